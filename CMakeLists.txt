@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(shapeproof VERSION 0.1.0 LANGUAGES CXX)
+
+option(SHAPEPROOF_TESTS "Build the tests" ON)
+option(SHAPEPROOF_CUDA "Build the CUDA back end when the CUDA Toolkit is found" ON)
+option(SHAPEPROOF_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# From the lowest layer up.
+foreach(layer base solver ops engine/graph engine/formats engine/verify engine/report
+              engine/device engine/cpu engine/cuda engine/runtime engine/cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+
+if(SHAPEPROOF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,12 @@
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(hwy REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# Z3_ROOT names a folder with include/ and lib/, such as the one in the z3-solver wheel.
+find_path(Z3_INCLUDE_DIR z3++.h HINTS ${Z3_ROOT}/include REQUIRED)
+find_library(Z3_LIBRARY z3 HINTS ${Z3_ROOT}/lib REQUIRED)
+add_library(z3::z3 UNKNOWN IMPORTED)
+set_target_properties(z3::z3 PROPERTIES
+  IMPORTED_LOCATION ${Z3_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${Z3_INCLUDE_DIR})

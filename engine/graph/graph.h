@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ops/types/attribute.h"
+#include "ops/types/tensor.h"
+
+namespace shapeproof {
+
+// An index into Graph::values.
+using ValueId = int;
+// An optional input or output that is left out.
+inline constexpr ValueId kNoValue = -1;
+
+// A size of 0 or more, or a name. The empty name is a dim that the file says nothing about.
+using DeclaredDim = std::variant<int64_t, std::string>;
+
+// What the file claims about a value. Only for a graph input is it a fact.
+struct DeclaredType {
+  DType dtype = DType::kUnknown;  // Also for sequences, maps and optionals.
+  std::optional<std::vector<DeclaredDim>> shape;
+};
+
+struct Value {
+  std::string name;
+  DeclaredType declared;
+  std::optional<StoredTensor> constant;
+};
+
+struct Node {
+  std::string name;    // Never empty.
+  std::string domain;  // Empty for the standard ONNX operators.
+  std::string op;
+  int opset = 0;  // The version of `domain` that the model imports.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Attributes attributes;
+};
+
+// Every value is a graph input, a constant or the output of one node. A node comes after those
+// that make its inputs.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<ValueId> inputs;  // Those that the caller must feed: none is a constant.
+  std::vector<ValueId> outputs;
+};
+
+}  // namespace shapeproof

@@ -1,0 +1,1 @@
+shapeproof_library(types SOURCES types/dtype.cc types/tensor.cc PUBLIC shapeproof_base)
