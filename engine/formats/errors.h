@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+
+namespace shapeproof {
+
+// The error for a file that breaks its format.
+template <typename... Parts>
+absl::Status Malformed(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+// Puts "place: " before the message of an error.
+inline absl::Status Within(const std::string& place, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(place, ": ", status.message())};
+}
+
+template <typename T>
+absl::StatusOr<T> Within(const std::string& place, absl::StatusOr<T> result) {
+  if (result.ok()) return result;
+  return Within(place, result.status());
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,24 @@
+#pragma once
+
+// NumPy's format for one array.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "ops/types/tensor.h"
+
+namespace shapeproof {
+
+// Fills `buffer` with the next `size` bytes of a stream, or fails.
+using ReadBytes = std::function<absl::Status(void* buffer, size_t size)>;
+
+// Reads an array that takes `size` bytes in all, in either order and of either endianness.
+absl::StatusOr<Tensor> ReadNpy(const ReadBytes& read, uint64_t size);
+
+// What comes before the elements of `tensor`. An error if NumPy lacks its dtype.
+absl::StatusOr<std::string> NpyHeader(const Tensor& tensor);
+
+}  // namespace shapeproof

@@ -1,0 +1,208 @@
+#include "engine/formats/onnx_node.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "engine/formats/errors.h"
+#include "engine/formats/wire.h"
+
+namespace shapeproof {
+namespace {
+
+using wire::Bytes;
+using wire::Fixed32;
+using wire::Varint;
+
+// AttributeProto.AttributeType.
+enum : int64_t {
+  kUndefined = 0,
+  kFloat = 1,
+  kInt = 2,
+  kString = 3,
+  kTensor = 4,
+  kFloats = 6,
+  kInts = 7,
+  kStrings = 8,
+  kSparseTensor = 11,
+};
+
+struct AttributeFields {
+  std::string name;
+  int64_t type = kUndefined;
+  float real = 0;
+  int64_t integer = 0;
+  std::string text;
+  std::string_view tensor;
+  std::vector<float> reals;
+  std::vector<int64_t> integers;
+  std::vector<std::string> texts;
+};
+
+AttributeFields ReadAttributeFields(std::string_view message) {
+  AttributeFields read;
+  int64_t seen = kUndefined;
+  for (auto fields = wire::Fields(message); fields.next();) {
+    switch (fields.tag_and_type()) {
+      case Bytes(1):
+        read.name = fields.get_string();
+        break;
+      case Varint(20):
+        read.type = fields.get_int64();
+        break;
+      case Fixed32(2):
+        seen = kFloat;
+        read.real = fields.get_float();
+        break;
+      case Varint(3):
+        seen = kInt;
+        read.integer = fields.get_int64();
+        break;
+      case Bytes(4):
+        seen = kString;
+        read.text = fields.get_string();
+        break;
+      case Bytes(5):
+        seen = kTensor;
+        read.tensor = wire::View(fields);
+        break;
+      case Fixed32(7):
+      case Bytes(7):
+        seen = kFloats;
+        wire::AppendFloats(fields, read.reals);
+        break;
+      case Varint(8):
+      case Bytes(8):
+        seen = kInts;
+        wire::AppendInts(fields, read.integers);
+        break;
+      case Bytes(9):
+        seen = kStrings;
+        read.texts.push_back(fields.get_string());
+        break;
+      case Bytes(22):
+        seen = kSparseTensor;
+        read.tensor = wire::View(fields);
+        break;
+      default:
+        fields.skip();
+    }
+  }
+  // Early writers left the type out. Later ones may leave out a zero or an empty list instead.
+  if (read.type == kUndefined) read.type = seen;
+  return read;
+}
+
+absl::StatusOr<Attribute> ToAttribute(const AttributeFields& read, OnnxTensorReader& tensors) {
+  switch (read.type) {
+    case kFloat:
+      return Attribute(read.real);
+    case kInt:
+      return Attribute(read.integer);
+    case kString:
+      return Attribute(read.text);
+    case kFloats:
+      return Attribute(read.reals);
+    case kInts:
+      return Attribute(read.integers);
+    case kStrings:
+      return Attribute(read.texts);
+    case kTensor:
+    case kSparseTensor: {
+      SP_ASSIGN_OR_RETURN(NamedStoredTensor named, read.type == kTensor
+                                                       ? tensors.ReadDense(read.tensor)
+                                                       : tensors.ReadSparse(read.tensor));
+      return Attribute(std::move(named.tensor));
+    }
+    default:
+      return Attribute();
+  }
+}
+
+absl::Status AddAttribute(std::string_view message, OnnxTensorReader& tensors, Node& node) {
+  const AttributeFields read = ReadAttributeFields(message);
+  const std::string place = absl::StrCat("node '", node.name, "', attribute '", read.name, "'");
+  SP_ASSIGN_OR_RETURN(Attribute attribute, Within(place, ToAttribute(read, tensors)));
+  if (node.attributes.emplace(read.name, std::move(attribute)).second) return absl::OkStatus();
+  return Malformed(place, ": it is given twice");
+}
+
+template <typename T>
+absl::StatusOr<StoredTensor> StoreValues(DType dtype, Shape shape, const T* values) {
+  SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, std::move(shape)));
+  std::copy_n(values, tensor.size(), tensor.as<T>());
+  return StoredTensor::Of(std::move(tensor));
+}
+
+}  // namespace
+
+std::string CanonicalDomain(std::string domain) {
+  if (domain == "ai.onnx") domain.clear();
+  return domain;
+}
+
+absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index,
+                                      OnnxTensorReader& tensors) {
+  OnnxNode read;
+  Node& node = read.node;
+  std::vector<std::string_view> attributes;
+  for (auto fields = wire::Fields(message); fields.next();) {
+    switch (fields.tag_and_type()) {
+      case Bytes(1):
+        read.inputs.push_back(fields.get_string());
+        break;
+      case Bytes(2):
+        read.outputs.push_back(fields.get_string());
+        break;
+      case Bytes(3):
+        node.name = fields.get_string();
+        break;
+      case Bytes(4):
+        node.op = fields.get_string();
+        break;
+      case Bytes(5):
+        attributes.push_back(wire::View(fields));
+        break;
+      case Bytes(7):
+        node.domain = CanonicalDomain(fields.get_string());
+        break;
+      default:
+        fields.skip();
+    }
+  }
+  if (node.op.empty()) return Malformed("node number ", index, " names no operator");
+  if (node.name.empty()) node.name = absl::StrCat(node.op, "_", index);
+  for (const std::string_view attribute : attributes) {
+    SP_RETURN_IF_ERROR(AddAttribute(attribute, tensors, node));
+  }
+  return read;
+}
+
+absl::StatusOr<StoredTensor> ConstantValue(const OnnxNode& constant) {
+  const Attributes& all = constant.node.attributes;
+  if (constant.inputs.empty() && constant.outputs.size() == 1 && all.size() == 1) {
+    for (const char* name : {"value", "sparse_value"}) {
+      if (const auto* tensor = FindAttribute<StoredTensor>(all, name)) return *tensor;
+    }
+    if (const auto* value = FindAttribute<float>(all, "value_float")) {
+      return StoreValues(DType::kF32, {}, value);
+    }
+    if (const auto* value = FindAttribute<int64_t>(all, "value_int")) {
+      return StoreValues(DType::kI64, {}, value);
+    }
+    if (const auto* list = FindAttribute<std::vector<float>>(all, "value_floats")) {
+      return StoreValues(DType::kF32, {std::ssize(*list)}, list->data());
+    }
+    if (const auto* list = FindAttribute<std::vector<int64_t>>(all, "value_ints")) {
+      return StoreValues(DType::kI64, {std::ssize(*list)}, list->data());
+    }
+    if (FindAttribute<std::string>(all, "value_string") != nullptr) return StringTensor({});
+    if (const auto* list = FindAttribute<std::vector<std::string>>(all, "value_strings")) {
+      return StringTensor({std::ssize(*list)});
+    }
+  }
+  return Malformed("node '", constant.node.name,
+                   "': a Constant has no input, one output and exactly one value attribute");
+}
+
+}  // namespace shapeproof

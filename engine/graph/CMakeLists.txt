@@ -1,0 +1,1 @@
+shapeproof_library(graph SOURCES builder.cc PUBLIC shapeproof_types)
