@@ -1,0 +1,99 @@
+#include "engine/cpu/cpu_device.h"
+
+#include <cstring>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "engine/cpu/cpu_context.h"
+#include "engine/cpu/fast_paths.h"
+#include "engine/cpu/memory.h"
+#include "engine/device/portable_kernels.h"
+#include "engine/device/range_check.h"
+
+namespace shapeproof {
+namespace {
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(ThreadPool pool) : cpu_{std::move(pool), SelectSimdGemm(), SelectSimdRows()} {}
+
+  bool SharesHostMemory() const override { return true; }
+
+  absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
+    return AllocateAligned(bytes);
+  }
+
+  absl::Status Upload(const void* host, void* device, size_t bytes) override {
+    if (bytes > 0) std::memcpy(device, host, bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status Download(const void* device, void* host, size_t bytes) override {
+    if (bytes > 0) std::memcpy(host, device, bytes);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+    for (const auto create : {CreatePackedMatMul, CreateConvolution}) {
+      SP_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, create(cpu_, request));
+      if (kernel != nullptr) return kernel;
+    }
+    return CreatePortableKernel(*this, request);
+  }
+
+  absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
+                                                       const ElementRanges& ranges) override {
+    SP_RETURN_IF_ERROR(CheckRangeDType(tensor.dtype));
+    const RangeCheck check = {tensor.dtype,           tensor.data,
+                              ranges.low.data(),      ranges.high.data(),
+                              std::ssize(ranges.low), ranges.forbidden};
+    const int64_t count = ranges.low.empty() ? 0 : ElementCount(tensor.shape);
+    for (int64_t i = 0; i < count; ++i) {
+      if (check.Violates(i)) return i;
+    }
+    return std::nullopt;
+  }
+
+  // The launcher for the portable kernels.
+  template <typename Body>
+  absl::Status Run(const Body& body) const {
+    if (body.count() == 0) return absl::OkStatus();
+    if constexpr (requires { RunFast(cpu_, body); }) {
+      if (RunFast(cpu_, body)) return absl::OkStatus();
+    }
+    RunPortable(body);
+    return absl::OkStatus();
+  }
+
+ private:
+  template <typename Body>
+  void RunPortable(const Body& body) const {
+    // An item of a portable body takes several times as long as a streamed element.
+    int64_t cost = 4;
+    if constexpr (requires { body.cost(); }) cost = WrappingMul(cost, body.cost());
+    if constexpr (requires { &Body::At; }) {
+      ForEachRun(cpu_, body.layout, cost, [&](int64_t first, auto at, int64_t length) {
+        const auto steps = body.layout.inner_strides();
+        for (int64_t i = first; i < first + length; ++i) {
+          body.At(i, at);
+          for (size_t n = 0; n < at.size(); ++n) at[n] += steps[n];
+        }
+      });
+    } else {
+      cpu_.pool.ForRanges(body.count(), cost, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) body(i);
+      });
+    }
+  }
+
+  CpuContext cpu_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> OpenCpuDevice(int threads) {
+  SP_ASSIGN_OR_RETURN(ThreadPool pool, ThreadPool::Create(threads));
+  return std::make_unique<CpuDevice>(std::move(pool));
+}
+
+}  // namespace shapeproof

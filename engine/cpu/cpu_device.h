@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "engine/device/device.h"
+
+namespace shapeproof {
+
+// `threads` counts the calling thread; 0 means one for each CPU in the affinity mask.
+absl::StatusOr<std::unique_ptr<Device>> OpenCpuDevice(int threads);
+
+}  // namespace shapeproof

@@ -1,0 +1,10 @@
+#include "engine/cuda/cuda_device.h"
+
+namespace shapeproof {
+
+absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice() {
+  return absl::UnavailableError(
+      "CUDA is unavailable: this program was built without the CUDA Toolkit");
+}
+
+}  // namespace shapeproof

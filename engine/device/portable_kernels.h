@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "engine/device/broadcast.h"
+#include "engine/device/indexing.h"
+#include "engine/device/launch.h"
+#include "engine/device/matmul.h"
+#include "engine/device/movement.h"
+#include "engine/device/reduce.h"
+#include "engine/device/unary.h"
+#include "engine/device/window.h"
+
+namespace shapeproof {
+
+// Every operator's kernel, for any launcher (see launch.h). The launcher outlives the kernel.
+template <typename Launcher>
+absl::StatusOr<std::unique_ptr<Kernel>> CreatePortableKernel(Launcher& launcher,
+                                                             const KernelRequest& request) {
+  if (request.output_dtypes.empty()) return NoKernelError(request);
+  if (request.op == "ConstantOfShape") {
+    SP_ASSIGN_OR_RETURN(LaunchFunction fill, MakeFill(launcher, request));
+    return KernelOf(std::move(fill));
+  }
+  using Maker = LaunchFunction (*)(Launcher&, const KernelRequest&);
+  const std::initializer_list<Maker> makers = {
+      MakeArithmetic, MakePow,  MakeCompare, MakeLogic,  MakeWhere,   MakeUnary,
+      MakePredicate,  MakeCast, MakeRange,   MakeCopy,   MakeGather,  MakeScatter,
+      MakeMatMul,     MakeConv, MakeMaxPool, MakeReduce, MakeSoftmax, MakeLayerNorm};
+  for (const Maker make : makers) {
+    if (LaunchFunction launch = make(launcher, request)) return KernelOf(std::move(launch));
+  }
+  return NoKernelError(request);
+}
+
+}  // namespace shapeproof

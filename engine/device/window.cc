@@ -1,0 +1,34 @@
+#include "engine/device/window.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace shapeproof {
+
+absl::StatusOr<Window> WindowOf(const KernelCall& call) {
+  const Shape& in = call.inputs[0].shape;
+  const Shape& out = call.outputs[0].shape;
+  const auto axes = static_cast<int64_t>(in.size()) - 2;
+  if (axes > kSpatialAxes) {
+    return absl::UnimplementedError(absl::StrCat(
+        "a window has ", axes, " spatial axes, and kernels take at most ", kSpatialAxes));
+  }
+  const auto widened = [axes](const std::vector<int64_t>& values, int64_t filler) {
+    Point point = {filler, filler, filler};
+    std::copy_backward(values.end() - axes, values.end(), point.end());
+    return point;
+  };
+  return Window{.batch = in[0],
+                .in_channels = in[1],
+                .out_channels = out[1],
+                .groups = call.params.contains("group") ? ScalarParam(call, "group") : 1,
+                .in = widened(in, 1),
+                .out = widened(out, 1),
+                .kernel = widened(ListParam(call, "kernel"), 1),
+                .strides = widened(ListParam(call, "strides"), 1),
+                .dilations = widened(ListParam(call, "dilations"), 1),
+                .pads = widened(ListParam(call, "pads_begin"), 0)};
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,166 @@
+#pragma once
+
+// Sliding windows: Conv, ConvTranspose and MaxPool.
+
+#include <array>
+#include <cstdint>
+
+#include "base/status_macros.h"
+#include "engine/device/launch.h"
+#include "engine/device/layout.h"
+#include "engine/device/scalar.h"
+
+namespace shapeproof {
+
+inline constexpr int kSpatialAxes = 3;
+using Point = std::array<int64_t, kSpatialAxes>;
+
+SP_HOST_DEVICE inline int64_t Volume(const Point& dims) {
+  return WrappingMul(WrappingMul(dims[0], dims[1]), dims[2]);
+}
+
+SP_HOST_DEVICE inline Point PointAt(int64_t position, const Point& dims) {
+  return {position / dims[2] / dims[1], position / dims[2] % dims[1], position % dims[2]};
+}
+
+// Always three spatial axes; those that an operator lacks come first and have one element.
+struct Window {
+  int64_t batch = 0, in_channels = 0, out_channels = 0, groups = 1;
+  Point in{}, out{}, kernel{}, strides{}, dilations{}, pads{};
+
+  // Where a tap of the window at `place` lands along an axis. It may be in the padding.
+  SP_HOST_DEVICE int64_t Reach(int axis, int64_t place, int64_t tap) const {
+    return place * strides[axis] + tap * dilations[axis] - pads[axis];
+  }
+
+  // The input coordinate that a tap brings to output coordinate `place`, or a negative number.
+  template <bool Transposed>
+  SP_HOST_DEVICE int64_t Source(int axis, int64_t place, int64_t tap) const {
+    int64_t source = 0;
+    if constexpr (Transposed) {
+      const int64_t distance = place - Reach(axis, 0, tap);
+      source = distance % strides[axis] == 0 ? distance / strides[axis] : -1;
+    } else {
+      source = Reach(axis, place, tap);
+    }
+    return source < in[axis] ? source : -1;
+  }
+
+  // Calls visit(tap, input position) for each tap that reaches the output's `position`.
+  template <bool Transposed, typename Visit>
+  SP_HOST_DEVICE void ForEachTap(int64_t position, const Visit& visit) const {
+    const Point place = PointAt(position, out);
+    for (int64_t kz = 0; kz < kernel[0]; ++kz) {
+      const int64_t z = Source<Transposed>(0, place[0], kz);
+      for (int64_t ky = 0; z >= 0 && ky < kernel[1]; ++ky) {
+        const int64_t y = Source<Transposed>(1, place[1], ky);
+        for (int64_t kx = 0; y >= 0 && kx < kernel[2]; ++kx) {
+          const int64_t x = Source<Transposed>(2, place[2], kx);
+          if (x >= 0) visit((kz * kernel[1] + ky) * kernel[2] + kx, (z * in[1] + y) * in[2] + x);
+        }
+      }
+    }
+  }
+};
+
+// kUnimplemented for more than three spatial axes.
+absl::StatusOr<Window> WindowOf(const KernelCall& call);
+
+template <typename T, bool Transposed>
+struct ConvBody {
+  Window window;
+  const T* in;
+  const T* weights;
+  const T* bias;  // May be null.
+  T* out;
+
+  int64_t count() const { return window.batch * window.out_channels * Volume(window.out); }
+  int64_t cost() const { return window.in_channels / window.groups * Volume(window.kernel); }
+
+  SP_HOST_DEVICE void operator()(int64_t i) const {
+    const int64_t plane = i / Volume(window.out);
+    const int64_t channel = plane % window.out_channels;
+    const int64_t ins = window.in_channels / window.groups;
+    const int64_t outs = window.out_channels / window.groups;
+    const int64_t first_in = channel / outs * ins;
+    const int64_t first_plane = plane / window.out_channels * window.in_channels + first_in;
+    const int64_t first_filter = Transposed ? first_in * outs + channel % outs : channel * ins;
+    T sum = bias != nullptr ? bias[channel] : 0;
+    window.ForEachTap<Transposed>(i % Volume(window.out), [&](int64_t tap, int64_t source) {
+      for (int64_t c = 0; c < ins; ++c) {
+        const int64_t filter = first_filter + (Transposed ? c * outs : c);
+        sum += in[(first_plane + c) * Volume(window.in) + source] *
+               weights[filter * Volume(window.kernel) + tap];
+      }
+    });
+    out[i] = sum;
+  }
+};
+
+// A window that lies wholly in the padding gives the lowest finite value, and index -1.
+template <typename T>
+struct MaxPoolBody {
+  Window window;
+  const T* in;
+  T* out;
+  int64_t* indices;  // May be null.
+  bool column_major;
+
+  int64_t count() const { return window.batch * window.out_channels * Volume(window.out); }
+  int64_t cost() const { return 4 * Volume(window.kernel); }
+
+  SP_HOST_DEVICE void operator()(int64_t i) const {
+    const int64_t start = i / Volume(window.out) * Volume(window.in);
+    T best = std::numeric_limits<T>::lowest();
+    int64_t found = -1;
+    window.ForEachTap<false>(i % Volume(window.out), [&](int64_t /*tap*/, int64_t source) {
+      const T value = in[start + source];
+      if (found < 0 || value > best || IsNan(value)) {
+        best = value;
+        found = source;
+      }
+    });
+    out[i] = best;
+    if (indices == nullptr) return;
+    if (found >= 0 && column_major) {
+      const Point at = PointAt(found, window.in);
+      found = (at[2] * window.in[1] + at[1]) * window.in[0] + at[0];
+    }
+    indices[i] = found < 0 ? -1 : start + found;
+  }
+};
+
+template <typename T, bool Transposed>
+ConvBody<T, Transposed> DescribeConv(const KernelCall& call, const Window& window) {
+  return {window, Elements<T>(call.inputs[0]), Elements<T>(call.inputs[1]),
+          OptionalElements<T>(call.inputs, 2), Elements<T>(call.outputs[0])};
+}
+
+template <typename Launcher>
+LaunchFunction MakeConv(Launcher& launcher, const KernelRequest& request) {
+  const bool transposed = request.op == "ConvTranspose";
+  if (!transposed && request.op != "Conv") return nullptr;
+  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
+    return [&launcher, transposed](const KernelCall& call) -> absl::Status {
+      SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
+      return transposed ? launcher.Run(DescribeConv<T, true>(call, window))
+                        : launcher.Run(DescribeConv<T, false>(call, window));
+    };
+  });
+}
+
+template <typename Launcher>
+LaunchFunction MakeMaxPool(Launcher& launcher, const KernelRequest& request) {
+  if (request.op != "MaxPool") return nullptr;
+  const bool column_major = AttributeOr<int64_t>(AttributesOf(request), "storage_order", 0) != 0;
+  return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
+    return [&launcher, column_major](const KernelCall& call) -> absl::Status {
+      SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
+      return launcher.Run(MaxPoolBody<T>{window, Elements<T>(call.inputs[0]),
+                                         Elements<T>(call.outputs[0]),
+                                         OptionalElements<int64_t>(call.outputs, 1), column_major});
+    };
+  });
+}
+
+}  // namespace shapeproof
