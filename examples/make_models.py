@@ -1,0 +1,31 @@
+"""Writes the example models, and inputs for them, into a folder."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from examples import tiny_bert, tiny_convnet
+
+
+def write_all(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(tiny_bert.model(), folder / "tiny_bert.onnx")
+    onnx.save(tiny_convnet.model(), folder / "tiny_convnet.onnx")
+    inputs: dict[str, dict[str, NDArray[Any]]] = {
+        "tiny_bert": tiny_bert.inputs(),
+        "tiny_bert_bad_token": tiny_bert.inputs_with_token(4242),
+        "tiny_bert_too_long": tiny_bert.inputs(seq=tiny_bert.POSITIONS + 1),
+        "tiny_convnet": tiny_convnet.inputs(),
+    }
+    for name, feeds in inputs.items():
+        np.savez(folder / f"{name}.npz", allow_pickle=False, **feeds)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    write_all(parser.parse_args().folder)

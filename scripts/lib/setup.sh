@@ -1,0 +1,102 @@
+# Sourced by each script. All that it prints goes to stderr, and it is silent when up to date.
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+deps=$root/.deps
+venv=$deps/venv
+build=$root/build
+program=$build/bin/shapeproof
+
+say() { echo "shapeproof set-up: $*" >&2; }
+fail() {
+  say "$@"
+  exit 2
+}
+
+source "$root/scripts/lib/packages.sh"
+use_unpacked
+
+# With relative paths in its keys, the compiler cache also serves a clone in another folder.
+export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_COMPILERCHECK=content
+
+build_packages=(
+  g++:g++ cmake:cmake ninja-build:ninja ccache:ccache
+  python3-venv:venv ca-certificates:certificates
+  libabsl-dev:absl/status/statusor.h
+  libcli11-dev:CLI/CLI.hpp
+  libgmock-dev:gmock/gmock.h
+  libgtest-dev:gtest/gtest.h
+  libhwy-dev:hwy/highway.h
+  libprotozero-dev:protozero/pbf_reader.hpp
+  libpthreadpool-dev:pthreadpool.h
+  libzip-dev:zip.h
+  nlohmann-json3-dev:nlohmann/json.hpp
+)
+
+make_venv() {
+  find_python || fail "Python 3.11 or later, with its venv module, is needed"
+  say "making a Python environment in $venv"
+  rm -rf "$venv"
+  if "$python" -c 'import ensurepip' 2>/dev/null && [[ $(type -P "$python") != "$unpacked"/* ]]; then
+    "$python" -m venv "$venv"
+  else
+    "$python" -m venv --without-pip "$venv"
+    local wheels=("$unpacked"/usr/share/python-wheels/pip-*.whl)
+    "$venv/bin/python" "${wheels[-1]}/pip" install --quiet --no-index "${wheels[-1]}"
+  fi
+  touch "$venv/ready"
+}
+
+# need_wheels GROUP...: installs requirements/GROUP.txt.
+need_wheels() {
+  [[ -e $venv/ready && -x $venv/bin/python ]] || make_venv
+  local group wanted
+  for group in "$@"; do
+    wanted=$root/requirements/$group.txt
+    [[ -e $venv/$group.txt && $(<"$wanted") == "$(<"$venv/$group.txt")" ]] && continue
+    say "installing into $venv: $(paste -sd ' ' "$wanted")"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --only-binary :all: \
+      --requirement "$wanted" || fail "pip could not install $wanted"
+    cp "$wanted" "$venv/$group.txt"
+  done
+}
+
+# configure [CMAKE_OPTION...]
+configure() {
+  need_packages "${build_packages[@]}"
+  need_wheels build
+  local z3=("$venv"/lib/python3*/site-packages/z3)
+  local options=(
+    -S "$root" -B "$build" -G Ninja "-DZ3_ROOT=${z3[0]}" "${unpacked_options[@]}"
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache
+  )
+  local stamp=$build/setup-options
+  if [[ ! -e $stamp || $(<"$stamp") != "${options[*]}" ]]; then
+    # What CMake found for another folder or other packages no longer holds.
+    rm -f "$build/CMakeCache.txt"
+  elif (($# == 0)) && [[ -e $build/CMakeCache.txt && -e $build/build.ninja ]]; then
+    return
+  fi
+  say "configuring $build"
+  cmake --log-level=WARNING "${options[@]}" "$@" --no-warn-unused-cli || fail "CMake failed"
+  echo "${options[*]}" >"$stamp"
+}
+
+# compile TARGET...
+compile() {
+  [[ $(ninja -C "$build" -n "$@" 2>&1) == *"no work to do"* ]] && return
+  say "building; the first time takes some minutes"
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" ||
+    fail "the build failed"
+}
+
+# set_up STEP ARGUMENT...: runs one of the steps above, never at once with another script's, and
+# away from the standard input and output of the program.
+set_up() {
+  mkdir -p "$deps" || fail "cannot write in $root; work in a copy of your own"
+  {
+    flock 9
+    "$@"
+  } </dev/null >&2 9>"$deps/lock"
+}
