@@ -19,6 +19,10 @@ use_unpacked
 
 # With relative paths in its keys, the compiler cache also serves a clone in another folder.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_COMPILERCHECK=content
+# A service account may have no home to keep caches in.
+[[ -w ${HOME:-} || -n ${XDG_CACHE_HOME:-} ]] || export XDG_CACHE_HOME=$deps/cache
+# The CUDA Toolkit's installer leaves it off PATH.
+if ! have nvcc && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
 
 build_packages=(
   g++:g++ cmake:cmake ninja-build:ninja ccache:ccache
@@ -69,8 +73,9 @@ configure() {
   local z3=("$venv"/lib/python3*/site-packages/z3)
   local options=(
     -S "$root" -B "$build" -G Ninja "-DZ3_ROOT=${z3[0]}" "${unpacked_options[@]}"
-    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
   )
+  if have nvcc; then options+=(-DCMAKE_CUDA_COMPILER_LAUNCHER=ccache); fi
   local stamp=$build/setup-options
   if [[ ! -e $stamp || $(<"$stamp") != "${options[*]}" ]]; then
     # What CMake found for another folder or other packages no longer holds.
@@ -79,7 +84,7 @@ configure() {
     return
   fi
   say "configuring $build"
-  cmake --log-level=WARNING "${options[@]}" "$@" --no-warn-unused-cli || fail "CMake failed"
+  cmake --log-level=WARNING "${options[@]}" "$@" || fail "CMake failed"
   echo "${options[*]}" >"$stamp"
 }
 
@@ -94,7 +99,8 @@ compile() {
 # set_up STEP ARGUMENT...: runs one of the steps above, never at once with another script's, and
 # away from the standard input and output of the program.
 set_up() {
-  mkdir -p "$deps" || fail "cannot write in $root; work in a copy of your own"
+  mkdir -p "$deps" 2>/dev/null || true
+  [[ -w $deps ]] || fail "cannot write to $deps; work in a copy of your own"
   {
     flock 9
     "$@"
