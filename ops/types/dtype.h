@@ -8,9 +8,35 @@ namespace shapeproof {
 
 // The numbers are those of ONNX's TensorProto.DataType.
 enum class DType : uint8_t {
-  kUnknown, kF32, kU8, kI8, kU16, kI16, kI32, kI64, kString, kBool, kF16, kF64, kU32, kU64, kC64,
-  kC128, kBF16, kF8E4M3FN, kF8E4M3FNUZ, kF8E5M2, kF8E5M2FNUZ, kU4, kI4, kF4E2M1, kF8E8M0, kU2, kI2,
-  kF6E2M3, kF6E3M2,
+  kUnknown,
+  kF32,
+  kU8,
+  kI8,
+  kU16,
+  kI16,
+  kI32,
+  kI64,
+  kString,
+  kBool,
+  kF16,
+  kF64,
+  kU32,
+  kU64,
+  kC64,
+  kC128,
+  kBF16,
+  kF8E4M3FN,
+  kF8E4M3FNUZ,
+  kF8E5M2,
+  kF8E5M2FNUZ,
+  kU4,
+  kI4,
+  kF4E2M1,
+  kF8E8M0,
+  kU2,
+  kI2,
+  kF6E2M3,
+  kF6E3M2,
 };
 inline constexpr int kDTypeCount = static_cast<int>(DType::kF6E3M2) + 1;
 

@@ -1,0 +1,11 @@
+# Expressions and their evaluator link without Z3.
+shapeproof_library(expr
+  SOURCES arithmetic.cc condition.cc division.cc evaluator.cc expr.cc parser.cc polynomial.cc
+          printer.cc ranges.cc rewrite.cc wide.cc
+  PUBLIC shapeproof_base
+  PRIVATE absl::hash)
+
+shapeproof_library(prover
+  SOURCES prover.cc z3_backend.cc z3_terms.cc
+  PUBLIC shapeproof_expr absl::time
+  PRIVATE z3::z3 Threads::Threads)

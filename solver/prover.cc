@@ -1,0 +1,186 @@
+#include "solver/prover.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "solver/evaluator.h"
+
+namespace shapeproof {
+namespace {
+
+using SymbolSet = std::unordered_set<const ExprNode*>;
+
+bool Mentions(const Cond& condition, const SymbolSet& symbols) {
+  const std::vector<const ExprNode*>& own = condition.expr().symbols();
+  return std::any_of(own.begin(), own.end(),
+                     [&](const ExprNode* symbol) { return symbols.contains(symbol); });
+}
+
+bool Satisfies(const Assignment& model, const std::vector<Cond>& conditions) {
+  return std::all_of(conditions.begin(), conditions.end(),
+                     [&](const Cond& condition) { return ValueIn(model, condition.expr()) == 1; });
+}
+
+// Every symbol at its least value: the commonest counterexample, and it needs no solver.
+Assignment LeastValues(const std::vector<Cond>& conditions) {
+  Assignment model;
+  for (const Cond& condition : conditions) {
+    for (const ExprNode* symbol : condition.expr().symbols()) {
+      model[symbol] = symbol->range.low == -kInfinity ? std::min<Wide>(0, symbol->range.high)
+                                                      : symbol->range.low;
+    }
+  }
+  return model;
+}
+
+}  // namespace
+
+std::optional<Wide> ValueIn(const Assignment& model, const Expr& expr) {
+  Evaluator evaluator;
+  for (const ExprNode* symbol : expr.symbols()) {
+    const auto found = model.find(symbol);
+    evaluator.Bind(symbol, found != model.end() ? found->second : symbol->range.low);
+  }
+  return evaluator.Value(expr);
+}
+
+void Prover::Assume(const Cond& fact) {
+  if (fact.IsTrue() || fact.expr().overflowed()) return;
+  if (fact.expr().kind() == ExprKind::kAnd) {
+    for (const Expr& part : fact.expr().args()) Assume(Cond(part));
+    return;
+  }
+  facts_.push_back(fact);
+  ranges_.Assume(fact);
+  std::erase_if(implied_, [](const auto& entry) { return !entry.second; });
+  simplified_.clear();
+}
+
+bool Prover::FollowsCheaply(const Cond& goal) {
+  const auto known = implied_.find(goal.expr().node());
+  return (known != implied_.end() && known->second) || ranges_.Of(goal.expr()).low == 1;
+}
+
+std::vector<Cond> Prover::RelatedFacts(const Cond& goal) const {
+  SymbolSet symbols(goal.expr().symbols().begin(), goal.expr().symbols().end());
+  std::vector<Cond> related;
+  for (size_t before = 0; before != symbols.size();) {
+    before = symbols.size();
+    related.clear();
+    for (const Cond& fact : facts_) {
+      if (!Mentions(fact, symbols)) continue;
+      related.push_back(fact);
+      symbols.insert(fact.expr().symbols().begin(), fact.expr().symbols().end());
+    }
+  }
+  return related;
+}
+
+// kProved if the conditions cannot all hold.
+Answer Prover::Refute(std::vector<Cond> conditions, bool low_effort) {
+  const Cond all = AllOf(conditions);
+  if (all.IsFalse()) return {Answer::Kind::kProved};
+  if (Assignment least = LeastValues(conditions); Satisfies(least, conditions)) {
+    return {Answer::Kind::kRefuted, std::move(least)};
+  }
+  const SatQuery query = {.conditions = std::move(conditions), .low_effort = low_effort};
+  SatResult result = z3_.Solve(query);
+  if (result.status == SatResult::Status::kUnsat) return {Answer::Kind::kProved};
+  if (result.status == SatResult::Status::kSat && Satisfies(result.model, query.conditions)) {
+    return {Answer::Kind::kRefuted, std::move(result.model)};
+  }
+  return {};
+}
+
+Answer Prover::Prove(const Cond& goal) {
+  if (goal.expr().overflowed()) return {};
+  if (FollowsCheaply(goal)) return {Answer::Kind::kProved};
+  std::vector<Cond> conditions = goal.IsFalse() ? facts_ : RelatedFacts(goal);
+  const bool complete = conditions.size() == facts_.size();
+  conditions.push_back(!goal);
+  Answer answer = Refute(std::move(conditions), false);
+  if (answer.kind == Answer::Kind::kProved && !goal.IsFalse()) implied_[goal.expr().node()] = true;
+  if (answer.kind != Answer::Kind::kRefuted || complete) return answer;
+  // The other facts share no symbol with these, so their values can be taken from any model.
+  Answer whole = Refute(facts_, false);
+  if (whole.kind == Answer::Kind::kRefuted) {
+    for (const auto& [symbol, value] : answer.model) whole.model[symbol] = value;
+  }
+  return whole;
+}
+
+bool Prover::Implies(const Cond& goal) {
+  if (goal.IsFalse() || goal.expr().overflowed()) return false;
+  if (FollowsCheaply(goal)) return true;
+  if (implied_.contains(goal.expr().node()) || ranges_.Of(goal.expr()).high == 0) return false;
+  std::vector<Cond> conditions = RelatedFacts(goal);
+  conditions.push_back(!goal);
+  const bool proved = Refute(std::move(conditions), true).kind == Answer::Kind::kProved;
+  return implied_[goal.expr().node()] = proved;
+}
+
+Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& hidden) {
+  const SymbolSet hidden_set(hidden.begin(), hidden.end());
+  SatQuery query;
+  query.hidden = hidden;
+  std::vector<Cond> wanted;
+  for (const Cond& fact : facts_) {
+    (Mentions(fact, hidden_set) ? wanted : query.conditions).push_back(fact);
+  }
+  query.never = AllOf(wanted);
+  if (query.never.IsTrue()) return {Answer::Kind::kProved};
+  if (query.never.expr().overflowed()) return {};
+  SatResult result = z3_.Solve(query);
+  if (result.status == SatResult::Status::kUnsat) return {Answer::Kind::kProved};
+  if (result.status == SatResult::Status::kUnknown || !Satisfies(result.model, query.conditions)) {
+    return {};
+  }
+  // Evaluation cannot confirm "for all", so a query without the quantifier does.
+  for (const auto& [symbol, value] : result.model) wanted.push_back(Expr(symbol) == value);
+  if (Refute(std::move(wanted), false).kind != Answer::Kind::kProved) return {};
+  return {Answer::Kind::kRefuted, std::move(result.model)};
+}
+
+Assignment Prover::Minimize(const Expr& cost, const Cond& condition, Assignment start) {
+  Assignment best = std::move(start);
+  Wide low = ranges_.Of(cost).low;
+  Wide high = ValueIn(best, cost).value_or(low);
+  // Z3's models are often least already, or nearly; so try just below, then gallop up from the
+  // bottom, which keeps the numbers in nonlinear queries small.
+  Wide limit = high - 1;
+  for (Wide stride = 1; low < high; stride = std::min(stride * 8, high - low)) {
+    std::vector<Cond> conditions = facts_;
+    conditions.push_back(condition && cost <= limit);
+    Answer answer = Refute(std::move(conditions), true);
+    if (answer.kind == Answer::Kind::kRefuted) {
+      best = std::move(answer.model);
+      high = ValueIn(best, cost).value_or(low);
+    } else if (answer.kind == Answer::Kind::kProved || limit != high - 1) {
+      low = limit + 1;
+    }
+    limit = std::min(low + stride - 1, low + (high - low - 1) / 2);
+    if (answer.kind == Answer::Kind::kUnknown && high - low <= 1) break;
+  }
+  return best;
+}
+
+Expr Prover::Simplify(const Expr& expr) {
+  return Rewrite(
+      expr, [this](const Expr& part) { return ResolveChoice(part); }, simplified_);
+}
+
+Expr Prover::ResolveChoice(const Expr& expr) {
+  const ExprKind kind = expr.kind();
+  if (kind != ExprKind::kMin && kind != ExprKind::kMax && kind != ExprKind::kSelect) return expr;
+  const Expr& first = expr.args()[expr.args().size() - 2];
+  const Expr& second = expr.args().back();
+  const Cond takes_first = kind == ExprKind::kSelect ? Cond(expr.args()[0])
+                           : kind == ExprKind::kMin  ? first <= second
+                                                     : first >= second;
+  if (Implies(takes_first || first == second)) return first;
+  if (Implies(!takes_first || first == second)) return second;
+  return expr;
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "solver/expr.h"
+#include "solver/ranges.h"
+#include "solver/rewrite.h"
+#include "solver/z3_backend.h"
+
+namespace shapeproof {
+
+struct Answer {
+  enum class Kind { kProved, kRefuted, kUnknown };
+  Kind kind = Kind::kUnknown;
+  // For kRefuted: values for the symbols of the goal and of all facts, at which evaluation has
+  // shown every fact true and the goal false.
+  Assignment model = {};
+};
+
+// Decides conditions under a growing list of facts, cheapest step first: the normal form, then
+// intervals and congruences, then Z3. Facts that contradict each other imply anything, so ask
+// Prove(false) after assuming something that is not known to be possible.
+class Prover {
+ public:
+  explicit Prover(Z3Backend& z3) : z3_(z3) {}
+
+  void Assume(const Cond& fact);
+  const std::vector<Cond>& facts() const { return facts_; }
+
+  Answer Prove(const Cond& goal);
+  // A quick try at a proof. False means only that none was found.
+  bool Implies(const Cond& goal);
+  // Whether, wherever the facts without `hidden` hold, some values of `hidden` meet the rest.
+  // The model of a refutation leaves out `hidden`.
+  Answer ProveSatisfiable(const std::vector<const ExprNode*>& hidden);
+
+  // A model of the facts and `condition` in which `cost`, which is bounded below, is as small as
+  // the solver could make it. `start` is any model of them.
+  Assignment Minimize(const Expr& cost, const Cond& condition, Assignment start);
+
+  // An equal expression under the facts, without the choices that they decide.
+  Expr Simplify(const Expr& expr);
+
+ private:
+  bool FollowsCheaply(const Cond& goal);
+  std::vector<Cond> RelatedFacts(const Cond& goal) const;
+  Answer Refute(std::vector<Cond> conditions, bool low_effort);
+  Expr ResolveChoice(const Expr& expr);
+
+  Z3Backend& z3_;
+  std::vector<Cond> facts_;
+  Ranges ranges_;
+  // Failures are forgotten at each new fact, and proofs are kept.
+  std::unordered_map<const ExprNode*, bool> implied_;
+  RewriteCache simplified_;
+};
+
+// The value of `expr` in `model`, where symbols that it leaves out take their least values.
+std::optional<Wide> ValueIn(const Assignment& model, const Expr& expr);
+
+}  // namespace shapeproof

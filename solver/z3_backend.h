@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "solver/expr.h"
+#include "solver/rewrite.h"
+
+namespace shapeproof {
+
+struct SatQuery {
+  // Every symbol is also held to its range.
+  std::vector<Cond> conditions;
+  // Must be false for all values of `hidden`, which occur nowhere else in the query.
+  Cond never = false;
+  std::vector<const ExprNode*> hidden = {};
+  // For questions whose answer is only nice to have.
+  bool low_effort = false;
+};
+
+struct SatResult {
+  enum class Status { kSat, kUnsat, kUnknown };
+  Status status = Status::kUnknown;
+  // Every symbol of the query that is not hidden.
+  Assignment model = {};
+};
+
+// The one way to Z3. Its context is made on the first query, and kept.
+class Z3Backend {
+ public:
+  // `budget` is for all queries together. Once it is spent, every answer is kUnknown.
+  explicit Z3Backend(absl::Duration budget);
+  ~Z3Backend();
+
+  SatResult Solve(const SatQuery& query);
+  int query_count() const { return query_count_; }
+
+ private:
+  struct Context;
+
+  std::unique_ptr<Context> context_;
+  absl::Duration budget_;
+  int query_count_ = 0;
+};
+
+}  // namespace shapeproof

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <z3++.h>
+
+#include <unordered_map>
+
+#include "solver/expr.h"
+
+namespace shapeproof {
+
+// Translates expressions to Z3's integer arithmetic. Like z3++.h, it throws z3::exception.
+class Z3Terms {
+ public:
+  explicit Z3Terms(z3::context& context) : context_(context) {}
+
+  // Neither takes an overflow.
+  z3::expr Number(const Expr& expr);
+  z3::expr Truth(const Cond& condition);
+  z3::expr InRange(const ExprNode* symbol);
+
+ private:
+  z3::expr Translated(const ExprNode& node);
+  z3::expr Translate(const ExprNode& node);
+  z3::expr Division(const ExprNode& node);
+
+  z3::context& context_;
+  std::unordered_map<const ExprNode*, z3::expr> cache_;
+};
+
+}  // namespace shapeproof

@@ -1,0 +1,77 @@
+#include "solver/expr.h"
+
+#include <gtest/gtest.h>
+
+#include "solver/parser.h"
+#include "solver/printer.h"
+
+namespace shapeproof {
+namespace {
+
+class ExprTest : public testing::Test {
+ protected:
+  std::string Parse(const std::string& text) const {
+    const auto parsed = ParseCond(text, [&](const std::string& name) -> absl::StatusOr<Expr> {
+      for (const Expr& symbol : {b, h, w, odd}) {
+        if (symbol.node()->name == name) return symbol;
+      }
+      return absl::NotFoundError("no " + name);
+    });
+    return parsed.ok() ? ToString(*parsed) : std::string(parsed.status().message());
+  }
+
+  ExprPool pool;
+  const Expr b = pool.Symbol("b", {1, INT32_MAX});
+  const Expr h = pool.Symbol("h", {1, INT32_MAX});
+  const Expr w = pool.Symbol("w", {1, INT32_MAX});
+  const Expr odd = pool.Symbol("a `b`", {0, 9});
+};
+
+TEST_F(ExprTest, EqualFormsAreOneNode) {
+  EXPECT_TRUE(((h + w) * (h - w)).Is(h * h - w * w));
+  EXPECT_TRUE((h / 2 / 2).Is(h / 4));
+  EXPECT_TRUE(((h * w * 6 + h * 6) / (h * 3)).Is(2 * w + 2));
+  EXPECT_TRUE(Min(h, h + w).Is(h));
+  EXPECT_FALSE((h / 2 * 2).Is(h));
+}
+
+TEST_F(ExprTest, PaddedWindowsCancelWithoutASolver) {
+  const Expr height = h + (7 - h % 7) % 7;
+  const Expr width = w + (7 - w % 7) % 7;
+  EXPECT_TRUE((b * (height / 7) * 7 * (width / 7) * 7 == b * height * width).IsTrue());
+}
+
+TEST_F(ExprTest, DivisionsRoundAsNamed) {
+  EXPECT_TRUE((Expr(-7) / 2).Is(-4));
+  EXPECT_TRUE((Expr(-7) % 2).Is(1));
+  EXPECT_TRUE((Expr(7) % -2).Is(-1));
+  EXPECT_TRUE(TruncatingDiv(-7, 2).Is(-3));
+  EXPECT_TRUE(CeilDiv(7, 2).Is(4));
+}
+
+TEST_F(ExprTest, NothingIsDecidedOfAnOverflow) {
+  const Expr huge = Expr(INT64_MAX) * INT64_MAX * INT64_MAX;
+  ASSERT_TRUE(huge.overflowed());
+  const Expr other = huge + 1;
+  for (const Cond& condition : {huge == other, huge != other, huge >= 0, Min(huge, h) <= h}) {
+    EXPECT_TRUE(condition.expr().overflowed());
+  }
+}
+
+TEST_F(ExprTest, PrintsAsAPersonWouldWrite) {
+  EXPECT_EQ(Parse("513 > h"), "h <= 512");
+  EXPECT_EQ(Parse("h / 16 * 16 == h"), "h % 16 == 0");
+  EXPECT_EQ(Parse("(h - 10) / 5 + 1 >= 3"), "h >= 20");
+  EXPECT_EQ(Parse("`a ``b``` + 1 != 4"), "`a ``b``` != 3");
+}
+
+TEST_F(ExprTest, ParserNamesTheFault) {
+  EXPECT_EQ(Parse("h = 3"), "expected an operator at '= 3'");
+  EXPECT_EQ(Parse("(h > 3"), "expected ')' at the end");
+  EXPECT_EQ(Parse("x > 3"), "no x");
+  EXPECT_EQ(Parse("h % 0 == 1"), "the expression divides by 0");
+  EXPECT_EQ(Parse(std::string(5000, '(')), "the expression nests too deeply");
+}
+
+}  // namespace
+}  // namespace shapeproof

@@ -1,0 +1,76 @@
+#include "solver/prover.h"
+
+#include <gtest/gtest.h>
+
+namespace shapeproof {
+namespace {
+
+using Kind = Answer::Kind;
+
+class ProverTest : public testing::Test {
+ protected:
+  ExprPool pool;
+  const Expr x = pool.Symbol("x", {1, INT32_MAX});
+  const Expr y = pool.Symbol("y", {1, INT32_MAX});
+  const Expr z = pool.Symbol("z", {1, INT32_MAX});
+  Z3Backend z3{absl::Seconds(60)};
+  Prover prover{z3};
+};
+
+TEST_F(ProverTest, RangesAndCongruencesComeBeforeZ3) {
+  prover.Assume(x % 16 == 0 && x <= 512);
+  EXPECT_EQ(prover.Prove(x / 4 == 2 * (x / 8)).kind, Kind::kProved);
+  EXPECT_EQ(prover.Prove(Min(x, 600) == x).kind, Kind::kProved);
+  EXPECT_EQ(prover.Prove(x != 2 * y + 1).kind, Kind::kProved);
+  EXPECT_EQ(z3.query_count(), 0);
+}
+
+TEST_F(ProverTest, Z3DecidesWhatIsLeft) {
+  prover.Assume(x < y && y < z);
+  EXPECT_EQ(prover.Prove(x + 2 <= z).kind, Kind::kProved);
+  EXPECT_EQ(z3.query_count(), 1);
+}
+
+TEST_F(ProverTest, AModelMeetsUnrelatedFactsAndCanBeMadeLeast) {
+  prover.Assume(y % 7 == 3);
+  const Answer answer = prover.Prove(x <= 512);
+  ASSERT_EQ(answer.kind, Kind::kRefuted);
+  EXPECT_TRUE(answer.model.at(y.node()) % 7 == 3);
+  const Assignment least = prover.Minimize(x + y, x > 512, {{x.node(), 90000}, {y.node(), 703}});
+  EXPECT_TRUE(least.at(x.node()) == 513 && least.at(y.node()) == 3);
+}
+
+TEST_F(ProverTest, FindsContradictoryFacts) {
+  prover.Assume(x > y);
+  EXPECT_EQ(prover.Prove(false).kind, Kind::kRefuted);
+  prover.Assume(y > x + z);
+  EXPECT_EQ(prover.Prove(false).kind, Kind::kProved);
+}
+
+TEST_F(ProverTest, FindsWhereNoHiddenValueWorks) {
+  prover.Assume(z >= 16 && z <= x);
+  const Answer answer = prover.ProveSatisfiable({z.node()});
+  ASSERT_EQ(answer.kind, Kind::kRefuted);
+  EXPECT_TRUE(answer.model.at(x.node()) < 16);
+  prover.Assume(x >= 16);
+  EXPECT_EQ(prover.ProveSatisfiable({z.node()}).kind, Kind::kProved);
+}
+
+TEST_F(ProverTest, SimplifiesOnlyWhatTheFactsDecide) {
+  EXPECT_TRUE(prover.Simplify(Min(x, 512)).Is(Min(x, 512)));
+  prover.Assume(x <= 512);
+  EXPECT_TRUE(prover.Simplify(Select(x == 1, Min(x, 512), x) + 1).Is(x + 1));
+}
+
+TEST_F(ProverTest, ASpentDeadlineGivesUnknown) {
+  Z3Backend hurried(absl::Milliseconds(50));
+  Prover limited(hurried);
+  EXPECT_EQ(limited.Prove(x * x * x + y * y * y != z * z * z).kind, Kind::kUnknown);
+  Z3Backend spent(absl::ZeroDuration());
+  Prover none(spent);
+  none.Assume(x < y && y < z);
+  EXPECT_EQ(none.Prove(x + 2 <= z).kind, Kind::kUnknown);
+}
+
+}  // namespace
+}  // namespace shapeproof
