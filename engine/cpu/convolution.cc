@@ -1,80 +1,16 @@
-// Conv and ConvTranspose as matrix products, and windows that are applied a plane at a time.
+// Conv and ConvTranspose as matrix products.
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include "base/status_macros.h"
 #include "engine/cpu/fast_paths.h"
 #include "engine/cpu/gemm.h"
 #include "engine/cpu/memory.h"
+#include "engine/cpu/window_walk.h"
 
 namespace shapeproof {
 namespace {
-
-// A window at each point of `places` reaches into a plane of size `plane`. For each tap and each
-// row of places, calls visit(tap, first place, first position reached, length) for the stretch
-// that lands inside the plane. Positions advance by the innermost stride.
-template <typename Visit>
-void ForEachTapRow(const Window& window, const Point& places, const Point& plane,
-                   const Visit& visit) {
-  for (int64_t tap = 0; tap < Volume(window.kernel); ++tap) {
-    const Point k = PointAt(tap, window.kernel);
-    Point begin;
-    Point end;
-    for (int axis = 0; axis < kSpatialAxes; ++axis) {
-      const auto first_to_reach = [&](int64_t coordinate) {
-        const int64_t distance = coordinate - window.Reach(axis, 0, k[axis]);
-        return distance <= 0 ? 0 : (distance - 1) / window.strides[axis] + 1;
-      };
-      begin[axis] = first_to_reach(0);
-      end[axis] = std::min(places[axis], first_to_reach(plane[axis]));
-    }
-    if (begin[2] >= end[2]) continue;
-    for (int64_t z = begin[0]; z < end[0]; ++z) {
-      for (int64_t y = begin[1]; y < end[1]; ++y) {
-        const int64_t row = window.Reach(0, z, k[0]) * plane[1] + window.Reach(1, y, k[1]);
-        visit(tap, (z * places[1] + y) * places[2] + begin[2],
-              row * plane[2] + window.Reach(2, begin[2], k[2]), end[2] - begin[2]);
-      }
-    }
-  }
-}
-
-// Makes a panel of the matrix that has a row for each channel and tap, and a column for each
-// output position. That matrix never exists whole.
-void UnfoldPanel(const Window& window, const float* in, const PanelSpan& span, float* panel) {
-  const int64_t taps = Volume(window.kernel);
-  const int64_t plane = Volume(window.in);
-  std::array<Point, kMaxPanelWidth> places;
-  for (int64_t i = 0; i < span.columns; ++i) places[i] = PointAt(span.first_column + i, window.out);
-
-  for (int64_t first = 0; first < std::min(taps, span.rows); ++first) {
-    // Every channel has this tap at the same positions.
-    const Point k = PointAt((span.first_row + first) % taps, window.kernel);
-    std::array<int64_t, kMaxPanelWidth> sources;
-    sources.fill(-1);
-    for (int64_t i = 0; i < span.columns; ++i) {
-      const int64_t z = window.Source<false>(0, places[i][0], k[0]);
-      const int64_t y = window.Source<false>(1, places[i][1], k[1]);
-      const int64_t x = window.Source<false>(2, places[i][2], k[2]);
-      if (z >= 0 && y >= 0 && x >= 0) sources[i] = (z * window.in[1] + y) * window.in[2] + x;
-    }
-    bool contiguous = sources[0] >= 0;
-    for (int i = 1; i < span.width && contiguous; ++i) contiguous = sources[i] == sources[0] + i;
-
-    int64_t channel = (span.first_row + first) / taps;
-    for (int64_t row = first; row < span.rows; row += taps, ++channel) {
-      const float* source = in + channel * plane;
-      float* target = panel + row * span.width;
-      if (contiguous) {
-        std::memcpy(target, source + sources[0], span.width * sizeof(float));
-      } else {
-        for (int i = 0; i < span.width; ++i) target[i] = sources[i] >= 0 ? source[sources[i]] : 0;
-      }
-    }
-  }
-}
 
 // One group's weights, as the left matrix of a product.
 struct FilterShape {
@@ -221,34 +157,6 @@ absl::StatusOr<std::unique_ptr<Kernel>> CreateConvolution(const CpuContext& cpu,
   SP_ASSIGN_OR_RETURN(std::optional<PackedLeft> packed, PackFilters(request, transposed));
   const int unread_input = packed ? 1 : -1;
   return KernelOf(Convolution(cpu, transposed, std::move(packed)), unread_input);
-}
-
-bool RunFast(const CpuContext& cpu, const MaxPoolBody<float>& body) {
-  const Window& window = body.window;
-  if (body.indices != nullptr) return false;
-  const int64_t step = window.strides[2];
-  const auto pool = [&](int64_t plane) {
-    const float* in = body.in + plane * Volume(window.in);
-    float* out = body.out + plane * Volume(window.out);
-    std::fill_n(out, Volume(window.out), Least<float>());
-    ForEachTapRow(window, window.out, window.in,
-                  [&](int64_t /*tap*/, int64_t to, int64_t from, int64_t length) {
-                    for (int64_t i = 0; i < length; ++i) {
-                      // Only the test for NaN branches, and that is predictable.
-                      const float value = in[from + i * step];
-                      out[to + i] = IsNan(value) ? value : std::max(out[to + i], value);
-                    }
-                  });
-    // The body tells a window that holds only -inf from one that holds nothing.
-    for (int64_t i = 0; i < Volume(window.out); ++i) {
-      if (out[i] == Least<float>()) body(plane * Volume(window.out) + i);
-    }
-  };
-  cpu.pool.ForRanges(window.batch * window.out_channels, body.cost() * Volume(window.out),
-                     [&](int64_t begin, int64_t end) {
-                       for (int64_t plane = begin; plane < end; ++plane) pool(plane);
-                     });
-  return true;
 }
 
 }  // namespace shapeproof

@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kPanelFloats = 6144;
 // A block of the left matrix with this many floats stays in L2 while the panels go by.
 constexpr int64_t kLeftBlockFloats = 65536;
+constexpr int64_t kMinBandRows = 48;
 // About this many multiply-adds take as long as streaming one element.
 constexpr double kMultipliesPerUnit = 4;
 
@@ -84,10 +85,15 @@ void Multiply(const CpuContext& cpu, const GemmSize& size, OperandsOf operands,
   if (outputs == 0) return;
   const int64_t tasks = cpu.pool.TaskCount(static_cast<double>(outputs) *
                                            static_cast<double>(size.depth) / kMultipliesPerUnit);
-  // Batches share nothing, and columns share no panel, so rows are the last to be split.
   const int width = cpu.gemm.panel_width;
   const int64_t parts = CeilDiv(tasks, size.batches);
-  const int64_t column_parts = std::min(parts, CeilDiv(size.columns, width));
+  // Splitting by rows keeps each thread on the activations that it wrote in the last launch. It
+  // pays if the panels are ready-made, and each is still used for many rows.
+  const int64_t bands = make_panel != nullptr
+                            ? 1
+                            : std::clamp<int64_t>(size.rows / kMinBandRows, 1,
+                                                  std::min<int64_t>(parts, cpu.pool.threads()));
+  const int64_t column_parts = std::min(CeilDiv(parts, bands), CeilDiv(size.columns, width));
   const int64_t row_parts = std::min(CeilDiv(parts, column_parts), CeilDiv(size.rows, kTileRows));
   const int64_t count = size.batches * row_parts * column_parts;
   const auto run = [&](int64_t task) {

@@ -16,6 +16,7 @@ class ThreadPool {
   // `threads` counts the caller; 0 means one for each CPU in the affinity mask.
   static absl::StatusOr<ThreadPool> Create(int threads);
 
+  int threads() const { return threads_; }
   // How many tasks to cut `work` into, where one unit is about one streamed element.
   int64_t TaskCount(double work) const;
   void RunTasks(int64_t tasks, absl::FunctionRef<void(int64_t task)> run) const;
