@@ -1,9 +1,7 @@
-find_path(PTHREADPOOL_INCLUDE_DIR pthreadpool.h REQUIRED)
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
+find_package(TBB REQUIRED)
 
 shapeproof_library(cpu
   SOURCES convolution.cc copy.cc cpu_device.cc elementwise.cc gemm.cc matmul.cc max_pool.cc
           memory.cc normalize.cc simd_gemm.cc simd_rows.cc thread_pool.cc window_walk.cc
   PUBLIC shapeproof_device
-  PRIVATE absl::function_ref hwy::hwy Threads::Threads ${PTHREADPOOL_LIBRARY})
-target_include_directories(shapeproof_cpu SYSTEM PRIVATE ${PTHREADPOOL_INCLUDE_DIR})
+  PRIVATE absl::function_ref hwy::hwy TBB::tbb)

@@ -1,47 +1,39 @@
 #include "engine/cpu/thread_pool.h"
 
-#include <pthreadpool.h>
-#include <sched.h>
+#include <tbb/info.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 
 namespace shapeproof {
 namespace {
 
-// pthreadpool waits for ever for a thread that the system refused to start.
 constexpr int kMaxThreads = 1024;
 // A task should outlast the microsecond that it takes to hand it over.
 constexpr double kWorkPerTask = 16384;
 // Spare tasks let an idle thread steal from one that was held up.
 constexpr int kTasksPerThread = 4;
 
-int AvailableCpus() {
-#ifdef __linux__
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof(mask), &mask) == 0) return CPU_COUNT(&mask);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
-
 }  // namespace
 
-void ThreadPool::Destroy::operator()(pthreadpool* pool) const { pthreadpool_destroy(pool); }
+struct ThreadPool::Arena : tbb::task_arena {
+  using task_arena::task_arena;
+};
 
 absl::StatusOr<ThreadPool> ThreadPool::Create(int threads) {
   if (threads < 0 || threads > kMaxThreads) {
     return absl::InvalidArgumentError(
         absl::StrCat("the number of threads must be from 0 to ", kMaxThreads, ", not ", threads));
   }
+  const int cpus = tbb::info::default_concurrency();
   ThreadPool pool;
-  pool.threads_ = threads > 0 ? threads : AvailableCpus();
-  if (pool.threads_ == 1) return pool;
-  pool.pool_.reset(pthreadpool_create(pool.threads_));
-  if (pool.pool_ == nullptr) {
-    return absl::ResourceExhaustedError(absl::StrCat("cannot start ", pool.threads_, " threads"));
-  }
+  pool.threads_ = threads > 0 ? threads : cpus;
+  // oneTBB starts no more threads than there are CPUs, and prints a warning if asked to.
+  const int running = std::min(pool.threads_, cpus);
+  if (running > 1) pool.arena_ = std::make_shared<Arena>(running);
   return pool;
 }
 
@@ -54,10 +46,11 @@ int64_t ThreadPool::TaskCount(double work) const {
 }
 
 void ThreadPool::RunTasks(int64_t tasks, absl::FunctionRef<void(int64_t)> run) const {
-  const auto call = [](void* context, size_t task) {
-    (*static_cast<absl::FunctionRef<void(int64_t)>*>(context))(static_cast<int64_t>(task));
-  };
-  pthreadpool_parallelize_1d(pool_.get(), call, &run, tasks, /*flags=*/0);
+  if (arena_ == nullptr) {
+    for (int64_t task = 0; task < tasks; ++task) run(task);
+    return;
+  }
+  arena_->execute([&] { tbb::parallel_for(int64_t{0}, tasks, run, tbb::simple_partitioner()); });
 }
 
 void ThreadPool::ForRanges(int64_t count, int64_t cost,

@@ -6,11 +6,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
-struct pthreadpool;
-
 namespace shapeproof {
 
-// Workers that are kept between launches, and spin a while before they sleep.
+// Workers that are kept between launches. They are oneTBB's, because a launch there does not wait
+// for a worker that has taken no task. pthreadpool and OpenMP do, and on a busy machine that costs
+// a scheduler's time slice for every launch.
 class ThreadPool {
  public:
   // `threads` counts the caller; 0 means one for each CPU in the affinity mask.
@@ -25,12 +25,10 @@ class ThreadPool {
                  absl::FunctionRef<void(int64_t begin, int64_t end)> run) const;
 
  private:
-  struct Destroy {
-    void operator()(pthreadpool* pool) const;
-  };
+  struct Arena;
 
   int threads_ = 1;
-  std::unique_ptr<pthreadpool, Destroy> pool_;  // Null for one thread.
+  std::shared_ptr<Arena> arena_;  // Null if only the caller works.
 };
 
 }  // namespace shapeproof
