@@ -94,7 +94,7 @@ def check_memory(sanitizer: str) -> str:
 def attempt(title: str, check: Callable[..., str], *arguments: str) -> bool:
     try:
         print(f"ok      {title}: {check(*arguments)}", flush=True)
-    except CheckError as error:
+    except (CheckError, OSError) as error:
         print(f"FAILED  {title}: {error}", flush=True)
         return False
     return True

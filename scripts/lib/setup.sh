@@ -33,7 +33,7 @@ build_packages=(
   libgtest-dev:gtest/gtest.h
   libhwy-dev:hwy/highway.h
   libprotozero-dev:protozero/pbf_reader.hpp
-  libpthreadpool-dev:pthreadpool.h
+  libtbb-dev:tbb/task_arena.h
   libzip-dev:zip.h
   nlohmann-json3-dev:nlohmann/json.hpp
 )
@@ -47,7 +47,15 @@ make_venv() {
   else
     "$python" -m venv --without-pip "$venv"
     local wheels=("$unpacked"/usr/share/python-wheels/pip-*.whl)
-    "$venv/bin/python" "${wheels[-1]}/pip" install --quiet --no-index "${wheels[-1]}"
+    # Debian's pip does not start without certificates in /etc, so it only fetches the usual pip.
+    PYTHONPATH=${wheels[-1]} "$venv/bin/python" - <<'PYTHON' || fail "could not install pip"
+import os, runpy, sys
+from pip._vendor import certifi
+if not os.path.exists(certifi.where()):
+    certifi.where = lambda: os.environ["SSL_CERT_FILE"]
+sys.argv = ["pip", "install", "--quiet", "--disable-pip-version-check", "--ignore-installed", "pip"]
+runpy.run_module("pip", run_name="__main__")
+PYTHON
   fi
   touch "$venv/ready"
 }
