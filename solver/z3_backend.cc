@@ -65,7 +65,7 @@ std::map<int, const ExprNode*> VisibleSymbols(const SatQuery& query) {
 }  // namespace
 
 struct Z3Backend::Context {
-  z3::expr Never(const SatQuery& query) {
+  z3::expr Never(Z3Terms& terms, const SatQuery& query) {
     z3::expr body = terms.Truth(query.never);
     z3::expr_vector bound(z3);
     for (const ExprNode* symbol : query.hidden) {
@@ -77,13 +77,14 @@ struct Z3Backend::Context {
 
   SatResult Check(z3::solver solver, unsigned work, const SatQuery& query) {
     const std::map<int, const ExprNode*> symbols = VisibleSymbols(query);
+    Z3Terms terms(z3);
     z3::params params(z3);
     params.set("rlimit", work);
     params.set("ctrl_c", false);
     solver.set(params);
     for (const auto& [id, symbol] : symbols) solver.add(terms.InRange(symbol));
     for (const Cond& condition : query.conditions) solver.add(terms.Truth(condition));
-    solver.add(Never(query));
+    solver.add(Never(terms, query));
     const z3::check_result result = solver.check();
     if (result == z3::unsat) return {SatResult::Status::kUnsat};
     if (result == z3::unknown) return {};
@@ -100,7 +101,6 @@ struct Z3Backend::Context {
   }
 
   z3::context z3;
-  Z3Terms terms{z3};
 };
 
 Z3Backend::Z3Backend(absl::Duration budget) : budget_(std::min(budget, absl::Hours(24 * 365))) {}

@@ -1,0 +1,6 @@
+add_executable(shapeproof arguments.cc commands.cc main.cc)
+shapeproof_configure(shapeproof)
+target_compile_definitions(shapeproof PRIVATE SHAPEPROOF_VERSION="${PROJECT_VERSION}")
+target_link_libraries(shapeproof PRIVATE
+  shapeproof_cpu shapeproof_cuda shapeproof_formats shapeproof_report shapeproof_runtime
+  CLI11::CLI11)

@@ -1,0 +1,89 @@
+#include "engine/cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include "absl/strings/str_cat.h"
+
+namespace shapeproof {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, Arguments& to) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  command->add_option("MODEL", to.model, "An ONNX file")->required();
+  const auto repeated = [&](const char* flag, std::vector<std::string>& list, const char* form,
+                            const char* help) {
+    command->add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
+  };
+  repeated("--dim", to.domain.dims, "NAME=LOW..HIGH", "The range of a dim (default 1..2147483647)");
+  repeated("--assume", to.domain.assumptions, "CONDITION", "A relation between dims");
+  repeated("--values", to.domain.values, "INPUT=LOW..HIGH", "The range of an input's elements");
+  command->add_option("--timeout", to.timeout_seconds, "The solver's time in all (default 20)")
+      ->type_name("SECONDS");
+  command->add_option("--format", to.format, "What to print")
+      ->check(CLI::IsMember({"text", "json"}));
+  return command;
+}
+
+void AddRunOptions(CLI::App* command, Arguments& to) {
+  command->add_option("--device", to.device, "Where kernels run (default cpu)")
+      ->check(CLI::IsMember({"cpu", "cuda"}));
+  command->add_option("--threads", to.threads, "CPU threads (default: one for each CPU)")
+      ->check(CLI::Range(1, kMaxThreads));
+  command->add_option("--checks", to.checks, "Which checks run (default unproven)")
+      ->check(CLI::IsMember({"unproven", "all"}));
+}
+
+void AddCommands(CLI::App& app, Arguments& to) {
+  CLI::App* check = AddModelCommand(app, "check", "Prove that a model runs, or refute it", to);
+  check->add_option("--output", to.output, "Write the report to a file")->type_name("FILE");
+  check->add_flag("--shapes", to.shapes, "List the type of every value");
+  check->add_flag("--strict", to.strict, "Exit 1 if a check is left for run time");
+
+  CLI::App* run = AddModelCommand(app, "run", "Check the inputs, then run the model", to);
+  run->add_option("--inputs", to.inputs, "The inputs, by name")->type_name("IN.npz")->required();
+  run->add_option("--output", to.output, "Where the outputs go")->type_name("OUT.npz")->required();
+  AddRunOptions(run, to);
+
+  CLI::App* bench = AddModelCommand(app, "bench", "Time one whole inference", to);
+  bench->add_option("--inputs", to.inputs, "The inputs (default: the smallest that are allowed)")
+      ->type_name("IN.npz");
+  bench->add_option("--output", to.output, "Where the outputs go")->type_name("OUT.npz");
+  bench->add_option("--runs", to.runs, "Timed runs (default 20)")->check(CLI::Range(1, 10'000'000));
+  AddRunOptions(bench, to);
+
+  app.add_subcommand("ops", "List the operators, or show the constraints of one")
+      ->add_option("OPERATOR", to.op, "An operator's name, such as Gather");
+}
+
+}  // namespace
+
+absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words) {
+  Arguments arguments;
+  CLI::App app("Proves that a model will run, then runs it.", "shapeproof");
+  app.set_version_flag("--version", "shapeproof " SHAPEPROOF_VERSION);
+  app.require_subcommand(0, 1);
+  AddCommands(app, arguments);
+  try {
+    app.parse(count, words);
+  } catch (const CLI::CallForVersion& version) {
+    arguments.help = absl::StrCat(version.what(), "\n");
+    return arguments;
+  } catch (const CLI::Success&) {
+    arguments.help = app.help();
+    return arguments;
+  } catch (const CLI::ParseError& error) {
+    return absl::InvalidArgumentError(absl::StrCat(error.what(), " (see --help)"));
+  }
+  if (app.get_subcommands().empty()) {
+    return absl::InvalidArgumentError("give a command: check, run, bench or ops (see --help)");
+  }
+  if (!(arguments.timeout_seconds >= 0)) {
+    return absl::InvalidArgumentError("--timeout takes a number of seconds, 0 or more");
+  }
+  arguments.command = app.get_subcommands()[0]->get_name();
+  return arguments;
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "engine/verify/domain.h"
+
+namespace shapeproof {
+
+struct Arguments {
+  std::string command;  // Empty when the call asks for help or the version.
+  std::string help;
+
+  std::string model;
+  DomainFlags domain;
+  double timeout_seconds = 20;
+  std::string format = "text";
+  std::string output;
+  bool shapes = false;
+  bool strict = false;
+
+  std::string inputs;
+  std::string device = "cpu";
+  int threads = 0;
+  std::string checks = "unproven";
+  int runs = 20;
+
+  std::string op;
+};
+
+absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words);
+
+}  // namespace shapeproof

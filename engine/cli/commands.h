@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "engine/cli/arguments.h"
+
+namespace shapeproof {
+
+inline constexpr int kExitOk = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitBadCall = 2;
+inline constexpr int kExitUnknown = 3;
+
+struct CommandResult {
+  std::string printed;
+  int exit_code = kExitOk;
+};
+
+// kFailedPrecondition means that an input failed a check, or that an invalid model was run.
+absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments);
+
+}  // namespace shapeproof

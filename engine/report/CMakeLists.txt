@@ -1,0 +1,4 @@
+shapeproof_library(report
+  SOURCES json_report.cc names.cc rule_text.cc text_report.cc
+  PUBLIC shapeproof_verify
+  PRIVATE nlohmann_json::nlohmann_json)

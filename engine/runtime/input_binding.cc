@@ -1,0 +1,157 @@
+#include "engine/runtime/input_binding.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "solver/parser.h"
+#include "solver/printer.h"
+
+namespace shapeproof {
+namespace {
+
+template <typename... Pieces>
+absl::Status Refuse(const Pieces&... pieces) {
+  return absl::FailedPreconditionError(absl::StrCat(pieces...));
+}
+
+absl::StatusOr<std::vector<const Tensor*>> MatchNames(const Graph& graph,
+                                                      absl::Span<const NamedTensor> given) {
+  std::vector<std::string> names;
+  for (const ValueId id : graph.inputs) names.push_back(graph.values[id].name);
+  std::vector<const Tensor*> tensors(names.size());
+  for (const NamedTensor& input : given) {
+    const auto found = std::find(names.begin(), names.end(), input.name);
+    if (found == names.end()) {
+      return absl::InvalidArgumentError(absl::StrCat("the model has no input named '", input.name,
+                                                     "'; it takes ", absl::StrJoin(names, ", ")));
+    }
+    tensors[found - names.begin()] = &input.tensor;
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (tensors[i] != nullptr) continue;
+    return absl::InvalidArgumentError(absl::StrCat("input '", names[i], "' is missing"));
+  }
+  return tensors;
+}
+
+absl::Status CheckType(const std::string& name, const InputSpec& spec, const Tensor& tensor) {
+  if (tensor.dtype != spec.type.dtype) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("input '", name, "' has dtype ", DTypeName(tensor.dtype),
+                     ", but the model takes ", DTypeName(spec.type.dtype)));
+  }
+  if (tensor.shape.size() != spec.dims.size()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "input '", name, "' has rank ", tensor.shape.size(), " (", ShapeText(tensor.shape),
+        "), but the model takes rank ", spec.dims.size(), " (", ToString(*spec.type.shape), ")"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BindDims(const std::string& name, const InputSpec& spec, const Tensor& tensor,
+                      const Domain& domain, std::vector<int64_t>& dims) {
+  for (size_t axis = 0; axis < spec.dims.size(); ++axis) {
+    const int64_t size = tensor.shape[axis];
+    const auto refuse = [&](const std::string& why) {
+      return Refuse("axis ", axis, " of input '", name, "' is ", size, ", but ", why);
+    };
+    if (spec.dims[axis] < 0) {
+      const Expr& fixed = (*spec.type.shape)[axis];
+      if (!fixed.Is(size)) return refuse("the model takes " + ToString(fixed));
+      continue;
+    }
+    const InputDim& dim = domain.dims[spec.dims[axis]];
+    int64_t& bound = dims[spec.dims[axis]];
+    if (bound >= 0 && bound != size) {
+      return refuse(absl::StrCat("it is the dim ", dim.name, ", which is ", bound, " elsewhere"));
+    }
+    if (!dim.given.Contains(size)) {
+      return refuse(absl::StrCat("--dim limits ", dim.name, " to ", ToString(dim.given)));
+    }
+    bound = size;
+  }
+  return absl::OkStatus();
+}
+
+// The text is read again, since its normal form holds only inside the default ranges.
+absl::Status CheckRelations(const Domain& domain, const std::vector<int64_t>& dims) {
+  std::string used;
+  const NameLookup lookup = [&](const std::string& name) -> absl::StatusOr<Expr> {
+    for (size_t i = 0; i < dims.size(); ++i) {
+      if (domain.dims[i].name != name) continue;
+      absl::StrAppend(&used, used.empty() ? "" : ", ", name, " = ", dims[i]);
+      return Expr(dims[i]);
+    }
+    return absl::NotFoundError(name);
+  };
+  for (size_t i = 0; i < dims.size(); ++i) {
+    if (!domain.dims[i].derived) continue;
+    used.clear();
+    if (ParseExpr(domain.dims[i].name, lookup).value_or(-1).Is(dims[i])) continue;
+    return Refuse("the dim '", domain.dims[i].name, "' is ", dims[i], ", but ", used);
+  }
+  for (const std::string& text : domain.assumptions) {
+    used.clear();
+    if (ParseCond(text, lookup).value_or(false).IsTrue()) continue;
+    return Refuse("--assume '", text, "' does not hold: ", used);
+  }
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status CheckFloats(const std::string& name, const FloatRange& range, const Tensor& tensor) {
+  // In the input's own precision, where 0.1 is the float nearest to it.
+  const auto outside = [&](T value) {
+    return !(value >= static_cast<T>(range.low) && value <= static_cast<T>(range.high));
+  };
+  const T* begin = tensor.as<T>();
+  const T* found = std::find_if(begin, begin + tensor.size(), outside);
+  if (found == begin + tensor.size()) return absl::OkStatus();
+  return Refuse("element ", found - begin, " of input '", name, "' is ", *found,
+                ", but --values limits it to ", range.low, "..", range.high);
+}
+
+absl::Status CheckValues(const std::string& name, const InputSpec& spec, const Tensor& tensor) {
+  if (spec.float_range) {
+    return (tensor.dtype == DType::kF32 ? CheckFloats<float>
+                                        : CheckFloats<double>)(name, *spec.float_range, tensor);
+  }
+  for (int64_t i = 0, size = spec.integer_range ? tensor.size() : 0; i < size; ++i) {
+    const Wide value = IntegerAt(tensor.dtype, tensor.data.get(), i);
+    if (spec.integer_range->Contains(value)) continue;
+    return Refuse("element ", i, " of input '", name, "' is ", ToString(value),
+                  ", but --values limits it to ", ToString(*spec.integer_range));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<InputBinding> BindInputs(const Graph& graph, const Domain& domain,
+                                        absl::Span<const NamedTensor> inputs) {
+  InputBinding binding;
+  SP_ASSIGN_OR_RETURN(binding.tensors, MatchNames(graph, inputs));
+  const auto for_each_input = [&](const auto& check) {
+    absl::Status status;
+    for (size_t i = 0; i < domain.inputs.size() && status.ok(); ++i) {
+      const InputSpec& spec = domain.inputs[i];
+      status = check(graph.values[spec.value].name, spec, *binding.tensors[i]);
+    }
+    return status;
+  };
+  SP_RETURN_IF_ERROR(for_each_input(CheckType));
+  binding.dims.assign(domain.dims.size(), -1);
+  SP_RETURN_IF_ERROR(for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
+    return BindDims(name, spec, tensor, domain, binding.dims);
+  }));
+  SP_RETURN_IF_ERROR(CheckRelations(domain, binding.dims));
+  SP_RETURN_IF_ERROR(for_each_input(CheckValues));
+  for (size_t i = 0; i < domain.dims.size(); ++i) {
+    binding.covered &= domain.dims[i].value.range().Contains(binding.dims[i]);
+  }
+  return binding;
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/verify/domain.h"
+#include "ops/lang/operands.h"
+#include "ops/lang/rule.h"
+
+namespace shapeproof {
+
+enum class Verdict : uint8_t { kProved, kGuarded, kRefuted, kInvalid, kUnknown };
+
+// What became of one obligation.
+enum class Outcome : uint8_t { kProved, kRuntime, kRefuted, kUnknown, kWarning };
+
+struct Counterexample {
+  std::vector<std::pair<std::string, Wide>> dims;  // Every input dim, in the inputs' order.
+  std::string message;                             // The finding's, in numbers.
+};
+
+struct Finding {
+  Outcome outcome = Outcome::kUnknown;
+  std::string node;
+  std::string op;
+  std::string constraint;
+  std::string message;
+  std::optional<Counterexample> counterexample = {};
+};
+
+struct Contract {
+  // Over input dims alone, and read in order. A shape that breaks one cannot run.
+  std::vector<Cond> conditions;
+  // No allowed shape that meets them all fails by itself.
+  bool exact = true;
+};
+
+struct NodeAnalysis {
+  const Rule* rule = nullptr;  // Null if there is none.
+  // The rule was applied to its end, so the checks and params here are all there are.
+  bool complete = false;
+  int proved = 0;
+  // What is left to check before the node runs, in order.
+  std::vector<Obligation> checks;
+  std::map<std::string, Exprs> params;
+};
+
+// All that verification found out. It refers to its graph's constants.
+//
+// Each formula and each proof may lean on the checks of the nodes before its own, so the nodes must
+// run in the graph's order.
+struct Analysis {
+  int Count(Outcome outcome) const;
+
+  std::unique_ptr<ExprPool> pool;
+  Domain domain;
+  Verdict verdict = Verdict::kUnknown;
+  std::vector<Finding> findings;
+  Contract contract;
+  std::vector<TensorInfo> values;   // By ValueId, as each is when it is made.
+  std::vector<NodeAnalysis> nodes;  // In the graph's order.
+};
+
+}  // namespace shapeproof

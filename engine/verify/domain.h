@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/graph/graph.h"
+#include "ops/types/tensor_info.h"
+#include "solver/expr.h"
+
+namespace shapeproof {
+
+inline constexpr Interval kDefaultDimRange = {1, INT32_MAX};
+
+// Which inputs are allowed, in the words of the command line.
+struct DomainFlags {
+  std::vector<std::string> dims = {};         // seq=1..512
+  std::vector<std::string> assumptions = {};  // total == past + seq
+  std::vector<std::string> values = {};       // input_ids=0..30521
+};
+
+struct InputDim {
+  std::string name;
+  Expr value = 0;
+  // Null if it has one value, or if its name is an expression of other dims.
+  const ExprNode* symbol = nullptr;
+  bool derived = false;
+  // What the user allows. The proof covers `value.range()`, where defaults fill the open ends.
+  Interval given = {0, kInfinity};
+};
+
+struct FloatRange {
+  double low;
+  double high;
+};
+
+struct InputSpec {
+  ValueId value = kNoValue;
+  TensorInfo type = {};
+  // For each axis, its place in Domain::dims, or -1 where the size is fixed.
+  std::vector<int> dims = {};
+  std::optional<Interval> integer_range = {};
+  std::optional<FloatRange> float_range = {};
+};
+
+struct Domain {
+  // The sum of the dims, by which one shape is smaller than another.
+  Expr TotalSize() const;
+
+  std::vector<InputDim> dims;
+  std::vector<InputSpec> inputs;
+  std::vector<std::string> assumptions;
+  // What holds beyond the symbols' own ranges.
+  std::vector<Cond> facts;
+};
+
+using DimValues = std::map<std::string, Wide>;
+
+// With `fixed`, the dims named there take just that value.
+absl::StatusOr<Domain> MakeDomain(const Graph& graph, const DomainFlags& flags, ExprPool& pool,
+                                  const DimValues& fixed = {});
+
+}  // namespace shapeproof

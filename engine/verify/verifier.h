@@ -1,0 +1,23 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "engine/graph/graph.h"
+#include "engine/verify/analysis.h"
+#include "engine/verify/domain.h"
+
+namespace shapeproof {
+
+struct VerifyOptions {
+  DomainFlags domain = {};
+  // For all of the solver's work together. What it leaves undecided is unknown, and is checked.
+  absl::Duration solver_time = absl::Seconds(20);
+  // A caller that only runs the graph can do without.
+  bool shorten_contract = true;
+};
+
+// Decides every obligation of the graph over the domain. A fault of the graph is a verdict; only a
+// bad or empty domain, or a constant that cannot be read, is an error.
+absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options);
+
+}  // namespace shapeproof

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "ops/types/tensor_info.h"
+#include "ops/types/type_set.h"
+#include "solver/expr.h"
+
+namespace shapeproof {
+
+using Ints = std::vector<int64_t>;
+using Tensors = std::vector<const TensorInfo*>;
+
+// What a term evaluates to. The tensor is null for an optional input that is left out.
+using Datum = std::variant<Expr, Cond, Exprs, DType, TypeSet, std::string, const TensorInfo*,
+                           Tensors, Contents>;
+
+std::string ToString(const Datum& datum);
+
+// Says that a rule needs a fact that is not known until the graph runs.
+absl::Status NotKnownYet(const std::string& what);
+
+// Reads a datum as the parameter of a shape function. The plain C++ types need it to be constant.
+absl::Status Unpack(const Datum& datum, Expr& out);
+absl::Status Unpack(const Datum& datum, Cond& out);
+absl::Status Unpack(const Datum& datum, Exprs& out);
+absl::Status Unpack(const Datum& datum, DType& out);
+absl::Status Unpack(const Datum& datum, TypeSet& out);
+absl::Status Unpack(const Datum& datum, std::string& out);
+absl::Status Unpack(const Datum& datum, TensorInfo& out);
+absl::Status Unpack(const Datum& datum, Tensors& out);
+absl::Status Unpack(const Datum& datum, Contents& out);
+absl::Status Unpack(const Datum& datum, int64_t& out);
+absl::Status Unpack(const Datum& datum, bool& out);
+absl::Status Unpack(const Datum& datum, Ints& out);
+inline absl::Status Unpack(const Datum& datum, Datum& out) {
+  out = datum;
+  return absl::OkStatus();
+}
+
+}  // namespace shapeproof

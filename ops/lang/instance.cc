@@ -1,0 +1,147 @@
+#include "ops/lang/instance.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "ops/lang/interpreter.h"
+
+namespace shapeproof {
+namespace {
+
+bool IsOfKind(const Attribute& attribute, const Term& declared) {
+  switch (static_cast<AttributeKind>(std::get<Expr>(declared.args()[0].literal()).range().low)) {
+    case AttributeKind::kInt:
+      return std::holds_alternative<int64_t>(attribute);
+    case AttributeKind::kInts:
+      return std::holds_alternative<Ints>(attribute);
+    case AttributeKind::kFloat:
+      return std::holds_alternative<float>(attribute);
+    case AttributeKind::kString:
+      return std::holds_alternative<std::string>(attribute);
+    case AttributeKind::kTensor:
+      return std::holds_alternative<StoredTensor>(attribute);
+  }
+  return false;
+}
+
+// Empty if the node has the inputs, outputs and attributes that the operator takes.
+std::string SignatureFault(const Rule& rule, const Operands& operands) {
+  const Tensors& inputs = operands.inputs;
+  if (!rule.variadic_inputs() && inputs.size() > rule.inputs().size()) {
+    return absl::StrCat("it has ", inputs.size(), " inputs, and takes ", rule.inputs().size());
+  }
+  const size_t required =
+      rule.variadic_inputs() ? std::max<size_t>(inputs.size(), 1) : rule.required_inputs();
+  for (size_t i = 0; i < required; ++i) {
+    if (i < inputs.size() && inputs[i] != nullptr) continue;
+    return absl::StrCat("input ", i, " (", rule.inputs()[rule.variadic_inputs() ? 0 : i].name(),
+                        ") is missing");
+  }
+  if (operands.output_count < 1 ||
+      (!rule.variadic_outputs() && operands.output_count > std::ssize(rule.outputs()))) {
+    return absl::StrCat("it has ", operands.output_count, " outputs, and gives ",
+                        rule.outputs().size());
+  }
+  for (const auto& [name, value] : *operands.attributes) {
+    if (name.starts_with("__")) continue;  // ONNX leaves these names to tools.
+    const auto declared = rule.attributes().find(name);
+    if (declared == rule.attributes().end()) {
+      return absl::StrCat("there is no attribute '", name, "' at this opset");
+    }
+    if (!IsOfKind(value, declared->second)) {
+      return absl::StrCat("the attribute '", name, "' is of the wrong kind");
+    }
+  }
+  return "";
+}
+
+// Integer arithmetic and casts wrap, so what may leave the dtype's range is reduced or forgotten.
+Contents Wrapped(Contents contents, const TensorInfo& output, const Operands& operands) {
+  const Interval range = RangeOf(output.dtype);
+  const auto fits = [&](const Expr& value) {
+    return value.range().Within(range) ||
+           (operands.stays_within && operands.stays_within(value, range));
+  };
+  if (contents.elements && output.TrackableShape()) {
+    for (Expr& element : *contents.elements) {
+      if (!fits(element))
+        element = (element - range.low) % (range.high - range.low + 1) + range.low;
+      if (element.overflowed()) return {};
+    }
+    return Contents::Of(*std::move(contents.elements));
+  }
+  contents.elements.reset();
+  const auto bounded = [&](const Bounds& bounds) {
+    // A bound beyond the far end of the range belongs to an empty tensor, or the other one is out.
+    return (bounds.low.range().low >= range.low || fits(bounds.low)) &&
+           (bounds.high.range().high <= range.high || fits(bounds.high));
+  };
+  const bool kept = contents.bounds && bounded(*contents.bounds) &&
+                    std::all_of(contents.columns.begin(), contents.columns.end(), bounded);
+  return kept ? contents : Contents();
+}
+
+const OutputDefinition& DefinitionOf(const Rule& rule, size_t output) {
+  return rule.outputs()[std::min(output, rule.outputs().size() - 1)];
+}
+
+absl::Status Apply(const Rule& rule, const Operands& operands, Instance& instance) {
+  Interpreter interpreter(operands);
+  for (size_t i = 0; i < instance.outputs.size(); ++i) {
+    // A dtype is often known where a shape is not, and kernels are chosen by it.
+    interpreter.Evaluate(*DefinitionOf(rule, i).dtype, instance.outputs[i].dtype).IgnoreError();
+  }
+  for (const Constraint& requirement : rule.requirements()) {
+    instance.stopped_at = requirement.id;
+    SP_RETURN_IF_ERROR(interpreter.Collect(requirement, instance.obligations));
+    const Obligation& last = instance.obligations.back();
+    if (last.condition.IsFalse() && !last.advisory) return absl::OkStatus();
+  }
+  instance.stopped_at = rule.op() + ".output_shape";
+  for (const auto& [name, term] : rule.params()) {
+    SP_ASSIGN_OR_RETURN(const Datum value, interpreter.Evaluate(term));
+    const auto* single = std::get_if<Expr>(&value);
+    SP_RETURN_IF_ERROR(
+        Unpack(single != nullptr ? Datum(Exprs{*single}) : value, instance.params[name]));
+  }
+  for (size_t i = 0; i < instance.outputs.size(); ++i) {
+    TensorInfo& output = instance.outputs[i];
+    const OutputDefinition& definition = DefinitionOf(rule, i);
+    interpreter.Set(OutputPosition(), static_cast<int64_t>(i));
+    SP_RETURN_IF_ERROR(interpreter.Evaluate(*definition.dtype, output.dtype));
+    SP_RETURN_IF_ERROR(interpreter.Evaluate(*definition.shape, output.shape.emplace()));
+    if (output.shape->size() > kMaxRank) {
+      return absl::ResourceExhaustedError(absl::StrCat("the output's rank is over ", kMaxRank));
+    }
+    if (std::any_of(output.shape->begin(), output.shape->end(), std::mem_fn(&Expr::overflowed))) {
+      return absl::ResourceExhaustedError("the output's shape is too large to work with");
+    }
+    // Not knowing the contents is always sound.
+    Contents contents;
+    if (definition.contents && IsIntegral(output.dtype) &&
+        interpreter.Evaluate(*definition.contents, contents).ok()) {
+      output.contents = Wrapped(std::move(contents), output, operands);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Instance Instantiate(const Rule& rule, const Operands& operands) {
+  Instance instance;
+  instance.outputs.resize(operands.output_count);
+  const std::string fault = SignatureFault(rule, operands);
+  instance.obligations.push_back({.id = rule.op() + ".signature",
+                                  .condition = fault.empty(),
+                                  .message = Message("{}", {fault})});
+  if (!fault.empty()) return instance;
+  instance.status = Apply(rule, operands, instance);
+  if (!instance.status.ok()) {
+    for (TensorInfo& output : instance.outputs) output = {output.dtype};
+  }
+  return instance;
+}
+
+}  // namespace shapeproof

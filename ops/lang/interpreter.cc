@@ -1,0 +1,255 @@
+#include "ops/lang/interpreter.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "ops/lang/pattern.h"
+
+namespace shapeproof {
+namespace {
+
+absl::Status Misused(const Term& term) {
+  return absl::InternalError(absl::StrCat("the rule cannot evaluate ", ToString(term), " here"));
+}
+
+bool EndsInFailure(const std::vector<Obligation>& obligations) {
+  return !obligations.empty() && obligations.back().condition.IsFalse() &&
+         !obligations.back().advisory;
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Operands& operands) : operands_(operands) {
+  Set(OutputCount(), operands.output_count);
+}
+
+absl::StatusOr<Datum> Interpreter::Evaluate(const Term& term) {
+  switch (term.kind()) {
+    case TermKind::kLiteral:
+      return term.literal();
+    case TermKind::kInput: {
+      int64_t position = 0;
+      SP_RETURN_IF_ERROR(Evaluate(term.args()[0], position));
+      const bool given = position < std::ssize(operands_.inputs);
+      return Datum(given ? operands_.inputs[position] : nullptr);
+    }
+    case TermKind::kInputs:
+      return Datum(operands_.inputs);
+    case TermKind::kAttribute:
+      return ReadAttribute(term);
+    case TermKind::kVariable: {
+      const auto found = variables_.find(term.name());
+      if (found == variables_.end()) return Misused(term);
+      return Datum(Expr(found->second));
+    }
+    case TermKind::kNamed:
+    case TermKind::kSaying:
+      return Evaluate(term.args()[0]);
+    case TermKind::kMember:
+      return ReadMember(term);
+    case TermKind::kInfix:
+    case TermKind::kCall: {
+      SP_ASSIGN_OR_RETURN(const std::vector<Datum> args, EvaluateAll(term.args(), 0));
+      return term.function()(args);
+    }
+    case TermKind::kNot: {
+      Cond operand = false;
+      SP_RETURN_IF_ERROR(Evaluate(term.args()[0], operand));
+      return Datum(!operand);
+    }
+    case TermKind::kAnd:
+    case TermKind::kOr:
+      return Join(term);
+    case TermKind::kIf:
+      return Choose(term);
+    case TermKind::kForAll: {
+      std::vector<Cond> steps;
+      SP_RETURN_IF_ERROR(
+          Iterate(term, [&] { return Evaluate(term.args()[3], steps.emplace_back(false)); }));
+      return Datum(AllOf(steps));
+    }
+    default:
+      return Misused(term);
+  }
+}
+
+absl::StatusOr<std::vector<Datum>> Interpreter::EvaluateAll(const std::vector<Term>& terms,
+                                                            size_t from) {
+  std::vector<Datum> values;
+  for (size_t i = from; i < terms.size(); ++i) {
+    SP_ASSIGN_OR_RETURN(values.emplace_back(), Evaluate(terms[i]));
+  }
+  return values;
+}
+
+absl::StatusOr<Datum> Interpreter::ReadAttribute(const Term& term) {
+  const auto found = operands_.attributes->find(term.name());
+  if (found == operands_.attributes->end()) {
+    if (term.args().size() < 2) return Misused(term);
+    return Evaluate(term.args()[1]);
+  }
+  const Attribute& value = found->second;
+  if (const auto* number = std::get_if<int64_t>(&value)) return Datum(Expr(*number));
+  if (const auto* text = std::get_if<std::string>(&value)) return Datum(*text);
+  if (const auto* list = std::get_if<Ints>(&value)) return Datum(Exprs(list->begin(), list->end()));
+  if (const auto* stored = std::get_if<StoredTensor>(&value)) {
+    TensorInfo& tensor = tensor_attributes_[term.name()];
+    SP_ASSIGN_OR_RETURN(tensor, TensorInfo::OfConstant(*stored));
+    return Datum(&tensor);
+  }
+  return Misused(term);
+}
+
+absl::StatusOr<Datum> Interpreter::ReadMember(const Term& term) {
+  const Term& source = term.args()[0];
+  const std::string& member = term.name();
+  if (member == "present" && source.kind() == TermKind::kAttribute) {
+    return Datum(Cond(operands_.attributes->contains(source.name())));
+  }
+  SP_ASSIGN_OR_RETURN(const Datum subject, Evaluate(source));
+  if (member == "size") {
+    if (const auto* list = std::get_if<Exprs>(&subject)) return Datum(Expr(list->size()));
+    if (const auto* list = std::get_if<Tensors>(&subject)) return Datum(Expr(list->size()));
+  }
+  if (!std::holds_alternative<const TensorInfo*>(subject)) return Misused(term);
+  const TensorInfo* tensor = std::get<const TensorInfo*>(subject);
+  if (member == "present") return Datum(Cond(tensor != nullptr));
+  if (tensor == nullptr) return Misused(term);
+  if (member == "dtype" && tensor->dtype != DType::kUnknown) return Datum(tensor->dtype);
+  if (member == "dtype" || !tensor->shape) return NotKnownYet(ToString(term));
+  if (member == "shape") return Datum(*tensor->shape);
+  if (member == "rank") return Datum(Expr(tensor->shape->size()));
+  if (member == "elements") return ReadElements(*tensor, source);
+  return Misused(term);
+}
+
+absl::StatusOr<Datum> Interpreter::ReadElements(const TensorInfo& tensor, const Term& source) {
+  if (tensor.contents.elements) return Datum(*tensor.contents.elements);
+  const auto input = std::find(operands_.inputs.begin(), operands_.inputs.end(), &tensor);
+  if (input != operands_.inputs.end() && operands_.unknown_elements) {
+    const auto position = static_cast<int>(input - operands_.inputs.begin());
+    if (std::optional<Exprs> stand_ins = operands_.unknown_elements(position)) {
+      return Datum(*std::move(stand_ins));
+    }
+  }
+  return NotKnownYet(ToString(source.elements()));
+}
+
+absl::StatusOr<Datum> Interpreter::Join(const Term& term) {
+  const bool all = term.kind() == TermKind::kAnd;
+  std::vector<Cond> parts;
+  for (const Term& arg : term.args()) {
+    SP_RETURN_IF_ERROR(Evaluate(arg, parts.emplace_back(false)));
+    if (all ? parts.back().IsFalse() : parts.back().IsTrue()) break;
+  }
+  return Datum(all ? AllOf(parts) : AnyOf(parts));
+}
+
+absl::StatusOr<Datum> Interpreter::Choose(const Term& term) {
+  Cond choice = false;
+  SP_RETURN_IF_ERROR(Evaluate(term.args()[0], choice));
+  if (choice.expr().constant()) return Evaluate(term.args()[choice.IsTrue() ? 1 : 2]);
+  SP_ASSIGN_OR_RETURN(const std::vector<Datum> branches, EvaluateAll(term.args(), 1));
+  if (Cond yes = false, no = false; Unpack(branches[0], yes).ok() && Unpack(branches[1], no).ok()) {
+    return Datum((!choice || yes) && (choice || no));
+  }
+  if (Expr yes, no; Unpack(branches[0], yes).ok() && Unpack(branches[1], no).ok()) {
+    return Datum(Select(choice, yes, no));
+  }
+  return NotKnownYet(absl::StrCat("whether ", ToString(term.args()[0])));
+}
+
+absl::Status Interpreter::Iterate(const Term& loop, const std::function<absl::Status()>& step) {
+  int64_t begin = 0;
+  int64_t end = 0;
+  SP_RETURN_IF_ERROR(Evaluate(loop.args()[1], begin));
+  SP_RETURN_IF_ERROR(Evaluate(loop.args()[2], end));
+  // An inner loop may reuse an outer one's name.
+  const std::map<std::string, int64_t> outer = variables_;
+  absl::Status status;
+  for (int64_t value = begin; value < end && status.ok(); ++value) {
+    Set(loop.args()[0], value);
+    status = step();
+  }
+  variables_ = outer;
+  return status;
+}
+
+absl::Status Interpreter::Collect(const Constraint& constraint,
+                                  std::vector<Obligation>& obligations) {
+  return Split(constraint, constraint.term, obligations);
+}
+
+absl::Status Interpreter::Split(const Constraint& constraint, const Term& term,
+                                std::vector<Obligation>& out) {
+  if (EndsInFailure(out) || Match(true, term)) return absl::OkStatus();
+  if (term.kind() == TermKind::kAnd) {
+    for (const Term& part : term.args()) SP_RETURN_IF_ERROR(Split(constraint, part, out));
+    return absl::OkStatus();
+  }
+  if (term.kind() == TermKind::kForAll) {
+    return Iterate(term, [&] { return Split(constraint, term.args()[3], out); });
+  }
+  if (bool taken = false; term.kind() == TermKind::kIf && Evaluate(term.args()[0], taken).ok()) {
+    return Split(constraint, term.args()[taken ? 1 : 2], out);
+  }
+  Obligation obligation = {.id = constraint.id, .advisory = constraint.advisory};
+  if (term.kind() == TermKind::kElements) {
+    SP_ASSIGN_OR_RETURN(obligation.elements, ReadElementCondition(term));
+  } else {
+    SP_RETURN_IF_ERROR(Evaluate(term, obligation.condition));
+  }
+  if (!obligation.condition.IsTrue()) {
+    SP_ASSIGN_OR_RETURN(obligation.message, Describe(constraint, term));
+  }
+  out.push_back(std::move(obligation));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ElementCondition> Interpreter::ReadElementCondition(const Term& term) {
+  const std::vector<Term>& args = term.args();
+  if (args[0].kind() != TermKind::kInput) return Misused(term);
+  TensorInfo shaped;
+  SP_RETURN_IF_ERROR(Evaluate(args[0], shaped));
+  int64_t input = 0;
+  SP_RETURN_IF_ERROR(Evaluate(args[0].args()[0], input));
+  ElementCondition condition;
+  condition.input = static_cast<int>(input);
+  for (const auto& [end, list] : {std::pair(1, &condition.low), std::pair(2, &condition.high)}) {
+    SP_ASSIGN_OR_RETURN(const Datum bound, Evaluate(args[end]));
+    const auto* single = std::get_if<Expr>(&bound);
+    SP_RETURN_IF_ERROR(Unpack(single != nullptr ? Datum(Exprs{*single}) : bound, *list));
+  }
+  SP_RETURN_IF_ERROR(Evaluate(args[3], condition.forbidden));
+  return condition;
+}
+
+// Without a message of its own, a condition is quoted, with the values of what it compares.
+absl::StatusOr<Message> Interpreter::Describe(const Constraint& constraint, const Term& term) {
+  if (term.kind() == TermKind::kSaying) {
+    SP_ASSIGN_OR_RETURN(const std::vector<Datum> values, EvaluateAll(term.args(), 1));
+    return Message(term.name(), values);
+  }
+  const bool explained = !constraint.explanation.empty();
+  std::string format = "{}";
+  std::vector<Datum> values = {explained ? constraint.explanation : "needs " + ToString(term)};
+  std::vector<Term> shown = PartsOf(term, TermKind::kVariable);
+  for (const Term& part : term.kind() == TermKind::kOr ? term.args() : std::vector<Term>{term}) {
+    if (part.kind() != TermKind::kInfix) continue;
+    shown.insert(shown.end(), part.args().begin(), part.args().end());
+  }
+  std::vector<std::string> seen;
+  for (const Term& part : shown) {
+    const std::string name = ToString(part);
+    const absl::StatusOr<Datum> value = Evaluate(part);
+    if (!value.ok() || part.kind() == TermKind::kLiteral) continue;
+    if (std::find(seen.begin(), seen.end(), name) != seen.end()) continue;
+    format += seen.empty() ? ", but {} is {}" : " and {} is {}";
+    seen.push_back(name);
+    values.insert(values.end(), {name, *value});
+  }
+  return Message(format, values);
+}
+
+}  // namespace shapeproof

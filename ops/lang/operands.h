@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/lang/datum.h"
+#include "ops/lang/message.h"
+#include "ops/types/attribute.h"
+
+namespace shapeproof {
+
+// What a rule is applied to: one node, with symbolic or concrete tensors.
+struct Operands {
+  Tensors inputs;  // Null where left out.
+  const Attributes* attributes = nullptr;
+  int output_count = 1;
+
+  // Stand-ins for the elements of a small integer input that are not being followed.
+  std::function<std::optional<Exprs>(int input)> unknown_elements = nullptr;
+  // Whether a value lies in a range, from facts beyond its symbols' own ranges.
+  std::function<bool(const Expr&, const Interval&)> stays_within = nullptr;
+};
+
+// Position k of the input's last axis is held to the k-th range, or all to the only one.
+struct ElementCondition {
+  int input = 0;
+  Exprs low;
+  Exprs high;
+  bool forbidden = false;  // Elements must lie outside their range.
+};
+
+// One thing that must hold for a node to run: a requirement, or one axis of it.
+struct Obligation {
+  std::string id;
+  Cond condition = true;
+  std::optional<ElementCondition> elements = {};  // If set, it stands in place of `condition`.
+  Message message = {};
+  bool advisory = false;
+};
+
+}  // namespace shapeproof

@@ -1,0 +1,88 @@
+#include "ops/lang/rule.h"
+
+#include <algorithm>
+
+#include "ops/lang/pattern.h"
+
+namespace shapeproof {
+
+Term Rule::Adopt(const Term& term) {
+  const Term simplified = Simplify(term);
+  Accepts(PartsOf(simplified, TermKind::kAttribute));
+  return simplified;
+}
+
+Rule& Rule::Takes(const std::vector<Term>& inputs, int required) {
+  inputs_ = inputs;
+  required_inputs_ = required;
+  return *this;
+}
+
+Rule& Rule::Takes(const std::vector<Term>& inputs) {
+  return Takes(inputs, static_cast<int>(inputs.size()));
+}
+
+Rule& Rule::Accepts(const std::vector<Term>& attributes) {
+  for (const Term& attribute : attributes) attributes_.emplace(attribute.name(), attribute);
+  return *this;
+}
+
+Rule& Rule::Require(const std::string& id, const Term& condition, const char* explanation) {
+  const Term term = Adopt(condition);
+  // What a constraint demands only at other opsets simplifies away.
+  if (!Match(true, term)) requirements_.push_back({op_ + "." + id, term, explanation});
+  return *this;
+}
+
+Rule& Rule::Advise(const std::string& id, const Term& condition, const char* explanation) {
+  requirements_.push_back({op_ + "." + id, Adopt(condition), explanation, true});
+  return *this;
+}
+
+Rule& Rule::Guarantee(const std::string& id, const Term& condition, const char* explanation) {
+  const Term term = Adopt(condition);
+  guarantees_.push_back({op_ + "." + id, term, explanation});
+  const Term output = Wildcard("output");
+  const auto define = [&](const Term& aspect, std::optional<Term> OutputDefinition::*field) {
+    for (const Bindings& found : Search(aspect == Wildcard("value"), term)) {
+      const Term& subject = found.at("output");
+      int64_t position = 0;
+      if (subject.kind() != TermKind::kOutput) continue;
+      if (!Unpack(subject.args()[0].literal(), position).ok()) continue;
+      outputs_.resize(std::max<size_t>(outputs_.size(), position + 1));
+      outputs_[position].*field = found.at("value");
+    }
+  };
+  define(output.dtype(), &OutputDefinition::dtype);
+  define(output.shape(), &OutputDefinition::shape);
+  define(output.contents(), &OutputDefinition::contents);
+  return *this;
+}
+
+Rule& Rule::Gives(const Term& output, const Term& dtype, const Term& shape) {
+  const std::string prefix = outputs_.empty() ? "output_" : output.name() + "_";
+  return Guarantee(prefix + "dtype", output.dtype() == dtype)
+      .Guarantee(prefix + "shape", output.shape() == shape);
+}
+
+Rule& Rule::RepeatLastOutput() {
+  variadic_outputs_ = true;
+  return *this;
+}
+
+Rule& Rule::Param(const std::string& name, const Term& value) {
+  params_.emplace(name, Adopt(value));
+  return *this;
+}
+
+Rule& Rule::IsView() {
+  is_view_ = true;
+  return *this;
+}
+
+Rule& Rule::ReadsOnlyShapes() {
+  reads_only_shapes_ = true;
+  return *this;
+}
+
+}  // namespace shapeproof

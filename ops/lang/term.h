@@ -1,0 +1,137 @@
+// The constraint language. A term is a tree that can be printed, searched, simplified, and
+// evaluated on symbolic or concrete tensors.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ops/lang/datum.h"
+
+namespace shapeproof {
+
+enum class TermKind : uint8_t {
+  kLiteral,
+  kInput,      // args: position
+  kInputs,     // Every input of a variadic operator.
+  kOutput,     // args: position
+  kAttribute,  // args: the kind of attribute, and its default if it has one
+  kVariable,
+  kWildcard,
+  kNamed,   // args: the term that the name stands for
+  kMember,  // args: a tensor or an attribute
+  kInfix,
+  kCall,
+  kNot,
+  kAnd,
+  kOr,
+  kIf,
+  kForAll,    // args: variable, begin, end, body
+  kElements,  // args: input, lows, highs, whether the ranges are forbidden ones
+  kSaying,    // args: condition, then what fills each {} of the name
+};
+
+using TermFunction = std::function<absl::StatusOr<Datum>(const std::vector<Datum>&)>;
+
+class Term {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): rules read better with plain literals.
+  Term(int value);
+  Term(int64_t value);
+  Term(bool value);
+  Term(const char* value);
+  Term(DType value);
+  Term(TypeSet value);
+  // NOLINTEND(google-explicit-constructor)
+  Term(TermKind kind, std::string name, std::vector<Term> args, TermFunction function = nullptr);
+  // Out of line, since rules copy terms in thousands of places.
+  Term(const Term& other);
+  Term& operator=(const Term& other);
+  ~Term();
+
+  TermKind kind() const;
+  const std::string& name() const;
+  const std::vector<Term>& args() const;
+  const Datum& literal() const;
+  const TermFunction& function() const;
+  Term WithArgs(std::vector<Term> args) const;
+
+  // Of a tensor.
+  Term dtype() const;
+  Term shape() const;
+  Term rank() const;
+  Term dim(const Term& axis) const;
+  Term elements() const;  // Of a small integer tensor, as a list.
+  Term contents() const;  // Of an output: what is known of its elements.
+  // Of an optional input or an attribute.
+  Term present() const;
+  // Of a list. Positions below 0 count from the end.
+  Term size() const;
+  Term operator[](const Term& position) const;
+
+ private:
+  struct Node;
+  explicit Term(Datum literal);
+
+  std::shared_ptr<const Node> node_;
+};
+
+Term Input(int position, const char* name);
+Term AllInputs(const char* name);
+Term Output(int position, const char* name);
+// How many outputs the node has, and which of them a guarantee is being applied to.
+Term OutputCount();
+Term OutputPosition();
+
+// An attribute with no default may be read only where it is present.
+enum class AttributeKind : uint8_t { kInt, kInts, kFloat, kString, kTensor };
+Term Attr(AttributeKind kind, const char* name);
+Term Attr(AttributeKind kind, const char* name, const Term& fallback);
+Term IntAttr(const char* name, int fallback);
+
+// Prints as `name`.
+Term Named(const char* name, const Term& term);
+
+Term operator+(const Term& a, const Term& b);
+Term operator-(const Term& a, const Term& b);
+Term operator-(const Term& a);
+Term operator*(const Term& a, const Term& b);
+Term operator/(const Term& a, const Term& b);
+Term operator%(const Term& a, const Term& b);
+// Equality also takes dtypes, strings and lists.
+Term operator==(const Term& a, const Term& b);
+Term operator!=(const Term& a, const Term& b);
+Term operator<(const Term& a, const Term& b);
+Term operator<=(const Term& a, const Term& b);
+Term operator>(const Term& a, const Term& b);
+Term operator>=(const Term& a, const Term& b);
+// These three and If leave an operand alone once the outcome is certain without it.
+Term operator!(const Term& a);
+Term operator&&(const Term& a, const Term& b);
+Term operator||(const Term& a, const Term& b);
+Term If(const Term& condition, const Term& then, const Term& otherwise = true);
+
+Term OneOf(const Term& dtype, TypeSet allowed);
+Term OneOf(const Term& value, const std::vector<Term>& allowed);
+Term List(std::vector<Term> items);
+
+// As a requirement, each step is an obligation of its own.
+using Body = std::function<Term(const Term&)>;
+Term ForAll(const char* variable, const Term& begin, const Term& end, const Body& body);
+Term ForAxes(const Term& tensor, const Body& body);
+Term ForAxesExcept(const Term& tensor, const Term& axis, const Body& body);
+Term ForEach(const Term& list, const Body& body);
+
+// Requirements on an input's elements. They may stand under &&, ForAll and a decided If only.
+// With lists for bounds, position k of the last axis is held to the k-th range.
+Term AllWithin(const Term& input, const Term& low, const Term& high);
+Term NoneZero(const Term& input);
+
+// `condition`, with the message for when it fails. Each {} takes the next of `values`.
+Term Saying(const Term& condition, const char* message, const std::vector<Term>& values);
+
+std::string ToString(const Term& term);
+
+}  // namespace shapeproof

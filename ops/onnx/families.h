@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ops/registry.h"
+
+namespace shapeproof::onnx {
+
+void AddConvolution(Registry& registry);
+void AddElementwise(Registry& registry);
+void AddGenerators(Registry& registry);
+void AddIndexing(Registry& registry);
+void AddLinear(Registry& registry);
+void AddMovement(Registry& registry);
+void AddReductions(Registry& registry);
+void AddReshaping(Registry& registry);
+
+}  // namespace shapeproof::onnx

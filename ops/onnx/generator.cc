@@ -1,0 +1,104 @@
+// Operators that make a tensor from a shape or from a few numbers.
+
+#include <cmath>
+
+#include "base/status_macros.h"
+#include "ops/onnx/common.h"
+#include "ops/onnx/families.h"
+#include "ops/shapes/contents.h"
+#include "ops/shapes/slice.h"
+
+namespace shapeproof::onnx {
+namespace {
+
+absl::StatusOr<double> FloatValue(const TensorInfo& scalar) {
+  if (scalar.stored == nullptr) return NotKnownYet("the value of a float operand");
+  SP_ASSIGN_OR_RETURN(const Tensor tensor, scalar.stored->load());
+  if (tensor.dtype == DType::kF32) return *tensor.as<float>();
+  if (tensor.dtype == DType::kF64) return *tensor.as<double>();
+  return absl::UnimplementedError("there is no rule for a range of 16-bit floats");
+}
+
+// -1 if the count is not a finite number. As in ONNX Runtime, the difference is rounded to the
+// operands' type and the quotient is a double.
+absl::StatusOr<Expr> FloatStepCount(const TensorInfo& start, const TensorInfo& limit,
+                                    const TensorInfo& delta) {
+  SP_ASSIGN_OR_RETURN(const double from, FloatValue(start));
+  SP_ASSIGN_OR_RETURN(const double to, FloatValue(limit));
+  SP_ASSIGN_OR_RETURN(const double step, FloatValue(delta));
+  const double span =
+      start.dtype == DType::kF32 ? static_cast<float>(to) - static_cast<float>(from) : to - from;
+  const double count = std::ceil(span / step);
+  if (!std::isfinite(count) || count > static_cast<double>(kMaxElements)) return Expr(-1);
+  return Expr(static_cast<int64_t>(std::fmax(count, 0)));
+}
+
+void GiveList(Rule& rule, int opset, const Term& shape, const Term& elements) {
+  const Term data = Input(0, "data"), output = Output(0, "output");
+  rule.Takes({data})
+      .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 19)))
+      .Gives(output, DType::kI64, shape)
+      .Guarantee("contents", output.contents() == Call("listed", Listed, elements))
+      .ReadsOnlyShapes();
+}
+
+void ShapeOf(Rule& rule, int opset) {
+  const Term data = Input(0, "data");
+  const Term dims = opset < 15
+                        ? data.shape()
+                        : Part(data.shape(), IntAttr("start", 0), Attr(kInt, "end", data.rank()));
+  GiveList(rule, opset, List({dims.size()}), dims);
+}
+
+void Size(Rule& rule, int opset) {
+  GiveList(rule, opset, List({}), List({Product(Input(0, "data").shape())}));
+}
+
+void ConstantOfShape(Rule& rule, int opset) {
+  const Term input = Input(0, "input"), value = Attr(kTensor, "value");
+  const Term output = Output(0, "output"), shape = input.elements();
+  const TypeSet types = Floats(opset, 20) | kIntegers | kBool | NarrowTypes(opset, 20);
+  rule.Takes({input})
+      .Require("shape", IsList(input))
+      .Require("value", If(value.present(), IsType(value, types) && value.shape() == List({1})))
+      .Require("dims", ForEach(shape, [](const Term& dim) { return dim >= 0; }))
+      .Gives(output, If(value.present(), value.dtype(), DType::kF32), shape)
+      .Guarantee("contents",
+                 output.contents() == Call("filled", Filled, value.elements()[0], shape));
+}
+
+void Range(Rule& rule, int opset) {
+  const Term start = Input(0, "start"), limit = Input(1, "limit"), delta = Input(2, "delta");
+  const Term output = Output(0, "output"), inputs = AllInputs("inputs");
+  const TypeSet integers = kIndices | DType::kI16;
+  const Term integral = IsType(start, integers);
+  const Term first = start.elements()[0], step = delta.elements()[0];
+  const Term count =
+      Named("count", If(integral, Call("step_count", StepCount, first, limit.elements()[0], step),
+                        Call("float_step_count", FloatStepCount, start, limit, delta)));
+  if (opset >= 27) rule.Accepts({IntAttr("stash_type", 1)});
+  rule.Takes({start, limit, delta})
+      .Require("type", IsType(start, integers | DType::kF32 | DType::kF64 |
+                                         (kBF16 | DType::kF16).If(opset >= 27)))
+      .Require("same_type", SameType(limit, start) && SameType(delta, start))
+      .Require(
+          "one_element",
+          ForEach(inputs, [](const Term& x) { return x.rank() == 0 || x.shape() == List({1}); }))
+      .Advise("scalar", ForEach(inputs, [](const Term& x) { return x.rank() == 0; }),
+              "ONNX Runtime takes operands of shape [1]; the specification asks for scalars")
+      .Require("nonzero_delta", If(integral, step != 0, count >= 0),
+               "delta must not be 0, and the range must be finite")
+      .Gives(output, start.dtype(), List({count}))
+      .Guarantee("contents", output.contents() == Call("stepped", Stepped, first, step, count));
+}
+
+}  // namespace
+
+void AddGenerators(Registry& registry) {
+  registry.Add("Shape", kAlways, ShapeOf);
+  registry.Add("Size", kAlways, Size);
+  registry.Add("ConstantOfShape", 9, ConstantOfShape);
+  registry.Add("Range", 11, Range);
+}
+
+}  // namespace shapeproof::onnx

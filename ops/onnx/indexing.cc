@@ -1,0 +1,137 @@
+// The gather and scatter family.
+
+#include "ops/onnx/common.h"
+#include "ops/onnx/families.h"
+#include "ops/shapes/axes.h"
+#include "ops/shapes/contents.h"
+
+namespace shapeproof::onnx {
+namespace {
+
+Term Data() { return Input(0, "data"); }
+Term Indices() { return Input(1, "indices"); }
+Term Updates() { return Input(2, "updates"); }
+Term Result() { return Output(0, "output"); }
+
+// Returns the axis that the indices run along.
+Term IndexOneAxis(Rule& rule, int opset) {
+  const Term written = IntAttr("axis", 0), axis = Axis(written, Data());
+  rule.Require("type", IsType(Data(), AnyType(opset)))
+      .Require("index_type", IsType(Indices(), kIndices))
+      .Require("axis", IsAxis(written, Data().rank()))
+      .Param("axis", axis);
+  return axis;
+}
+
+void RequireExtents(Rule& rule, const Term& axis) {
+  const Term data = Data(), indices = Indices();
+  rule.Require("same_rank", indices.rank() == data.rank())
+      .Require("extent", ForAxesExcept(data, axis, [&](const Term& d) {
+                 return Saying(indices.dim(d) <= data.dim(d),
+                               "axis {} is {} in the indices, which must not exceed {} in the data",
+                               {d, indices.dim(d), data.dim(d)});
+               }));
+}
+
+void RequireInBounds(Rule& rule, const Term& axis) {
+  rule.Require("index_in_bounds", AllWithin(Indices(), -Data().dim(axis), Data().dim(axis) - 1));
+}
+
+// The last axis of the indices holds tuples, which index the data from axis `first` on.
+void IndexByTuples(Rule& rule, int opset) {
+  rule.Require("type", IsType(Data(), AnyType(opset)))
+      .Require("index_type", IsType(Indices(), opset >= 29 ? kIndices : DType::kI64))
+      .Require("rank", Data().rank() >= 1 && Indices().rank() >= 1);
+}
+
+void RequireTuplesInBounds(Rule& rule, const Term& first) {
+  const Term dims = Named("indexed_dims", Part(Data().shape(), first, first + Indices().dim(-1)));
+  rule.Require("index_in_bounds", AllWithin(Indices(), Call("scale_each", ScaleEach, dims, -1, 0),
+                                            Call("scale_each", ScaleEach, dims, 1, -1)));
+}
+
+void GiveScattered(Rule& rule, int opset) {
+  const Term reduction = Attr(kString, "reduction", "none");
+  const Term replaces = opset >= 16 ? reduction == "none" : Term(true);
+  const Term mixed = Call("some_of_either", SomeOfEither, Data(), Updates());
+  rule.Takes({Data(), Indices(), Updates()})
+      .Require("same_type", SameType(Updates(), Data()))
+      .Require("reduction", If(opset >= 16, OneOf(reduction, {"none", "add", "mul"}) ||
+                                                (opset >= 18 && OneOf(reduction, {"max", "min"}))))
+      .Gives(Result(), Data().dtype(), Data().shape())
+      .Guarantee("contents",
+                 Result().contents() == If(replaces, mixed,
+                                           Call(
+                                               "anything", +[] { return Contents(); })));
+}
+
+void Gather(Rule& rule, int opset) {
+  const Term data = Data(), indices = Indices(), axis = IndexOneAxis(rule, opset);
+  RequireInBounds(rule, axis);
+  rule.Takes({data, indices})
+      .Gives(Result(), data.dtype(),
+             Join(Join(Part(data.shape(), 0, axis), indices.shape()), From(data.shape(), axis + 1)))
+      .Guarantee("contents",
+                 Result().contents() == Call("gathered", Gathered, data, indices, axis));
+}
+
+void GatherElements(Rule& rule, int opset) {
+  const Term axis = IndexOneAxis(rule, opset);
+  RequireExtents(rule, axis);
+  RequireInBounds(rule, axis);
+  rule.Takes({Data(), Indices()})
+      .Gives(Result(), Data().dtype(), Indices().shape())
+      .Guarantee("contents", Result().contents() == Call("some_of", SomeOf, Data()));
+}
+
+void ScatterElements(Rule& rule, int opset) {
+  const Term axis = IndexOneAxis(rule, opset);
+  GiveScattered(rule, opset);
+  RequireExtents(rule, axis);
+  rule.Require("updates_shape", HasShape(Updates(), Indices().shape()));
+  RequireInBounds(rule, axis);
+}
+
+void GatherND(Rule& rule, int opset) {
+  const Term data = Data(), indices = Indices(), depth = indices.dim(-1);
+  const Term batch = opset >= 12 ? IntAttr("batch_dims", 0) : Term(0);
+  IndexByTuples(rule, opset);
+  rule.Takes({data, indices})
+      .Require("batch_dims", batch >= 0 && batch < data.rank() && batch < indices.rank())
+      .Require("batch_extent", ForAll("d", 0, batch,
+                                      [&](const Term& d) {
+                                        return Saying(
+                                            indices.dim(d) == data.dim(d),
+                                            "batch axis {} is {} in the indices and {} in the data",
+                                            {d, indices.dim(d), data.dim(d)});
+                                      }))
+      .Require("tuple_length", depth >= 1 && depth <= data.rank() - batch)
+      .Gives(Result(), data.dtype(),
+             Join(Part(indices.shape(), 0, -1), From(data.shape(), batch + depth)))
+      .Guarantee("contents", Result().contents() == Call("some_of", SomeOf, data))
+      .Param("batch_dims", batch);
+  RequireTuplesInBounds(rule, batch);
+}
+
+void ScatterND(Rule& rule, int opset) {
+  const Term data = Data(), indices = Indices(), depth = indices.dim(-1);
+  IndexByTuples(rule, opset);
+  GiveScattered(rule, opset);
+  rule.Require("tuple_length", depth <= data.rank())
+      .Require("updates_shape",
+               HasShape(Updates(), Named("expected", Join(Part(indices.shape(), 0, -1),
+                                                          From(data.shape(), depth)))));
+  RequireTuplesInBounds(rule, 0);
+}
+
+}  // namespace
+
+void AddIndexing(Registry& registry) {
+  registry.Add("Gather", kAlways, Gather);
+  registry.Add("GatherElements", 11, GatherElements);
+  registry.Add("GatherND", 11, GatherND);
+  registry.Add("ScatterElements", 11, ScatterElements);
+  registry.Add("ScatterND", 11, ScatterND);
+}
+
+}  // namespace shapeproof::onnx

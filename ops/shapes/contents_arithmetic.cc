@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <map>
+
+#include "ops/shapes/axes.h"
+#include "ops/shapes/contents.h"
+
+namespace shapeproof {
+namespace {
+
+using Binary = Expr (*)(const Expr&, const Expr&);
+
+Expr Truth(const Cond& condition) { return Select(condition, 1, 0); }
+
+Expr TruncatingMod(const Expr& a, const Expr& b) { return a - b * TruncatingDiv(a, b); }
+
+// How the extremes of a result follow from its operands' bounds.
+enum class Extremes : uint8_t {
+  kUnknown,
+  kRising,      // It never falls as either operand rises.
+  kDifference,  // It rises with the first and falls with the second.
+  kCorners,     // It is monotonic in each operand, in a direction that the other decides.
+};
+
+struct Operation {
+  Binary apply;
+  Extremes extremes = Extremes::kUnknown;
+};
+
+#define SP_BINARY(value) [](const Expr& a, const Expr& b) -> Expr { return value; }
+
+const std::map<std::string, Operation>& Operations() {
+  static const auto* const operations = new std::map<std::string, Operation>{
+      {"Add", {SP_BINARY(a + b), Extremes::kRising}},
+      {"Sub", {SP_BINARY(a - b), Extremes::kDifference}},
+      {"Mul", {SP_BINARY(a * b), Extremes::kCorners}},
+      {"Div", {TruncatingDiv, Extremes::kCorners}},
+      {"Max", {Max, Extremes::kRising}},
+      {"Min", {Min, Extremes::kRising}},
+      {"And", {SP_BINARY(Truth(a != 0 && b != 0)), Extremes::kRising}},
+      {"Or", {SP_BINARY(Truth(a != 0 || b != 0)), Extremes::kRising}},
+      {"Xor", {SP_BINARY(Truth((a != 0 && b == 0) || (a == 0 && b != 0)))}},
+      {"Equal", {SP_BINARY(Truth(a == b))}},
+      {"Greater", {SP_BINARY(Truth(a > b)), Extremes::kDifference}},
+      {"GreaterOrEqual", {SP_BINARY(Truth(a >= b)), Extremes::kDifference}},
+      {"Less", {SP_BINARY(Truth(a < b)), Extremes::kCorners}},
+      {"LessOrEqual", {SP_BINARY(Truth(a <= b)), Extremes::kCorners}},
+  };
+  return *operations;
+}
+
+#undef SP_BINARY
+
+// Whether every element of one meets every element of the other.
+bool AllPairsOccur(const TensorInfo& a, const TensorInfo& b) {
+  if (a.bounds().low.Is(a.bounds().high) || b.bounds().low.Is(b.bounds().high)) return true;
+  const Exprs left = Align(*a.shape, std::ssize(*b.shape));
+  const Exprs right = Align(*b.shape, std::ssize(*a.shape));
+  return std::equal(left.begin(), left.end(), right.begin(),
+                    [](const Expr& x, const Expr& y) { return x.Is(1) || y.Is(1); });
+}
+
+std::optional<Bounds> ResultBounds(const Operation& operation, const Bounds& a, const Bounds& b) {
+  const Binary f = operation.apply;
+  switch (operation.extremes) {
+    case Extremes::kRising:
+      return Bounds{f(a.low, b.low), f(a.high, b.high)};
+    case Extremes::kDifference:
+      return Bounds{f(a.low, b.high), f(a.high, b.low)};
+    case Extremes::kCorners: {
+      // A quotient is monotonic only on one side of a zero divisor.
+      if (f == TruncatingDiv && b.low.range().low <= 0 && b.high.range().high >= 0) break;
+      const Exprs at = {f(a.low, b.low), f(a.low, b.high), f(a.high, b.low), f(a.high, b.high)};
+      return Bounds{Min(Min(at[0], at[1]), Min(at[2], at[3])),
+                    Max(Max(at[0], at[1]), Max(at[2], at[3]))};
+    }
+    case Extremes::kUnknown:
+      break;
+  }
+  return std::nullopt;
+}
+
+TensorInfo Combine(const Operation& operation, const TensorInfo& a, const TensorInfo& b) {
+  TensorInfo result = {a.dtype, Broadcast(*a.shape, *b.shape)};
+  const std::optional<Exprs> left = Expanded(a, *result.shape).elements;
+  const std::optional<Exprs> right = Expanded(b, *result.shape).elements;
+  if (left && right) {
+    Exprs elements;
+    for (size_t i = 0; i < left->size(); ++i) {
+      elements.push_back(operation.apply((*left)[i], (*right)[i]));
+    }
+    result.contents = Contents::Of(std::move(elements));
+  } else if ((result.contents.bounds = ResultBounds(operation, a.bounds(), b.bounds()))) {
+    result.contents.bounds->attained =
+        a.bounds().attained && b.bounds().attained && AllPairsOccur(a, b);
+  }
+  return result;
+}
+
+TensorInfo Scalar(int value) { return {DType::kI64, Exprs(), Contents::Of({value})}; }
+
+Contents Chosen(const TensorInfo& condition, const TensorInfo& x, const TensorInfo& y) {
+  const Exprs shape = Broadcast(Broadcast(*condition.shape, *x.shape), *y.shape);
+  const Bounds choice = condition.bounds();
+  if (choice.low.Is(1)) return Expanded(x, shape);
+  if (choice.high.Is(0)) return Expanded(y, shape);
+  std::optional<Exprs> elements = Expanded(condition, shape).elements;
+  const std::optional<Exprs> yes = Expanded(x, shape).elements;
+  const std::optional<Exprs> no = Expanded(y, shape).elements;
+  if (!elements || !yes || !no) return SomeOfEither(x, y);
+  for (size_t i = 0; i < elements->size(); ++i) {
+    (*elements)[i] = Select((*elements)[i] != 0, (*yes)[i], (*no)[i]);
+  }
+  return Listed(*elements);
+}
+
+bool AllIntegral(const Tensors& inputs) {
+  return std::all_of(inputs.begin(), inputs.end(),
+                     [](const TensorInfo* input) { return IsIntegral(input->dtype); });
+}
+
+}  // namespace
+
+Contents Computed(const std::string& op, const Tensors& inputs) {
+  if (!AllIntegral(inputs)) return {};
+  const TensorInfo& x = *inputs[0];
+  const auto& operations = Operations();
+  if (op == "Where") return Chosen(x, *inputs[1], *inputs[2]);
+  if (op == "Neg") return Combine(operations.at("Sub"), Scalar(0), x).contents;
+  if (op == "Not") return Combine(operations.at("Sub"), Scalar(1), x).contents;
+  if (op == "Relu") return Combine(operations.at("Max"), Scalar(0), x).contents;
+  if (op == "Abs") {
+    const TensorInfo negated = Combine(operations.at("Sub"), Scalar(0), x);
+    Contents contents = Combine(operations.at("Max"), x, negated).contents;
+    if (contents.bounds) contents.bounds->low = Max(contents.bounds->low, 0);
+    return contents;
+  }
+  const auto operation = operations.find(op);
+  if (operation == operations.end()) return {};
+  TensorInfo result = x;
+  for (size_t i = 1; i < inputs.size(); ++i)
+    result = Combine(operation->second, result, *inputs[i]);
+  return result.contents;
+}
+
+Contents Remainders(const Tensors& inputs, bool truncating) {
+  if (!AllIntegral(inputs)) return {};
+  const Binary floor_mod = operator%;
+  Contents contents =
+      Combine({truncating ? TruncatingMod : floor_mod}, *inputs[0], *inputs[1]).contents;
+  const Bounds divisor = inputs[1]->bounds();
+  if (contents.elements || divisor.low.range().low < 0) return contents;
+  const bool never_negative = !truncating || inputs[0]->bounds().low.range().low >= 0;
+  return Contents::Within({never_negative ? 0 : 1 - divisor.high, divisor.high - 1});
+}
+
+Contents Converted(const TensorInfo& x, DType to) {
+  if (!IsIntegral(x.dtype)) return {};
+  if (to != DType::kBool || x.dtype == DType::kBool) {
+    Contents contents = x.contents;
+    contents.bounds = x.bounds();
+    return contents;
+  }
+  const Binary differs = [](const Expr& a, const Expr& b) { return Truth(a != b); };
+  return Combine({differs}, x, Scalar(0)).contents;
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/types/dtype.h"
+#include "ops/types/tensor.h"
+#include "solver/expr.h"
+
+namespace shapeproof {
+
+using Exprs = std::vector<Expr>;
+
+// Integer tensors up to this size are followed element by element.
+inline constexpr int64_t kMaxTrackedElements = 64;
+
+// Bounds on elements. They say nothing of a tensor that has none, and `low` may then exceed `high`.
+struct Bounds {
+  Expr low;
+  Expr high;
+  // Both ends occur among the elements, if there are any. Only then can a bound that is too wide
+  // show that a graph fails.
+  bool attained = false;
+};
+
+// What is known of the elements of an integer or boolean tensor.
+struct Contents {
+  static Contents Of(Exprs elements);
+  static Contents Within(const Bounds& bounds) { return {.bounds = bounds}; }
+
+  std::optional<Exprs> elements = {};  // All of them, in row-major order.
+  std::optional<Bounds> bounds = {};
+  // Bounds for each position on the last axis, which is how tuples of indices are laid out.
+  std::vector<Bounds> columns = {};
+};
+
+// A tensor as rules see it. With constant dims and `stored` set, it is a concrete tensor.
+struct TensorInfo {
+  // Reads the elements only if they are indices or shapes, and few enough.
+  static absl::StatusOr<TensorInfo> OfConstant(const StoredTensor& stored);
+
+  // The shape, if all of it is constant and it has few enough elements to follow.
+  std::optional<Shape> TrackableShape() const;
+  // For a known shape.
+  Cond HasElements() const;
+  // The dtype's own range where nothing better is known.
+  Bounds bounds() const;
+  // Bounds on the elements at flat positions `column`, `column + count`, and so on.
+  Bounds ColumnBounds(size_t column, size_t count) const;
+
+  DType dtype = DType::kUnknown;
+  std::optional<Exprs> shape = {};  // Empty when even the rank is unknown.
+  Contents contents = {};
+  const StoredTensor* stored = nullptr;
+};
+
+// For an integral dtype.
+Interval RangeOf(DType dtype);
+// For integral dtypes of whole bytes.
+Wide IntegerAt(DType dtype, const void* data, int64_t position);
+void SetIntegerAt(DType dtype, void* data, int64_t position, Wide value);
+
+Expr Product(const Exprs& factors);
+std::string ToString(const Exprs& list);
+// "f32[batch, seq, 384]". Every tensor type is printed here.
+std::string TypeText(const TensorInfo& tensor);
+
+}  // namespace shapeproof

@@ -1,0 +1,1 @@
+shapeproof_test(ops SOURCES lang_test.cc LINK shapeproof_ops)
