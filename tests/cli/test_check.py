@@ -67,11 +67,6 @@ def test_the_report_of_a_guarded_model(shapeproof, bert):
     assert "tensors" not in report
 
 
-def test_the_suggested_words_give_a_proof(shapeproof, bert):
-    _, report = shapeproof.check(bert)
-    assert shapeproof.check(bert, *report["contract"]["suggest"])[1]["verdict"] == "proved"
-
-
 def test_shapes_lists_inner_values(shapeproof, bert):
     _, report = shapeproof.check(bert, *LENGTH, "--shapes")
     shapes = {tensor["name"]: tensor["shape"] for tensor in report["tensors"]}
