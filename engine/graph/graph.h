@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -21,14 +22,27 @@ using DeclaredDim = std::variant<int64_t, std::string>;
 
 // What the file claims about a value. Only for a graph input is it a fact.
 struct DeclaredType {
-  DType dtype = DType::kUnknown;  // Also for sequences, maps and optionals.
+  DType dtype = DType::kUnknown;  // Also for maps.
   std::optional<std::vector<DeclaredDim>> shape;
+  // With these, the dtype and shape are those of the tensors inside.
+  bool is_sequence = false;
+  bool is_optional = false;
 };
 
 struct Value {
   std::string name;
   DeclaredType declared;
   std::optional<StoredTensor> constant;
+};
+
+struct Node;
+
+// The body of a control-flow node. Its values are in the same table as all others, and its nodes
+// may read those of the graphs around it.
+struct Subgraph {
+  std::vector<Node> nodes;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
 };
 
 struct Node {
@@ -39,6 +53,7 @@ struct Node {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Attributes attributes;
+  std::map<std::string, Subgraph> bodies = {};  // By attribute name.
 };
 
 // Every value is a graph input, a constant or the output of one node. A node comes after those

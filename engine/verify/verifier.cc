@@ -112,6 +112,14 @@ class Verifier {
       operands.inputs.push_back(id == kNoValue ? nullptr : &known_[id]);
     }
     operands.unknown_elements = [this](int input) { return StandIns(node_->inputs[input]); };
+    operands.new_size = [this](const std::string& name, const Expr& low, const Expr& high) {
+      const Expr size =
+          analysis_.pool->Symbol(absl::StrCat(node_->name, ".", name),
+                                 Intersect(Hull(low.range(), high.range()), {0, kMaxElements}));
+      judge_.AddHidden(size.node(), true);
+      judge_.prover().Assume(size >= low && size <= high);
+      return size;
+    };
     operands.stays_within = [this](const Expr& value, const Interval& range) {
       return memory_.Of(value).Within(range) ||
              judge_.prover().Implies(value >= range.low && value <= range.high);

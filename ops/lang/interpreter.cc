@@ -48,6 +48,8 @@ absl::StatusOr<Datum> Interpreter::Evaluate(const Term& term) {
       return Evaluate(term.args()[0]);
     case TermKind::kMember:
       return ReadMember(term);
+    case TermKind::kDataSize:
+      return ReadDataSize(term);
     case TermKind::kInfix:
     case TermKind::kCall: {
       SP_ASSIGN_OR_RETURN(const std::vector<Datum> args, EvaluateAll(term.args(), 0));
@@ -134,6 +136,18 @@ absl::StatusOr<Datum> Interpreter::ReadElements(const TensorInfo& tensor, const 
     }
   }
   return NotKnownYet(ToString(source.elements()));
+}
+
+absl::StatusOr<Datum> Interpreter::ReadDataSize(const Term& term) {
+  if (!data_sizes_.contains(term.name())) {
+    Expr low;
+    Expr high;
+    SP_RETURN_IF_ERROR(Evaluate(term.args()[0], low));
+    SP_RETURN_IF_ERROR(Evaluate(term.args()[1], high));
+    if (!low.Is(high) && !operands_.new_size) return NotKnownYet(term.name());
+    data_sizes_[term.name()] = low.Is(high) ? low : operands_.new_size(term.name(), low, high);
+  }
+  return Datum(data_sizes_[term.name()]);
 }
 
 absl::StatusOr<Datum> Interpreter::Join(const Term& term) {

@@ -34,6 +34,7 @@ class Interpreter {
   absl::StatusOr<Datum> ReadAttribute(const Term& term);
   absl::StatusOr<Datum> ReadMember(const Term& term);
   absl::StatusOr<Datum> ReadElements(const TensorInfo& tensor, const Term& source);
+  absl::StatusOr<Datum> ReadDataSize(const Term& term);
   absl::StatusOr<Datum> Join(const Term& term);
   absl::StatusOr<Datum> Choose(const Term& term);
   absl::Status Iterate(const Term& loop, const std::function<absl::Status()>& step);
@@ -43,6 +44,7 @@ class Interpreter {
 
   const Operands& operands_;
   std::map<std::string, int64_t> variables_;
+  std::map<std::string, Expr> data_sizes_;
   std::map<std::string, TensorInfo> tensor_attributes_;
 };
 

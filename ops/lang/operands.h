@@ -19,6 +19,9 @@ struct Operands {
 
   // Stand-ins for the elements of a small integer input that are not being followed.
   std::function<std::optional<Exprs>(int input)> unknown_elements = nullptr;
+  // A new symbol for a size that the inputs' elements decide, within bounds that can both occur.
+  std::function<Expr(const std::string& name, const Expr& low, const Expr& high)> new_size =
+      nullptr;
   // Whether a value lies in a range, from facts beyond its symbols' own ranges.
   std::function<bool(const Expr&, const Interval&)> stays_within = nullptr;
 };

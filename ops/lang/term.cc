@@ -125,6 +125,10 @@ Term Attr(AttributeKind kind, const char* name, const Term& fallback) {
 
 Term IntAttr(const char* name, int fallback) { return Attr(AttributeKind::kInt, name, fallback); }
 
+Term DataSize(const char* name, const Term& low, const Term& high) {
+  return {TermKind::kDataSize, name, {low, high}};
+}
+
 Term Named(const char* name, const Term& term) { return {TermKind::kNamed, name, {term}}; }
 
 Term operator+(const Term& a, const Term& b) { return Infix<Expr>("+", operator+, a, b); }

@@ -29,6 +29,7 @@ enum class TermKind : uint8_t {
   kOr,
   kIf,
   kForAll,    // args: variable, begin, end, body
+  kDataSize,  // args: low, high
   kElements,  // args: input, lows, highs, whether the ranges are forbidden ones
   kSaying,    // args: condition, then what fills each {} of the name
 };
@@ -90,6 +91,10 @@ enum class AttributeKind : uint8_t { kInt, kInts, kFloat, kString, kTensor };
 Term Attr(AttributeKind kind, const char* name);
 Term Attr(AttributeKind kind, const char* name, const Term& fallback);
 Term IntAttr(const char* name, int fallback);
+
+// A size that the inputs' elements decide, such as how many are not zero. Within one node, a name
+// is one size.
+Term DataSize(const char* name, const Term& low, const Term& high);
 
 // Prints as `name`.
 Term Named(const char* name, const Term& term);

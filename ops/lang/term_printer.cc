@@ -79,6 +79,8 @@ std::string ToString(const Term& term) {
     case TermKind::kElements:
       return absl::StrCat("every element of ", ToString(args[0]), " ", term.name(), " ",
                           ToString(args[1]), " .. ", ToString(args[2]));
+    case TermKind::kDataSize:
+      return absl::StrCat(term.name(), "<", ToString(args[0]), " .. ", ToString(args[1]), ">");
     case TermKind::kSaying:
       return ToString(args[0]);
     default:

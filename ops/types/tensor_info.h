@@ -53,6 +53,13 @@ struct TensorInfo {
   std::optional<Exprs> shape = {};  // Empty when even the rank is unknown.
   Contents contents = {};
   const StoredTensor* stored = nullptr;
+
+  // Set for a sequence. `shape` is then the one that all its tensors have, if they have one.
+  std::optional<Expr> length = {};
+  // A sequence's tensors one by one, where that is known.
+  std::vector<TensorInfo> items = {};
+  // Set for an optional. The other fields describe what it holds when this is true.
+  std::optional<Cond> has_value = {};
 };
 
 // For an integral dtype.
