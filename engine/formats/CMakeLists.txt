@@ -4,9 +4,12 @@ shapeproof_library(formats
     mapped_file.cc
     npy.cc
     npz.cc
+    onnx_function.cc
+    onnx_graph.cc
     onnx_node.cc
     onnx_reader.cc
     onnx_tensor.cc
+    onnx_value_info.cc
     output_file.cc
   PUBLIC shapeproof_graph
   PRIVATE libzip::zip protozero::protozero)

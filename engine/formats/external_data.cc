@@ -60,4 +60,11 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> ExternalData::Open(const std::
   return file;
 }
 
+std::vector<std::string> ExternalData::Locations() const {
+  std::vector<std::string> locations;
+  locations.reserve(files_.size());
+  for (const auto& entry : files_) locations.push_back(entry.first);
+  return locations;
+}
+
 }  // namespace shapeproof

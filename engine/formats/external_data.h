@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/formats/mapped_file.h"
@@ -18,6 +19,8 @@ class ExternalData {
 
   // Maps each file once. An error if `location` leads out of the model's folder.
   absl::StatusOr<std::shared_ptr<const MappedFile>> Open(const std::string& location);
+  // Those opened so far.
+  std::vector<std::string> Locations() const;
 
  private:
   std::string model_path_;

@@ -119,14 +119,6 @@ absl::StatusOr<Attribute> ToAttribute(const AttributeFields& read, OnnxTensorRea
   }
 }
 
-absl::Status AddAttribute(std::string_view message, OnnxTensorReader& tensors, Node& node) {
-  const AttributeFields read = ReadAttributeFields(message);
-  const std::string place = absl::StrCat("node '", node.name, "', attribute '", read.name, "'");
-  SP_ASSIGN_OR_RETURN(Attribute attribute, Within(place, ToAttribute(read, tensors)));
-  if (node.attributes.emplace(read.name, std::move(attribute)).second) return absl::OkStatus();
-  return Malformed(place, ": it is given twice");
-}
-
 template <typename T>
 absl::StatusOr<StoredTensor> StoreValues(DType dtype, Shape shape, const T* values) {
   SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, std::move(shape)));
@@ -141,11 +133,9 @@ std::string CanonicalDomain(std::string domain) {
   return domain;
 }
 
-absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index,
-                                      OnnxTensorReader& tensors) {
+absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index) {
   OnnxNode read;
   Node& node = read.node;
-  std::vector<std::string_view> attributes;
   for (auto fields = wire::Fields(message); fields.next();) {
     switch (fields.tag_and_type()) {
       case Bytes(1):
@@ -161,10 +151,13 @@ absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index,
         node.op = fields.get_string();
         break;
       case Bytes(5):
-        attributes.push_back(wire::View(fields));
+        read.attributes.push_back(wire::View(fields));
         break;
       case Bytes(7):
         node.domain = CanonicalDomain(fields.get_string());
+        break;
+      case Bytes(8):
+        read.overload = fields.get_string();
         break;
       default:
         fields.skip();
@@ -172,10 +165,31 @@ absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index,
   }
   if (node.op.empty()) return Malformed("node number ", index, " names no operator");
   if (node.name.empty()) node.name = absl::StrCat(node.op, "_", index);
-  for (const std::string_view attribute : attributes) {
-    SP_RETURN_IF_ERROR(AddAttribute(attribute, tensors, node));
-  }
   return read;
+}
+
+AttributeHeader ReadAttributeHeader(std::string_view message) {
+  AttributeHeader header;
+  for (auto fields = wire::Fields(message); fields.next();) {
+    switch (fields.tag_and_type()) {
+      case Bytes(1):
+        header.name = fields.get_string();
+        break;
+      case Bytes(6):
+        header.graph = wire::View(fields);
+        break;
+      case Bytes(21):
+        header.reference = fields.get_string();
+        break;
+      default:
+        fields.skip();
+    }
+  }
+  return header;
+}
+
+absl::StatusOr<Attribute> ReadAttributeValue(std::string_view message, OnnxTensorReader& tensors) {
+  return ToAttribute(ReadAttributeFields(message), tensors);
 }
 
 absl::StatusOr<StoredTensor> ConstantValue(const OnnxNode& constant) {

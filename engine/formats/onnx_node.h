@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,11 +11,13 @@
 
 namespace shapeproof {
 
-// A node whose values are still names and whose opset is not yet set.
+// A node whose values are still names and whose opset and attributes are not yet set.
 struct OnnxNode {
   Node node;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::string overload;
+  std::vector<std::string_view> attributes;  // AttributeProtos.
 
   bool IsConstant() const { return node.domain.empty() && node.op == "Constant"; }
 };
@@ -24,8 +27,16 @@ std::string CanonicalDomain(std::string domain);
 
 // Reads a NodeProto. `index`, its place in the file, names it if nothing else does. Malformed wire
 // data throws protozero::exception.
-absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index,
-                                      OnnxTensorReader& tensors);
+absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index);
+
+// What an AttributeProto is called, and what it holds if that is not a plain value.
+struct AttributeHeader {
+  std::string name;
+  std::string reference;  // In a function, the attribute of the call that it stands for.
+  std::optional<std::string_view> graph;
+};
+AttributeHeader ReadAttributeHeader(std::string_view message);
+absl::StatusOr<Attribute> ReadAttributeValue(std::string_view message, OnnxTensorReader& tensors);
 
 // The tensor that a Constant node stands for.
 absl::StatusOr<StoredTensor> ConstantValue(const OnnxNode& constant);

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/formats/mapped_file.h"
 #include "engine/graph/graph.h"
 
 namespace shapeproof {
@@ -11,7 +15,21 @@ inline constexpr int kOldestOnnxOpset = 7;
 
 // Reads a model without touching its large weights: the file stays mapped for as long as the graph
 // or a tensor loaded from it lives. Constant nodes, and inputs that have an initializer, become
-// constant values. The message of an error starts with `path`.
+// constant values, and calls of the model's own functions are inlined. The message of an error
+// starts with `path`.
 absl::StatusOr<Graph> ReadOnnx(const std::string& path);
+
+// A graph, and where in its file it came from.
+struct OnnxGraph {
+  Graph graph;
+  std::shared_ptr<const MappedFile> file;
+  // The values that each GraphProto outside functions defines, by the address of its first byte.
+  std::map<const char*, std::vector<ValueId>> values_by_message;
+  // The files of external data, as the model names them.
+  std::vector<std::string> data_files;
+};
+
+// As ReadOnnx, for those who rewrite the file.
+absl::StatusOr<OnnxGraph> ReadOnnxFile(const std::string& path);
 
 }  // namespace shapeproof

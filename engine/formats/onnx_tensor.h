@@ -29,6 +29,8 @@ class OnnxTensorReader {
   // Reads a SparseTensorProto. It loads as a dense tensor.
   absl::StatusOr<NamedStoredTensor> ReadSparse(std::string_view message);
 
+  const ExternalData& external() const { return external_; }
+
  private:
   std::string path_;
   std::shared_ptr<const MappedFile> model_;

@@ -3,6 +3,7 @@
 // Helpers for reading protocol buffers with protozero, which throws on malformed bytes.
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,14 @@ inline protozero::pbf_reader Fields(std::string_view message) {
 inline std::string_view View(protozero::pbf_reader& field) {
   const protozero::data_view view = field.get_view();
   return {view.data(), view.size()};
+}
+
+// The last field of this number that holds a string or a message.
+inline std::optional<std::string_view> FindBytes(std::string_view message, uint32_t number) {
+  std::optional<std::string_view> found;
+  auto fields = Fields(message);
+  while (fields.next(number, protozero::pbf_wire_type::length_delimited)) found = View(fields);
+  return found;
 }
 
 inline bool IsPacked(const protozero::pbf_reader& field) {

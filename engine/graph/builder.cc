@@ -11,27 +11,6 @@
 namespace shapeproof {
 namespace {
 
-constexpr int kNoNode = -1;
-
-// For each node, the nodes that make its inputs.
-std::vector<std::vector<int>> Predecessors(const Graph& graph) {
-  std::vector<int> producer(graph.values.size(), kNoNode);
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    for (const ValueId output : graph.nodes[index].outputs) {
-      if (output != kNoValue) producer[output] = index;
-    }
-  }
-  std::vector<std::vector<int>> predecessors(graph.nodes.size());
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    for (const ValueId input : graph.nodes[index].inputs) {
-      if (input != kNoValue && producer[input] != kNoNode) {
-        predecessors[index].push_back(producer[input]);
-      }
-    }
-  }
-  return predecessors;
-}
-
 // A node that still waits does so for another that waits, so walking back must meet a cycle.
 int NodeOnCycle(const std::vector<std::vector<int>>& predecessors, const std::vector<int>& waits) {
   int node = 0;
@@ -46,8 +25,7 @@ int NodeOnCycle(const std::vector<std::vector<int>>& predecessors, const std::ve
 }
 
 // Kahn's algorithm, always taking the earliest node that is ready.
-absl::Status SortNodes(Graph& graph) {
-  const std::vector<std::vector<int>> predecessors = Predecessors(graph);
+absl::Status SortNodes(const std::vector<std::vector<int>>& predecessors, Subgraph& graph) {
   std::vector<std::vector<int>> successors(graph.nodes.size());
   std::vector<int> waits(graph.nodes.size());
   std::priority_queue<int, std::vector<int>, std::greater<>> ready;
@@ -77,90 +55,161 @@ absl::Status SortNodes(Graph& graph) {
 
 }  // namespace
 
-ValueId GraphBuilder::Mention(const std::string& name) {
-  const auto [entry, added] = ids_.try_emplace(name, static_cast<ValueId>(graph_.values.size()));
-  if (added) {
-    graph_.values.emplace_back().name = name;
-    origins_.push_back(Origin::kUndefined);
+const ValueName& GraphBuilder::Scope::Unaliased(const ValueName& name) const {
+  const ValueName* target = &name;
+  while (target->space != 0) {
+    const auto found = aliases.find(*target);
+    if (found == aliases.end()) break;
+    target = &found->second;
   }
-  return entry->second;
+  return *target;
 }
 
-absl::StatusOr<ValueId> GraphBuilder::Define(const std::string& name, Origin origin) {
-  if (name.empty()) return absl::InvalidArgumentError("an input or a constant has no name");
-  const ValueId id = Mention(name);
-  if (origins_[id] != Origin::kUndefined) {
-    return absl::InvalidArgumentError(absl::StrCat("the value '", name, "' is defined twice"));
+ValueId GraphBuilder::Scope::Find(const ValueName& name) const {
+  const auto found = ids.find(Unaliased(name));
+  return found == ids.end() ? kNoValue : found->second;
+}
+
+absl::StatusOr<ValueId> GraphBuilder::Define(const ValueName& name, Origin origin) {
+  Scope& scope = scopes_.back();
+  const ValueName& own = scope.Unaliased(name);
+  if (own.text.empty()) return absl::InvalidArgumentError("an input or a constant has no name");
+  const auto id = static_cast<ValueId>(values_.size());
+  std::string full_name = prefixes_[own.space] + own.text;
+  if (!scope.ids.try_emplace(own, id).second) {
+    return absl::InvalidArgumentError(absl::StrCat("the value '", full_name, "' is defined twice"));
   }
-  origins_[id] = origin;
+  values_.emplace_back().name = std::move(full_name);
+  definitions_.push_back({origin, Depth(), static_cast<int>(scope.graph.nodes.size())});
   return id;
 }
 
-absl::Status GraphBuilder::AddInput(const std::string& name, DeclaredType type) {
-  SP_ASSIGN_OR_RETURN(const ValueId id, Define(name, Origin::kInput));
-  graph_.values[id].declared = std::move(type);
-  graph_.inputs.push_back(id);
-  return absl::OkStatus();
-}
-
-absl::Status GraphBuilder::AddConstant(const std::string& name, StoredTensor tensor) {
-  SP_ASSIGN_OR_RETURN(const ValueId id, Define(name, Origin::kConstant));
-  graph_.values[id].constant = std::move(tensor);
-  return absl::OkStatus();
-}
-
-absl::Status GraphBuilder::AddNode(Node node, const std::vector<std::string>& inputs,
-                                   const std::vector<std::string>& outputs) {
-  for (const std::string& name : inputs) {
-    node.inputs.push_back(name.empty() ? kNoValue : Mention(name));
+absl::StatusOr<ValueId> GraphBuilder::Resolve(const ValueName& name, const Node& reader) const {
+  const ValueName* target = &name;
+  for (int depth = Depth(); depth >= 0; --depth) {
+    target = &scopes_[depth].Unaliased(*target);
+    if (target->text.empty()) return kNoValue;
+    if (const ValueId id = scopes_[depth].Find(*target); id != kNoValue) return id;
   }
-  for (const std::string& name : outputs) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("node '", reader.name, "' reads '", target->text, "', which is never defined"));
+}
+
+absl::Status GraphBuilder::AddInput(const ValueName& name, DeclaredType type) {
+  SP_ASSIGN_OR_RETURN(const ValueId id, Define(name, Origin::kInput));
+  values_[id].declared = std::move(type);
+  scopes_.back().graph.inputs.push_back(id);
+  return absl::OkStatus();
+}
+
+absl::Status GraphBuilder::AddConstant(const ValueName& name, StoredTensor tensor) {
+  SP_ASSIGN_OR_RETURN(const ValueId id, Define(name, Origin::kConstant));
+  values_[id].constant = std::move(tensor);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int> GraphBuilder::AddNode(Node node, std::vector<ValueName> inputs,
+                                          const std::vector<ValueName>& outputs) {
+  for (const ValueName& name : outputs) {
     ValueId id = kNoValue;
-    if (!name.empty()) {
+    if (!name.text.empty()) {
       SP_ASSIGN_OR_RETURN(id, Define(name, Origin::kNode));
     }
     node.outputs.push_back(id);
   }
-  graph_.nodes.push_back(std::move(node));
-  return absl::OkStatus();
+  Scope& scope = scopes_.back();
+  scope.reads.push_back({std::move(inputs), {}});
+  scope.graph.nodes.push_back(std::move(node));
+  return static_cast<int>(scope.graph.nodes.size()) - 1;
 }
 
-void GraphBuilder::AddOutput(const std::string& name) { graph_.outputs.push_back(Mention(name)); }
+void GraphBuilder::AddOutput(ValueName name) { scopes_.back().outputs.push_back(std::move(name)); }
 
-void GraphBuilder::Annotate(const std::string& name, DeclaredType type) {
-  const auto found = ids_.find(name);
-  if (found == ids_.end() || origins_[found->second] == Origin::kInput) return;
-  DeclaredType& declared = graph_.values[found->second].declared;
+int GraphBuilder::NewSpace(std::string prefix) {
+  prefixes_.push_back(std::move(prefix));
+  return static_cast<int>(prefixes_.size()) - 1;
+}
+
+bool GraphBuilder::AddAlias(const ValueName& name, ValueName target) {
+  return scopes_.back().aliases.try_emplace(name, std::move(target)).second;
+}
+
+void GraphBuilder::Annotate(const ValueName& name, DeclaredType type) {
+  const ValueId id = scopes_.back().Find(name);
+  if (id == kNoValue || definitions_[id].origin == Origin::kInput) return;
+  DeclaredType& declared = values_[id].declared;
   if (type.dtype != DType::kUnknown) declared.dtype = type.dtype;
   if (type.shape) declared.shape = std::move(type.shape);
+  declared.is_sequence |= type.is_sequence;
+  declared.is_optional |= type.is_optional;
 }
 
-bool GraphBuilder::IsConstant(const std::string& name) const {
-  const auto found = ids_.find(name);
-  return found != ids_.end() && origins_[found->second] == Origin::kConstant;
+bool GraphBuilder::IsConstant(const ValueName& name) const {
+  const ValueId id = scopes_.back().Find(name);
+  return id != kNoValue && definitions_[id].origin == Origin::kConstant;
 }
 
-absl::Status GraphBuilder::CheckAllDefined() const {
-  for (const Node& node : graph_.nodes) {
-    for (const ValueId input : node.inputs) {
-      if (input == kNoValue || origins_[input] != Origin::kUndefined) continue;
-      return absl::InvalidArgumentError(absl::StrCat("node '", node.name, "' reads '",
-                                                     graph_.values[input].name,
-                                                     "', which is never defined"));
+std::vector<ValueId> GraphBuilder::OwnValues() const {
+  std::vector<ValueId> own;
+  for (const auto& [name, id] : scopes_.back().ids) {
+    if (name.space == 0) own.push_back(id);
+  }
+  std::sort(own.begin(), own.end());
+  return own;
+}
+
+absl::StatusOr<Subgraph> GraphBuilder::Close(std::vector<ValueId>& outer_reads) {
+  Scope& scope = scopes_.back();
+  std::vector<std::vector<int>> predecessors(scope.reads.size());
+  for (size_t index = 0; index < scope.reads.size(); ++index) {
+    const auto note_read = [&](ValueId id) {
+      const Definition& definition = definitions_[id];
+      if (definition.depth < Depth()) {
+        outer_reads.push_back(id);
+      } else if (definition.origin == Origin::kNode) {
+        predecessors[index].push_back(definition.node);
+      }
+    };
+    Node& node = scope.graph.nodes[index];
+    for (const ValueName& name : scope.reads[index].inputs) {
+      SP_ASSIGN_OR_RETURN(const ValueId id, Resolve(name, node));
+      node.inputs.push_back(id);
+      if (id != kNoValue) note_read(id);
     }
+    for (const ValueId id : scope.reads[index].by_bodies) note_read(id);
   }
-  for (const ValueId output : graph_.outputs) {
-    if (origins_[output] != Origin::kUndefined) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("the graph output '", graph_.values[output].name, "' is never defined"));
+  for (const ValueName& name : scope.outputs) {
+    // Neither ONNX's checker nor ONNX Runtime lets a body return an outer value as it is.
+    const ValueId id = scope.Find(name);
+    if (id == kNoValue) {
+      return absl::InvalidArgumentError(absl::StrCat("the graph output '", name.text,
+                                                     "' is never defined",
+                                                     Depth() > 0 ? " in the body" : ""));
+    }
+    scope.graph.outputs.push_back(id);
   }
+  SP_RETURN_IF_ERROR(SortNodes(predecessors, scope.graph));
+  Subgraph graph = std::move(scope.graph);
+  scopes_.pop_back();
+  return graph;
+}
+
+absl::Status GraphBuilder::CloseBody(int node, const std::string& attribute) {
+  Scope& outer = scopes_[Depth() - 1];
+  SP_ASSIGN_OR_RETURN(outer.graph.nodes[node].bodies[attribute],
+                      Close(outer.reads[node].by_bodies));
   return absl::OkStatus();
 }
 
 absl::StatusOr<Graph> GraphBuilder::Build() && {
-  SP_RETURN_IF_ERROR(CheckAllDefined());
-  SP_RETURN_IF_ERROR(SortNodes(graph_));
-  return std::move(graph_);
+  std::vector<ValueId> no_outer_reads;
+  SP_ASSIGN_OR_RETURN(Subgraph main, Close(no_outer_reads));
+  Graph graph;
+  graph.values = std::move(values_);
+  graph.nodes = std::move(main.nodes);
+  graph.inputs = std::move(main.inputs);
+  graph.outputs = std::move(main.outputs);
+  return graph;
 }
 
 }  // namespace shapeproof

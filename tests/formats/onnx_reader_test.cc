@@ -80,7 +80,8 @@ TEST_F(OnnxReaderTest, ReadsEveryKindOfAttribute) {
   EXPECT_EQ(std::get<std::string>(read.at("s")), "edge");
   EXPECT_THAT(std::get<std::vector<int64_t>>(read.at("is")), ElementsAre(1, -2));
   EXPECT_TRUE(std::get<std::vector<int64_t>>(read.at("none")).empty());
-  EXPECT_TRUE(std::holds_alternative<std::monostate>(read.at("g")));
+  EXPECT_FALSE(read.contains("g"));
+  EXPECT_TRUE(graph.nodes[0].bodies.contains("g"));
 }
 
 TEST_F(OnnxReaderTest, ConstantNodesBecomeValues) {

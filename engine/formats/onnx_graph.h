@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "engine/formats/onnx_function.h"
+#include "engine/formats/onnx_reader.h"
+
+namespace shapeproof {
+
+// How deep bodies and calls of functions may lie in each other.
+inline constexpr int kMaxNesting = 64;
+
+// Reads the main GraphProto of the model at `path`, with its bodies, and inlines the calls of
+// `functions`. Malformed wire data throws protozero::exception.
+absl::StatusOr<OnnxGraph> ReadOnnxGraph(std::string_view message, const std::string& path,
+                                        const std::shared_ptr<const MappedFile>& file,
+                                        const Opsets& opsets, const OnnxFunctions& functions);
+
+}  // namespace shapeproof
