@@ -1,5 +1,6 @@
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/single_value.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 
@@ -94,20 +95,73 @@ void Where(Rule& rule, int opset) {
       .Guarantee("contents", ComputedBy(rule, output));
 }
 
-void Cast(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), output = Output(0, "output");
-  const Term number = Attr(kInt, "to");
-  const Term to = Named("to", Call("dtype", DTypeFromNumber, number));
-  const TypeSet types = Floats(opset, 13) | kIntegers | kBool | NarrowTypes(opset, 19) |
-                        TypeSet(DType::kString).If(opset >= 9) |
-                        (DType::kF6E2M3 | DType::kF6E3M2).If(opset >= 28);
+TypeSet CastableTypes(int opset) {
+  return Floats(opset, 13) | kIntegers | kBool | NarrowTypes(opset, 19) |
+         TypeSet(DType::kString).If(opset >= 9);
+}
+
+void GiveConverted(Rule& rule, int opset, const Term& input, const Term& to) {
+  const Term output = Output(0, "output");
   if (opset >= 19) rule.Accepts({IntAttr("saturate", 1)});
   if (opset >= 24) rule.Accepts({Attr(kString, "round_mode")});
+  rule.Gives(output, to, input.shape())
+      .Guarantee("contents", output.contents() == Call("converted", Converted, input, to));
+}
+
+void Cast(Rule& rule, int opset) {
+  const Term input = Input(0, "input"), number = Attr(kInt, "to");
+  const Term to = Named("to", Call("dtype", DTypeFromNumber, number));
+  const TypeSet types = CastableTypes(opset) | (DType::kF6E2M3 | DType::kF6E3M2).If(opset >= 28);
+  rule.Takes({input})
+      .Require("type", IsType(input, types))
+      .Require("to", IsGiven(number) && OneOf(to, types));
+  GiveConverted(rule, opset, input, to);
+}
+
+void CastLike(Rule& rule, int opset) {
+  const Term input = Input(0, "input"), like = Input(1, "target_type");
+  rule.Takes({input, like})
+      .Require("type", IsType(input, CastableTypes(opset)))
+      .Require("target_type", IsType(like, CastableTypes(opset)));
+  GiveConverted(rule, opset, input, like.dtype());
+}
+
+void BitCast(Rule& rule, int opset) {
+  const Term input = Input(0, "input"), number = Attr(kInt, "to");
+  const Term to = Named("to", Call("dtype", DTypeFromNumber, number));
+  const TypeSet types = kFloats | kBF16 | kIntegers | kBool | kComplex | NarrowTypes(opset, 19);
+  const auto bits = [](const Term& dtype) { return Call("bit_width", BitWidth, dtype); };
   rule.Takes({input})
       .Require("type", IsType(input, types))
       .Require("to", IsGiven(number) && OneOf(to, types))
-      .Gives(output, to, input.shape())
-      .Guarantee("contents", output.contents() == Call("converted", Converted, input, to));
+      .Require("same_width", bits(to) == bits(input.dtype()))
+      .Gives(Output(0, "output"), to, input.shape());
+}
+
+void BitShift(Rule& rule, int opset) {
+  const Term direction = Attr(kString, "direction");
+  Binary(rule, DType::kU8 | DType::kU16 | DType::kU32 | DType::kU64 | kSigned.If(opset >= 28));
+  rule.Require("direction", IsGiven(direction) && OneOf(direction, {"LEFT", "RIGHT"}));
+}
+
+void Clip(Rule& rule, int opset) {
+  const Term input = Input(0, "input"), output = Output(0, "output");
+  rule.Require("type", IsType(input, Floats(opset, 13) | kIntegers.If(opset >= 12)))
+      .Gives(output, input.dtype(), input.shape());
+  if (opset < 11) {
+    rule.Takes({input}).Accepts({Attr(kFloat, "min"), Attr(kFloat, "max")});
+    return;
+  }
+  const Term min = Input(1, "min"), max = Input(2, "max");
+  rule.Takes({input, min, max}, 1)
+      .Require("min", If(min.present(), SameType(min, input) && IsSingleValue(min)))
+      .Require("max", If(max.present(), SameType(max, input) && IsSingleValue(max)))
+      .Guarantee("contents", output.contents() == Call("clipped", Clipped, AllInputs("inputs")));
+}
+
+void IsInf(Rule& rule, int opset) {
+  Unary(rule, opset >= 20 ? kFloats | kBF16 | kFloat8 : DType::kF32 | DType::kF64, true);
+  rule.Accepts({IntAttr("detect_negative", 1), IntAttr("detect_positive", 1)});
 }
 
 TypeSet Arithmetic(int opset) {
@@ -115,10 +169,10 @@ TypeSet Arithmetic(int opset) {
 }
 
 void AddUnary(Registry& registry) {
-  const auto add = [&](const char* op, int since, Types types, bool followed = false) {
+  const auto add = [&](const char* op, int since, Types types) {
     registry.Add(op, since, [=](Rule& rule, int opset) {
       Unary(rule, types(opset));
-      if (followed) rule.Guarantee("contents", ComputedBy(rule, Output(0, "Y")));
+      rule.Guarantee("contents", ComputedBy(rule, Output(0, "Y")));
     });
   };
   for (const char* op : {"Ceil", "Exp", "Floor", "Log", "Reciprocal", "Sigmoid", "Sqrt", "Tanh"}) {
@@ -126,14 +180,14 @@ void AddUnary(Registry& registry) {
   }
   for (const char* op : {"Cos", "Sin"}) add(op, kAlways, [](int v) { return Floats(v, 22); });
   add("Erf", 9, [](int v) { return Floats(v, 13) | kIntegers.If(v < 13); });
-  add(
-      "Abs", kAlways, [](int v) { return Floats(v, 13) | kIntegers; }, true);
-  add(
-      "Neg", kAlways, [](int v) { return Floats(v, 13) | kSigned; }, true);
-  add(
-      "Relu", kAlways, [](int v) { return Floats(v, 13) | kSigned.If(v >= 14); }, true);
-  add(
-      "Not", kAlways, [](int) { return kBool; }, true);
+  add("Abs", kAlways, [](int v) { return Floats(v, 13) | kIntegers; });
+  add("Neg", kAlways, [](int v) { return Floats(v, 13) | kSigned; });
+  add("Relu", kAlways, [](int v) { return Floats(v, 13) | kSigned.If(v >= 14); });
+  add("Not", kAlways, [](int) { return kBool; });
+  add("Round", 11, [](int v) { return Floats(v, 22); });
+  add("Sign", 9, [](int v) { return Floats(v, 13) | kIntegers; });
+  add("BitwiseNot", 18, [](int) { return kIntegers; });
+  registry.Add("IsInf", 10, IsInf);
   registry.Add("IsNaN", 9,
                [](Rule& rule, int v) { Unary(rule, Floats(v, 13) | kFloat8.If(v >= 20), true); });
 }
@@ -148,6 +202,9 @@ void AddBinary(Registry& registry) {
   };
   for (const char* op : {"Add", "Sub", "Mul", "Div"}) add(op, kAlways, Arithmetic);
   for (const char* op : {"And", "Or", "Xor"}) add(op, kAlways, [](int) { return kBool; });
+  for (const char* op : {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}) {
+    add(op, 18, [](int) { return kIntegers; });
+  }
   for (const char* op : {"Greater", "Less"}) {
     add(
         op, kAlways, [](int v) { return Floats(v, 13) | kIntegers.If(v >= 9); }, true);
@@ -173,11 +230,17 @@ void AddElementwise(Registry& registry) {
       Variadic(rule, v, Floats(v, 13) | kIntegers.If(v >= 12));
     });
   }
-  registry.Add("Sum", kAlways, [](Rule& rule, int v) { Variadic(rule, v, Floats(v, 13)); });
+  for (const char* op : {"Mean", "Sum"}) {
+    registry.Add(op, kAlways, [](Rule& rule, int v) { Variadic(rule, v, Floats(v, 13)); });
+  }
   registry.Add("Mod", 10, Mod);
   registry.Add("Pow", kAlways, Pow);
   registry.Add("Where", 9, Where);
   registry.Add("Cast", kAlways, Cast);
+  registry.Add("CastLike", 15, CastLike);
+  registry.Add("BitCast", 26, BitCast);
+  registry.Add("BitShift", 11, BitShift);
+  registry.Add("Clip", kAlways, Clip);
 }
 
 }  // namespace shapeproof::onnx

@@ -5,7 +5,10 @@
 #include "base/status_macros.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/single_value.h"
+#include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
+#include "ops/shapes/exact_float.h"
 #include "ops/shapes/slice.h"
 
 namespace shapeproof::onnx {
@@ -81,15 +84,52 @@ void Range(Rule& rule, int opset) {
       .Require("type", IsType(start, integers | DType::kF32 | DType::kF64 |
                                          (kBF16 | DType::kF16).If(opset >= 27)))
       .Require("same_type", SameType(limit, start) && SameType(delta, start))
-      .Require(
-          "one_element",
-          ForEach(inputs, [](const Term& x) { return x.rank() == 0 || x.shape() == List({1}); }))
+      .Require("one_element", ForEach(inputs, IsSingleValue))
       .Advise("scalar", ForEach(inputs, [](const Term& x) { return x.rank() == 0; }),
               "ONNX Runtime takes operands of shape [1]; the specification asks for scalars")
       .Require("nonzero_delta", If(integral, step != 0, count >= 0),
                "delta must not be 0, and the range must be finite")
       .Gives(output, start.dtype(), List({count}))
       .Guarantee("contents", output.contents() == Call("stepped", Stepped, first, step, count));
+}
+
+// A float is rounded towards 0.
+absl::StatusOr<Expr> WholeValue(const TensorInfo& scalar) {
+  const std::optional<std::vector<ExactFloat>> floats = FloatsOf(scalar);
+  if (!floats) return NotKnownYet("the value of a float operand");
+  return Truncated(floats->front());
+}
+
+void OneHot(Rule& rule, int opset) {
+  const Term indices = Input(0, "indices"), depth = Input(1, "depth"), values = Input(2, "values");
+  const Term output = Output(0, "output"), written = IntAttr("axis", -1);
+  const Term axis = Named("axis", If(written < 0, written + indices.rank() + 1, written));
+  const Term classes = Named("classes", If(IsType(depth, kIntegers), depth.elements()[0],
+                                           Call("whole_value", WholeValue, depth)));
+  const Term before = Part(indices.shape(), 0, axis), after = From(indices.shape(), axis);
+  rule.Takes({indices, depth, values})
+      .Require("type", IsType(values, AnyType(9) | kBF16.If(opset >= 28)))
+      .Require("index_type", IsType(indices, kFloats | kIntegers))
+      .Require("rank", indices.rank() >= 1)
+      .Require("axis", IsAxis(written, indices.rank() + 1))
+      .Require("values", HasShape(values, List({2})))
+      .Require("depth", IsType(depth, kFloats | kIntegers) && IsSingleValue(depth))
+      .Require("positive_depth", classes >= 1)
+      .Gives(output, values.dtype(), Join(Join(before, List({classes})), after))
+      .Guarantee("contents", output.contents() == Call("some_of", SomeOf, values));
+}
+
+void EyeLike(Rule& rule, int opset) {
+  const Term input = Input(0, "input"), output = Output(0, "output"), number = Attr(kInt, "dtype");
+  const Term dtype = If(number.present(), Call("dtype", DTypeFromNumber, number), input.dtype());
+  const TypeSet types = Floats(opset, 22) | kIntegers | kBool;
+  rule.Takes({input})
+      .Accepts({IntAttr("k", 0)})
+      .Require("type", IsType(input, types))
+      .Require("dtype", OneOf(dtype, types))
+      .Require("rank", input.rank() == 2)
+      .Gives(output, dtype, input.shape())
+      .Guarantee("contents", output.contents() == Call("between", Between, 0, 1));
 }
 
 }  // namespace
@@ -99,6 +139,8 @@ void AddGenerators(Registry& registry) {
   registry.Add("Size", kAlways, Size);
   registry.Add("ConstantOfShape", 9, ConstantOfShape);
   registry.Add("Range", 11, Range);
+  registry.Add("OneHot", 9, OneHot);
+  registry.Add("EyeLike", 9, EyeLike);
 }
 
 }  // namespace shapeproof::onnx

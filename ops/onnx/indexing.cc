@@ -1,5 +1,7 @@
 // The gather and scatter family.
 
+#include <algorithm>
+
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
 #include "ops/shapes/axes.h"
@@ -92,6 +94,33 @@ void ScatterElements(Rule& rule, int opset) {
   RequireInBounds(rule, axis);
 }
 
+void Scatter(Rule& rule, int opset) {
+  rule.Require("not_removed", opset < 11, "ScatterElements replaces it from opset 11 on");
+  ScatterElements(rule, std::min(opset, 10));
+}
+
+void TensorScatter(Rule& rule, int /*opset*/) {
+  const Term cache = Input(0, "past_cache"), update = Input(1, "update");
+  const Term starts = Input(2, "write_indices"), output = Output(0, "present_cache");
+  const Term written = IntAttr("axis", -2), axis = Axis(written, cache);
+  const Term mode = Attr(kString, "mode", "linear");
+  const Term last_start = If(mode == "linear", cache.dim(axis) - update.dim(axis), INT64_MAX);
+  rule.Takes({cache, update, starts}, 2)
+      .Require("type", IsType(cache, AnyType(24) | NarrowTypes(24, 24)))
+      .Require("same_type", SameType(update, cache))
+      .Require("mode", OneOf(mode, {"linear", "circular"}))
+      .Require("axis", IsAxis(written, cache.rank()) && axis != 0, "axis 0 is the batch")
+      .Require("same_rank", update.rank() == cache.rank())
+      .Require("update_shape", HasShape(update, Replace(cache.shape(), axis, update.dim(axis))))
+      .Require("update_fits", update.dim(axis) <= cache.dim(axis))
+      .Require("write_indices",
+               IsList(starts) && If(starts.present(), HasShape(starts, List({cache.dim(0)}))))
+      .Require("index_in_bounds", If(starts.present(), AllWithin(starts, 0, last_start)))
+      .Gives(output, cache.dtype(), cache.shape())
+      .Guarantee("contents",
+                 output.contents() == Call("some_of_either", SomeOfEither, cache, update));
+}
+
 void GatherND(Rule& rule, int opset) {
   const Term data = Data(), indices = Indices(), depth = indices.dim(-1);
   const Term batch = opset >= 12 ? IntAttr("batch_dims", 0) : Term(0);
@@ -132,6 +161,9 @@ void AddIndexing(Registry& registry) {
   registry.Add("GatherND", 11, GatherND);
   registry.Add("ScatterElements", 11, ScatterElements);
   registry.Add("ScatterND", 11, ScatterND);
+  registry.Add("Scatter", 9, Scatter);
+  registry.Add("TensorScatter", 24, TensorScatter);
+  AddSelection(registry);
 }
 
 }  // namespace shapeproof::onnx

@@ -152,6 +152,10 @@ void AddMovement(Registry& registry) {
   registry.Add("Concat", kAlways, Concat);
   registry.Add("Split", kAlways, Split);
   registry.Add("Slice", kAlways, Slice);
+  AddPacking(registry);
+  AddPadding(registry);
+  AddRearranging(registry);
+  AddResizing(registry);
 }
 
 }  // namespace shapeproof::onnx

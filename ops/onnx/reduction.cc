@@ -2,13 +2,15 @@
 
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/single_value.h"
+#include "ops/shapes/contents.h"
 
 namespace shapeproof::onnx {
 namespace {
 
 // From opset `input_since` on, the axes are an input.
-void Reduce(Rule& rule, int opset, int input_since, TypeSet more_types) {
-  const Term data = Input(0, "data");
+void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
+  const Term data = Input(0, "data"), output = Output(0, "reduced");
   const bool by_input = opset >= input_since;
   const Term source = by_input ? Input(1, "axes") : Attr(kInts, "axes");
   const Term listed = by_input ? source.elements() : source;
@@ -16,12 +18,38 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet more_types) {
   const Term axes = Named("axes", If(source.present() && listed.size() > 0, listed,
                                      If(keep_all, List({}), Count(0, data.rank()))));
   rule.Takes(by_input ? std::vector{data, source} : std::vector{data}, 1)
-      .Require("type", IsType(data, Floats(opset, 13) | kWideIntegers | more_types))
+      .Require("type", IsType(data, Floats(opset, 13) | integers))
       .Require("axes", If(by_input, IsList(source)) && AreAxes(axes, data.rank()))
-      .Gives(Output(0, "reduced"), data.dtype(),
+      .Gives(output, data.dtype(),
              If(IntAttr("keepdims", 1) != 0, SetAxesToOne(data.shape(), axes),
                 RemoveAxes(data.shape(), axes)))
+      .Guarantee("contents", output.contents() == Call("reduced", Reduced, rule.op().c_str(), data,
+                                                       SortAxes(axes, data.rank())))
       .Param("axes", SortAxes(axes, data.rank()));
+}
+
+void Accumulate(Rule& rule, int opset) {
+  const Term x = Input(0, "x"), source = Input(1, "axis"), y = Output(0, "y");
+  const Term exclusive = IntAttr("exclusive", 0), reverse = IntAttr("reverse", 0);
+  const Term written = source.elements()[0];
+  const TypeSet floats = opset >= 14 ? kFloats | kBF16 : DType::kF32 | DType::kF64;
+  rule.Takes({x, source})
+      .Require("type", IsType(x, floats | kWideIntegers))
+      .Require("flags", OneOf(exclusive, {0, 1}) && OneOf(reverse, {0, 1}))
+      .Require("axis",
+               IsType(source, kIndices) && IsSingleValue(source) && IsAxis(written, x.rank()))
+      .Gives(y, x.dtype(), x.shape());
+  if (rule.op() != "CumSum") return;
+  rule.Guarantee("contents", y.contents() == Call("running_sums", RunningSums, x, Axis(written, x),
+                                                  exclusive == 1, reverse == 1));
+}
+
+void LogCumSumExp(Rule& rule, int /*opset*/) {
+  const Term x = Input(0, "X");
+  rule.Takes({x})
+      .Require("type", IsType(x, kFloats | kBF16))
+      .Require("axis", IsAxis(IntAttr("axis", 0), x.rank()))
+      .Gives(Output(0, "Y"), x.dtype(), x.shape());
 }
 
 void Softmax(Rule& rule, int opset) {
@@ -58,13 +86,22 @@ void LayerNormalization(Rule& rule, int opset) {
 }  // namespace
 
 void AddReductions(Registry& registry) {
-  registry.Add("ReduceMean", kAlways, [](Rule& rule, int v) { Reduce(rule, v, 18, {}); });
-  registry.Add("ReduceSum", kAlways, [](Rule& rule, int v) { Reduce(rule, v, 13, {}); });
+  for (const char* op : {"ReduceL1", "ReduceL2", "ReduceMean", "ReduceProd", "ReduceSumSquare"}) {
+    registry.Add(op, kAlways, [](Rule& rule, int v) { Reduce(rule, v, 18, kWideIntegers); });
+  }
+  for (const char* op : {"ReduceLogSum", "ReduceLogSumExp"}) {
+    registry.Add(op, kAlways,
+                 [](Rule& rule, int v) { Reduce(rule, v, 18, kWideIntegers.If(v < 28)); });
+  }
+  registry.Add("ReduceSum", kAlways, [](Rule& rule, int v) { Reduce(rule, v, 13, kWideIntegers); });
   for (const char* op : {"ReduceMax", "ReduceMin"}) {
     registry.Add(op, kAlways, [](Rule& rule, int v) {
-      Reduce(rule, v, 18, kBytes.If(v >= 12) | kBool.If(v >= 20));
+      Reduce(rule, v, 18, kWideIntegers | kBytes.If(v >= 12) | kBool.If(v >= 20));
     });
   }
+  registry.Add("CumSum", 11, Accumulate);
+  registry.Add("CumProd", 26, Accumulate);
+  registry.Add("LogCumSumExp", 29, LogCumSumExp);
   registry.Add("Softmax", kAlways, Softmax);
   registry.Add("LogSoftmax", kAlways, Softmax);
   registry.Add("LayerNormalization", 17, LayerNormalization);

@@ -142,6 +142,15 @@ Contents Computed(const std::string& op, const Tensors& inputs) {
   return result.contents;
 }
 
+Contents Clipped(const Tensors& inputs) {
+  TensorInfo result = *inputs[0];
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) continue;
+    result.contents = Computed(i == 1 ? "Max" : "Min", {&result, inputs[i]});
+  }
+  return result.contents;
+}
+
 Contents Remainders(const Tensors& inputs, bool truncating) {
   if (!AllIntegral(inputs)) return {};
   const Binary floor_mod = operator%;

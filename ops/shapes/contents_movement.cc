@@ -151,6 +151,27 @@ Contents Gathered(const TensorInfo& data, const TensorInfo& indices, int64_t axi
   return contents;
 }
 
+Contents Tiled(const TensorInfo& x, const Exprs& shape) {
+  Contents contents = AllOf(x, SameLastDim(*x.shape, shape));
+  if (!x.contents.elements || !Trackable(shape) || x.contents.elements->empty()) return contents;
+  // Each axis splits into one that counts the copies and one that runs through a copy.
+  const Exprs strides = Strides(*x.shape);
+  Exprs split_shape;
+  Exprs split_strides;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    split_shape.insert(split_shape.end(), {shape[d] / (*x.shape)[d], (*x.shape)[d]});
+    split_strides.insert(split_strides.end(), {0, strides[d]});
+  }
+  contents.elements = Strided(x, 0, split_strides, split_shape);
+  return contents;
+}
+
+Contents Shuffled(const TensorInfo& x) { return AllOf(x, false); }
+
+Contents SomeOfOrZero(const TensorInfo& x) {
+  return SomeOfEither(x, {x.dtype, Exprs(), Contents::Of({0})});
+}
+
 Contents SomeOf(const TensorInfo& x) {
   const Bounds all = x.bounds();
   return Contents::Within({all.low, all.high, all.low.Is(all.high)});

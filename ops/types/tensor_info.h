@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,10 @@ struct Bounds {
   bool attained = false;
 };
 
-// What is known of the elements of an integer or boolean tensor.
+struct Chain;
+struct ExactFloat;
+
+// What is known of the elements of a tensor. A float tensor has only `floats` and `chain`.
 struct Contents {
   static Contents Of(Exprs elements);
   static Contents Within(const Bounds& bounds) { return {.bounds = bounds}; }
@@ -33,6 +37,12 @@ struct Contents {
   std::optional<Bounds> bounds = {};
   // Bounds for each position on the last axis, which is how tuples of indices are laid out.
   std::vector<Bounds> columns = {};
+  // Bounds for each position on the first axis.
+  std::vector<Bounds> rows = {};
+  // All the elements of a small float tensor, in row-major order.
+  std::shared_ptr<const std::vector<ExactFloat>> floats = nullptr;
+  // The element-wise steps that made this very tensor. It does not hold once elements are moved.
+  std::shared_ptr<const Chain> chain = nullptr;
 };
 
 // A tensor as rules see it. With constant dims and `stored` set, it is a concrete tensor.

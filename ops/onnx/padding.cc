@@ -1,0 +1,109 @@
+// Operators that lengthen or shorten axes at their ends.
+
+#include "ops/onnx/common.h"
+#include "ops/onnx/families.h"
+#include "ops/shapes/contents.h"
+#include "ops/shapes/slice.h"
+#include "ops/shapes/window.h"
+
+namespace shapeproof::onnx {
+namespace {
+
+Exprs PaddedShape(const Exprs& shape, const Exprs& before, const Exprs& after) {
+  Exprs result = shape;
+  for (size_t d = 0; d < shape.size(); ++d) result[d] = shape[d] + before[d] + after[d];
+  return result;
+}
+
+// A pad below 0 crops, and does so first. Pads of other modes copy from what it leaves.
+Term CanPad(const Term& mode, const Term& d, const Term& dim, const Term& before,
+            const Term& after) {
+  const Term left = dim + Call("min", Min, before, 0) + Call("min", Min, after, 0);
+  const Term widest = Call("max", Max, before, after);
+  return Saying(dim + before + after >= 0, "axis {} is {}, and cannot be padded by {} and {}",
+                {d, dim, before, after}) &&
+         If(mode != "constant", Saying(widest <= 0 || left > If(mode == "reflect", widest, 0),
+                                       "axis {} has {} elements, too few to pad by {} in mode {}",
+                                       {d, left, widest, mode}));
+}
+
+void PadBy(Rule& rule, int opset, const Term& pads, const Term& axes) {
+  const Term data = Input(0, "data"), mode = Attr(kString, "mode", "constant");
+  const auto spread = [&](const char* name, const Term& values) {
+    return Named(name, Call("spread", Spread, Repeat(0, data.rank()), axes, values));
+  };
+  const Term before = spread("before", Part(pads, 0, axes.size()));
+  const Term after = spread("after", From(pads, axes.size()));
+  rule.Require("mode",
+               OneOf(mode, {"constant", "reflect", "edge"}) || (opset >= 19 && mode == "wrap"))
+      .Require("rank", data.rank() >= 1)
+      .Require("pads_length", pads.size() == 2 * axes.size())
+      .Require("extent", ForAxes(data,
+                                 [&](const Term& d) {
+                                   return CanPad(mode, d, data.dim(d), before[d], after[d]);
+                                 }))
+      .Gives(Output(0, "output"), data.dtype(),
+             Call("padded_shape", PaddedShape, data.shape(), before, after));
+}
+
+void Pad(Rule& rule, int opset) {
+  const Term data = Input(0, "data"), every_axis = Count(0, data.rank());
+  const TypeSet types =
+      opset >= 13 ? AnyType(opset) | NarrowTypes(opset, 21) : kFloats | kIntegers.If(opset >= 11);
+  rule.Require("type", IsType(data, types));
+  if (opset < 11) {
+    const Term pads = Attr(kInts, "pads");
+    rule.Takes({data}).Accepts({Attr(kFloat, "value")}).Require("pads", IsGiven(pads));
+    PadBy(rule, opset, pads, every_axis);
+    return;
+  }
+  const Term pads = Input(1, "pads"), value = Input(2, "constant_value"), axes = Input(3, "axes");
+  rule.Takes(opset >= 18 ? std::vector{data, pads, value, axes} : std::vector{data, pads, value}, 2)
+      .Require("pads", IsList(pads))
+      .Require("constant_value",
+               If(value.present(), SameType(value, data) && Product(value.shape()) == 1))
+      .Require("axes", If(opset >= 18 && axes.present(),
+                          IsList(axes, kIndices) && AreDistinctAxes(axes.elements(), data.rank())));
+  PadBy(rule, opset, pads.elements(),
+        opset >= 18 ? Named("axes", If(axes.present(), axes.elements(), every_axis)) : every_axis);
+  rule.Guarantee(
+      "contents",
+      Output(0, "output").contents() ==
+          If(Attr(kString, "mode", "constant") != "constant", Call("some_of", SomeOf, data),
+             If(value.present(), Call("some_of_either", SomeOfEither, data, value),
+                Call("some_of_or_zero", SomeOfOrZero, data))));
+}
+
+void CenterCropPad(Rule& rule, int opset) {
+  const Term data = Input(0, "input_data"), shape = Input(1, "shape");
+  const Term output = Output(0, "output_data"), sizes = shape.elements();
+  const Term axes = Attr(kInts, "axes", Count(0, data.rank()));
+  rule.Takes({data, shape})
+      .Require("type", IsType(data, AnyType(opset)))
+      .Require("axes", AreDistinctAxes(axes, data.rank()))
+      .Require("shape", IsList(shape, kIndices) && HasShape(shape, List({axes.size()})))
+      .Require("dims", ForEach(sizes, [](const Term& size) { return size >= 0; }))
+      .Gives(output, data.dtype(), Call("spread", Spread, data.shape(), axes, sizes))
+      .Guarantee("contents", output.contents() == Call("some_of_or_zero", SomeOfOrZero, data));
+}
+
+void Tile(Rule& rule, int opset) {
+  const Term input = Input(0, "input"), repeats = Input(1, "repeats"), output = Output(0, "output");
+  const Term shape = Call("multiply_each", MultiplyEach, input.shape(), repeats.elements());
+  rule.Takes({input, repeats})
+      .Require("type", IsType(input, AnyType(opset)))
+      .Require("repeats", IsList(repeats) && HasShape(repeats, List({input.rank()})))
+      .Require("counts", ForEach(repeats.elements(), [](const Term& count) { return count >= 0; }))
+      .Gives(output, input.dtype(), shape)
+      .Guarantee("contents", output.contents() == Call("tiled", Tiled, input, shape));
+}
+
+}  // namespace
+
+void AddPadding(Registry& registry) {
+  registry.Add("Pad", kAlways, Pad);
+  registry.Add("CenterCropPad", 18, CenterCropPad);
+  registry.Add("Tile", kAlways, Tile);
+}
+
+}  // namespace shapeproof::onnx

@@ -1,0 +1,44 @@
+// Float arithmetic on symbolic sizes, rounding for rounding as IEEE 754 does it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ops/types/tensor_info.h"
+
+namespace shapeproof {
+
+// The float with `precision` significant bits that is nearest to numerator / denominator. It is
+// never NaN or infinite. What is too large or too small to follow has an overflowed numerator.
+struct ExactFloat {
+  // Empty for a value that is not finite, or too extreme to follow.
+  static std::optional<ExactFloat> Of(double value, int precision);
+
+  Expr numerator;
+  Wide denominator = 1;  // Positive.
+  int precision = 0;
+};
+
+// The significant bits of f32 and f64, and 0 for the dtypes that are not followed.
+int PrecisionOf(DType dtype);
+
+// The elements of a small f32 or f64 tensor, if they are known.
+std::optional<std::vector<ExactFloat>> FloatsOf(const TensorInfo& tensor);
+// The elements of a small f32 or f64 constant.
+std::optional<std::vector<double>> StoredFloats(const TensorInfo& tensor);
+
+// The same value, with a numerator and denominator that need no more rounding.
+ExactFloat Settled(const ExactFloat& x);
+
+// These take operands of one precision.
+ExactFloat operator+(const ExactFloat& a, const ExactFloat& b);
+ExactFloat operator-(const ExactFloat& x);
+ExactFloat operator*(const ExactFloat& a, const ExactFloat& b);
+// Followed only for a constant divisor other than 0.
+ExactFloat operator/(const ExactFloat& a, const ExactFloat& b);
+
+Expr Floor(const ExactFloat& x);
+Expr Ceil(const ExactFloat& x);
+Expr Truncated(const ExactFloat& x);
+
+}  // namespace shapeproof
