@@ -85,7 +85,7 @@ Answer Prover::Refute(std::vector<Cond> conditions, bool low_effort) {
     return {Answer::Kind::kRefuted, std::move(least)};
   }
   const SatQuery query = {.conditions = std::move(conditions), .low_effort = low_effort};
-  SatResult result = z3_.Solve(query);
+  SatResult result = z3_->Solve(query);
   if (result.status == SatResult::Status::kUnsat) return {Answer::Kind::kProved};
   if (result.status == SatResult::Status::kSat && Satisfies(result.model, query.conditions)) {
     return {Answer::Kind::kRefuted, std::move(result.model)};
@@ -131,7 +131,7 @@ Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& hidden) {
   query.never = AllOf(wanted);
   if (query.never.IsTrue()) return {Answer::Kind::kProved};
   if (query.never.expr().overflowed()) return {};
-  SatResult result = z3_.Solve(query);
+  SatResult result = z3_->Solve(query);
   if (result.status == SatResult::Status::kUnsat) return {Answer::Kind::kProved};
   if (result.status == SatResult::Status::kUnknown || !Satisfies(result.model, query.conditions)) {
     return {};

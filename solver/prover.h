@@ -24,7 +24,7 @@ struct Answer {
 // Prove(false) after assuming something that is not known to be possible.
 class Prover {
  public:
-  explicit Prover(Z3Backend& z3) : z3_(z3) {}
+  explicit Prover(Z3Backend& z3) : z3_(&z3) {}
 
   void Assume(const Cond& fact);
   const std::vector<Cond>& facts() const { return facts_; }
@@ -49,7 +49,7 @@ class Prover {
   Answer Refute(std::vector<Cond> conditions, bool low_effort);
   Expr ResolveChoice(const Expr& expr);
 
-  Z3Backend& z3_;
+  Z3Backend* z3_;
   std::vector<Cond> facts_;
   Ranges ranges_;
   // Failures are forgotten at each new fact, and proofs are kept.

@@ -19,6 +19,8 @@ CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, 
   repeated("--dim", to.domain.dims, "NAME=LOW..HIGH", "The range of a dim (default 1..2147483647)");
   repeated("--assume", to.domain.assumptions, "CONDITION", "A relation between dims");
   repeated("--values", to.domain.values, "INPUT=LOW..HIGH", "The range of an input's elements");
+  repeated("--dtype", to.domain.dtypes, "INPUT=A,B", "Check for each of these dtypes of an input");
+  repeated("--rank", to.domain.ranks, "INPUT=N", "The rank of an input that declares none");
   command->add_option("--timeout", to.timeout_seconds, "The solver's time in all (default 20)")
       ->type_name("SECONDS");
   command->add_option("--format", to.format, "What to print")

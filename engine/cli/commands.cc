@@ -22,9 +22,12 @@ namespace {
 
 constexpr int kWarmUpRuns = 3;
 
-absl::StatusOr<Analysis> VerifyAsAsked(const Graph& graph, const Arguments& arguments) {
-  return Verify(graph, {arguments.domain, absl::Seconds(arguments.timeout_seconds),
-                        arguments.command == "check"});
+absl::StatusOr<Analysis> VerifyAsAsked(const Graph& graph, const Arguments& arguments,
+                                       const std::vector<NamedTensor>& inputs = {}) {
+  VerifyOptions options = {arguments.domain, absl::Seconds(arguments.timeout_seconds),
+                           arguments.command == "check"};
+  for (const NamedTensor& input : inputs) options.fed[input.name] = input.tensor.dtype;
+  return Verify(graph, options);
 }
 
 int ExitCode(Verdict verdict, bool strict) {
@@ -63,13 +66,17 @@ absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments) {
   SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, arguments.device == "cuda"
                                                           ? OpenCudaDevice()
                                                           : OpenCpuDevice(arguments.threads));
-  SP_ASSIGN_OR_RETURN(const Analysis analysis, VerifyAsAsked(graph, arguments));
+  std::vector<NamedTensor> inputs;
+  if (!arguments.inputs.empty()) {
+    SP_ASSIGN_OR_RETURN(inputs, ReadNpz(arguments.inputs));
+  }
+  SP_ASSIGN_OR_RETURN(const Analysis analysis, VerifyAsAsked(graph, arguments, inputs));
   const Checks checks = arguments.checks == "all" ? Checks::kAll : Checks::kUnproven;
   SP_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
                       Session::Create(graph, analysis, std::move(device), checks));
-  SP_ASSIGN_OR_RETURN(const std::vector<NamedTensor> inputs, arguments.inputs.empty()
-                                                                 ? SampleInputs(graph, analysis)
-                                                                 : ReadNpz(arguments.inputs));
+  if (arguments.inputs.empty()) {
+    SP_ASSIGN_OR_RETURN(inputs, SampleInputs(graph, analysis));
+  }
   SP_ASSIGN_OR_RETURN(const RunResult run, session->Run(inputs));
   if (!arguments.output.empty()) SP_RETURN_IF_ERROR(WriteNpz(arguments.output, run.outputs));
   if (arguments.command == "bench") {

@@ -14,9 +14,17 @@ constexpr int kFormat = 1;
 Json ValueJson(const Value& value, const TensorInfo& tensor) {
   Json json = {{"name", value.name}, {"dtype", nullptr}, {"shape", nullptr}};
   if (tensor.dtype != DType::kUnknown) json["dtype"] = DTypeName(tensor.dtype);
+  if (tensor.length) json["length"] = ToString(*tensor.length);
+  if (tensor.has_value) json["has_value"] = ToString(*tensor.has_value);
   if (!tensor.shape) return json;
   json["shape"] = Json::array();
   for (const Expr& dim : *tensor.shape) json["shape"].push_back(ToString(dim));
+  return json;
+}
+
+Json ChoiceJson(const DTypeChoice& choice) {
+  Json json = Json::object();
+  for (const auto& [input, dtype] : choice) json[input] = DTypeName(dtype);
   return json;
 }
 
@@ -26,12 +34,14 @@ Json FindingJson(const Finding& finding) {
                {"op", finding.op},
                {"constraint", finding.constraint},
                {"message", finding.message}};
+  if (!finding.dtypes.empty()) json["dtypes"] = ChoiceJson(finding.dtypes);
   if (!finding.counterexample) return json;
   Json dims = Json::object();
   for (const auto& [name, size] : finding.counterexample->dims) {
     dims[name] = static_cast<int64_t>(size);
   }
   json["counterexample"] = {{"dims", dims}, {"message", finding.counterexample->message}};
+  if (!finding.dtypes.empty()) json["counterexample"]["dtypes"] = json["dtypes"];
   return json;
 }
 
@@ -57,6 +67,9 @@ std::string JsonReport(const Graph& graph, const Analysis& analysis, bool all_va
                {"contract", {{"requires", Json::array()}, {"exact", analysis.contract.exact}}},
                {"outputs", Json::array()}};
   for (const Finding& finding : analysis.findings) json["findings"].push_back(FindingJson(finding));
+  for (const auto& [choice, verdict] : analysis.choices) {
+    json["dtypes"].push_back({{"inputs", ChoiceJson(choice)}, {"verdict", VerdictName(verdict)}});
+  }
   for (const Cond& condition : analysis.contract.conditions) {
     json["contract"]["requires"].push_back(ToString(condition));
   }

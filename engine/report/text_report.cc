@@ -27,6 +27,14 @@ std::string DimsText(const Counterexample& example) {
   return text;
 }
 
+std::string ChoiceText(const DTypeChoice& choice) {
+  std::string text;
+  for (const auto& [input, dtype] : choice) {
+    absl::StrAppend(&text, text.empty() ? "" : ", ", input, " as ", DTypeName(dtype));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string TextReport(const Graph& graph, const Analysis& analysis, bool all_values) {
@@ -35,10 +43,14 @@ std::string TextReport(const Graph& graph, const Analysis& analysis, bool all_va
     absl::StrAppend(&text, Printable(absl::StrCat(pieces...)), "\n");
   };
   line(VerdictName(analysis.verdict), ": ", Meaning(analysis.verdict));
+  for (const auto& [choice, verdict] : analysis.choices) {
+    line("  with ", ChoiceText(choice), ": ", VerdictName(verdict));
+  }
   for (const Finding& finding : analysis.findings) {
     line("");
     line("[", OutcomeName(finding.outcome), "] ", finding.constraint,
-         finding.node.empty() ? "" : absl::StrCat(" at node '", finding.node, "'"));
+         finding.node.empty() ? "" : absl::StrCat(" at node '", finding.node, "'"),
+         finding.dtypes.empty() ? "" : " with " + ChoiceText(finding.dtypes));
     line("  ", finding.message);
     if (!finding.counterexample || finding.counterexample->dims.empty()) continue;
     const std::string& numbers = finding.counterexample->message;

@@ -114,6 +114,11 @@ absl::StatusOr<Plan> MakePlan(const Graph& graph, const Analysis& analysis) {
                                                       "' breaks ", fault.constraint, ": ",
                                                       fault.message));
   }
+  for (const ValueId id : graph.inputs) {
+    if (!analysis.values[id].length && !analysis.values[id].has_value) continue;
+    return absl::UnimplementedError(absl::StrCat(
+        "input '", graph.values[id].name, "' is a sequence or an optional, which cannot be fed"));
+  }
   Plan plan;
   plan.owner.resize(graph.values.size());
   std::iota(plan.owner.begin(), plan.owner.end(), 0);
@@ -126,7 +131,7 @@ absl::StatusOr<Plan> MakePlan(const Graph& graph, const Analysis& analysis) {
     const Rule* rule = analysis.nodes[i].rule;
     if (rule == nullptr) {
       return absl::UnimplementedError(absl::StrCat("node '", node.name,
-                                                   "' cannot run: there is no rule for ", node.op,
+                                                   "' cannot run: there is no kernel for ", node.op,
                                                    " at opset ", node.opset));
     }
     plan.steps.push_back(KindOf(node, analysis.nodes[i], analysis, is_formula));

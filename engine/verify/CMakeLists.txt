@@ -1,5 +1,7 @@
 shapeproof_library(verify
-  SOURCES contract.cc domain.cc element_obligation.cc judge.cc memory_bound.cc
-          sample_inputs.cc verifier.cc
+  SOURCES
+    annotation.cc branch.cc contract.cc domain.cc dtype_choices.cc element_obligation.cc
+    hidden_symbols.cc invariant.cc judge.cc loop.cc memory_bound.cc sample_inputs.cc scan.cc
+    verifier.cc walker.cc
   PUBLIC shapeproof_graph shapeproof_ops
   PRIVATE shapeproof_prover)

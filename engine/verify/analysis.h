@@ -18,6 +18,9 @@ enum class Verdict : uint8_t { kProved, kGuarded, kRefuted, kInvalid, kUnknown }
 // What became of one obligation.
 enum class Outcome : uint8_t { kProved, kRuntime, kRefuted, kUnknown, kWarning };
 
+// Dtypes for the inputs that --dtype names.
+using DTypeChoice = std::map<std::string, DType>;
+
 struct Counterexample {
   std::vector<std::pair<std::string, Wide>> dims;  // Every input dim, in the inputs' order.
   std::string message;                             // The finding's, in numbers.
@@ -30,6 +33,7 @@ struct Finding {
   std::string constraint;
   std::string message;
   std::optional<Counterexample> counterexample = {};
+  DTypeChoice dtypes = {};
 };
 
 struct Contract {
@@ -55,11 +59,15 @@ struct NodeAnalysis {
 // run in the graph's order.
 struct Analysis {
   int Count(Outcome outcome) const;
+  // For a graph that some allowed input can run.
+  Verdict VerdictOfFindings() const;
 
   std::unique_ptr<ExprPool> pool;
   Domain domain;
   Verdict verdict = Verdict::kUnknown;
   std::vector<Finding> findings;
+  // Under --dtype, each choice. The fields below are those of the first that some input can run.
+  std::vector<std::pair<DTypeChoice, Verdict>> choices;
   Contract contract;
   std::vector<TensorInfo> values;   // By ValueId, as each is when it is made.
   std::vector<NodeAnalysis> nodes;  // In the graph's order.

@@ -51,10 +51,11 @@ class DomainBuilder {
  public:
   DomainBuilder(const Graph& graph, ExprPool& pool) : graph_(graph), pool_(pool) {}
 
-  absl::StatusOr<Domain> Build(const DomainFlags& flags, const DimValues& fixed) {
-    SP_RETURN_IF_ERROR(NameDims());
+  absl::StatusOr<Domain> Build(const DomainFlags& flags, const DomainPart& part) {
+    SP_RETURN_IF_ERROR(DeclareTypes(flags, part));
+    NameDims();
     for (const std::string& text : flags.dims) SP_RETURN_IF_ERROR(RestrictDim(text));
-    MakeSymbols(fixed);
+    MakeSymbols(part.dims);
     for (InputSpec& input : domain_.inputs) {
       for (size_t axis = 0; axis < input.dims.size(); ++axis) {
         if (input.dims[axis] >= 0) (*input.type.shape)[axis] = domain_.dims[input.dims[axis]].value;
@@ -71,30 +72,57 @@ class DomainBuilder {
   }
 
  private:
-  absl::Status NameDims() {
-    std::set<std::string> taken;
-    for (const ValueId id : graph_.inputs) {
-      const Value& input = graph_.values[id];
-      if (input.declared.dtype == DType::kUnknown) {
+  absl::Status DeclareTypes(const DomainFlags& flags, const DomainPart& part) {
+    for (const ValueId id : graph_.inputs) types_[id] = graph_.values[id].declared;
+    for (const std::string& text : flags.ranks) {
+      SP_ASSIGN_OR_RETURN(const RangeFlag flag, SplitRangeFlag("--rank", text));
+      SP_ASSIGN_OR_RETURN(const size_t input, FindInput(graph_, "--rank", text, flag.name));
+      size_t rank = 0;
+      if (flag.low != flag.high || !absl::SimpleAtoi(flag.low, &rank) || rank > kMaxRank) {
+        return BadFlag("--rank", text, absl::StrCat("expected INPUT=RANK, up to ", kMaxRank));
+      }
+      auto& shape = types_[graph_.inputs[input]].shape;
+      if (!shape) shape.emplace(rank, "");
+      if (shape->size() != rank)
+        return BadFlag("--rank", text, absl::StrCat("its rank is ", shape->size()));
+    }
+    for (auto& [id, type] : types_) {
+      const std::string& name = graph_.values[id].name;
+      if (part.dtypes.contains(name)) type.dtype = part.dtypes.at(name);
+      if (type.dtype == DType::kUnknown) {
         return absl::UnimplementedError(
-            absl::StrCat("input '", input.name, "' is not a tensor of a known dtype"));
+            absl::StrCat("input '", name, "' is not a tensor of a known dtype"));
       }
-      if (!input.declared.shape) {
-        return absl::InvalidArgumentError(absl::StrCat(
-            "input '", input.name, "' has no declared rank; give it a shape in the model"));
+      const auto named = [](const DeclaredDim& dim) { return dim.index() == 1; };
+      // The tensors of one sequence need not agree on a dim that has a name.
+      if (type.is_sequence && type.shape &&
+          std::any_of(type.shape->begin(), type.shape->end(), named)) {
+        type.shape.reset();
       }
-      for (const DeclaredDim& dim : *input.declared.shape) {
+      if (type.shape || type.is_sequence) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          "input '", name, "' has no declared rank; give one with --rank ", name, "=N"));
+    }
+    return absl::OkStatus();
+  }
+
+  void NameDims() {
+    std::set<std::string> taken;
+    for (const auto& [id, type] : types_) {
+      for (const DeclaredDim& dim : type.shape.value_or(std::vector<DeclaredDim>())) {
         if (const auto* name = std::get_if<std::string>(&dim)) taken.insert(*name);
       }
     }
     for (const ValueId id : graph_.inputs) AddInput(id, taken);
-    return absl::OkStatus();
   }
 
   void AddInput(ValueId id, std::set<std::string>& taken) {
     const Value& value = graph_.values[id];
-    InputSpec& input = domain_.inputs.emplace_back(InputSpec{id, {value.declared.dtype, Exprs()}});
-    for (const DeclaredDim& dim : *value.declared.shape) {
+    const DeclaredType& type = types_[id];
+    InputSpec& input = domain_.inputs.emplace_back(InputSpec{id, {type.dtype}});
+    if (!type.shape) return;
+    input.type.shape.emplace();
+    for (const DeclaredDim& dim : *type.shape) {
       const auto* size = std::get_if<int64_t>(&dim);
       input.type.shape->emplace_back(size != nullptr ? *size : 0);
       if (size != nullptr) {
@@ -186,16 +214,10 @@ class DomainBuilder {
 
   absl::Status RestrictValues(const std::string& text) {
     SP_ASSIGN_OR_RETURN(const RangeFlag flag, SplitRangeFlag("--values", text));
-    std::vector<std::string> names;
-    for (InputSpec& input : domain_.inputs) {
-      names.push_back(graph_.values[input.value].name);
-      if (names.back() != flag.name) continue;
-      return IsIntegral(input.type.dtype) ? RestrictIntegers(input, text, flag)
-                                          : RestrictFloats(input, text, flag);
-    }
-    return BadFlag("--values", text,
-                   absl::StrCat("there is no input named '", flag.name, "'; the inputs are ",
-                                absl::StrJoin(names, ", ")));
+    SP_ASSIGN_OR_RETURN(const size_t place, FindInput(graph_, "--values", text, flag.name));
+    InputSpec& input = domain_.inputs[place];
+    return IsIntegral(input.type.dtype) ? RestrictIntegers(input, text, flag)
+                                        : RestrictFloats(input, text, flag);
   }
 
   static absl::Status RestrictIntegers(InputSpec& input, const std::string& text,
@@ -231,11 +253,24 @@ class DomainBuilder {
   const Graph& graph_;
   ExprPool& pool_;
   Domain domain_;
+  std::map<ValueId, DeclaredType> types_;
   std::map<std::string, int> places_;
   std::set<std::string> has_low_;
 };
 
 }  // namespace
+
+absl::StatusOr<size_t> FindInput(const Graph& graph, const char* flag, const std::string& text,
+                                 const std::string& name) {
+  std::vector<std::string> names;
+  for (const ValueId id : graph.inputs) {
+    if (graph.values[id].name == name) return names.size();
+    names.push_back(graph.values[id].name);
+  }
+  return BadFlag(flag, text,
+                 absl::StrCat("there is no input named '", name, "'; the inputs are ",
+                              absl::StrJoin(names, ", ")));
+}
 
 Expr Domain::TotalSize() const {
   Expr total = 0;
@@ -244,8 +279,8 @@ Expr Domain::TotalSize() const {
 }
 
 absl::StatusOr<Domain> MakeDomain(const Graph& graph, const DomainFlags& flags, ExprPool& pool,
-                                  const DimValues& fixed) {
-  return DomainBuilder(graph, pool).Build(flags, fixed);
+                                  const DomainPart& part) {
+  return DomainBuilder(graph, pool).Build(flags, part);
 }
 
 }  // namespace shapeproof

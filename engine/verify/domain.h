@@ -19,6 +19,8 @@ struct DomainFlags {
   std::vector<std::string> dims = {};         // seq=1..512
   std::vector<std::string> assumptions = {};  // total == past + seq
   std::vector<std::string> values = {};       // input_ids=0..30521
+  std::vector<std::string> dtypes = {};       // x=f16,f32
+  std::vector<std::string> ranks = {};        // x=3
 };
 
 struct InputDim {
@@ -58,8 +60,17 @@ struct Domain {
 
 using DimValues = std::map<std::string, Wide>;
 
-// With `fixed`, the dims named there take just that value.
+// One part of what the flags allow.
+struct DomainPart {
+  std::map<std::string, DType> dtypes = {};  // In place of those that the inputs declare.
+  DimValues dims = {};                       // These take just one value.
+};
+
 absl::StatusOr<Domain> MakeDomain(const Graph& graph, const DomainFlags& flags, ExprPool& pool,
-                                  const DimValues& fixed = {});
+                                  const DomainPart& part);
+
+// The place in Graph::inputs of the input that the flag `flag text` names.
+absl::StatusOr<size_t> FindInput(const Graph& graph, const char* flag, const std::string& text,
+                                 const std::string& name);
 
 }  // namespace shapeproof

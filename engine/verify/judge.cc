@@ -1,72 +1,183 @@
 #include "engine/verify/judge.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace shapeproof {
+namespace {
 
-Judge::Judge(const Domain& domain, Z3Backend& z3) : prover_(z3), size_(domain.TotalSize()) {
-  for (const Cond& fact : domain.facts) prover_.Assume(fact);
+using Kind = Answer::Kind;
+
+// Failing iterations in the middle of a loop that are looked for, one at a time.
+constexpr int kMaxInnerIterations = 4;
+// Loops around an obligation whose first and last iterations are both tried.
+constexpr size_t kMaxCorners = 16;
+
+}  // namespace
+
+Expr AtIterations(Expr expr, const Iterations& iterations) {
+  for (const auto& [symbol, value] : iterations) expr = Substitute(expr, symbol, value);
+  return expr;
 }
 
-void Judge::AddHidden(const ExprNode* symbol, bool from_contents) {
-  hidden_.push_back(symbol);
-  from_contents_[symbol] = from_contents;
+Judge::Judge(const Domain& domain, Z3Backend& z3) : on_dims_(z3), size_(domain.TotalSize()) {
+  for (const Cond& fact : domain.facts) on_dims_.Assume(fact);
+  scopes_.push_back({on_dims_});
 }
 
-bool Judge::DependsOnContents(const Expr& expr) const {
-  return std::any_of(expr.symbols().begin(), expr.symbols().end(), [&](const ExprNode* symbol) {
-    const auto hidden = from_contents_.find(symbol);
-    return hidden != from_contents_.end() && hidden->second;
-  });
+void Judge::Enter(const Cond& guard) {
+  scopes_.push_back({prover(), guard});
+  prover().Assume(guard);
 }
 
-Decision Judge::Decide(const Cond& condition) {
-  const Answer answer = prover_.Prove(condition);
-  if (answer.kind == Answer::Kind::kProved) return {Outcome::kProved};
-  const std::vector<const ExprNode*>& symbols = condition.expr().symbols();
-  const bool hidden = std::any_of(symbols.begin(), symbols.end(), [&](const ExprNode* symbol) {
-    return from_contents_.contains(symbol);
-  });
-  return hidden ? DecideOnHidden(condition) : DecideOnDims(condition, answer);
+void Judge::EnterLoop(const Expr& iteration, const Expr& trips) {
+  Enter(iteration < trips);
+  scopes_.back().iteration = iteration.node();
+  scopes_.back().trips = trips;
 }
 
-Decision Judge::DecideOnDims(const Cond& condition, const Answer& answer) {
-  Decision decision;
-  if (condition.expr().overflowed()) {
-    MarkInexact();
-    return decision;
+Cond Judge::SeenFrom(size_t level, const Cond& condition) const {
+  Cond seen = condition;
+  for (size_t inner = level + 1; inner < scopes_.size(); ++inner) {
+    seen = !scopes_[inner].guard || seen;
   }
-  if (answer.kind == Answer::Kind::kRefuted) {
-    decision = {Outcome::kRefuted, prover_.Minimize(size_, !condition, answer.model)};
+  return seen;
+}
+
+void Judge::Assume(const Cond& fact) {
+  for (size_t level = 0; level < scopes_.size(); ++level) {
+    scopes_[level].prover.Assume(SeenFrom(level, fact));
+  }
+}
+
+void Judge::AddHidden(const HiddenSymbols::Entry& entry) {
+  hidden_.Add(entry);
+  Assume(Expr(entry.symbol) >= entry.low && Expr(entry.symbol) <= entry.high);
+}
+
+bool Judge::MentionsIteration(const Cond& condition) const {
+  const std::vector<const ExprNode*>& symbols = condition.expr().symbols();
+  return std::any_of(scopes_.begin(), scopes_.end(), [&](const Scope& scope) {
+    return std::find(symbols.begin(), symbols.end(), scope.iteration) != symbols.end();
+  });
+}
+
+std::vector<Iterations> Judge::FirstAndLastIterations() const {
+  std::vector<Iterations> corners(1);
+  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+    if (scope->iteration == nullptr) continue;
+    const Expr last = Max(hidden_.Bound(scope->trips, false) - 1, 0);
+    for (size_t i = 0, count = corners.size(); i < count; ++i) {
+      if (count < kMaxCorners) {
+        corners.push_back(Iterations(corners[i]));
+        corners.back().emplace_back(scope->iteration, 0);
+      }
+      corners[i].emplace_back(scope->iteration, last);
+    }
+  }
+  return corners;
+}
+
+// What an obligation demands of the input dims alone is split off first, and joins the contract.
+std::vector<Decision> Judge::Decide(const Cond& condition) {
+  std::vector<Decision> decisions;
+  if (prover().Prove(condition).kind == Kind::kProved) return decisions;
+  const Cond whole = SeenFrom(0, condition);
+  const Cond on_dims = hidden_.Weaken(whole);
+  for (const Iterations& corner : FirstAndLastIterations()) {
+    DecideOnDims(on_dims, corner, decisions);
+  }
+  for (int tries = 0; tries < kMaxInnerIterations && MentionsIteration(on_dims); ++tries) {
+    const Answer answer = scopes_[0].prover.Prove(on_dims);
+    if (answer.kind != Kind::kRefuted) break;
+    Iterations failing = FirstAndLastIterations()[0];
+    for (auto& [symbol, value] : failing) value = *ValueIn(answer.model, Expr(symbol));
+    DecideOnDims(on_dims, failing, decisions);
+  }
+  const bool settled = (!decisions.empty() && decisions.back().always) ||
+                       (!hidden_.OccurIn(whole.expr()) && !MentionsIteration(whole)) ||
+                       prover().Prove(condition).kind == Kind::kProved;
+  if (!settled && hidden_.OccurIn(whole.expr())) {
+    decisions.push_back(DecideOnHidden(condition));
+    return decisions;
+  }
+  if (!settled) {
+    MarkInexact();
+    if (decisions.empty()) decisions.push_back({Outcome::kUnknown});
+  }
+  if (scopes_.size() > 1) Assume(condition);
+  return decisions;
+}
+
+void Judge::DecideOnDims(const Cond& general, const Iterations& iterations,
+                         std::vector<Decision>& decisions) {
+  if (!decisions.empty() && decisions.back().always) return;
+  const Cond condition(AtIterations(general.expr(), iterations));
+  Prover& whole_graph = scopes_[0].prover;
+  const Answer answer = whole_graph.Prove(condition);
+  if (answer.kind == Kind::kProved) return;
+  Decision& decision = decisions.emplace_back(Decision{.iterations = iterations});
+  if (condition.expr().overflowed()) return MarkInexact();
+  if (answer.kind == Kind::kRefuted) {
+    decision.outcome = Outcome::kRefuted;
+    decision.model = whole_graph.Minimize(size_, !condition, answer.model);
   }
   contract_.conditions.push_back(condition);
-  prover_.Assume(condition);
-  decision.always = condition.IsFalse() || ProveEmpty() == Answer::Kind::kProved;
+  on_dims_.Assume(condition);
+  for (Scope& scope : scopes_) scope.prover.Assume(condition);
+  decision.always = condition.IsFalse() || whole_graph.Prove(false).kind == Kind::kProved;
   if (decision.always) decision.outcome = Outcome::kRefuted;
-  return decision;
 }
 
 // A run-time check is all that is needed only if, at every shape, some contents would pass it.
 Decision Judge::DecideOnHidden(const Cond& condition) {
-  const Answer reached = prover_.Prove(false);
-  Prover before = prover_;
-  prover_.Assume(condition);
-  const Answer possible = some_shape_has_no_contents_ ? Answer{Answer::Kind::kProved}
-                                                      : prover_.ProveSatisfiable(hidden_);
-  if (possible.kind == Answer::Kind::kProved && !some_shape_has_no_contents_) {
-    if (DependsOnContents(condition.expr())) return {Outcome::kRuntime};
-  }
+  const Outcome checked =
+      hidden_.ContentsDecide(SeenFrom(0, condition).expr()) ? Outcome::kRuntime : Outcome::kUnknown;
+  Assume(condition);
+  const Answer possible = some_shape_has_no_contents_ ? Answer() : ProveContentsExist();
+  if (possible.kind == Kind::kProved && checked == Outcome::kRuntime) return {checked};
   MarkInexact();
-  if (ProveEmpty() == Answer::Kind::kProved) {
-    contract_.conditions.emplace_back(false);
-    return {Outcome::kRefuted, before.Minimize(size_, true, reached.model), true};
+  if (possible.kind == Kind::kProved) return {checked};
+  if (scopes_[0].prover.Prove(false).kind == Kind::kProved) {
+    const Assignment least = on_dims_.Minimize(size_, true, on_dims_.Prove(false).model);
+    return {.outcome = Outcome::kRefuted, .model = least, .always = true};
   }
-  if (possible.kind == Answer::Kind::kRefuted) {
+  if (possible.kind == Kind::kRefuted) {
     some_shape_has_no_contents_ = true;
     return {Outcome::kRefuted, possible.model};
   }
-  const bool checked = some_shape_has_no_contents_ && DependsOnContents(condition.expr());
-  return {checked ? Outcome::kRuntime : Outcome::kUnknown};
+  return {some_shape_has_no_contents_ ? checked : Outcome::kUnknown};
+}
+
+// Guessing the hidden values, as formulas of the dims, spares Z3 the quantifier in most graphs.
+Answer Judge::ProveContentsExist() {
+  Prover& whole_graph = scopes_[0].prover;
+  const Answer any = whole_graph.Prove(false);
+  if (any.kind == Kind::kProved) return {};
+  std::vector<Cond> wanted;
+  std::copy_if(whole_graph.facts().begin(), whole_graph.facts().end(), std::back_inserter(wanted),
+               [&](const Cond& fact) { return hidden_.OccurIn(fact.expr()); });
+  using Guess = std::function<Expr(const HiddenSymbols::Entry&)>;
+  const Guess as_in_model = [&](const auto& entry) {
+    return Min(Max(*ValueIn(any.model, Expr(entry.symbol)), entry.low), entry.high);
+  };
+  for (const Guess& guess :
+       {as_in_model, Guess(&HiddenSymbols::Entry::high), Guess(&HiddenSymbols::Entry::low)}) {
+    RewriteCache guessed;
+    const auto fill = [&](const Expr& expr) { return Rewrite(expr, std::identity(), guessed); };
+    for (const auto& [id, entry] : hidden_.entries()) {
+      const Interval& range = entry.symbol->range;
+      const Expr value = Min(Max(fill(guess(entry)), range.low), range.high);
+      guessed[entry.symbol] = value;
+    }
+    const auto follows = [&](const Cond& fact) {
+      return on_dims_.Implies(Cond(fill(fact.expr())));
+    };
+    if (std::all_of(wanted.rbegin(), wanted.rend(), follows)) return {Kind::kProved};
+  }
+  std::vector<const ExprNode*> symbols;
+  for (const auto& [id, entry] : hidden_.entries()) symbols.push_back(entry.symbol);
+  return whole_graph.ProveSatisfiable(symbols);
 }
 
 }  // namespace shapeproof

@@ -1,19 +1,26 @@
 #pragma once
 
 #include <optional>
-#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "engine/verify/analysis.h"
+#include "engine/verify/hidden_symbols.h"
 #include "solver/prover.h"
 
 namespace shapeproof {
 
+// Which iteration of each loop around an obligation is meant, innermost first.
+using Iterations = std::vector<std::pair<const ExprNode*, Expr>>;
+Expr AtIterations(Expr expr, const Iterations& iterations);
+
+// Why an obligation is not proved.
 struct Decision {
   Outcome outcome = Outcome::kUnknown;
-  // For kRefuted: the least values of the input dims at which the condition fails.
+  // For kRefuted: the least values of the input dims at which it fails, and when.
   Assignment model = {};
-  // For kRefuted: no allowed input gets past this condition.
+  Iterations iterations = {};
+  // For kRefuted: no allowed input gets past it.
   bool always = false;
 };
 
@@ -23,28 +30,49 @@ class Judge {
  public:
   Judge(const Domain& domain, Z3Backend& z3);
 
-  // Whether the domain has any input at all. kRefuted means that it has.
-  Answer::Kind ProveEmpty() { return prover_.Prove(false).kind; }
+  // Until Leave(), facts and obligations hold only where `guard` does.
+  void Enter(const Cond& guard);
+  // Likewise, for every `iteration` from 0 up to but not including `trips`.
+  void EnterLoop(const Expr& iteration, const Expr& trips);
+  void Leave() { scopes_.pop_back(); }
 
-  // Declares a symbol that stands for something known only at run time. If it is not
-  // `from_contents`, the input dims decide it, in a way that is not followed.
-  void AddHidden(const ExprNode* symbol, bool from_contents);
-  bool DependsOnContents(const Expr& expr) const;
+  // Whether no input gets here. kRefuted means that some does.
+  Answer::Kind ProveUnreachable() { return prover().Prove(false).kind; }
 
-  Decision Decide(const Cond& condition);
+  void Assume(const Cond& fact);
+  // Declares a hidden symbol, and assumes its bounds.
+  void AddHidden(const HiddenSymbols::Entry& entry);
+  const HiddenSymbols& hidden() const { return hidden_; }
 
-  Prover& prover() { return prover_; }
+  // Empty if it is proved.
+  std::vector<Decision> Decide(const Cond& condition);
+
+  // Knows all that holds here. For questions only: facts go through the judge.
+  Prover& prover() { return scopes_.back().prover; }
   const Contract& contract() const { return contract_; }
   void MarkInexact() { contract_.exact = false; }
 
  private:
-  Decision DecideOnDims(const Cond& condition, const Answer& answer);
-  Decision DecideOnHidden(const Cond& condition);
+  struct Scope {
+    Prover prover;
+    Cond guard = true;
+    const ExprNode* iteration = nullptr;
+    Expr trips = 0;
+  };
 
-  Prover prover_;
-  Expr size_;  // The sum of the input dims, which counterexamples keep least.
-  std::vector<const ExprNode*> hidden_;
-  std::unordered_map<const ExprNode*, bool> from_contents_;
+  // The condition as it reads from the scope at `level`: it holds, or this place is not reached.
+  Cond SeenFrom(size_t level, const Cond& condition) const;
+  bool MentionsIteration(const Cond& condition) const;
+  std::vector<Iterations> FirstAndLastIterations() const;
+  void DecideOnDims(const Cond& condition, const Iterations& iterations,
+                    std::vector<Decision>& decisions);
+  Decision DecideOnHidden(const Cond& condition);
+  Answer ProveContentsExist();
+
+  std::vector<Scope> scopes_;  // The first is the whole graph.
+  Prover on_dims_;             // With only the facts that are over input dims.
+  Expr size_;                  // The sum of the input dims, which counterexamples keep least.
+  HiddenSymbols hidden_;
   bool some_shape_has_no_contents_ = false;
   Contract contract_;
 };

@@ -14,6 +14,8 @@ struct VerifyOptions {
   absl::Duration solver_time = absl::Seconds(20);
   // A caller that only runs the graph can do without.
   bool shorten_contract = true;
+  // The dtypes of the inputs that will be fed, which pick one of the choices that --dtype allows.
+  DTypeChoice fed = {};
 };
 
 // Decides every obligation of the graph over the domain. A fault of the graph is a verdict; only a

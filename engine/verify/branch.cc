@@ -1,0 +1,124 @@
+// If: each branch is walked under its condition, and what they give is joined.
+
+#include <algorithm>
+
+#include "engine/verify/walker.h"
+
+namespace shapeproof {
+namespace {
+
+// A dim that the branches agree on stays as it is; any other becomes a select.
+std::optional<Exprs> JoinLists(const Cond& taken, const std::optional<Exprs>& a,
+                               const std::optional<Exprs>& b) {
+  if (!a || !b || a->size() != b->size()) return std::nullopt;
+  Exprs joined;
+  for (size_t i = 0; i < a->size(); ++i) joined.push_back(Select(taken, (*a)[i], (*b)[i]));
+  return joined;
+}
+
+bool HoldsNothing(const TensorInfo& value) {
+  return (value.has_value && value.has_value->IsFalse()) || (value.length && value.length->Is(0));
+}
+
+TensorInfo JoinTensors(const Cond& taken, const TensorInfo& a, const TensorInfo& b) {
+  TensorInfo joined = {a.dtype == b.dtype ? a.dtype : DType::kUnknown,
+                       HoldsNothing(a)   ? b.shape
+                       : HoldsNothing(b) ? a.shape
+                                         : JoinLists(taken, a.shape, b.shape)};
+  if (a.length || b.length) {
+    joined.length = Select(taken, a.length.value_or(0), b.length.value_or(0));
+  }
+  if (a.has_value || b.has_value) {
+    joined.has_value =
+        (taken && a.has_value.value_or(true)) || (!taken && b.has_value.value_or(true));
+  }
+  if (joined.length || joined.has_value || !joined.shape || !IsIntegral(joined.dtype))
+    return joined;
+  const Bounds first = a.bounds();
+  const Bounds second = b.bounds();
+  joined.contents.bounds = {Select(taken, first.low, second.low),
+                            Select(taken, first.high, second.high),
+                            first.attained && second.attained};
+  if (joined.TrackableShape()) {
+    joined.contents.elements = JoinLists(taken, a.contents.elements, b.contents.elements);
+  }
+  return joined;
+}
+
+// Either side is empty if no input gets through it.
+std::optional<Knowns> Join(const Cond& taken, bool by_contents, const std::optional<Knowns>& a,
+                           const std::optional<Knowns>& b) {
+  if (!a || !b) return a ? a : b;
+  Knowns joined;
+  for (size_t i = 0; i < a->size(); ++i) {
+    joined.push_back({JoinTensors(taken, (*a)[i].tensor, (*b)[i].tensor),
+                      by_contents || (*a)[i].from_contents || (*b)[i].from_contents});
+  }
+  return joined;
+}
+
+void AppendOutputs(absl::Span<const Node> nodes, std::vector<ValueId>& ids) {
+  for (const Node& node : nodes) {
+    std::copy_if(node.outputs.begin(), node.outputs.end(), std::back_inserter(ids),
+                 [](ValueId id) { return id != kNoValue; });
+    for (const auto& [name, body] : node.bodies) {
+      ids.insert(ids.end(), body.inputs.begin(), body.inputs.end());
+      AppendOutputs(body.nodes, ids);
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<std::optional<Knowns>> Walker::VisitIf(const Node& node, absl::Span<const Node> rest,
+                                                     const std::vector<ValueId>& outputs) {
+  const bool one_input = node.inputs.size() == 1 && node.inputs[0] != kNoValue;
+  if (!Require(node, "signature", one_input, {"it takes one input", {}})) return std::nullopt;
+  const Subgraph* then_body = Body(node, "then_branch", 0, node.outputs.size());
+  const Subgraph* else_body = stuck_ ? nullptr : Body(node, "else_branch", 0, node.outputs.size());
+  const std::optional<Expr> condition = stuck_ ? std::nullopt : Scalar(node, 0, DType::kBool, 0);
+  if (!condition) return std::nullopt;
+  const Cond taken = *condition != 0;
+  const bool by_contents = judge_.hidden().ContentsDecide(*condition);
+  const auto under = [&](const Cond& guard, const std::function<std::optional<Knowns>()>& walk) {
+    judge_.Enter(guard);
+    return InScope(walk);
+  };
+  const std::optional<Knowns> yes = under(taken, [&] { return WalkBody(*then_body, {}); });
+  const std::optional<Knowns> no = under(!taken, [&] { return WalkBody(*else_body, {}); });
+  stuck_ |= !yes && !no;
+  bool ranks_differ = false;
+  for (size_t i = 0; yes && no && i < yes->size() && !stuck_; ++i) {
+    const TensorInfo& a = (*yes)[i].tensor;
+    const TensorInfo& b = (*no)[i].tensor;
+    if (a.dtype == DType::kUnknown || b.dtype == DType::kUnknown) continue;
+    Require(
+        node, "same_type", a.dtype == b.dtype && a.length.has_value() == b.length.has_value(),
+        {"output {} is {} in one branch and {} in the other", {Expr(i), TypeText(a), TypeText(b)}});
+    ranks_differ |= a.shape && b.shape && a.shape->size() != b.shape->size();
+  }
+  if (stuck_) return std::nullopt;
+  if (!ranks_differ) {
+    Define(node, *Join(taken, by_contents, yes, no));
+    return std::nullopt;
+  }
+  // No formula gives a rank, so the rest of the graph is walked once for each branch.
+  std::vector<ValueId> wanted = outputs;
+  AppendOutputs(absl::MakeConstSpan(&node, 1), wanted);
+  AppendOutputs(rest, wanted);
+  const auto finish = [&](const Cond& guard, const Knowns& values) {
+    return under(guard, [&] {
+      Define(node, values);
+      return Walk(rest, wanted);
+    });
+  };
+  const std::optional<Knowns> after_yes = finish(taken, *yes);
+  std::optional<Knowns> joined = Join(taken, by_contents, after_yes, finish(!taken, *no));
+  stuck_ |= !joined;
+  if (!joined) return joined;
+  for (size_t i = 0; i < wanted.size(); ++i) analysis_.values[wanted[i]] = (*joined)[i].tensor;
+  joined->resize(outputs.size());
+  return joined;
+}
+
+}  // namespace shapeproof

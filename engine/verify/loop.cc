@@ -1,0 +1,198 @@
+// Loop: the body is walked once, for an arbitrary iteration, under invariants that induction
+// proves.
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/verify/invariant.h"
+#include "engine/verify/walker.h"
+
+namespace shapeproof {
+namespace {
+
+// The trip count and the condition come before the carried values.
+constexpr size_t kControlInputs = 2;
+// A proof assumes that a loop ends within this many iterations: years, at one a microsecond.
+constexpr int64_t kMaxTrips = int64_t{1} << 48;
+
+Known ScalarOf(DType dtype, const Expr& value) { return {{dtype, Exprs(), Contents::Of({value})}}; }
+
+// How many iterations start if each ends by testing `again`, where that is a formula.
+std::optional<Expr> TripsWhile(const Cond& again, const Expr& iteration) {
+  if (again.IsTrue()) return kMaxTrips;
+  if (!IsLocal(again.expr(), iteration, true)) return Select(again, kMaxTrips, 1);
+  if (again.expr().kind() != ExprKind::kNonNegative) return std::nullopt;
+  // room - stride * iteration >= 0
+  const Expr& margin = again.expr().args()[0];
+  const Expr room = Substitute(margin, iteration.node(), 0);
+  const std::optional<Expr> stride = ExactQuotient(room - margin, iteration);
+  if (!stride || !stride->constant() || stride->range().low <= 0 ||
+      IsLocal(room, iteration, true)) {
+    return std::nullopt;
+  }
+  return Max(room / *stride + 2, 1);
+}
+
+}  // namespace
+
+Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration,
+                      const Expr& trips) {
+  Known stacked = {{each.tensor.dtype}, each.from_contents};
+  if (!each.tensor.shape) return stacked;
+  stacked.tensor.shape = Exprs{trips};
+  for (Expr dim : *each.tensor.shape) {
+    const Expr axis = stacked.tensor.shape->size() - 1;
+    const Message message("axis {} of a scan output is {}, and must be the same in every iteration",
+                          {axis, dim});
+    if (IsLocal(dim, iteration, false)) {
+      const bool by_contents = judge_.hidden().ContentsDecide(dim);
+      if (!by_contents) judge_.MarkInexact();
+      Report(node, {by_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "",
+                    node.op + ".scan_output_shape", message.Text()});
+    } else {
+      const Expr first = Substitute(dim, iteration.node(), 0);
+      if (!Require(node, "scan_output_shape", dim == first, message)) break;
+      dim = first;
+    }
+    stacked.tensor.shape->push_back(dim);
+  }
+  return stacked;
+}
+
+void Walker::DefineStacked(const Node& node, ValueId id, Known stacked, const Expr& iteration) {
+  if (std::optional<Exprs>& shape = stacked.tensor.shape) {
+    for (Expr& dim : *shape) {
+      if (!IsLocal(dim, iteration, true)) continue;
+      dim = Hidden(node.name + ".size", 0, kMaxElements, judge_.hidden().ContentsDecide(dim));
+    }
+  }
+  Define(node, id, std::move(stacked));
+}
+
+// The values that a loop carries from one iteration to the next.
+struct Walker::Carried {
+  std::vector<Invariant> invariants;
+  std::vector<bool> from_contents;
+};
+
+Knowns Walker::CarriedAt(const Subgraph& body, const Carried& carried, const Expr& index) {
+  Knowns values;
+  for (size_t i = 0; i < carried.invariants.size(); ++i) {
+    const auto anything = [&](const Interval& range) {
+      const std::string& name = graph_.values[body.inputs[kControlInputs + i]].name;
+      return Hidden(name + ".carried", range.low, range.high, false);
+    };
+    values.push_back({carried.invariants[i].At(index, anything), carried.from_contents[i]});
+  }
+  return values;
+}
+
+std::optional<Knowns> Walker::WalkIteration(const Subgraph& body, const Carried& carried,
+                                            const Expr& iteration) {
+  Knowns inputs = {ScalarOf(DType::kI64, iteration), ScalarOf(DType::kBool, 1)};
+  for (Known& value : CarriedAt(body, carried, iteration)) inputs.push_back(std::move(value));
+  return WalkBody(body, inputs);
+}
+
+// While guessing, obligations are only assumed: a wrong guess must not refute anything.
+Known Walker::SettleInvariants(const Subgraph& body, Carried& carried, const Expr& iteration,
+                               const Expr& most) {
+  const bool was_guessing = std::exchange(guessing_, true);
+  Known again;
+  for (bool settled = false; !settled;) {
+    const Judge before = judge_;
+    settled = true;
+    judge_.EnterLoop(iteration, most);
+    InScope([&] {
+      std::optional<Knowns> next = WalkIteration(body, carried, iteration);
+      again = next ? (*next)[0] : ScalarOf(DType::kBool, 1);
+      for (size_t i = 0; next && i < carried.invariants.size(); ++i) {
+        const auto& [tensor, from_contents] = (*next)[1 + i];
+        settled &= carried.invariants[i].Survives(tensor, judge_.prover());
+        settled &= carried.from_contents[i] || !from_contents;
+        carried.from_contents[i] = carried.from_contents[i] || from_contents;
+      }
+      return next;
+    });
+    judge_ = before;
+  }
+  guessing_ = was_guessing;
+  return again;
+}
+
+Expr Walker::TripCount(const Node& node, const Known& again, const Expr& iteration,
+                       const Expr& most) {
+  const Bounds flag = again.tensor.bounds();
+  if (flag.low.Is(1)) return most;
+  // With no condition input, the specification ignores the body's and ONNX Runtime obeys it.
+  const bool tested = node.inputs.size() > 1 && node.inputs[1] != kNoValue;
+  const std::optional<Exprs>& elements = again.tensor.contents.elements;
+  if (tested && elements && elements->size() == 1) {
+    if (const auto count = TripsWhile((*elements)[0] != 0, iteration)) return Min(most, *count);
+  }
+  return Hidden(node.name + ".trips", Min(most, 1), most, again.from_contents);
+}
+
+bool Walker::RequireSameType(const Node& node, const TensorInfo& before, const TensorInfo& after) {
+  const bool same =
+      before.dtype == after.dtype && before.length.has_value() == after.length.has_value();
+  return before.dtype == DType::kUnknown || after.dtype == DType::kUnknown ||
+         Require(node, "same_type", same,
+                 {"the body gives {} in place of {}", {TypeText(after), TypeText(before)}});
+}
+
+void Walker::VisitLoop(const Node& node) {
+  const size_t count = std::max(node.inputs.size(), kControlInputs) - kControlInputs;
+  const bool all_given = std::count(node.inputs.end() - count, node.inputs.end(), kNoValue) == 0;
+  if (!Require(node, "signature", all_given && node.outputs.size() >= count,
+               {"each carried value needs an input and an output", {}})) {
+    return;
+  }
+  const Subgraph* body = Body(node, "body", count + kControlInputs, node.outputs.size() + 1);
+  const std::optional<Expr> limit = stuck_ ? std::nullopt : Scalar(node, 0, DType::kI64, kMaxTrips);
+  const std::optional<Expr> starts = stuck_ ? std::nullopt : Scalar(node, 1, DType::kBool, 1);
+  if (!starts) return;
+  const Expr most = Select(*starts != 0, Min(Max(*limit, 0), kMaxTrips), 0);
+  const auto new_iteration = [&](const Expr& trips) {
+    // Its range has room for the index at which the loop ends.
+    return analysis_.pool->Symbol(node.name + ".iteration", {0, trips.range().high + 1});
+  };
+  const Expr trial = new_iteration(most);
+  Carried carried;
+  for (size_t i = 0; i < count; ++i) {
+    const Known& initial = known_[node.inputs[kControlInputs + i]];
+    carried.invariants.emplace_back(initial.tensor, trial);
+    carried.from_contents.push_back(initial.from_contents);
+  }
+  const Known again = SettleInvariants(*body, carried, trial, most);
+  const Expr trips = judge_.prover().Simplify(TripCount(node, again, trial, most));
+  const Expr iteration = new_iteration(trips);
+  judge_.EnterLoop(iteration, trips);
+  const std::optional<Knowns> stacked = InScope([&]() -> std::optional<Knowns> {
+    const std::optional<Knowns> next = WalkIteration(*body, carried, iteration);
+    if (!next || !RequireSameType(node, {DType::kBool, Exprs()}, (*next)[0].tensor)) return {};
+    Knowns scans;
+    for (size_t i = 0; i < node.outputs.size() && !stuck_; ++i) {
+      if (i < count) {
+        RequireSameType(node, known_[node.inputs[kControlInputs + i]].tensor,
+                        (*next)[1 + i].tensor);
+      } else {
+        scans.push_back(Stacked(node, (*next)[1 + i], iteration, trips));
+      }
+    }
+    return stuck_ ? std::nullopt : std::optional(scans);
+  });
+  if (stuck_) return;
+  const Knowns finals = CarriedAt(*body, carried, trips);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    Known output = i < count ? finals[i] : stacked ? (*stacked)[i - count] : Known();
+    output.from_contents |= judge_.hidden().ContentsDecide(trips);
+    if (i < count) {
+      Define(node, node.outputs[i], std::move(output));
+    } else {
+      DefineStacked(node, node.outputs[i], std::move(output), iteration);
+    }
+  }
+}
+
+}  // namespace shapeproof

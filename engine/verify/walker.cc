@@ -1,0 +1,391 @@
+#include "engine/verify/walker.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "engine/verify/annotation.h"
+#include "engine/verify/element_obligation.h"
+#include "ops/lang/instance.h"
+#include "ops/registry.h"
+
+namespace shapeproof {
+namespace {
+
+// Loop bodies and the nodes after a split are visited again, which nesting makes exponential.
+constexpr int64_t kVisitsPerValue = 64;
+
+void MarkConsumed(const std::vector<Node>& nodes, std::vector<bool>& consumed) {
+  for (const Node& node : nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue) consumed[id] = true;
+    }
+    for (const auto& [name, body] : node.bodies) {
+      MarkConsumed(body.nodes, consumed);
+      for (const ValueId id : body.outputs) consumed[id] = true;
+    }
+  }
+}
+
+}  // namespace
+
+Walker::Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis,
+               std::function<bool(const Counterexample&)> confirm)
+    : graph_(graph),
+      analysis_(analysis),
+      confirm_(std::move(confirm)),
+      judge_(analysis.domain, z3),
+      known_(graph.values.size()),
+      consumed_(graph.values.size()),
+      visits_left_(kVisitsPerValue * (std::ssize(graph.values) + std::ssize(graph.nodes))) {
+  MarkConsumed(graph.nodes, consumed_);
+}
+
+absl::Status Walker::Run() {
+  SP_RETURN_IF_ERROR(ReadSources());
+  analysis_.nodes.resize(graph_.nodes.size());
+  Walk(graph_.nodes, graph_.outputs);
+  analysis_.contract = invalid_ ? Contract{{false}, true} : judge_.contract();
+  analysis_.verdict = invalid_ ? Verdict::kInvalid : analysis_.VerdictOfFindings();
+  return absl::OkStatus();
+}
+
+absl::Status Walker::ReadSources() {
+  const Answer::Kind empty = judge_.ProveUnreachable();
+  if (empty == Answer::Kind::kProved) {
+    return absl::InvalidArgumentError(
+        "the assumptions and ranges contradict each other: no input is allowed");
+  }
+  if (empty == Answer::Kind::kUnknown) {
+    analysis_.findings.push_back({Outcome::kUnknown, "", "", "domain",
+                                  "the solver found no input that meets the assumptions"});
+  }
+  for (size_t id = 0; id < graph_.values.size(); ++id) {
+    if (!graph_.values[id].constant) continue;
+    SP_ASSIGN_OR_RETURN(known_[id].tensor, TensorInfo::OfConstant(*graph_.values[id].constant));
+  }
+  for (const InputSpec& input : analysis_.domain.inputs) DefineInput(input);
+  for (const Known& value : known_) analysis_.values.push_back(value.tensor);
+  return absl::OkStatus();
+}
+
+void Walker::DefineInput(const InputSpec& input) {
+  const Value& value = graph_.values[input.value];
+  known_[input.value] = {input.type, true};
+  TensorInfo& tensor = known_[input.value].tensor;
+  if (value.declared.is_sequence)
+    tensor.length = Hidden(value.name + ".length", 0, INT32_MAX, true);
+  if (value.declared.is_optional) {
+    tensor.has_value = Hidden(value.name + ".has_value", 0, 1, true) == 1;
+  }
+  if (!tensor.length && !tensor.has_value) memory_.NoteTensor(*tensor.shape);
+}
+
+std::optional<Knowns> Walker::Walk(absl::Span<const Node> nodes,
+                                   const std::vector<ValueId>& outputs) {
+  for (size_t i = 0; i < nodes.size() && !stuck_; ++i) {
+    const Node& node = nodes[i];
+    if (depth_ == 0) result_ = &analysis_.nodes[&node - graph_.nodes.data()];
+    const bool control = node.domain.empty() && node.opset <= kNewestOpset;
+    if (--visits_left_ < 0) {
+      GiveUp(node, "limit", absl::ResourceExhaustedError("control flow nests too deeply"));
+      Define(node, {});
+    } else if (control && node.op == "If") {
+      if (auto finished = VisitIf(node, nodes.subspan(i + 1), outputs)) return *finished;
+    } else if (control && node.op == "Loop") {
+      VisitLoop(node);
+    } else if (control && node.op == "Scan") {
+      VisitScan(node);
+    } else if (control && node.op == "SequenceMap") {
+      VisitSequenceMap(node);
+    } else {
+      VisitOperator(node);
+    }
+  }
+  if (stuck_) return std::nullopt;
+  Knowns values;
+  values.reserve(outputs.size());
+  for (const ValueId id : outputs) values.push_back(known_[id]);
+  return values;
+}
+
+std::optional<Knowns> Walker::InScope(const std::function<std::optional<Knowns>()>& walk) {
+  const MemoryBound memory = memory_;
+  const size_t refined = refined_.size();
+  const auto unreachable = [&] { return judge_.ProveUnreachable() == Answer::Kind::kProved; };
+  std::optional<Knowns> values = invalid_ || unreachable() ? std::nullopt : walk();
+  if (values && unreachable()) values.reset();
+  for (; refined_.size() > refined; refined_.pop_back()) {
+    known_[refined_.back().first] = refined_.back().second;
+  }
+  memory_ = memory;
+  stuck_ = invalid_;
+  judge_.Leave();
+  return values;
+}
+
+std::optional<Knowns> Walker::WalkBody(const Subgraph& body, const Knowns& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    known_[body.inputs[i]] = inputs[i];
+    analysis_.values[body.inputs[i]] = inputs[i].tensor;
+  }
+  ++depth_;
+  std::optional<Knowns> outputs = Walk(body.nodes, body.outputs);
+  --depth_;
+  return outputs;
+}
+
+void Walker::VisitOperator(const Node& node) {
+  const absl::StatusOr<const Rule*> rule =
+      Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+  if (absl::IsInvalidArgument(rule.status())) {
+    Require(node, "opset", false, {"{}", {std::string(rule.status().message())}});
+    return;
+  }
+  if (!rule.ok()) {
+    GiveUp(node, node.op + ".rule", rule.status());
+    return Define(node, {});
+  }
+  if (!Require(node, "signature", node.bodies.empty(), {"it takes no graph", {}})) return;
+  Instance instance = Instantiate(**rule, MakeOperands(node));
+  for (const Obligation& obligation : instance.obligations) {
+    if (!obligation.advisory) {
+      if (!(obligation.elements ? DecideElements(node, obligation) : Decide(node, obligation)))
+        return;
+    } else if (!judge_.prover().Implies(obligation.condition)) {
+      Report(node, {Outcome::kWarning, "", "", obligation.id, obligation.message.Text()});
+    }
+  }
+  if (!instance.status.ok()) GiveUp(node, instance.stopped_at, instance.status);
+  if (depth_ == 0) {
+    for (auto& [name, values] : instance.params) {
+      for (Expr& value : values) value = judge_.prover().Simplify(value);
+    }
+    result_->rule = *rule;
+    result_->complete = instance.status.ok();
+    result_->params = std::move(instance.params);
+  }
+  const bool from_contents = std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) {
+    return id != kNoValue && known_[id].from_contents;
+  });
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    Define(node, node.outputs[i], {std::move(instance.outputs[i]), from_contents});
+  }
+}
+
+Operands Walker::MakeOperands(const Node& node) {
+  Operands operands = {{}, &node.attributes, static_cast<int>(node.outputs.size())};
+  for (const ValueId id : node.inputs) {
+    operands.inputs.push_back(id == kNoValue ? nullptr : &known_[id].tensor);
+  }
+  operands.unknown_elements = [this, &node](int input) { return Elements(node.inputs[input]); };
+  operands.new_size = [this, &node](const std::string& name, const Expr& low, const Expr& high) {
+    const bool from_contents = std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) {
+      return id != kNoValue && known_[id].from_contents;
+    });
+    return Hidden(absl::StrCat(node.name, ".", name), Max(low, 0), high, from_contents);
+  };
+  operands.stays_within = [this](const Expr& value, const Interval& range) {
+    return memory_.Of(value).Within(range) ||
+           judge_.prover().Implies(value >= range.low && value <= range.high);
+  };
+  return operands;
+}
+
+Expr Walker::Hidden(const std::string& name, const Expr& low, const Expr& high,
+                    bool from_contents) {
+  if (low.Is(high)) return low;
+  const Expr symbol = analysis_.pool->Symbol(name, Hull(memory_.Of(low), memory_.Of(high)));
+  judge_.AddHidden({symbol.node(), low, high, from_contents});
+  return symbol;
+}
+
+TensorInfo& Walker::Refine(ValueId id) {
+  refined_.emplace_back(id, known_[id]);
+  return known_[id].tensor;
+}
+
+std::optional<Exprs> Walker::Elements(ValueId id) {
+  const auto& [tensor, from_contents] = known_[id];
+  const std::optional<Shape> shape = tensor.TrackableShape();
+  if (tensor.contents.elements || !shape) return tensor.contents.elements;
+  const Bounds bounds = tensor.bounds();
+  const Interval range = RangeOf(tensor.dtype);
+  Exprs elements;
+  for (int64_t i = 0, count = ElementCount(*shape); i < count; ++i) {
+    elements.push_back(bounds.attained && count == 1
+                           ? bounds.low
+                           : Hidden(absl::StrCat(graph_.values[id].name, "[", i, "]"),
+                                    Max(bounds.low, range.low), Min(bounds.high, range.high),
+                                    from_contents));
+  }
+  return Refine(id).contents.elements = elements;
+}
+
+// Outputs beyond those given are unknown.
+void Walker::Define(const Node& node, const Knowns& outputs) {
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    Define(node, node.outputs[i], i < outputs.size() ? outputs[i] : Known());
+  }
+}
+
+void Walker::Define(const Node& node, ValueId id, Known value) {
+  if (id == kNoValue) return;
+  TensorInfo& tensor = value.tensor;
+  for (std::optional<Exprs>* list : {&tensor.shape, &tensor.contents.elements}) {
+    if (!*list) continue;
+    for (Expr& item : **list) item = judge_.prover().Simplify(item);
+  }
+  if (tensor.shape && !tensor.length && !tensor.has_value) memory_.NoteTensor(*tensor.shape);
+  if (const std::optional<Exprs>& elements = tensor.contents.elements) {
+    value.from_contents = std::any_of(elements->begin(), elements->end(), [&](const Expr& element) {
+      return judge_.hidden().ContentsDecide(element);
+    });
+  }
+  if (auto fault = AnnotationFault(graph_.values[id], tensor, analysis_.domain, judge_.prover())) {
+    Report(node, {Outcome::kWarning, "", "", "annotation", *std::move(fault)});
+  }
+  analysis_.values[id] = tensor;
+  known_[id] = std::move(value);
+}
+
+void Walker::Report(const Node& node, Finding finding) {
+  if (guessing_) return;
+  finding.node = node.name;
+  finding.op = node.op;
+  // After a split, a node is visited once for each branch.
+  const bool repeats =
+      finding.outcome != Outcome::kRefuted &&
+      std::any_of(analysis_.findings.begin(), analysis_.findings.end(), [&](const Finding& old) {
+        return old.node == finding.node && old.outcome == finding.outcome &&
+               old.constraint == finding.constraint && old.message == finding.message;
+      });
+  if (!repeats) analysis_.findings.push_back(std::move(finding));
+}
+
+void Walker::GiveUp(const Node& node, const std::string& constraint, const absl::Status& why) {
+  judge_.MarkInexact();
+  const auto any_input = [&](const auto& test) {
+    return std::any_of(node.inputs.begin(), node.inputs.end(),
+                       [&](ValueId id) { return id != kNoValue && test(known_[id]); });
+  };
+  const auto varies = [](const Known& value) {
+    const std::optional<Exprs>& shape = value.tensor.shape;
+    return shape && !std::all_of(shape->begin(), shape->end(),
+                                 [](const Expr& dim) { return dim.constant().has_value(); });
+  };
+  const bool waits = absl::IsUnavailable(why);
+  const bool lost = any_input([](const Known& value) { return !value.tensor.shape; });
+  // The node that first lost track of a shape stands for those after it.
+  if (waits && lost && analysis_.Count(Outcome::kUnknown) > 0) return;
+  // With fixed shapes in, and nothing after it, only contents can make the node fail.
+  const bool only_contents =
+      waits && !lost && !any_input(varies) && any_input(std::mem_fn(&Known::from_contents)) &&
+      std::none_of(node.outputs.begin(), node.outputs.end(),
+                   [&](ValueId id) { return id != kNoValue && consumed_[id]; });
+  Report(node, {only_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "", constraint,
+                std::string(why.message())});
+}
+
+bool Walker::Require(const Node& node, const char* id, const Cond& condition,
+                     const Message& message) {
+  return condition.IsTrue() ||
+         Decide(node, {.id = node.op + "." + id, .condition = condition, .message = message});
+}
+
+bool Walker::Decide(const Node& node, Obligation obligation) {
+  obligation.condition = Cond(judge_.prover().Simplify(obligation.condition.expr()));
+  if (guessing_) {
+    judge_.Assume(obligation.condition);
+    stuck_ = obligation.condition.IsFalse();
+    return !stuck_;
+  }
+  const std::vector<Decision> decisions = judge_.Decide(obligation.condition);
+  for (const Decision& decision : decisions) {
+    Finding finding = {decision.outcome, "", "", obligation.id, obligation.message.Text()};
+    if (decision.outcome == Outcome::kRefuted) {
+      Counterexample example = MakeCounterexample(obligation.message, decision);
+      if (confirm_(example)) finding.counterexample = std::move(example);
+      if (!finding.counterexample && !decision.always) finding.outcome = Outcome::kUnknown;
+    }
+    invalid_ |= decision.always;
+    Report(node, std::move(finding));
+  }
+  stuck_ = invalid_ || obligation.condition.IsFalse();
+  if (decisions.empty()) {
+    ++result_->proved;
+  } else {
+    result_->checks.push_back(std::move(obligation));
+  }
+  return !stuck_;
+}
+
+bool Walker::DecideElements(const Node& node, Obligation obligation) {
+  const ValueId id = node.inputs[obligation.elements->input];
+  const std::string& name = graph_.values[id].name;
+  const Restatement restated = Restate(obligation, known_[id].tensor, name);
+  for (const Obligation& part : restated.necessary) {
+    if (!Decide(node, part)) return false;
+  }
+  if (judge_.prover().Prove(restated.sufficient).kind == Answer::Kind::kProved) {
+    result_->proved += restated.necessary.empty() && !guessing_ ? 1 : 0;
+    return true;
+  }
+  obligation.message = Describe(*obligation.elements, name);
+  // If the shapes alone decide these elements, some shape may fail whatever the contents.
+  if (!known_[id].from_contents) judge_.MarkInexact();
+  Report(node, {known_[id].from_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "",
+                obligation.id, obligation.message.Text()});
+  Narrow(Refine(id), *obligation.elements);
+  result_->checks.push_back(std::move(obligation));
+  return true;
+}
+
+Counterexample Walker::MakeCounterexample(const Message& message, const Decision& decision) const {
+  Counterexample example;
+  Iterations values = decision.iterations;
+  for (const InputDim& dim : analysis_.domain.dims) {
+    example.dims.emplace_back(dim.name, ValueIn(decision.model, dim.value).value_or(0));
+    if (dim.symbol != nullptr) values.emplace_back(dim.symbol, example.dims.back().second);
+  }
+  example.message =
+      message.Text([&](const Expr& formula) { return AtIterations(formula, values); });
+  return example;
+}
+
+const Subgraph* Walker::Body(const Node& node, const char* name, size_t inputs, size_t outputs) {
+  const auto found = node.bodies.find(name);
+  if (!Require(node, "signature", found != node.bodies.end(),
+               {"the graph '{}' is missing", {std::string(name)}})) {
+    return nullptr;
+  }
+  const Subgraph& body = found->second;
+  const bool fits =
+      Require(node, "signature", body.inputs.size() == inputs && body.outputs.size() == outputs,
+              {"'{}' has {} inputs and {} outputs, and must have {} and {}",
+               {std::string(name), Expr(body.inputs.size()), Expr(body.outputs.size()),
+                Expr(inputs), Expr(outputs)}});
+  return fits ? &body : nullptr;
+}
+
+std::optional<Expr> Walker::Scalar(const Node& node, size_t input, DType dtype,
+                                   const Expr& absent) {
+  if (input >= node.inputs.size() || node.inputs[input] == kNoValue) return absent;
+  const ValueId id = node.inputs[input];
+  const auto [tensor, from_contents] = known_[id];
+  const Message message("input {} is {}, and must be one {}",
+                        {Expr(input), TypeText(tensor), dtype});
+  if (!tensor.shape) {
+    GiveUp(node, node.op + ".scalar", NotKnownYet("the shape of an input"));
+  } else if (!Require(node, "scalar",
+                      Cond(tensor.dtype == dtype && !tensor.length && !tensor.has_value) &&
+                          Product(*tensor.shape) == 1,
+                      message)) {
+    return std::nullopt;
+  } else if (const std::optional<Exprs> elements = Elements(id)) {
+    return (*elements)[0];
+  }
+  return Hidden(graph_.values[id].name, RangeOf(dtype).low, RangeOf(dtype).high, from_contents);
+}
+
+}  // namespace shapeproof

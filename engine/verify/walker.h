@@ -1,0 +1,106 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "engine/graph/graph.h"
+#include "engine/verify/analysis.h"
+#include "engine/verify/judge.h"
+#include "engine/verify/memory_bound.h"
+
+namespace shapeproof {
+
+// A value as the walk knows it.
+struct Known {
+  TensorInfo tensor = {};
+  // Whether the elements of the graph's inputs can change its elements.
+  bool from_contents = false;
+};
+using Knowns = std::vector<Known>;
+
+// Walks a graph in order, applies each node's rule, and has the judge decide its obligations.
+// Control flow is in branch.cc, loop.cc and scan.cc.
+class Walker {
+ public:
+  // `confirm` says whether the graph does fail at a counterexample.
+  Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis,
+         std::function<bool(const Counterexample&)> confirm);
+
+  absl::Status Run();
+
+ private:
+  struct Carried;
+
+  absl::Status ReadSources();
+  void DefineInput(const InputSpec& input);
+
+  // The values of `outputs` after the nodes, or nothing if no input gets through them.
+  std::optional<Knowns> Walk(absl::Span<const Node> nodes, const std::vector<ValueId>& outputs);
+  // Runs `walk` in the scope that the judge has just entered, and leaves that scope.
+  std::optional<Knowns> InScope(const std::function<std::optional<Knowns>()>& walk);
+  std::optional<Knowns> WalkBody(const Subgraph& body, const Knowns& inputs);
+  void VisitOperator(const Node& node);
+  Operands MakeOperands(const Node& node);
+  void Define(const Node& node, const Knowns& outputs);
+  void Define(const Node& node, ValueId id, Known value);
+
+  // A new symbol that lies in low..high.
+  Expr Hidden(const std::string& name, const Expr& low, const Expr& high, bool from_contents);
+  // A small integer tensor's elements, with hidden symbols if they are not being followed.
+  std::optional<Exprs> Elements(ValueId id);
+  // To be changed until the scope ends.
+  TensorInfo& Refine(ValueId id);
+
+  // These return false if the obligation fails wherever it is reached.
+  bool Decide(const Node& node, Obligation obligation);
+  bool Require(const Node& node, const char* id, const Cond& condition, const Message& message);
+  bool DecideElements(const Node& node, Obligation obligation);
+  void Report(const Node& node, Finding finding);
+  void GiveUp(const Node& node, const std::string& constraint, const absl::Status& why);
+  Counterexample MakeCounterexample(const Message& message, const Decision& decision) const;
+
+  // The checks that all control flow shares. Null if they fail.
+  const Subgraph* Body(const Node& node, const char* name, size_t inputs, size_t outputs);
+  // The one element of an input of that dtype, or `absent` if the input is left out.
+  std::optional<Expr> Scalar(const Node& node, size_t input, DType dtype, const Expr& absent);
+
+  // If the branches give tensors of different ranks, `rest` is walked once for each and the result
+  // is that of Walk.
+  std::optional<std::optional<Knowns>> VisitIf(const Node& node, absl::Span<const Node> rest,
+                                               const std::vector<ValueId>& outputs);
+  void VisitLoop(const Node& node);
+  Knowns CarriedAt(const Subgraph& body, const Carried& carried, const Expr& index);
+  std::optional<Knowns> WalkIteration(const Subgraph& body, const Carried& carried,
+                                      const Expr& iteration);
+  // Returns the condition that the body gives under them.
+  Known SettleInvariants(const Subgraph& body, Carried& carried, const Expr& iteration,
+                         const Expr& most);
+  Expr TripCount(const Node& node, const Known& again, const Expr& iteration, const Expr& most);
+  bool RequireSameType(const Node& node, const TensorInfo& before, const TensorInfo& after);
+  void VisitScan(const Node& node);
+  void RequireSameShape(const Node& node, const TensorInfo& before, const TensorInfo& after);
+  void VisitSequenceMap(const Node& node);
+  // The tensors that `trips` iterations give, joined on a new first axis. Runs inside the loop.
+  Known Stacked(const Node& node, const Known& each, const Expr& iteration, const Expr& trips);
+  void DefineStacked(const Node& node, ValueId id, Known stacked, const Expr& iteration);
+
+  const Graph& graph_;
+  Analysis& analysis_;
+  std::function<bool(const Counterexample&)> confirm_;
+  Judge judge_;
+  MemoryBound memory_;
+  Knowns known_;  // By ValueId: as in the analysis, with what the checks so far have added.
+  std::vector<std::pair<ValueId, Known>> refined_;  // What to put back when scopes end.
+  std::vector<bool> consumed_;                      // By ValueId: whether a node reads it.
+  NodeAnalysis* result_ = nullptr;                  // Of the outermost node being visited.
+  int depth_ = 0;
+  int64_t visits_left_;
+  bool invalid_ = false;
+  bool guessing_ = false;  // A loop invariant is being tried out, so nothing is reported.
+  bool stuck_ = false;     // No input gets past the last obligation of this scope.
+};
+
+}  // namespace shapeproof
