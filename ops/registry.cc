@@ -2,8 +2,18 @@
 
 #include "absl/strings/str_cat.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/layers.h"
 
 namespace shapeproof {
+namespace {
+
+std::string FullName(const std::string& domain, const std::string& op) {
+  return domain.empty() ? op : absl::StrCat(domain, ".", op);
+}
+
+int NewestOpset(const std::string& domain) { return domain.empty() ? kNewestOpset : 1; }
+
+}  // namespace
 
 const Registry& Registry::BuiltIn() {
   static const Registry* const registry = [] {
@@ -13,39 +23,53 @@ const Registry& Registry::BuiltIn() {
           onnx::AddLinear, onnx::AddMovement, onnx::AddReductions, onnx::AddReshaping}) {
       add(*all);
     }
+    onnx::AddNetworkLayers(*all);
     return all;
   }();
   return *registry;
 }
 
 void Registry::Add(const std::string& op, int since, Declaration declaration) {
-  entries_[op] = {since, std::move(declaration)};
+  entries_[{"", op}][since] = std::move(declaration);
+}
+
+void Registry::AddMicrosoft(const std::string& op, Declaration declaration) {
+  entries_[{kMicrosoftDomain, op}][1] = std::move(declaration);
 }
 
 absl::StatusOr<const Rule*> Registry::Find(const std::string& domain, const std::string& op,
                                            int opset) const {
-  const auto entry = domain.empty() ? entries_.find(op) : entries_.end();
+  const std::string name = FullName(domain, op);
+  const auto entry = entries_.find({domain, op});
   if (entry == entries_.end()) {
-    return absl::UnimplementedError(
-        absl::StrCat("there is no rule for the operator ", domain, domain.empty() ? "" : ".", op));
+    return absl::UnimplementedError(absl::StrCat("there is no rule for the operator ", name));
   }
-  if (opset > kNewestOpset) {
-    return absl::UnimplementedError(absl::StrCat("there is no rule for ", op, " at opset ", opset,
-                                                 "; the newest known is ", kNewestOpset));
+  if (opset > NewestOpset(domain)) {
+    return absl::UnimplementedError(absl::StrCat("there is no rule for ", name, " at opset ", opset,
+                                                 "; the newest known is ", NewestOpset(domain)));
   }
-  if (opset < entry->second.since) {
+  const auto later = entry->second.upper_bound(opset);
+  if (later == entry->second.begin()) {
     return absl::InvalidArgumentError(
-        absl::StrCat(op, " needs opset ", entry->second.since, ", but the model imports ", opset));
+        absl::StrCat(name, " needs opset ", later->first, ", but the model imports ", opset));
   }
   const std::lock_guard lock(mutex_);
-  const auto [rule, is_new] = built_.try_emplace({op, opset}, op);
-  if (is_new) entry->second.declaration(rule->second, opset);
+  const auto [rule, is_new] = built_.try_emplace({name, opset}, name);
+  if (is_new) std::prev(later)->second(rule->second, opset);
   return &rule->second;
+}
+
+absl::StatusOr<const Rule*> Registry::FindNewest(const std::string& name) const {
+  const size_t dot = name.rfind('.');
+  if (dot == std::string::npos) return Find("", name, kNewestOpset);
+  const std::string domain = name.substr(0, dot);
+  return Find(domain, name.substr(dot + 1), NewestOpset(domain));
 }
 
 std::vector<std::string> Registry::Names() const {
   std::vector<std::string> names;
-  for (const auto& [name, entry] : entries_) names.push_back(name);
+  names.reserve(entries_.size());
+  for (const auto& [key, versions] : entries_) names.push_back(FullName(key.first, key.second));
   return names;
 }
 

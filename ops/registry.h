@@ -14,6 +14,8 @@ namespace shapeproof {
 
 // The newest version of the standard ONNX domain that the rules were checked against.
 inline constexpr int kNewestOpset = 29;
+// ONNX Runtime's own operators. The domain has one version.
+inline constexpr const char* kMicrosoftDomain = "com.microsoft";
 
 // The rules of all operators. A rule is built when it is first asked for.
 class Registry {
@@ -22,21 +24,21 @@ class Registry {
 
   static const Registry& BuiltIn();
 
-  // An operator of the standard domain that exists from opset `since` on.
+  // An operator of the standard domain that exists from opset `since` on. If it is added again,
+  // each declaration holds until the next one starts.
   void Add(const std::string& op, int since, Declaration declaration);
+  void AddMicrosoft(const std::string& op, Declaration declaration);
 
   // kUnimplemented if there is no rule; kInvalidArgument if the operator is newer than `opset`.
   absl::StatusOr<const Rule*> Find(const std::string& domain, const std::string& op,
                                    int opset) const;
+  // Outside the standard domain, a name starts with its domain: "com.microsoft.Attention".
   std::vector<std::string> Names() const;
+  absl::StatusOr<const Rule*> FindNewest(const std::string& name) const;
 
  private:
-  struct Entry {
-    int since;
-    Declaration declaration;
-  };
-
-  std::map<std::string, Entry> entries_;
+  // By domain and operator, then by first opset.
+  std::map<std::pair<std::string, std::string>, std::map<int, Declaration>> entries_;
   mutable std::mutex mutex_;
   mutable std::map<std::pair<std::string, int>, Rule> built_;
 };

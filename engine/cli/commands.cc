@@ -95,7 +95,7 @@ absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments) {
 absl::StatusOr<CommandResult> Ops(const Arguments& arguments) {
   const Registry& registry = Registry::BuiltIn();
   if (arguments.op.empty()) return CommandResult{absl::StrJoin(registry.Names(), "\n") + "\n"};
-  SP_ASSIGN_OR_RETURN(const Rule* rule, registry.Find("", arguments.op, kNewestOpset));
+  SP_ASSIGN_OR_RETURN(const Rule* rule, registry.FindNewest(arguments.op));
   return CommandResult{RuleText(*rule)};
 }
 

@@ -5,12 +5,17 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "ops/lang/interpreter.h"
+#include "ops/lang/list_attribute.h"
 
 namespace shapeproof {
 namespace {
 
 bool IsOfKind(const Attribute& attribute, const Term& declared) {
-  switch (static_cast<AttributeKind>(std::get<Expr>(declared.args()[0].literal()).range().low)) {
+  const auto kind =
+      static_cast<AttributeKind>(std::get<Expr>(declared.args()[0].literal()).range().low);
+  if (kind == kFloatList) return std::holds_alternative<std::vector<float>>(attribute);
+  if (kind == kStringList) return std::holds_alternative<std::vector<std::string>>(attribute);
+  switch (kind) {
     case AttributeKind::kInt:
       return std::holds_alternative<int64_t>(attribute);
     case AttributeKind::kInts:

@@ -109,6 +109,13 @@ absl::StatusOr<Datum> Interpreter::ReadMember(const Term& term) {
   if (member == "present" && source.kind() == TermKind::kAttribute) {
     return Datum(Cond(operands_.attributes->contains(source.name())));
   }
+  if (member == "size" && source.kind() == TermKind::kAttribute) {
+    const Attributes& all = *operands_.attributes;
+    const auto* floats = FindAttribute<std::vector<float>>(all, source.name());
+    const auto* strings = FindAttribute<std::vector<std::string>>(all, source.name());
+    if (floats != nullptr) return Datum(Expr(floats->size()));
+    if (strings != nullptr) return Datum(Expr(strings->size()));
+  }
   SP_ASSIGN_OR_RETURN(const Datum subject, Evaluate(source));
   if (member == "size") {
     if (const auto* list = std::get_if<Exprs>(&subject)) return Datum(Expr(list->size()));

@@ -1,79 +1,22 @@
-// Convolution and pooling.
+#include "ops/onnx/convolution.h"
 
-#include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/parameters.h"
+#include "ops/onnx/window.h"
 #include "ops/shapes/window.h"
 
 namespace shapeproof::onnx {
 namespace {
 
-Term AllAtLeast(const Term& list, int least) {
-  return ForEach(list, [&](const Term& item) { return item >= least; });
-}
-
-// The attributes that all sliding windows share.
-struct Window {
-  Window(const Term& kernel_sizes, bool dilated)
-      : kernel(kernel_sizes),
-        dilations(dilated ? Attr(kInts, "dilations", Repeat(1, count)) : Repeat(1, count)) {}
-
-  void Require(Rule& rule) const {
-    rule.Require("kernel", kernel.size() == count && AllAtLeast(kernel, 1))
-        .Require("strides", strides.size() == count && AllAtLeast(strides, 1))
-        .Require("dilations", dilations.size() == count && AllAtLeast(dilations, 1))
-        .Require("auto_pad", OneOf(auto_pad, {"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"}))
-        .Require("pads", written_pads.size() == 2 * count && AllAtLeast(written_pads, 0))
-        .Param("kernel", kernel)
-        .Param("strides", strides)
-        .Param("dilations", dilations);
-  }
-
-  // Returns the output's spatial dims.
-  Term Slide(Rule& rule, const Term& ceil) const {
-    const Term pads =
-        Named("pads", If(same, Call("same_pads", SamePads, sizes, spans, strides, upper), fixed));
-    const Term counts =
-        Named("windows", Call("window_counts", WindowCounts, sizes, spans, strides, pads, ceil));
-    rule.Require("window_fits",
-                 ForAll("d", 0, count,
-                        [&](const Term& d) {
-                          return Saying(counts[d] >= 1,
-                                        "axis {} is {} with its padding, and the window spans {}",
-                                        {d + 2, sizes[d] + pads[d] + pads[d + count], spans[d]});
-                        }))
-        .Param("pads_begin", Part(pads, 0, count));
-    return counts;
-  }
-
-  Term x = Input(0, "X");
-  Term sizes = Named("sizes", From(x.shape(), 2));
-  Term count = sizes.size();
-  Term kernel;
-  Term dilations;
-  Term strides = Attr(kInts, "strides", Repeat(1, count));
-  Term spans = Named("spans", Call("window_spans", WindowSpans, kernel, dilations));
-  Term auto_pad = Attr(kString, "auto_pad", "NOTSET");
-  Term upper = auto_pad == "SAME_UPPER";
-  Term same = upper || auto_pad == "SAME_LOWER";
-  Term written_pads = Attr(kInts, "pads", Repeat(0, 2 * count));
-  Term fixed = If(auto_pad == "VALID", Repeat(0, 2 * count), written_pads);
-};
-
-// Both convolutions. `input_channels` and `output_channels` are what the weights have.
-Window Convolution(Rule& rule, int opset, const Term& input_channels, const Term& output_channels) {
-  const Term x = Input(0, "X"), w = Input(1, "W"), bias = Input(2, "B");
+// `input_channels` is how many the weights take.
+Window Convolution(Rule& rule, const Term& x, const Term& w, const Term& input_channels) {
   const Term group = IntAttr("group", 1), kernel = Named("kernel", From(w.shape(), 2));
-  Window window(kernel, true);
-  rule.Takes({x, w, bias}, 2)
-      .Require("type", IsType(x, Floats(opset, 22)))
-      .Require("same_type", SameType(w, x))
-      .Require("rank", x.rank() >= 3 && w.rank() == x.rank())
+  Window window(From(x.shape(), 2), kernel, true, rule.op() != "DeformConv");
+  rule.Require("rank", x.rank() >= 3 && w.rank() == x.rank())
       .Require("group", group >= 1 && w.dim(0) % group == 0)
       .Require("channels", Saying(x.dim(1) == input_channels,
                                   "the input has {} channels and the weights take {}",
                                   {x.dim(1), input_channels}))
-      .Require("bias",
-               If(bias.present(), SameType(bias, x) && HasShape(bias, List({output_channels}))))
       .Require("kernel_shape", Attr(kInts, "kernel_shape", kernel) == kernel)
       .Require(
           "one_padding",
@@ -84,16 +27,30 @@ Window Convolution(Rule& rule, int opset, const Term& input_channels, const Term
   return window;
 }
 
+void TakeFloats(Rule& rule, int opset) {
+  const Term x = Input(0, "X"), w = Input(1, "W");
+  rule.Takes({x, w, Input(2, "B")}, 2)
+      .Require("type", IsType(x, Floats(opset, 22)))
+      .Require("same_type", SameType(w, x));
+}
+
+void RequireBias(Rule& rule, const Term& channels) {
+  rule.Require("bias", IsParameter(Input(2, "B"), Input(0, "X").dtype(), List({channels})));
+}
+
 void Conv(Rule& rule, int opset) {
   const Term x = Input(0, "X"), w = Input(1, "W");
-  const Window window = Convolution(rule, opset, w.dim(1) * IntAttr("group", 1), w.dim(0));
-  const Term windows = window.Slide(rule, false);
-  rule.Gives(Output(0, "Y"), x.dtype(), Join(List({x.dim(0), w.dim(0)}), windows));
+  TakeFloats(rule, opset);
+  const Term shape = ConvolutionShape(rule, x, w);
+  RequireBias(rule, w.dim(0));
+  rule.Gives(Output(0, "Y"), x.dtype(), shape);
 }
 
 void ConvTranspose(Rule& rule, int opset) {
   const Term x = Input(0, "X"), w = Input(1, "W"), channels = w.dim(1) * IntAttr("group", 1);
-  const Window window = Convolution(rule, opset, w.dim(0), channels);
+  TakeFloats(rule, opset);
+  const Window window = Convolution(rule, x, w, w.dim(0));
+  RequireBias(rule, channels);
   const Term count = window.count, written = Attr(kInts, "output_shape");
   const Term extra = Attr(kInts, "output_padding", Repeat(0, count));
   const auto sizes_with = [&](const Term& pads) {
@@ -110,52 +67,60 @@ void ConvTranspose(Rule& rule, int opset) {
   const Term extra_is_small = ForAll("d", 0, count, [&](const Term& d) {
     return extra[d] < window.strides[d] || extra[d] < window.dilations[d];
   });
-  rule.Require("output_padding", extra.size() == count && AllAtLeast(extra, 0) && extra_is_small)
+  rule.Require("output_padding", extra.size() == count && NoneBelow(extra, 0) && extra_is_small)
       .Require("output_shape_length",
                If(written.present(), written.size() == count || written.size() == x.rank()))
-      .Require("nonempty", AllAtLeast(window.sizes, 1) && AllAtLeast(sizes, 1))
+      .Require("nonempty", NoneBelow(window.sizes, 1) && NoneBelow(sizes, 1))
       .Gives(Output(0, "Y"), x.dtype(), Join(List({x.dim(0), channels}), sizes))
       .Param("pads_begin", Part(pads, 0, count));
 }
 
-void Pool(Rule& rule, TypeSet types) {
-  const Term x = Input(0, "X");
-  rule.Takes({x})
-      .Require("type", IsType(x, types))
-      .Require("rank", x.rank() >= 3)
-      .Require("nonempty", x.dim(0) == 0 || AllAtLeast(From(x.shape(), 1), 1),
-               "only the batch may be empty");
+void DeformConv(Rule& rule, int opset) {
+  const Term x = Input(0, "X"), w = Input(1, "W"), offset = Input(2, "offset");
+  const Term bias = Input(3, "B"), mask = Input(4, "mask"), groups = IntAttr("offset_group", 1);
+  rule.Takes({x, w, offset, bias, mask}, 3)
+      .Require("type", IsType(x, Floats(opset, 22)))
+      .Require("same_type", SameType(w, x));
+  const Term shape = Named("result", ConvolutionShape(rule, x, w));
+  const Term taps = groups * Product(From(w.shape(), 2));
+  rule.Require("offset_group", SplitsInto(x.dim(1), groups, "offset groups"))
+      .Require("offset", IsParameter(offset, x.dtype(), Replace(shape, 1, taps * (x.rank() - 2))))
+      .Require("bias", IsParameter(bias, x.dtype(), List({w.dim(0)})))
+      .Require("mask", IsParameter(mask, x.dtype(), Replace(shape, 1, taps)))
+      .Gives(Output(0, "Y"), x.dtype(), shape);
 }
 
-void MaxPool(Rule& rule, int opset) {
-  const Term x = Input(0, "X"), kernel = Attr(kInts, "kernel_shape");
-  const Window window(kernel, opset >= 10);
-  Pool(rule, Floats(opset, 22) | kBytes.If(opset >= 12));
-  rule.Require("kernel_shape", IsGiven(kernel));
+void Col2Im(Rule& rule, int /*opset*/) {
+  const Term input = Input(0, "input");
+  const Term image = Input(1, "image_shape"), block = Input(2, "block_shape");
+  const Window window(image.elements(), block.elements(), true, false);
+  const Term taps = Product(block.elements());
+  rule.Takes({input, image, block})
+      .Require("type", IsType(input, AnyType(13)))
+      .Require("rank", input.rank() == 3)
+      .Require("lists", IsList(image) && IsList(block) && image.dim(0) >= 1)
+      .Require("image_shape", NoneBelow(image.elements(), 1));
   window.Require(rule);
-  rule.Require("pads_within_kernel", ForAll("d", 0, 2 * window.count, [&](const Term& d) {
-                 return window.written_pads[d] < kernel[d % window.count];
-               }));
-  const Term ceil = opset >= 10 ? IntAttr("ceil_mode", 0) != 0 : Term(false);
-  const Term shape = Join(Part(x.shape(), 0, 2), window.Slide(rule, ceil));
-  rule.Gives(Output(0, "Y"), x.dtype(), shape);
-  if (opset < 8) return;
-  rule.Accepts({IntAttr("storage_order", 0)}).Gives(Output(1, "Indices"), DType::kI64, shape);
-}
-
-void GlobalAveragePool(Rule& rule, int opset) {
-  const Term x = Input(0, "X");
-  Pool(rule, Floats(opset, 22));
-  rule.Gives(Output(0, "Y"), x.dtype(), SetAxesToOne(x.shape(), Count(2, x.rank())));
+  const Term blocks = Product(window.Slide(rule, false));
+  rule.Require("channels", SplitsInto(input.dim(1), taps, "positions in a block"))
+      .Require("blocks", Saying(input.dim(2) == blocks, "the input has {} blocks and the image {}",
+                                {input.dim(2), blocks}))
+      .Gives(Output(0, "output"), input.dtype(),
+             Join(List({input.dim(0), input.dim(1) / taps}), image.elements()));
 }
 
 }  // namespace
 
+Term ConvolutionShape(Rule& rule, const Term& x, const Term& w) {
+  const Window window = Convolution(rule, x, w, w.dim(1) * IntAttr("group", 1));
+  return Join(List({x.dim(0), w.dim(0)}), window.Slide(rule, false));
+}
+
 void AddConvolution(Registry& registry) {
   registry.Add("Conv", kAlways, Conv);
   registry.Add("ConvTranspose", kAlways, ConvTranspose);
-  registry.Add("MaxPool", kAlways, MaxPool);
-  registry.Add("GlobalAveragePool", kAlways, GlobalAveragePool);
+  registry.Add("DeformConv", 19, DeformConv);
+  registry.Add("Col2Im", 18, Col2Im);
 }
 
 }  // namespace shapeproof::onnx

@@ -1,5 +1,8 @@
-#include "ops/onnx/common.h"
+#include "ops/onnx/linear.h"
+
 #include "ops/onnx/families.h"
+#include "ops/onnx/parameters.h"
+#include "ops/shapes/einsum.h"
 
 namespace shapeproof::onnx {
 namespace {
@@ -16,15 +19,9 @@ void RequireInnerDim(Rule& rule, const Term& columns, const Term& rows) {
 
 void MatMul(Rule& rule, int opset) {
   const Term a = Input(0, "A"), b = Input(1, "B");
-  const Term a_batch = Part(a.shape(), 0, -2), b_batch = Part(b.shape(), 0, -2);
-  // A vector operand has no row or column axis to keep.
-  const Term rows = Part(a.shape(), -2, -1);
-  const Term columns = If(b.rank() > 1, From(b.shape(), -1), List({}));
   RequireTypes(rule, opset, a, b);
-  rule.Takes({a, b}).Require("rank", a.rank() >= 1 && b.rank() >= 1);
-  RequireInnerDim(rule, a.dim(-1), b.dim(If(b.rank() > 1, -2, 0)));
-  rule.Require("broadcast", Broadcasts(a_batch, b_batch))
-      .Gives(Output(0, "Y"), a.dtype(), Join(Broadcast(a_batch, b_batch), Join(rows, columns)));
+  const Term shape = ProductShape(rule, a.shape(), b.shape());
+  rule.Takes({a, b}).Gives(Output(0, "Y"), a.dtype(), shape);
 }
 
 void Gemm(Rule& rule, int opset) {
@@ -41,11 +38,57 @@ void Gemm(Rule& rule, int opset) {
       .Gives(Output(0, "Y"), a.dtype(), shape);
 }
 
+void Einsum(Rule& rule, int opset) {
+  const Term inputs = AllInputs("inputs"), equation = Attr(kString, "equation");
+  const Term fault = Call("einsum_fault", EinsumFault, equation, inputs);
+  const Term dims = Named("dims", Call("einsum_dims", EinsumDims, equation, inputs));
+  const auto for_labels = [&](const char* message, const Term& others, bool broadcasts) {
+    return ForAll("i", 0, dims.size(), [&](const Term& i) {
+      return Saying(dims[i] == others[i] || (broadcasts && (dims[i] == 1 || others[i] == 1)),
+                    message,
+                    {Call("einsum_label", EinsumLabel, equation, inputs, i), others[i], dims[i]});
+    });
+  };
+  rule.Takes({inputs})
+      .Require("type", IsType(inputs[0], Floats(opset, 28) | kIntegers))
+      .Require("same_type", ForEach(inputs, [&](const Term& x) { return SameType(x, inputs[0]); }))
+      .Require("equation", IsGiven(equation) && Saying(fault == "", "{}", {fault}))
+      .Require("diagonal",
+               for_labels("the subscript {} is both {} and {} within one operand",
+                          Call("einsum_diagonals", EinsumDiagonals, equation, inputs), false))
+      .Require("broadcast",
+               for_labels("the subscript {} is {} in one operand and {} in a later one",
+                          Call("einsum_earlier_dims", EinsumEarlierDims, equation, inputs), true))
+      .Gives(Output(0, "Output"), inputs[0].dtype(),
+             Call("einsum_shape", EinsumShape, equation, inputs));
+}
+
+void Det(Rule& rule, int opset) {
+  const Term x = Input(0, "X");
+  rule.Takes({x})
+      .Require("type", IsType(x, Floats(opset, 22)))
+      .Require("rank", x.rank() >= 2)
+      .Require("square", x.dim(-2) == x.dim(-1))
+      .Gives(Output(0, "Y"), x.dtype(), Part(x.shape(), 0, -2));
+}
+
 }  // namespace
+
+Term ProductShape(Rule& rule, const Term& a, const Term& b) {
+  const Term a_batch = Part(a, 0, -2), b_batch = Part(b, 0, -2);
+  // A vector operand has no row or column axis to keep.
+  const Term rows = Part(a, -2, -1), columns = If(b.size() > 1, From(b, -1), List({}));
+  rule.Require("rank", a.size() >= 1 && b.size() >= 1, "neither operand may be a scalar");
+  RequireInnerDim(rule, a[-1], b[If(b.size() > 1, -2, 0)]);
+  rule.Require("broadcast", Broadcasts(a_batch, b_batch));
+  return Join(Broadcast(a_batch, b_batch), Join(rows, columns));
+}
 
 void AddLinear(Registry& registry) {
   registry.Add("MatMul", kAlways, MatMul);
   registry.Add("Gemm", kAlways, Gemm);
+  registry.Add("Einsum", 12, Einsum);
+  registry.Add("Det", 11, Det);
 }
 
 }  // namespace shapeproof::onnx

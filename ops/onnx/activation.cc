@@ -1,0 +1,123 @@
+// Activations, and the other functions that map each float to a float.
+
+#include "ops/onnx/layers.h"
+#include "ops/onnx/parameters.h"
+
+namespace shapeproof::onnx {
+namespace {
+
+struct FloatFunction {
+  const char* op;
+  int since;
+  int bf16_since;
+  std::vector<const char*> coefficients = {};
+};
+
+void RequireApproximation(Rule& rule) {
+  rule.Require("approximate", OneOf(Attr(kString, "approximate", "none"), {"none", "tanh"}));
+}
+
+void Gelu(Rule& rule, int /*opset*/) {
+  KeepsShape(rule, kAllFloats);
+  RequireApproximation(rule);
+}
+
+void Celu(Rule& rule, int opset) {
+  KeepsShape(rule, opset >= 28 ? kAllFloats : DType::kF32);
+  rule.Accepts({Attr(kFloat, "alpha")});
+}
+
+void Shrink(Rule& rule, int /*opset*/) {
+  KeepsShape(rule, kFloats | kIntegers);
+  rule.Accepts({Attr(kFloat, "bias"), Attr(kFloat, "lambd")});
+}
+
+void Hardmax(Rule& rule, int opset) {
+  KeepsShape(rule, Floats(opset, 13));
+  rule.Require("axis", IsAxis(IntAttr("axis", opset >= 13 ? -1 : 1), Input(0, "X").rank()));
+}
+
+void PRelu(Rule& rule, int opset) {
+  const Term x = Input(0, "X"), slope = Input(1, "slope");
+  KeepsShape(rule, Floats(opset, 16) | kWideIntegers.If(opset >= 9));
+  rule.Takes({x, slope}).Require("slope", SameType(slope, x) && BroadcastsTo(slope, x.shape()));
+}
+
+void GatedUnit(Rule& rule) {
+  const Term a = Input(0, "A"), b = Input(1, "B");
+  rule.Takes({a, b})
+      .Require("type", IsType(a, kAllFloats))
+      .Require("same_shape", IsParameter(b, a.dtype(), a.shape()))
+      .Gives(Output(0, "Y"), a.dtype(), a.shape());
+}
+
+void SwiGlu(Rule& rule, int /*opset*/) {
+  GatedUnit(rule);
+  rule.Accepts({Attr(kFloat, "alpha")});
+}
+
+void GeGlu(Rule& rule, int /*opset*/) {
+  GatedUnit(rule);
+  RequireApproximation(rule);
+}
+
+void Dropout(Rule& rule, int opset) {
+  const Term x = Input(0, "X"), ratio = Input(1, "ratio"), training = Input(2, "training_mode");
+  KeepsShape(rule, Floats(opset, 13) | kFloat8.If(opset >= 22));
+  rule.Gives(Output(1, "mask"), opset >= 10 ? Term(DType::kBool) : x.dtype(), x.shape());
+  if (opset < 12) {
+    rule.Accepts({Attr(kFloat, "ratio")});
+    return;
+  }
+  const TypeSet ratio_types = Floats(opset, 22) | kFloat8.If(opset >= 22);
+  rule.Takes({x, ratio, training}, 1)
+      .Accepts({Attr(kInt, "seed")})
+      .Require("ratio", If(ratio.present(), IsType(ratio, ratio_types) && ratio.rank() == 0))
+      .Require("training_mode", IsParameter(training, DType::kBool, List({})))
+      .Require("ratio_range", If(ratio.present(), FloatsInRange(ratio, 1, 0, 1)),
+               "the ratio must be at least 0 and below 1");
+}
+
+}  // namespace
+
+void AddActivations(Registry& registry) {
+  const std::vector<FloatFunction> functions = {
+      {"Acos", kAlways, 22},
+      {"Acosh", 9, 22},
+      {"Asin", kAlways, 22},
+      {"Asinh", 9, 22},
+      {"Atan", kAlways, 22},
+      {"Atanh", 9, 22},
+      {"Cosh", 9, 22},
+      {"Elu", kAlways, 22, {"alpha"}},
+      {"Expm1", 29, 29},
+      {"HardSigmoid", kAlways, 22, {"alpha", "beta"}},
+      {"HardSwish", 14, 22},
+      {"LeakyRelu", kAlways, 16, {"alpha"}},
+      {"Log1p", 29, 29},
+      {"Mish", 18, 22},
+      {"Selu", kAlways, 22, {"alpha", "gamma"}},
+      {"Sinh", 9, 22},
+      {"Softplus", kAlways, 22},
+      {"Softsign", kAlways, 22},
+      {"Swish", 24, 24, {"alpha"}},
+      {"Tan", kAlways, 22},
+      {"ThresholdedRelu", 10, 22, {"alpha"}},
+  };
+  for (const FloatFunction& function : functions) {
+    registry.Add(function.op, function.since, [function](Rule& rule, int opset) {
+      KeepsShape(rule, Floats(opset, function.bf16_since));
+      for (const char* name : function.coefficients) rule.Accepts({Attr(kFloat, name)});
+    });
+  }
+  registry.Add("Celu", 12, Celu);
+  registry.Add("Dropout", kAlways, Dropout);
+  registry.Add("GeGLU", 29, GeGlu);
+  registry.Add("Gelu", 20, Gelu);
+  registry.Add("Hardmax", kAlways, Hardmax);
+  registry.Add("PRelu", kAlways, PRelu);
+  registry.Add("Shrink", 9, Shrink);
+  registry.Add("SwiGLU", 28, SwiGlu);
+}
+
+}  // namespace shapeproof::onnx

@@ -1,0 +1,129 @@
+#include "ops/onnx/layers.h"
+#include "ops/onnx/parameters.h"
+
+namespace shapeproof::onnx {
+namespace {
+
+void BatchNormalization(Rule& rule, int opset) {
+  const Term x = Input(0, "X"), scale = Input(1, "scale"), bias = Input(2, "B");
+  const Term mean = Input(3, "input_mean"), variance = Input(4, "input_var");
+  const Term spatial = opset < 9 ? IntAttr("spatial", 1) != 0 : Term(true);
+  const Term channels =
+      Named("channels", If(x.rank() == 1, List({1}), Part(x.shape(), 1, If(spatial, 2, x.rank()))));
+  const Term training = opset >= 14 ? IntAttr("training_mode", 0) != 0 : OutputCount() > 1;
+  KeepsShape(rule, Floats(opset, 14));
+  rule.Takes({x, scale, bias, mean, variance})
+      .Accepts({Attr(kFloat, "epsilon"), Attr(kFloat, "momentum")})
+      .Require("scale_type", opset >= 15 ? IsType(scale, kAllFloats) : SameType(scale, x))
+      .Require("mean_type", opset >= 14 ? IsType(mean, kAllFloats) : SameType(mean, x))
+      .Require("rank", x.rank() >= 1)
+      .Require("outputs", OutputCount() == If(training, opset >= 14 ? 3 : 5, 1),
+               "the statistics are outputs in training, and only then")
+      .Require("scale", HasShape(scale, channels))
+      .Require("bias", IsParameter(bias, scale.dtype(), channels))
+      .Require("mean", HasShape(mean, channels))
+      .Require("variance", IsParameter(variance, mean.dtype(), channels))
+      .Gives(Output(1, "running_mean"), mean.dtype(), channels)
+      .Gives(Output(2, "running_var"), mean.dtype(), channels);
+  if (opset >= 14) return;
+  rule.Gives(Output(3, "saved_mean"), x.dtype(), channels)
+      .Gives(Output(4, "saved_var"), x.dtype(), channels);
+}
+
+void TakeScaleAndBias(Rule& rule, const Term& count) {
+  const Term x = Input(0, "X"), scale = Input(1, "scale"), bias = Input(2, "B");
+  rule.Takes({x, scale, bias})
+      .Accepts({Attr(kFloat, "epsilon")})
+      .Require("scale", IsParameter(scale, x.dtype(), List({count})))
+      .Require("bias", IsParameter(bias, x.dtype(), List({count})));
+}
+
+void InstanceNormalization(Rule& rule, int opset) {
+  const Term x = Input(0, "X");
+  KeepsShape(rule, Floats(opset, 22));
+  rule.Require("rank", x.rank() >= 3);
+  TakeScaleAndBias(rule, x.dim(1));
+}
+
+void RequireStashType(Rule& rule) {
+  rule.Require("stash_type", OneOf(NamedType(IntAttr("stash_type", 1)), kAllFloats));
+}
+
+void GroupNormalization(Rule& rule, int opset) {
+  const Term x = Input(0, "X"), groups = Attr(kInt, "num_groups");
+  KeepsShape(rule, kAllFloats);
+  rule.Require("rank", x.rank() >= 2)
+      .Require("groups", IsGiven(groups) && SplitsInto(x.dim(1), groups, "groups"));
+  TakeScaleAndBias(rule, opset >= 21 ? x.dim(1) : groups);
+  if (opset >= 21) RequireStashType(rule);
+}
+
+// Over the axes from `axis` on. The output has the scale's dtype. Returns the statistics' shape.
+Term ScaledNormalization(Rule& rule) {
+  const Term x = Input(0, "X"), scale = Input(1, "scale");
+  const Term written = IntAttr("axis", -1), axis = Axis(written, x);
+  rule.Takes({x, scale})
+      .Accepts({Attr(kFloat, "epsilon")})
+      .Require("type", IsType(x, kAllFloats) && IsType(scale, kAllFloats))
+      .Require("axis", IsAxis(written, x.rank()))
+      .Require("nonempty", NoneBelow(From(x.shape(), axis), 1),
+               "the axes that are normalised must have elements")
+      .Require("scale", BroadcastsTo(scale, x.shape()))
+      .Gives(Output(0, "Y"), scale.dtype(), x.shape())
+      .Param("axis", axis);
+  RequireStashType(rule);
+  return SetAxesToOne(x.shape(), Count(axis, x.rank()));
+}
+
+void RmsNormalization(Rule& rule, int /*opset*/) { ScaledNormalization(rule); }
+
+// ONNX Runtime puts this operator and the next in the standard domain.
+void SimplifiedLayerNormalization(Rule& rule, int /*opset*/) {
+  const Term statistics = ScaledNormalization(rule);
+  rule.Gives(Output(1, "inv_std_var"), NamedType(IntAttr("stash_type", 1)), statistics);
+}
+
+void EarlyLayerNormalization(Rule& rule, int /*opset*/) {
+  const Term x = Input(0, "X"), scale = Input(1, "scale"), bias = Input(2, "B");
+  const Term statistics = ScaledNormalization(rule), stash = NamedType(IntAttr("stash_type", 1));
+  rule.Takes({x, scale, bias}, 2)
+      .Require("bias", If(bias.present(), SameType(bias, scale) && BroadcastsTo(bias, x.shape())))
+      .Gives(Output(1, "Mean"), stash, statistics)
+      .Gives(Output(2, "InvStdDev"), stash, statistics);
+}
+
+void LpNormalization(Rule& rule, int opset) {
+  KeepsShape(rule, Floats(opset, 22));
+  rule.Require("p", OneOf(IntAttr("p", 2), {1, 2}))
+      .Require("axis", IsAxis(IntAttr("axis", -1), Input(0, "X").rank()));
+}
+
+void MeanVarianceNormalization(Rule& rule, int opset) {
+  KeepsShape(rule, Floats(opset, 13));
+  rule.Require("axes", AreAxes(Attr(kInts, "axes", List({0, 2, 3})), Input(0, "X").rank()));
+  if (opset >= 29) rule.Accepts({Attr(kFloat, "epsilon")});
+}
+
+void Lrn(Rule& rule, int opset) {
+  const Term size = Attr(kInt, "size");
+  KeepsShape(rule, Floats(opset, 13));
+  rule.Accepts({Attr(kFloat, "alpha"), Attr(kFloat, "beta"), Attr(kFloat, "bias")})
+      .Require("size", IsGiven(size) && size >= 1 && size % 2 == 1)
+      .Require("rank", Input(0, "X").rank() == 4, "ONNX Runtime takes only batches of images");
+}
+
+}  // namespace
+
+void AddNormalizations(Registry& registry) {
+  registry.Add("BatchNormalization", kAlways, BatchNormalization);
+  registry.Add("GroupNormalization", 18, GroupNormalization);
+  registry.Add("InstanceNormalization", kAlways, InstanceNormalization);
+  registry.Add("LayerNormalization", kAlways, EarlyLayerNormalization);
+  registry.Add("LpNormalization", kAlways, LpNormalization);
+  registry.Add("LRN", kAlways, Lrn);
+  registry.Add("MeanVarianceNormalization", 9, MeanVarianceNormalization);
+  registry.Add("RMSNormalization", 23, RmsNormalization);
+  registry.Add("SimplifiedLayerNormalization", kAlways, SimplifiedLayerNormalization);
+}
+
+}  // namespace shapeproof::onnx

@@ -1,0 +1,75 @@
+#include "ops/onnx/parameters.h"
+
+#include <cmath>
+
+#include "base/status_macros.h"
+
+namespace shapeproof::onnx {
+namespace {
+
+double HalfValue(uint16_t bits) {
+  const int exponent = (bits >> 10) & 31, fraction = bits & 1023;
+  if (exponent == 31) return NAN;
+  const double size =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+  return bits >> 15 != 0 ? -size : size;
+}
+
+absl::StatusOr<double> FloatAt(const Tensor& tensor, int64_t position) {
+  if (tensor.dtype == DType::kF32) return tensor.as<float>()[position];
+  if (tensor.dtype == DType::kF64) return tensor.as<double>()[position];
+  if (tensor.dtype == DType::kF16) return HalfValue(tensor.as<uint16_t>()[position]);
+  return NotKnownYet("the value of a narrow float operand");
+}
+
+absl::StatusOr<Cond> InRange(const TensorInfo& info, int64_t stride, const Expr& low,
+                             const Expr& limit) {
+  if (info.stored == nullptr) return NotKnownYet("the value of a float operand");
+  SP_ASSIGN_OR_RETURN(const Tensor tensor, info.stored->load());
+  int64_t count = 0;
+  SP_RETURN_IF_ERROR(Unpack(shapeproof::Product(*info.shape), count));
+  Cond within = true;
+  for (int64_t i = 0; i < count; i += stride) {
+    SP_ASSIGN_OR_RETURN(const double value, FloatAt(tensor, i));
+    if (!(std::fabs(value) < static_cast<double>(kMaxElements))) return Cond(false);
+    const Expr whole = static_cast<int64_t>(std::floor(value));
+    within = within && low <= whole && whole < limit;
+  }
+  return within;
+}
+
+}  // namespace
+
+Term IsParameter(const Term& tensor, const Term& dtype, const Term& shape) {
+  return If(tensor.present(), tensor.dtype() == dtype && HasShape(tensor, shape));
+}
+
+Term IsSingle(const Term& tensor) {
+  return Saying(tensor.rank() == 0 || tensor.shape() == List({1}),
+                "{} has the shape {} and must be a single value",
+                {tensor.name().c_str(), tensor.shape()});
+}
+
+Term OnlyElement(const Term& tensor) { return tensor.elements()[0]; }
+
+Term NoneBelow(const Term& list, int least) {
+  return ForEach(list, [&](const Term& item) { return item >= least; });
+}
+
+Term SplitsInto(const Term& size, const Term& parts, const char* what) {
+  return Saying(parts >= 1, "there must be 1 or more {}, not {}", {what, parts}) &&
+         Saying(size % parts == 0, "{} does not split evenly into {} {}", {size, parts, what});
+}
+
+Term NamedType(const Term& number) { return Call("dtype", DTypeFromNumber, number); }
+
+Term FloatsInRange(const Term& tensor, const Term& stride, const Term& low, const Term& limit) {
+  return Call("floats_in_range", InRange, tensor, stride, low, limit);
+}
+
+void KeepsShape(Rule& rule, TypeSet types) {
+  const Term x = Input(0, "X");
+  rule.Takes({x}).Require("type", IsType(x, types)).Gives(Output(0, "Y"), x.dtype(), x.shape());
+}
+
+}  // namespace shapeproof::onnx

@@ -1,0 +1,27 @@
+// The vocabulary of operators that take weights, scales and other tensors of a prescribed form.
+#pragma once
+
+#include "ops/onnx/common.h"
+
+namespace shapeproof::onnx {
+
+inline constexpr TypeSet kAllFloats = kFloats | kBF16;
+inline constexpr TypeSet kFloatsUpTo32 = kBF16 | DType::kF16 | DType::kF32;
+
+// If it is given, it has this dtype and this shape.
+Term IsParameter(const Term& tensor, const Term& dtype, const Term& shape);
+// A scalar, or a list of one.
+Term IsSingle(const Term& tensor);
+// The element of a tensor that has one.
+Term OnlyElement(const Term& tensor);
+Term NoneBelow(const Term& list, int least);
+Term SplitsInto(const Term& size, const Term& parts, const char* what);
+// The dtype that an integer attribute names.
+Term NamedType(const Term& number);
+// Whether every `stride`-th element of a float tensor lies in [low, limit).
+Term FloatsInRange(const Term& tensor, const Term& stride, const Term& low, const Term& limit);
+
+// The rule of an operator whose one output has the dtype and shape of its one input.
+void KeepsShape(Rule& rule, TypeSet types);
+
+}  // namespace shapeproof::onnx

@@ -1,0 +1,77 @@
+#include "ops/lang/list_attribute.h"
+#include "ops/onnx/layers.h"
+#include "ops/onnx/parameters.h"
+
+namespace shapeproof::onnx {
+namespace {
+
+// What RNN, GRU and LSTM share.
+struct Recurrence {
+  Recurrence(Rule& rule, int opset, int gates, int activations_each)
+      : layout(opset >= 14 ? IntAttr("layout", 0) : Term(0)) {
+    const Term w = Input(1, "W"), r = Input(2, "R"), bias = Input(3, "B");
+    const Term lengths = Input(4, "sequence_lens"), initial = Input(5, "initial_h");
+    const Term activations = Attr(kStringList, "activations");
+    const Term steps = Named("steps", x.dim(layout)), rows = gates * hidden;
+    // RNN's default has two activations, whatever the direction.
+    const Term activations_fit = activations.size() == activations_each * directions ||
+                                 (gates == 1 && activations.size() == 2);
+    rule.Takes({x, w, r, bias, lengths, initial}, 3)
+        .Accepts({Attr(kFloat, "clip"), Attr(kFloatList, "activation_alpha"),
+                  Attr(kFloatList, "activation_beta")})
+        .Require("type", IsType(x, Floats(opset, 22)))
+        .Require("layout", OneOf(layout, {0, 1}))
+        .Require("direction", OneOf(direction, {"forward", "reverse", "bidirectional"}))
+        .Require("hidden_size", IsGiven(hidden) && hidden >= 1)
+        .Require("activations", If(activations.present(), activations_fit))
+        .Require("rank", x.rank() == 3)
+        .Require("weights", IsParameter(w, x.dtype(), List({directions, rows, x.dim(2)})))
+        .Require("recurrence", IsParameter(r, x.dtype(), List({directions, rows, hidden})))
+        .Require("bias", IsParameter(bias, x.dtype(), List({directions, 2 * rows})))
+        .Require("sequence_lens", IsParameter(lengths, DType::kI32, List({batch})))
+        .Require("length_in_bounds", If(lengths.present(), AllWithin(lengths, 0, steps)))
+        .Require("initial_h", IsParameter(initial, x.dtype(), state))
+        .Gives(Output(0, "Y"), x.dtype(),
+               If(layout == 0, List({steps, directions, batch, hidden}),
+                  List({batch, steps, directions, hidden})))
+        .Gives(Output(1, "Y_h"), x.dtype(), state);
+  }
+
+  Term x = Input(0, "X");
+  Term layout;
+  Term hidden = Attr(kInt, "hidden_size");
+  Term direction = Attr(kString, "direction", "forward");
+  Term directions = Named("directions", If(direction == "bidirectional", 2, 1));
+  Term batch = Named("batch", x.dim(1 - layout));
+  Term state = Named("state", If(layout == 0, List({directions, batch, hidden}),
+                                 List({batch, directions, hidden})));
+};
+
+void Rnn(Rule& rule, int opset) { const Recurrence cell(rule, opset, 1, 1); }
+
+void Gru(Rule& rule, int opset) {
+  const Recurrence cell(rule, opset, 3, 2);
+  rule.Accepts({IntAttr("linear_before_reset", 0)});
+}
+
+void Lstm(Rule& rule, int opset) {
+  const Recurrence cell(rule, opset, 4, 3);
+  const Term initial = Input(6, "initial_c"), peepholes = Input(7, "P"), dtype = cell.x.dtype();
+  std::vector<Term> inputs = rule.inputs();
+  inputs.insert(inputs.end(), {initial, peepholes});
+  rule.Takes(inputs, 3)
+      .Accepts({IntAttr("input_forget", 0)})
+      .Require("initial_c", IsParameter(initial, dtype, cell.state))
+      .Require("peepholes", IsParameter(peepholes, dtype, List({cell.directions, 3 * cell.hidden})))
+      .Gives(Output(2, "Y_c"), dtype, cell.state);
+}
+
+}  // namespace
+
+void AddRecurrent(Registry& registry) {
+  registry.Add("RNN", kAlways, Rnn);
+  registry.Add("GRU", kAlways, Gru);
+  registry.Add("LSTM", kAlways, Lstm);
+}
+
+}  // namespace shapeproof::onnx

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ops/onnx/common.h"
+
+namespace shapeproof::onnx {
+
+// The attributes that all sliding windows share. Some operators lack `dilations` or `auto_pad`.
+struct Window {
+  Window(const Term& spatial_dims, const Term& kernel_sizes, bool dilated, bool auto_padded);
+
+  void Require(Rule& rule) const;
+  // Returns the output's spatial dims.
+  Term Slide(Rule& rule, const Term& ceil) const;
+
+  Term sizes;
+  Term count;
+  Term kernel;
+  Term dilations;
+  Term strides;
+  Term spans;
+  Term auto_pad;
+  Term upper;
+  Term same;
+  Term written_pads;
+  Term fixed;
+};
+
+}  // namespace shapeproof::onnx
