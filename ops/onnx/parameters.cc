@@ -1,8 +1,10 @@
 #include "ops/onnx/parameters.h"
 
+#include <bit>
 #include <cmath>
 
 #include "base/status_macros.h"
+#include "ops/onnx/single_value.h"
 
 namespace shapeproof::onnx {
 namespace {
@@ -19,17 +21,22 @@ absl::StatusOr<double> FloatAt(const Tensor& tensor, int64_t position) {
   if (tensor.dtype == DType::kF32) return tensor.as<float>()[position];
   if (tensor.dtype == DType::kF64) return tensor.as<double>()[position];
   if (tensor.dtype == DType::kF16) return HalfValue(tensor.as<uint16_t>()[position]);
+  if (tensor.dtype == DType::kBF16) {
+    return std::bit_cast<float>(uint32_t{tensor.as<uint16_t>()[position]} << 16);
+  }
   return NotKnownYet("the value of a narrow float operand");
+}
+
+absl::StatusOr<Tensor> Load(const TensorInfo& info) {
+  if (info.stored == nullptr) return NotKnownYet("the value of a float operand");
+  return info.stored->load();
 }
 
 absl::StatusOr<Cond> InRange(const TensorInfo& info, int64_t stride, const Expr& low,
                              const Expr& limit) {
-  if (info.stored == nullptr) return NotKnownYet("the value of a float operand");
-  SP_ASSIGN_OR_RETURN(const Tensor tensor, info.stored->load());
-  int64_t count = 0;
-  SP_RETURN_IF_ERROR(Unpack(shapeproof::Product(*info.shape), count));
+  SP_ASSIGN_OR_RETURN(const Tensor tensor, Load(info));
   Cond within = true;
-  for (int64_t i = 0; i < count; i += stride) {
+  for (int64_t i = 0; i < tensor.size(); i += stride) {
     SP_ASSIGN_OR_RETURN(const double value, FloatAt(tensor, i));
     if (!(std::fabs(value) < static_cast<double>(kMaxElements))) return Cond(false);
     const Expr whole = static_cast<int64_t>(std::floor(value));
@@ -44,9 +51,13 @@ Term IsParameter(const Term& tensor, const Term& dtype, const Term& shape) {
   return If(tensor.present(), tensor.dtype() == dtype && HasShape(tensor, shape));
 }
 
+Term Together(const Term& a, const Term& b) {
+  return Saying(If(a.present(), b.present(), !b.present()), "{} and {} must be given together",
+                {a.name().c_str(), b.name().c_str()});
+}
+
 Term IsSingle(const Term& tensor) {
-  return Saying(tensor.rank() == 0 || tensor.shape() == List({1}),
-                "{} has the shape {} and must be a single value",
+  return Saying(IsSingleValue(tensor), "{} has the shape {} and must be a single value",
                 {tensor.name().c_str(), tensor.shape()});
 }
 
@@ -65,6 +76,11 @@ Term NamedType(const Term& number) { return Call("dtype", DTypeFromNumber, numbe
 
 Term FloatsInRange(const Term& tensor, const Term& stride, const Term& low, const Term& limit) {
   return Call("floats_in_range", InRange, tensor, stride, low, limit);
+}
+
+absl::StatusOr<double> OnlyFloat(const TensorInfo& tensor) {
+  SP_ASSIGN_OR_RETURN(const Tensor loaded, Load(tensor));
+  return FloatAt(loaded, 0);
 }
 
 void KeepsShape(Rule& rule, TypeSet types) {

@@ -1,3 +1,6 @@
+#include <map>
+#include <string>
+
 #include "ops/onnx/convolution.h"
 #include "ops/onnx/layers.h"
 #include "ops/onnx/linear.h"
@@ -79,6 +82,36 @@ void DynamicQuantizeLinear(Rule& rule, int /*opset*/) {
       .Gives(Output(2, "y_zero_point"), DType::kU8, List({}));
 }
 
+// The elements and the bytes in one block of a format; empty if there is no such format.
+Exprs BlockLayout(const std::string& format) {
+  static const auto* const layouts = new std::map<std::string, Exprs>{
+      {"gguf:q4_0", {32, 18}},     {"gguf:q4_1", {32, 20}},     {"gguf:q5_0", {32, 22}},
+      {"gguf:q5_1", {32, 24}},     {"gguf:q8_0", {32, 34}},     {"gguf:q8_1", {32, 36}},
+      {"gguf:q2_k", {256, 84}},    {"gguf:q3_k", {256, 110}},   {"gguf:q4_k", {256, 144}},
+      {"gguf:q5_k", {256, 176}},   {"gguf:q6_k", {256, 210}},   {"gguf:q8_k", {256, 292}},
+      {"gguf:iq2_xxs", {256, 66}}, {"gguf:iq2_xs", {256, 74}},  {"gguf:iq3_xxs", {256, 98}},
+      {"gguf:iq1_s", {256, 50}},   {"gguf:iq4_nl", {32, 18}},   {"gguf:iq3_s", {256, 110}},
+      {"gguf:iq2_s", {256, 82}},   {"gguf:iq4_xs", {256, 136}}, {"gguf:iq1_m", {256, 56}},
+      {"gguf:tq1_0", {256, 54}},   {"gguf:tq2_0", {256, 66}},   {"gguf:mxfp4", {32, 17}},
+      {"gguf:nvfp4", {64, 36}},    {"gguf:q1_0", {128, 18}},    {"gguf:q2_0", {64, 18}},
+  };
+  const auto found = layouts->find(format);
+  return found == layouts->end() ? Exprs() : found->second;
+}
+
+void DequantizePacked(Rule& rule, int /*opset*/) {
+  const Term x = Input(0, "x"), shape = Attr(kInts, "shape"), format = Attr(kString, "format");
+  const Term block = Named("block", Call("block_layout", BlockLayout, format));
+  const Term result = NamedType(IntAttr("output_dtype", 1));
+  rule.Takes({x})
+      .Require("format", IsGiven(format) && Saying(block.size() == 2, "{} is no format", {format}))
+      .Require("result_type", OneOf(result, kAllFloats))
+      .Require("shape", IsGiven(shape) && shape.size() >= 1 && NoneBelow(shape, 0) &&
+                            shape[-1] % block[0] == 0)
+      .Require("bytes", IsParameter(x, DType::kU8, List({Product(shape) / block[0] * block[1]})))
+      .Gives(Output(0, "y"), result, shape);
+}
+
 // ONNX Runtime takes only one scale and zero point for activations.
 Term IsPerTensor(const Term& tensor, const Term& dtype) {
   return If(tensor.present(), tensor.dtype() == dtype && IsSingle(tensor));
@@ -119,9 +152,7 @@ void QLinearMatMul(Rule& rule, int opset) {
       .Require("scale_type", IsType(a_scale, opset >= 21 ? kFloatsUpTo32 : DType::kF32));
   const Term shape = ProductShape(rule, a.shape(), b.shape());
   rule.Require("a_quantization", IsSingle(a_scale) && IsPerTensor(a_zero, a.dtype()))
-      .Require("b_quantization", IsPerColumn(b_scale, real, b) &&
-                                     IsPerColumn(b_zero, b.dtype(), b) &&
-                                     Product(b_scale.shape()) == Product(b_zero.shape()))
+      .Require("b_quantization", IsPerColumn(b_scale, real, b) && IsPerColumn(b_zero, b.dtype(), b))
       .Require("y_quantization", IsPerTensor(y_scale, real) && IsSingle(y_zero))
       .Gives(Output(0, "y"), y_zero.dtype(), shape);
 }
@@ -158,6 +189,7 @@ void QLinearConv(Rule& rule, int /*opset*/) {
 void AddQuantization(Registry& registry) {
   registry.Add("QuantizeLinear", 10, QuantizeLinear);
   registry.Add("DequantizeLinear", 10, DequantizeLinear);
+  registry.Add("DequantizePacked", 29, DequantizePacked);
   registry.Add("DynamicQuantizeLinear", 11, DynamicQuantizeLinear);
   registry.Add("MatMulInteger", 10, MatMulInteger);
   registry.Add("QLinearMatMul", 10, QLinearMatMul);

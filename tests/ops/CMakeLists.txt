@@ -1,1 +1,6 @@
 shapeproof_test(ops SOURCES lang_test.cc LINK shapeproof_ops)
+
+add_executable(rule_probe rule_probe.cc)
+shapeproof_configure(rule_probe)
+target_compile_options(rule_probe PRIVATE -O0)
+target_link_libraries(rule_probe PRIVATE shapeproof_ops)

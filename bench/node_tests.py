@@ -1,0 +1,123 @@
+"""Checks the `onnx` package's node tests that have only numeric tensors, and prints the verdicts.
+
+They all run, so none may be refuted or invalid, and no inferred output may differ from the test's.
+"""
+
+import argparse
+import collections
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+DEFAULT_PROGRAM = Path(__file__).resolve().parents[1] / "build" / "bin" / "shapeproof"
+DECIDED = ("proved", "guarded")
+TARGET = 0.98
+
+
+def dtype_name(number: int) -> str:
+    name = str(onnx.TensorProto.DataType.Name(number)).lower()
+    name = {"float": "f32", "double": "f64"}.get(name, name)
+    for long, short in (("float", "f"), ("uint", "u"), ("int", "i"), ("complex", "c")):
+        name = name.replace(long, short)
+    return name
+
+
+def as_tensor(value: object, name: str) -> onnx.TensorProto:
+    if isinstance(value, onnx.TensorProto):
+        tensor = onnx.TensorProto()
+        tensor.CopyFrom(value)
+        tensor.name = name
+        return tensor
+    return onnx.numpy_helper.from_array(np.asarray(value), name)
+
+
+def is_numeric(value: onnx.ValueInfoProto) -> bool:
+    return value.type.tensor_type.elem_type not in (0, onnx.TensorProto.STRING)
+
+
+def write_cases(folder: Path) -> None:
+    """Each test as it is, with its operands as constants, and the outputs that it expects."""
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases()
+    for case in cases:
+        assert case.model is not None and case.data_sets
+        graph = case.model.graph
+        if not all(is_numeric(value) for value in [*graph.input, *graph.output]):
+            continue
+        inputs, outputs = case.data_sets[0]
+        expected = {}
+        for value, output in zip(graph.output, outputs, strict=True):
+            tensor = as_tensor(output, value.name)
+            expected[value.name] = [dtype_name(tensor.data_type), list(tensor.dims)]
+        (folder / f"{case.name}.json").write_text(json.dumps(expected))
+        onnx.save(case.model, folder / f"{case.name}.onnx")
+        graph.initializer.extend(
+            as_tensor(data, value.name) for value, data in zip(graph.input, inputs, strict=True)
+        )
+        del graph.input[:]
+        onnx.save(case.model, folder / f"{case.name}.constants.onnx")
+
+
+def judge(program: Path, model: Path, expected: dict[str, tuple[str, list[int]]]) -> tuple[str, str]:
+    """The verdict, or `mismatch` or `error`, and the reason for it."""
+    command = [str(program), "check", str(model), "--format", "json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode not in (0, 1, 3):
+        return "error", f"exit {result.returncode}: {result.stderr.strip()}"
+    report = json.loads(result.stdout)
+    if report["verdict"] not in DECIDED:
+        finding = next(f for f in report["findings"] if f["status"] in ("refuted", "unknown"))
+        return report["verdict"], f"{finding['constraint']}: {finding['message']}"
+    for output in report["outputs"]:
+        dtype, dims = expected[output["name"]]
+        shape = output["shape"]
+        # A dim that is not a number depends on the inputs' elements.
+        agrees = shape is None or (
+            len(shape) == len(dims)
+            and all(not a.isdigit() or int(a) == b for a, b in zip(shape, dims, strict=True))
+        )
+        if output["dtype"] != dtype or not agrees:
+            return "mismatch", f"{output['name']} is {output['dtype']}{shape}, not {dtype}{dims}"
+    return report["verdict"], ""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", type=Path, default=DEFAULT_PROGRAM)
+    parser.add_argument("--cases", type=Path, help="a folder that keeps the models between runs")
+    parser.add_argument("--constants", action="store_true", help="make the inputs constants")
+    parser.add_argument("--only", default="", help="a pattern for the names of the tests")
+    arguments = parser.parse_args()
+
+    counts: collections.Counter[str] = collections.Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder: Path = arguments.cases or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        if not any(folder.glob("*.json")):
+            write_cases(folder)
+        for case in sorted(folder.glob("*.json")):
+            if not re.search(arguments.only, case.stem):
+                continue
+            model = case.with_suffix(".constants.onnx" if arguments.constants else ".onnx")
+            verdict, reason = judge(arguments.program, model, json.loads(case.read_text()))
+            counts[verdict] += 1
+            if verdict not in DECIDED:
+                print(f"{verdict:9}{case.stem}: {reason}", flush=True)
+
+    share = sum(counts[verdict] for verdict in DECIDED) / max(counts.total(), 1)
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+    print(f"{share:.1%} of {counts.total()} tests are proved or guarded: {tally}")
+    return 0 if share >= TARGET and set(counts) <= {*DECIDED, "unknown"} else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

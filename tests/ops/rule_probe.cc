@@ -1,0 +1,95 @@
+// Answers questions about rules, for tests/cli/test_schemas.py. Each line of input is
+//   OPERATOR OPSET [DTYPE_NUMBER]... [INT_ATTRIBUTE=VALUE]...
+// and gets a line of JSON: the rule's signature if there are no dtypes, and otherwise the outputs'
+// dtypes. It is null where there is no rule, or the rule refuses those dtypes.
+// Opset 0 stands for the newest of the operator's domain.
+
+#include <algorithm>
+#include <iostream>
+#include <sstream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "ops/lang/interpreter.h"
+#include "ops/lang/pattern.h"
+#include "ops/registry.h"
+
+namespace shapeproof {
+namespace {
+
+// The inputs have no shapes, so what asks for one is passed over.
+bool RefusesTypes(Interpreter& interpreter, const Term& term) {
+  const std::vector<Term>& args = term.args();
+  if (term.kind() == TermKind::kAnd) {
+    return std::ranges::any_of(args, [&](const Term& t) { return RefusesTypes(interpreter, t); });
+  }
+  bool holds = true;
+  if (term.kind() == TermKind::kIf) {
+    return interpreter.Evaluate(args[0], holds).ok() &&
+           RefusesTypes(interpreter, args[holds ? 1 : 2]);
+  }
+  return interpreter.Evaluate(term, holds).ok() && !holds &&
+         !Search(Wildcard("tensor").dtype(), term).empty();
+}
+
+std::string Signature(const Rule& rule) {
+  std::vector<std::string> attributes;
+  attributes.reserve(rule.attributes().size());
+  for (const auto& [name, term] : rule.attributes()) {
+    attributes.push_back(absl::StrCat("\"", name, "\""));
+  }
+  const auto most = [](bool variadic, size_t count) {
+    return variadic ? std::string("null") : absl::StrCat(count);
+  };
+  return absl::StrCat(R"({"min_inputs": )", rule.required_inputs(), R"(, "max_inputs": )",
+                      most(rule.variadic_inputs(), rule.inputs().size()), R"(, "max_outputs": )",
+                      most(rule.variadic_outputs(), rule.outputs().size()), R"(, "attributes": [)",
+                      absl::StrJoin(attributes, ", "), "]}");
+}
+
+std::string OutputTypes(const Rule& rule, const std::vector<TensorInfo>& inputs,
+                        const Attributes& attributes) {
+  Operands operands = {Tensors(inputs.size()), &attributes};
+  for (size_t i = 0; i < inputs.size(); ++i) operands.inputs[i] = &inputs[i];
+  Interpreter interpreter(operands);
+  for (const Constraint& requirement : rule.requirements()) {
+    if (!requirement.advisory && RefusesTypes(interpreter, requirement.term)) return "null";
+  }
+  std::vector<int> numbers;
+  numbers.reserve(rule.outputs().size());
+  for (const OutputDefinition& output : rule.outputs()) {
+    DType dtype = DType::kUnknown;
+    if (output.dtype) interpreter.Evaluate(*output.dtype, dtype).IgnoreError();
+    numbers.push_back(static_cast<int>(dtype));
+  }
+  return absl::StrCat("[", absl::StrJoin(numbers, ", "), "]");
+}
+
+std::string Answer(const std::string& question) {
+  std::istringstream words(question);
+  std::string op;
+  int opset = 0;
+  words >> op >> opset;
+  const absl::StatusOr<const Rule*> rule =
+      opset == 0 ? Registry::BuiltIn().FindNewest(op) : Registry::BuiltIn().Find("", op, opset);
+  if (!rule.ok()) return "null";
+  std::vector<TensorInfo> inputs;
+  Attributes attributes;
+  for (std::string word; words >> word;) {
+    if (const size_t equals = word.find('='); equals != std::string::npos) {
+      attributes[word.substr(0, equals)] = int64_t{std::stoi(word.substr(equals + 1))};
+    } else {
+      inputs.push_back({.dtype = DTypeFromNumber(std::stoi(word))});
+    }
+  }
+  return inputs.empty() ? Signature(**rule) : OutputTypes(**rule, inputs, attributes);
+}
+
+}  // namespace
+}  // namespace shapeproof
+
+int main() {
+  for (std::string line; std::getline(std::cin, line);) {
+    std::cout << shapeproof::Answer(line) << '\n';
+  }
+}
