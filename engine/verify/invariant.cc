@@ -96,13 +96,16 @@ bool Invariant::Survives(Quantity& guess, const Expr& next, Prover& prover) cons
   if (guess.form == Form::kAnything) return true;
   const Expr expected = Substitute(guess.formula, iteration_.node(), iteration_ + 1);
   if (prover.Prove(next == expected).kind == Answer::Kind::kProved) return true;
-  const Expr step = next - guess.formula;
+  if (guess.form == Form::kFixed) guess.second = next;
+  const Expr step = next - guess.initial;
   if (guess.form == Form::kFixed && !IsLocal(step, iteration_, true)) {
-    guess = {guess.initial, Form::kGrows, guess.initial + step * iteration_};
-  } else if (guess.form != Form::kSettles && !IsLocal(next, iteration_, false)) {
+    guess.form = Form::kGrows;
+    guess.formula = guess.initial + step * iteration_;
+  } else if (guess.form != Form::kSettles && !IsLocal(guess.second, iteration_, false)) {
     // After the first iteration it does not depend on its earlier value.
-    const Expr earlier = Substitute(next, iteration_.node(), Max(iteration_ - 1, 0));
-    guess = {guess.initial, Form::kSettles, Select(iteration_ == 0, guess.initial, earlier)};
+    const Expr earlier = Substitute(guess.second, iteration_.node(), Max(iteration_ - 1, 0));
+    guess.form = Form::kSettles;
+    guess.formula = Select(iteration_ == 0, guess.initial, earlier);
   } else {
     guess.form = Form::kAnything;
   }

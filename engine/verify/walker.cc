@@ -148,11 +148,13 @@ void Walker::VisitOperator(const Node& node) {
   }
   if (!Require(node, "signature", node.bodies.empty(), {"it takes no graph", {}})) return;
   Instance instance = Instantiate(**rule, MakeOperands(node));
+  std::string warned;
   for (const Obligation& obligation : instance.obligations) {
     if (!obligation.advisory) {
       if (!(obligation.elements ? DecideElements(node, obligation) : Decide(node, obligation)))
         return;
-    } else if (!judge_.prover().Implies(obligation.condition)) {
+    } else if (obligation.id != warned && !judge_.prover().Implies(obligation.condition)) {
+      warned = obligation.id;
       Report(node, {Outcome::kWarning, "", "", obligation.id, obligation.message.Text()});
     }
   }

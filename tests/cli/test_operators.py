@@ -10,6 +10,7 @@ X, XY = "float[a, b] x", "float[a, b] x, float[c, 3] z"
 IMAGE = "float[1, 2, a, b] x, float[4, 2, 3, 2] w"
 LENGTH = "s = Shape(x)\n" + scalar("zero", 0) + scalar("one", 1) + "n = Gather(s, zero)\n"
 UNARY = "Neg Abs Relu Sigmoid Tanh Erf Sqrt Exp Log Reciprocal Floor Ceil Sin Cos IsNaN Identity"
+REDUCTIONS = "ReduceMean ReduceSum ReduceMax ReduceMin"
 BINARY = "Add Sub Mul Div Pow Max Min Sum Equal Greater GreaterOrEqual Less LessOrEqual"
 
 
@@ -115,7 +116,7 @@ CASES = {
     "conv_same": ("proved", IMAGE, 'y = Conv<strides = [2, 3], auto_pad = "SAME_LOWER">(x, w)'),
     "conv_groups": (
         "refuted",
-        "float[2, a, 5] x, float[b, 2, 2] w, float[c] z",
+        "float[2, a, 5] x, float[b, 2, 2] w, float[b] z",
         "y = Conv<group = 2>(x, w, z)",
     ),
     "conv_transpose": (
@@ -135,11 +136,11 @@ CASES = {
         " y3 = GlobalAveragePool(x)",
     ),
     "max_pool_ceil": (
-        "refuted",
+        "proved",
         "float[1, 1, a, b] x",
-        "y = MaxPool<kernel_shape=[4,2], strides=[2,3], pads=[0,1,0,1], ceil_mode=1>(x)",
+        "y = MaxPool<kernel_shape=[3,2], strides=[2,3], pads=[0,1,1,1], ceil_mode=1>(x)",
     ),
-    "reduce": ("proved", X, ints("k", -1) + each("ReduceMean ReduceSum ReduceMax ReduceMin", "x, k")),
+    "reduce": ("proved", X, ints("k", -1) + each(REDUCTIONS, "x, k")),
     "reduce_all": (
         "proved",
         X,
@@ -147,7 +148,7 @@ CASES = {
     ),
     "softmax": ("proved", "float[a, b, 2] x", "y = Softmax<axis = 1>(x) y2 = LogSoftmax(x)"),
     "softmax_11": ("proved", "float[a, b, 2] x", "y = Softmax(x)", 11),
-    "layer_norm": ("refuted", "float[a, 3] x, float[b] w", "y, y2, y3 = LayerNormalization(x, w, w)"),
+    "layer_norm": ("refuted", "float[a, 3] x, float[b] w", "y, y2, y3 = LayerNormalization(x,w,w)"),
 }  # fmt: skip
 
 

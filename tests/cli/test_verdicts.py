@@ -157,3 +157,21 @@ def test_warnings_do_not_change_the_verdict(shapeproof, tmp_path):
     onnx.save(proto, model)
     code, report = shapeproof.check(model, "--strict")
     assert (code, findings(report)) == (0, [("warning", "Range.scalar"), ("warning", "annotation")])
+
+
+def test_each_dtype_choice_has_its_verdict(shapeproof, run, tmp_path):
+    model = write_model(tmp_path, "float[a] x", "y = Sqrt(x)")
+    code, report = shapeproof.check(model, "--dtype", "x=f16,f64,i32")
+    choices = {choice["inputs"]["x"]: choice["verdict"] for choice in report["dtypes"]}
+    assert choices == {"f16": "proved", "f64": "proved", "i32": "invalid"}
+    assert (code, report["verdict"]) == (1, "refuted")
+    assert report["findings"][0]["counterexample"]["dtypes"] == {"x": "i32"}
+    assert run(model, {"x": np.array([4.0])}, "--dtype", "x=f32,f64")[1]["y"].tolist() == [2]
+
+
+def test_an_input_with_no_rank_asks_for_one(shapeproof, tmp_path):
+    model = write_model(tmp_path, "float[] x", "y = Transpose(x)")
+    result = shapeproof("check", model)
+    assert result.returncode == 2
+    assert "--rank x=N" in result.stderr
+    assert shapeproof.check(model, "--rank", "x=2")[1]["outputs"][0]["shape"] == ["x_1", "x_0"]
