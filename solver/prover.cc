@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "solver/evaluator.h"
+#include "solver/product_split.h"
 
 namespace shapeproof {
 namespace {
@@ -172,6 +173,10 @@ Expr Prover::Simplify(const Expr& expr) {
 
 Expr Prover::ResolveChoice(const Expr& expr) {
   const ExprKind kind = expr.kind();
+  if (kind == ExprKind::kZero) {
+    const auto holds = [this](const Cond& lemma) { return Implies(lemma); };
+    return SplitProductEquality(expr.args()[0], holds).value_or(Cond(expr)).expr();
+  }
   if (kind != ExprKind::kMin && kind != ExprKind::kMax && kind != ExprKind::kSelect) return expr;
   const Expr& first = expr.args()[expr.args().size() - 2];
   const Expr& second = expr.args().back();

@@ -2,11 +2,22 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
+#include "engine/verify/size_pattern.h"
 #include "solver/prover.h"
 
 namespace shapeproof {
 namespace {
+
+using Conds = std::vector<Cond>;
+
+// Each is tried against all the others, which is too slow for more.
+constexpr size_t kMaxReworked = 32;
+
+bool Same(Prover& prover, const Cond& a, const Cond& b) {
+  return prover.Implies(!a || b) && prover.Implies(!b || a);
+}
 
 // The value of `dim` that makes `cost` least, among those that meet `condition`.
 std::optional<Wide> Extreme(Prover& prover, const Expr& dim, const Expr& cost,
@@ -16,51 +27,88 @@ std::optional<Wide> Extreme(Prover& prover, const Expr& dim, const Expr& cost,
   return ValueIn(prover.Minimize(cost, condition, any.model), dim);
 }
 
-// Guesses that the sizes which meet `condition` are evenly spaced, and has the guess proved.
-std::optional<std::vector<Cond>> AsProgression(const Expr& dim, const Cond& condition,
-                                               Z3Backend& z3) {
+// Plain bounds and steps where Z3 confirms that they say the same; otherwise `raw`.
+Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3) {
   Prover prover(z3);
-  const std::optional<Wide> first = Extreme(prover, dim, dim, condition);
-  if (!first) return std::nullopt;
-  const std::optional<Wide> second = Extreme(prover, dim, dim, condition && dim > *first);
-  std::vector<Cond> parts = {dim == *first};
-  if (second) {
-    const Wide step = *second - *first;
-    parts = {dim % step == *first % step};
-    if (*first - step >= dim.range().low) parts.push_back(dim >= *first);
-    if (!prover.Implies(!AllOf(parts) || condition)) {
-      const std::optional<Wide> last = Extreme(prover, dim, -dim, condition);
-      if (last) parts.push_back(dim <= *last);
-    }
+  const Cond whole = AllOf(raw);
+  if (std::optional<Conds> guess = GuessSizePattern(dim, whole)) {
+    if (Same(prover, AllOf(*guess), whole)) return *guess;
+    // The pattern may end somewhere past the sizes that were looked at.
+    guess->push_back(dim <= Extreme(prover, dim, -dim, whole).value_or(0));
+    if (Same(prover, AllOf(*guess), whole)) return *guess;
   }
-  const Cond guess = AllOf(parts);
-  if (!prover.Implies(!guess || condition) || !prover.Implies(!condition || guess)) {
-    return std::nullopt;
+  const Wide first = Extreme(prover, dim, dim, whole).value_or(0);
+  const Wide last = Extreme(prover, dim, -dim, whole).value_or(0);
+  const Conds bounds = first == last ? Conds{dim == first} : Conds{dim >= first, dim <= last};
+  return Same(prover, AllOf(bounds), whole) ? bounds : raw;
+}
+
+// The comparisons that decide the choices in `expr`: a fault is often just a min() that bites.
+void AppendDeciders(const Expr& expr, Conds& deciders) {
+  const std::vector<Expr>& args = expr.args();
+  if (expr.kind() == ExprKind::kMin || expr.kind() == ExprKind::kMax) {
+    deciders.insert(deciders.end(), {args[0] <= args[1], args[0] >= args[1]});
+  }
+  for (const Expr& arg : args) AppendDeciders(arg, deciders);
+}
+
+// The plainest condition that equals `condition` where the prover's facts hold.
+Cond Rework(Prover& prover, Cond condition) {
+  if (prover.Implies(condition)) return true;
+  Conds deciders;
+  AppendDeciders(condition.expr(), deciders);
+  for (size_t i = 0; i < std::min(deciders.size(), kMaxReworked); ++i) {
+    if (Same(prover, deciders[i], condition)) return deciders[i];
+  }
+  if (condition.expr().kind() != ExprKind::kOr) return condition;
+  Conds options(condition.expr().args().begin(), condition.expr().args().end());
+  for (size_t i = options.size(); i-- > 0;) {
+    const Cond option = std::exchange(options[i], false);
+    if (!prover.Implies(!option || AnyOf(options))) options[i] = option;
+  }
+  return AnyOf(options);
+}
+
+Conds Flatten(const Conds& conditions) {
+  Conds parts;
+  for (const Cond& condition : conditions) {
+    if (condition.expr().kind() == ExprKind::kAnd) {
+      for (const Expr& part : condition.expr().args()) parts.emplace_back(part);
+    } else if (!condition.IsTrue()) {
+      parts.push_back(condition);
+    }
   }
   return parts;
 }
 
 }  // namespace
 
-std::vector<Cond> Shorten(const std::vector<Cond>& conditions, const Domain& domain,
-                          Z3Backend& z3) {
-  // Division is total, in print too, so the order of the conditions is free to change.
-  std::vector<Cond> rest = conditions;
-  std::vector<Cond> shortened;
+// Division is total, in print too, so the order of the conditions is free to change.
+Conds Shorten(const Conds& conditions, const Domain& domain, Z3Backend& z3) {
+  Conds rest = Flatten(conditions);
+  Conds shortened;
   for (const InputDim& dim : domain.dims) {
     const auto on_this_dim = [&](const Cond& condition) {
       return condition.expr().symbols() == std::vector{dim.symbol};
     };
-    std::vector<Cond> own;
+    Conds own;
     std::copy_if(rest.begin(), rest.end(), std::back_inserter(own), on_this_dim);
     if (own.empty()) continue;
     std::erase_if(rest, on_this_dim);
-    for (const Cond& part : AsProgression(dim.value, AllOf(own), z3).value_or(own)) {
-      if (!part.IsTrue()) shortened.push_back(part);
-    }
+    for (const Cond& part : Flatten(OnOneDim(dim.value, own, z3))) shortened.push_back(part);
   }
+  const size_t plain = shortened.size();
   shortened.insert(shortened.end(), rest.begin(), rest.end());
-  return shortened;
+  if (rest.empty() || shortened.size() > kMaxReworked) return shortened;
+  for (size_t i = shortened.size(); i-- > 0;) {
+    const Cond condition = std::exchange(shortened[i], true);
+    Prover others(z3);
+    others.Assume(AllOf(domain.facts) && AllOf(shortened));
+    shortened[i] = i >= plain                  ? Rework(others, condition)
+                   : others.Implies(condition) ? true
+                                               : condition;
+  }
+  return Flatten(shortened);
 }
 
 }  // namespace shapeproof

@@ -32,7 +32,7 @@ class Invariant {
     Expr initial = 0;
     Form form = Form::kFixed;
     Expr formula = 0;  // Over the iteration.
-    Expr second = 0;  // What the body gave for `initial`.
+    Expr second = 0;   // What the body gave for `initial`.
   };
   using Quantities = std::optional<std::vector<Quantity>>;
 

@@ -62,6 +62,14 @@ TEST_F(ProverTest, SimplifiesOnlyWhatTheFactsDecide) {
   EXPECT_TRUE(prover.Simplify(Select(x == 1, Min(x, 512), x) + 1).Is(x + 1));
 }
 
+TEST_F(ProverTest, SplitsAProductOfWindowsIntoItsFactors) {
+  const Cond windows = x * y == 21 * CeilDiv(x, 7) * CeilDiv(y, 3);
+  EXPECT_TRUE(prover.Simplify(windows.expr()).Is((x % 7 == 0 && y % 3 == 0).expr()));
+  // One factor can make up for the other here: 8 * 3 == 24 * 1 * 1.
+  const Cond mixed = x * y == 24 * (x / 7) * CeilDiv(y, 3);
+  EXPECT_TRUE(prover.Simplify(mixed.expr()).Is(mixed.expr()));
+}
+
 TEST_F(ProverTest, ASpentDeadlineGivesUnknown) {
   Z3Backend hurried(absl::Milliseconds(50));
   Prover limited(hurried);
