@@ -99,7 +99,7 @@ Conds Shorten(const Conds& conditions, const Domain& domain, Z3Backend& z3) {
   }
   const size_t plain = shortened.size();
   shortened.insert(shortened.end(), rest.begin(), rest.end());
-  if (rest.empty() || shortened.size() > kMaxReworked) return shortened;
+  if (shortened.size() > kMaxReworked) return shortened;
   for (size_t i = shortened.size(); i-- > 0;) {
     const Cond condition = std::exchange(shortened[i], true);
     Prover others(z3);
