@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "ops/lang/interpreter.h"
 #include "ops/lang/list_attribute.h"
+#include "ops/shapes/chain.h"
 
 namespace shapeproof {
 namespace {
@@ -78,13 +79,24 @@ Contents Wrapped(Contents contents, const TensorInfo& output, const Operands& op
   }
   contents.elements.reset();
   const auto bounded = [&](const Bounds& bounds) {
+    if (bounds.low.overflowed() || bounds.high.overflowed()) return false;
     // A bound beyond the far end of the range belongs to an empty tensor, or the other one is out.
     return (bounds.low.range().low >= range.low || fits(bounds.low)) &&
            (bounds.high.range().high <= range.high || fits(bounds.high));
   };
   const bool kept = contents.bounds && bounded(*contents.bounds) &&
-                    std::all_of(contents.columns.begin(), contents.columns.end(), bounded);
+                    std::all_of(contents.columns.begin(), contents.columns.end(), bounded) &&
+                    std::all_of(contents.rows.begin(), contents.rows.end(), bounded);
   return kept ? contents : Contents();
+}
+
+// The part of what a rule states that holds for an output of this dtype.
+Contents Fitted(Contents contents, const TensorInfo& output, const Operands& operands) {
+  if (!IsIntegral(output.dtype)) return {.floats = contents.floats, .chain = contents.chain};
+  std::shared_ptr<const Chain> chain = contents.chain ? contents.chain : Chain::Start();
+  Contents wrapped = Wrapped(std::move(contents), output, operands);
+  wrapped.chain = std::move(chain);
+  return wrapped;
 }
 
 const OutputDefinition& DefinitionOf(const Rule& rule, size_t output) {
@@ -124,9 +136,8 @@ absl::Status Apply(const Rule& rule, const Operands& operands, Instance& instanc
     }
     // Not knowing the contents is always sound.
     Contents contents;
-    if (definition.contents && IsIntegral(output.dtype) &&
-        interpreter.Evaluate(*definition.contents, contents).ok()) {
-      output.contents = Wrapped(std::move(contents), output, operands);
+    if (definition.contents && interpreter.Evaluate(*definition.contents, contents).ok()) {
+      output.contents = Fitted(std::move(contents), output, operands);
     }
   }
   return absl::OkStatus();

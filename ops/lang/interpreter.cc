@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "ops/lang/pattern.h"
+#include "ops/shapes/exact_float.h"
 
 namespace shapeproof {
 namespace {
@@ -99,6 +100,9 @@ absl::StatusOr<Datum> Interpreter::ReadAttribute(const Term& term) {
     TensorInfo& tensor = tensor_attributes_[term.name()];
     SP_ASSIGN_OR_RETURN(tensor, TensorInfo::OfConstant(*stored));
     return Datum(&tensor);
+  }
+  if (const auto* list = std::get_if<std::vector<float>>(&value)) {
+    return Datum(&(tensor_attributes_[term.name()] = TensorOfFloats(*list)));
   }
   return Misused(term);
 }

@@ -2,11 +2,9 @@
 
 #include <cmath>
 
-#include "base/status_macros.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/single_value.h"
-#include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 #include "ops/shapes/exact_float.h"
 #include "ops/shapes/slice.h"
@@ -14,26 +12,29 @@
 namespace shapeproof::onnx {
 namespace {
 
-absl::StatusOr<double> FloatValue(const TensorInfo& scalar) {
-  if (scalar.stored == nullptr) return NotKnownYet("the value of a float operand");
-  SP_ASSIGN_OR_RETURN(const Tensor tensor, scalar.stored->load());
-  if (tensor.dtype == DType::kF32) return *tensor.as<float>();
-  if (tensor.dtype == DType::kF64) return *tensor.as<double>();
-  return absl::UnimplementedError("there is no rule for a range of 16-bit floats");
-}
-
 // -1 if the count is not a finite number. As in ONNX Runtime, the difference is rounded to the
 // operands' type and the quotient is a double.
+Expr ConstantStepCount(double from, double to, double step, DType dtype) {
+  const double span =
+      dtype == DType::kF32 ? static_cast<float>(to) - static_cast<float>(from) : to - from;
+  const double count = std::ceil(span / step);
+  if (!std::isfinite(count) || count > static_cast<double>(kMaxElements)) return -1;
+  return static_cast<int64_t>(std::fmax(count, 0));
+}
+
 absl::StatusOr<Expr> FloatStepCount(const TensorInfo& start, const TensorInfo& limit,
                                     const TensorInfo& delta) {
-  SP_ASSIGN_OR_RETURN(const double from, FloatValue(start));
-  SP_ASSIGN_OR_RETURN(const double to, FloatValue(limit));
-  SP_ASSIGN_OR_RETURN(const double step, FloatValue(delta));
-  const double span =
-      start.dtype == DType::kF32 ? static_cast<float>(to) - static_cast<float>(from) : to - from;
-  const double count = std::ceil(span / step);
-  if (!std::isfinite(count) || count > static_cast<double>(kMaxElements)) return Expr(-1);
-  return Expr(static_cast<int64_t>(std::fmax(count, 0)));
+  const auto first = StoredFloats(start), last = StoredFloats(limit), gap = StoredFloats(delta);
+  if (first && last && gap) {
+    return ConstantStepCount(first->front(), last->front(), gap->front(), start.dtype);
+  }
+  const auto from = FloatsOf(start), to = FloatsOf(limit), step = FloatsOf(delta);
+  if (!from || !to || !step) return NotKnownYet("the value of a float operand");
+  const int precision = PrecisionOf(DType::kF64);
+  const Expr count = Ceil(WithPrecision(to->front() + -from->front(), precision) /
+                          WithPrecision(step->front(), precision));
+  if (count.overflowed()) return NotKnownYet("the length of the range");
+  return Max(count, 0);
 }
 
 void GiveList(Rule& rule, int opset, const Term& shape, const Term& elements) {

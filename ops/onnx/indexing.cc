@@ -52,17 +52,17 @@ void RequireTuplesInBounds(Rule& rule, const Term& first) {
                                             Call("scale_each", ScaleEach, dims, 1, -1)));
 }
 
-void GiveScattered(Rule& rule, int opset) {
+// `replaced` is what the result holds if the updates replace what was there.
+void GiveScattered(Rule& rule, int opset, const Term& replaced) {
   const Term reduction = Attr(kString, "reduction", "none");
   const Term replaces = opset >= 16 ? reduction == "none" : Term(true);
-  const Term mixed = Call("some_of_either", SomeOfEither, Data(), Updates());
   rule.Takes({Data(), Indices(), Updates()})
       .Require("same_type", SameType(Updates(), Data()))
       .Require("reduction", If(opset >= 16, OneOf(reduction, {"none", "add", "mul"}) ||
                                                 (opset >= 18 && OneOf(reduction, {"max", "min"}))))
       .Gives(Result(), Data().dtype(), Data().shape())
       .Guarantee("contents",
-                 Result().contents() == If(replaces, mixed,
+                 Result().contents() == If(replaces, replaced,
                                            Call(
                                                "anything", +[] { return Contents(); })));
 }
@@ -83,12 +83,14 @@ void GatherElements(Rule& rule, int opset) {
   RequireInBounds(rule, axis);
   rule.Takes({Data(), Indices()})
       .Gives(Result(), Data().dtype(), Indices().shape())
-      .Guarantee("contents", Result().contents() == Call("some_of", SomeOf, Data()));
+      .Guarantee("contents", Result().contents() == Call("gathered_elements", GatheredElements,
+                                                         Data(), Indices(), axis));
 }
 
 void ScatterElements(Rule& rule, int opset) {
   const Term axis = IndexOneAxis(rule, opset);
-  GiveScattered(rule, opset);
+  GiveScattered(rule, opset,
+                Call("scattered_elements", ScatteredElements, Data(), Indices(), Updates(), axis));
   RequireExtents(rule, axis);
   rule.Require("updates_shape", HasShape(Updates(), Indices().shape()));
   RequireInBounds(rule, axis);
@@ -137,7 +139,8 @@ void GatherND(Rule& rule, int opset) {
       .Require("tuple_length", depth >= 1 && depth <= data.rank() - batch)
       .Gives(Result(), data.dtype(),
              Join(Part(indices.shape(), 0, -1), From(data.shape(), batch + depth)))
-      .Guarantee("contents", Result().contents() == Call("some_of", SomeOf, data))
+      .Guarantee("contents", Result().contents() ==
+                                 Call("gathered_by_tuples", GatheredByTuples, data, indices, batch))
       .Param("batch_dims", batch);
   RequireTuplesInBounds(rule, batch);
 }
@@ -145,7 +148,8 @@ void GatherND(Rule& rule, int opset) {
 void ScatterND(Rule& rule, int opset) {
   const Term data = Data(), indices = Indices(), depth = indices.dim(-1);
   IndexByTuples(rule, opset);
-  GiveScattered(rule, opset);
+  GiveScattered(rule, opset,
+                Call("scattered_by_tuples", ScatteredByTuples, data, indices, Updates()));
   rule.Require("tuple_length", depth <= data.rank())
       .Require("updates_shape",
                HasShape(Updates(), Named("expected", Join(Part(indices.shape(), 0, -1),

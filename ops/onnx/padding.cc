@@ -15,16 +15,16 @@ Exprs PaddedShape(const Exprs& shape, const Exprs& before, const Exprs& after) {
   return result;
 }
 
-// A pad below 0 crops, and does so first. Pads of other modes copy from what it leaves.
-Term CanPad(const Term& mode, const Term& d, const Term& dim, const Term& before,
-            const Term& after) {
+// Modes other than "constant" copy from what is left once pads below 0 have cropped the axis.
+Term HasSource(const Term& mode, const Term& d, const Term& before, const Term& after) {
+  const Term data = Input(0, "data"), dim = data.dim(d);
   const Term left = dim + Call("min", Min, before, 0) + Call("min", Min, after, 0);
-  const Term widest = Call("max", Max, before, after);
-  return Saying(dim + before + after >= 0, "axis {} is {}, and cannot be padded by {} and {}",
-                {d, dim, before, after}) &&
-         If(mode != "constant", Saying(widest <= 0 || left > If(mode == "reflect", widest, 0),
-                                       "axis {} has {} elements, too few to pad by {} in mode {}",
-                                       {d, left, widest, mode}));
+  const Term mirrored = Call("max", Max, Call("max", Max, before, after), 0);
+  const Term has_elements = ForAxes(data, [&](const Term& axis) { return data.dim(axis) > 0; });
+  return Saying(If(has_elements, left > If(mode == "reflect", mirrored, 0),
+                   mode != "wrap" && (dim > 0 || before + after == 0)),
+                "axis {} has {} elements, too few to pad by {} and {} in mode {}",
+                {d, left, before, after, mode});
 }
 
 void PadBy(Rule& rule, int opset, const Term& pads, const Term& axes) {
@@ -34,16 +34,27 @@ void PadBy(Rule& rule, int opset, const Term& pads, const Term& axes) {
   };
   const Term before = spread("before", Part(pads, 0, axes.size()));
   const Term after = spread("after", From(pads, axes.size()));
+  const Term shape = Named("shape", Call("padded_shape", PaddedShape, data.shape(), before, after));
+  const Term output = Output(0, "output");
   rule.Require("mode",
                OneOf(mode, {"constant", "reflect", "edge"}) || (opset >= 19 && mode == "wrap"))
       .Require("rank", data.rank() >= 1)
       .Require("pads_length", pads.size() == 2 * axes.size())
       .Require("extent", ForAxes(data,
                                  [&](const Term& d) {
-                                   return CanPad(mode, d, data.dim(d), before[d], after[d]);
+                                   return Saying(shape[d] >= 0,
+                                                 "axis {} is {}, and cannot be padded by {} and {}",
+                                                 {d, data.dim(d), before[d], after[d]});
                                  }))
-      .Gives(Output(0, "output"), data.dtype(),
-             Call("padded_shape", PaddedShape, data.shape(), before, after));
+      .Require(
+          "source",
+          If(mode != "constant",
+             ForAxes(data, [&](const Term& d) { return HasSource(mode, d, before[d], after[d]); })))
+      .Gives(output, data.dtype(), shape)
+      .Guarantee("contents",
+                 output.contents() == If(mode == "constant",
+                                         Call("padded", Padded, AllInputs("inputs"), before, shape),
+                                         Call("some_of", SomeOf, data)));
 }
 
 void Pad(Rule& rule, int opset) {
@@ -66,12 +77,6 @@ void Pad(Rule& rule, int opset) {
                           IsList(axes, kIndices) && AreDistinctAxes(axes.elements(), data.rank())));
   PadBy(rule, opset, pads.elements(),
         opset >= 18 ? Named("axes", If(axes.present(), axes.elements(), every_axis)) : every_axis);
-  rule.Guarantee(
-      "contents",
-      Output(0, "output").contents() ==
-          If(Attr(kString, "mode", "constant") != "constant", Call("some_of", SomeOf, data),
-             If(value.present(), Call("some_of_either", SomeOfEither, data, value),
-                Call("some_of_or_zero", SomeOfOrZero, data))));
 }
 
 void CenterCropPad(Rule& rule, int opset) {

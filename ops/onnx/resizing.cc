@@ -1,5 +1,6 @@
 // Resampling to a new size.
 
+#include "ops/lang/list_attribute.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
 #include "ops/shapes/axes.h"
@@ -20,6 +21,17 @@ Term ClassesOf(const Term& scales, const Term& axes) {
 
 Term Scaled(const Term& scales, const Term& axes) {
   return Call("scaled_sizes", ScaledSizes, Call("pick", Pick, X().shape(), axes), scales);
+}
+
+Cond AreExactInF32(const Exprs& dims) {
+  Cond exact = true;
+  for (const Expr& dim : dims) exact = exact && dim <= 1 << 24;
+  return exact;
+}
+
+void AdviseExactSizes(Rule& rule, const Term& by_scales) {
+  rule.Advise("exact_sizes", If(by_scales, Call("are_exact_in_f32", AreExactInF32, X().shape())),
+              "scaling rounds sizes above 16777216; bounding the dims gives simpler shapes");
 }
 
 void RequireInput(Rule& rule, int opset) {
@@ -45,13 +57,15 @@ void ResizeByScales(Rule& rule, int opset, const Term& scales, int least) {
       .Require("scale_range", ForEach(classes, [&](const Term& kind) { return kind >= least; }),
                least == 0 ? "scales must be above 0" : "scales must be at least 1");
   RequireInterpolatedAxes(rule, [&](const Term& d) { return classes[d] == 1; });
+  AdviseExactSizes(rule, true);
   rule.Gives(Output(0, "Y"), X().dtype(), Scaled(scales, axes));
 }
 
 void Upsample(Rule& rule, int opset) {
-  const Term scales = Input(1, "scales");
-  rule.Takes({X(), scales})
-      .Require("not_removed", opset < 10, "Resize replaces it from opset 10 on");
+  const Term scales = opset >= 9 ? Input(1, "scales") : Attr(kFloatList, "scales");
+  rule.Takes(opset >= 9 ? std::vector{X(), scales} : std::vector{X()})
+      .Require("not_removed", opset < 10, "Resize replaces it from opset 10 on")
+      .Require("scales_given", If(opset < 9, IsGiven(scales)));
   ResizeByScales(rule, opset, scales, 1);
 }
 
@@ -120,6 +134,7 @@ void Resize(Rule& rule, int opset) {
       .Require("size_range", If(by_sizes, sizes_fit));
   RequireInterpolatedAxes(
       rule, [&](const Term& d) { return If(by_scales, classes[d] == 1, shape[d] == x.dim(d)); });
+  AdviseExactSizes(rule, by_scales);
   rule.Gives(Output(0, "Y"), x.dtype(), shape);
 }
 

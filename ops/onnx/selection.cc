@@ -3,8 +3,8 @@
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/single_value.h"
+#include "ops/shapes/chain.h"
 #include "ops/shapes/contents.h"
-#include "ops/shapes/exact_float.h"
 
 namespace shapeproof::onnx {
 namespace {
@@ -20,9 +20,10 @@ Term LiesBetween(const Term& output, const Term& low, const Term& high) {
 }
 
 absl::StatusOr<Cond> IsFraction(const TensorInfo& scalar) {
-  const std::optional<std::vector<double>> values = StoredFloats(scalar);
-  if (!values) return NotKnownYet("the value of a float operand");
-  return Cond(values->front() >= 0 && values->front() <= 1);
+  const std::optional<FloatRange> range = FloatRangeOf(scalar);
+  if (range && range->low >= 0 && range->high <= 1) return Cond(true);
+  if (scalar.stored != nullptr) return Cond(false);
+  return NotKnownYet("the value of a float operand");
 }
 
 void ArgExtreme(Rule& rule, int opset) {

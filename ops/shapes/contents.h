@@ -1,4 +1,4 @@
-// What operators do to the contents of integer tensors. Results are true integers, before wrapping.
+// What operators do to the contents of tensors. Integers are true ones, before wrapping.
 // Each function may assume its operator's requirements, and may forget anything.
 #pragma once
 
@@ -16,6 +16,14 @@ Contents Transposed(const TensorInfo& x, const Ints& perm);
 Contents Sliced(const TensorInfo& x, const Exprs& starts, const Exprs& steps, const Exprs& shape);
 Contents Concatenated(const Tensors& parts, int64_t axis);
 Contents Gathered(const TensorInfo& data, const TensorInfo& indices, int64_t axis);
+Contents GatheredElements(const TensorInfo& data, const TensorInfo& indices, int64_t axis);
+Contents GatheredByTuples(const TensorInfo& data, const TensorInfo& indices, int64_t batch_dims);
+Contents ScatteredElements(const TensorInfo& data, const TensorInfo& indices,
+                           const TensorInfo& updates, int64_t axis);
+Contents ScatteredByTuples(const TensorInfo& data, const TensorInfo& indices,
+                           const TensorInfo& updates);
+// `inputs` are Pad's. It adds `before` elements at the front of each axis, in a result of `shape`.
+Contents Padded(const Tensors& inputs, const Exprs& before, const Exprs& shape);
 Contents Tiled(const TensorInfo& x, const Exprs& shape);
 // Every element of x, in other places.
 Contents Shuffled(const TensorInfo& x);

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "ops/shapes/axes.h"
+#include "ops/shapes/chain.h"
 #include "ops/shapes/contents.h"
 
 namespace shapeproof {
@@ -19,6 +20,7 @@ enum class Extremes : uint8_t {
   kRising,      // It never falls as either operand rises.
   kDifference,  // It rises with the first and falls with the second.
   kCorners,     // It is monotonic in each operand, in a direction that the other decides.
+  kEquality,    // It is 1 where the operands are equal, and 0 elsewhere.
 };
 
 struct Operation {
@@ -38,8 +40,8 @@ const std::map<std::string, Operation>& Operations() {
       {"Min", {Min, Extremes::kRising}},
       {"And", {SP_BINARY(Truth(a != 0 && b != 0)), Extremes::kRising}},
       {"Or", {SP_BINARY(Truth(a != 0 || b != 0)), Extremes::kRising}},
-      {"Xor", {SP_BINARY(Truth((a != 0 && b == 0) || (a == 0 && b != 0)))}},
-      {"Equal", {SP_BINARY(Truth(a == b))}},
+      {"Xor", {SP_BINARY(Truth((a != 0 && b == 0) || (a == 0 && b != 0))), Extremes::kCorners}},
+      {"Equal", {SP_BINARY(Truth(a == b)), Extremes::kEquality}},
       {"Greater", {SP_BINARY(Truth(a > b)), Extremes::kDifference}},
       {"GreaterOrEqual", {SP_BINARY(Truth(a >= b)), Extremes::kDifference}},
       {"Less", {SP_BINARY(Truth(a < b)), Extremes::kCorners}},
@@ -73,6 +75,9 @@ std::optional<Bounds> ResultBounds(const Operation& operation, const Bounds& a, 
       return Bounds{Min(Min(at[0], at[1]), Min(at[2], at[3])),
                     Max(Max(at[0], at[1]), Max(at[2], at[3]))};
     }
+    case Extremes::kEquality:
+      return Bounds{Truth(a.low == b.high && a.high == b.low),
+                    Truth(a.low <= b.high && b.low <= a.high)};
     case Extremes::kUnknown:
       break;
   }
@@ -91,7 +96,9 @@ TensorInfo Combine(const Operation& operation, const TensorInfo& a, const Tensor
     result.contents = Contents::Of(std::move(elements));
   } else if ((result.contents.bounds = ResultBounds(operation, a.bounds(), b.bounds()))) {
     result.contents.bounds->attained =
-        a.bounds().attained && b.bounds().attained && AllPairsOccur(a, b);
+        operation.extremes == Extremes::kEquality
+            ? result.contents.bounds->low.Is(result.contents.bounds->high)
+            : a.bounds().attained && b.bounds().attained && AllPairsOccur(a, b);
   }
   return result;
 }
@@ -106,32 +113,56 @@ Contents Chosen(const TensorInfo& condition, const TensorInfo& x, const TensorIn
   std::optional<Exprs> elements = Expanded(condition, shape).elements;
   const std::optional<Exprs> yes = Expanded(x, shape).elements;
   const std::optional<Exprs> no = Expanded(y, shape).elements;
-  if (!elements || !yes || !no) return SomeOfEither(x, y);
+  if (!elements || !yes || !no) {
+    const Bounds either = *SomeOfEither(x, y).bounds;
+    const auto end = [&](Expr Bounds::*side) {
+      return Select(choice.low == 1, x.bounds().*side,
+                    Select(choice.high == 0, y.bounds().*side, either.*side));
+    };
+    return Between(end(&Bounds::low), end(&Bounds::high));
+  }
   for (size_t i = 0; i < elements->size(); ++i) {
     (*elements)[i] = Select((*elements)[i] != 0, (*yes)[i], (*no)[i]);
   }
   return Listed(*elements);
 }
 
-bool AllIntegral(const Tensors& inputs) {
-  return std::all_of(inputs.begin(), inputs.end(),
-                     [](const TensorInfo* input) { return IsIntegral(input->dtype); });
+// The bits of numbers that are not negative.
+Contents Bitwise(const std::string& op, const Bounds& a, const Bounds& b) {
+  const bool a_positive = a.low.range().low >= 0;
+  const bool b_positive = b.low.range().low >= 0;
+  if (a_positive && b_positive) {
+    return Between(0, op == "BitwiseAnd" ? Min(a.high, b.high) : a.high + b.high);
+  }
+  if (op != "BitwiseAnd" || (!a_positive && !b_positive)) return {};
+  return Between(0, a_positive ? a.high : b.high);
 }
 
 }  // namespace
 
-Contents Computed(const std::string& op, const Tensors& inputs) {
-  if (!AllIntegral(inputs)) return {};
+Contents IntegerStep(const std::string& op, const Tensors& inputs) {
   const TensorInfo& x = *inputs[0];
   const auto& operations = Operations();
   if (op == "Where") return Chosen(x, *inputs[1], *inputs[2]);
   if (op == "Neg") return Combine(operations.at("Sub"), Scalar(0), x).contents;
   if (op == "Not") return Combine(operations.at("Sub"), Scalar(1), x).contents;
   if (op == "Relu") return Combine(operations.at("Max"), Scalar(0), x).contents;
+  if (op == "Sign") {
+    return Combine(operations.at("Min"), Scalar(1), Combine(operations.at("Max"), Scalar(-1), x))
+        .contents;
+  }
+  if (op.starts_with("Bitwise") && inputs.size() == 2) {
+    return Bitwise(op, x.bounds(), inputs[1]->bounds());
+  }
   if (op == "Abs") {
     const TensorInfo negated = Combine(operations.at("Sub"), Scalar(0), x);
     Contents contents = Combine(operations.at("Max"), x, negated).contents;
     if (contents.bounds) contents.bounds->low = Max(contents.bounds->low, 0);
+    // x and -x are not independent, so a bound that pairs their ends need not occur.
+    if (contents.bounds && !contents.elements) {
+      contents.bounds->attained =
+          x.bounds().attained && (x.bounds().low >= 0 || x.bounds().high <= 0).IsTrue();
+    }
     return contents;
   }
   const auto operation = operations.find(op);
@@ -142,35 +173,26 @@ Contents Computed(const std::string& op, const Tensors& inputs) {
   return result.contents;
 }
 
-Contents Clipped(const Tensors& inputs) {
-  TensorInfo result = *inputs[0];
-  for (size_t i = 1; i < inputs.size(); ++i) {
-    if (inputs[i] == nullptr) continue;
-    result.contents = Computed(i == 1 ? "Max" : "Min", {&result, inputs[i]});
-  }
-  return result.contents;
-}
-
 Contents Remainders(const Tensors& inputs, bool truncating) {
-  if (!AllIntegral(inputs)) return {};
+  if (!IsIntegral(inputs[0]->dtype)) return {};
   const Binary floor_mod = operator%;
   Contents contents =
       Combine({truncating ? TruncatingMod : floor_mod}, *inputs[0], *inputs[1]).contents;
   const Bounds divisor = inputs[1]->bounds();
   if (contents.elements || divisor.low.range().low < 0) return contents;
-  const bool never_negative = !truncating || inputs[0]->bounds().low.range().low >= 0;
-  return Contents::Within({never_negative ? 0 : 1 - divisor.high, divisor.high - 1});
+  const Bounds dividend = inputs[0]->bounds();
+  if (dividend.low.range().low >= 0) return Between(0, Min(dividend.high, divisor.high - 1));
+  return Between(truncating ? 1 - divisor.high : 0, divisor.high - 1);
 }
 
-Contents Converted(const TensorInfo& x, DType to) {
-  if (!IsIntegral(x.dtype)) return {};
+Contents IntegerCast(const TensorInfo& x, DType to) {
   if (to != DType::kBool || x.dtype == DType::kBool) {
     Contents contents = x.contents;
     contents.bounds = x.bounds();
     return contents;
   }
-  const Binary differs = [](const Expr& a, const Expr& b) { return Truth(a != b); };
-  return Combine({differs}, x, Scalar(0)).contents;
+  const TensorInfo is_zero = Combine(Operations().at("Equal"), x, Scalar(0));
+  return Combine(Operations().at("Sub"), Scalar(1), is_zero).contents;
 }
 
 }  // namespace shapeproof

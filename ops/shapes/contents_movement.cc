@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/shapes/axes.h"
+#include "ops/shapes/chain.h"
 #include "ops/shapes/contents.h"
 
 namespace shapeproof {
@@ -52,6 +53,41 @@ Bounds Hull(const Bounds& a, const Bounds& b) {
   return {Min(a.low, b.low), Max(a.high, b.high), a.attained && b.attained};
 }
 
+// For a part of the elements that the bounds were for.
+Bounds Loosened(const Bounds& bounds) {
+  return {bounds.low, bounds.high, bounds.low.Is(bounds.high)};
+}
+
+// The bounds at `positions`, or none unless all of those are constants in range.
+std::vector<Bounds> BoundsAt(const std::vector<Bounds>& all, const Exprs& positions) {
+  std::vector<Bounds> picked;
+  for (const Expr& position : positions) {
+    const std::optional<Wide> at = position.constant();
+    if (!at || *at < -std::ssize(all) || *at >= std::ssize(all)) return {};
+    picked.push_back(Loosened(all[NormalAxis(static_cast<int64_t>(*at), all.size())]));
+  }
+  return picked;
+}
+
+// Every element lies in one of `parts`, if there are any.
+void NarrowTo(const std::vector<Bounds>& parts, Contents& contents) {
+  if (parts.empty()) return;
+  Bounds all = parts[0];
+  for (const Bounds& part : parts) all = Hull(all, part);
+  contents.bounds = Loosened(all);
+}
+
+// Bounds on what a gather from a table of known elements can reach.
+std::vector<Bounds> Reachable(const Exprs& table, const Bounds& indices) {
+  const Interval reach = {indices.low.range().low, indices.high.range().high};
+  std::vector<Bounds> reached;
+  for (int64_t i = 0; i < std::ssize(table); ++i) {
+    if (!reach.Contains(i) && !reach.Contains(i - std::ssize(table))) continue;
+    reached.push_back({table[i], table[i]});
+  }
+  return reached;
+}
+
 std::optional<Exprs> ConcatenatedElements(const Tensors& parts, int64_t axis) {
   const std::optional<Shape> outer = Trackable(Part(*parts[0]->shape, 0, axis));
   const auto followed = [](const TensorInfo* part) { return part->contents.elements.has_value(); };
@@ -81,12 +117,18 @@ std::vector<Bounds> ConcatenatedColumns(const Tensors& parts) {
 }  // namespace
 
 Contents Reshaped(const TensorInfo& x, const Exprs& shape) {
+  if (!IsIntegral(x.dtype))
+    return MovedFloats({&x}, [&](const Tensors& at) { return Reshaped(*at[0], shape); });
   Contents contents = AllOf(x, SameLastDim(*x.shape, shape));
+  if (!shape.empty() && !x.shape->empty() && shape[0].Is((*x.shape)[0]))
+    contents.rows = x.contents.rows;
   contents.elements = x.contents.elements;
   return contents;
 }
 
 Contents Expanded(const TensorInfo& x, const Exprs& shape) {
+  if (!IsIntegral(x.dtype))
+    return MovedFloats({&x}, [&](const Tensors& at) { return Expanded(*at[0], shape); });
   Contents contents = AllOf(x, SameLastDim(*x.shape, shape));
   if (!x.contents.elements) return contents;
   const Exprs aligned = Align(*x.shape, std::ssize(shape));
@@ -97,16 +139,39 @@ Contents Expanded(const TensorInfo& x, const Exprs& shape) {
 }
 
 Contents Transposed(const TensorInfo& x, const Ints& perm) {
-  Contents contents = AllOf(x, !perm.empty() && perm.back() == std::ssize(perm) - 1);
+  if (!IsIntegral(x.dtype))
+    return MovedFloats({&x}, [&](const Tensors& at) { return Transposed(*at[0], perm); });
+  Contents contents = AllOf(x, false);
+  const auto along = [&](int64_t axis) {
+    if (axis + 1 == std::ssize(perm)) return x.contents.columns;
+    return axis == 0 ? x.contents.rows : std::vector<Bounds>();
+  };
+  if (!perm.empty()) {
+    contents.rows = along(perm.front());
+    contents.columns = along(perm.back());
+  }
   if (!x.contents.elements) return contents;
   contents.elements = Strided(x, 0, Pick(Strides(*x.shape), perm), Pick(*x.shape, perm));
   return contents;
 }
 
 Contents Sliced(const TensorInfo& x, const Exprs& starts, const Exprs& steps, const Exprs& shape) {
+  if (!IsIntegral(x.dtype))
+    return MovedFloats({&x},
+                       [&](const Tensors& at) { return Sliced(*at[0], starts, steps, shape); });
   const auto same = [](const Expr& a, const Expr& b) { return a.Is(b); };
   const bool whole = std::equal(shape.begin(), shape.end(), x.shape->begin(), same);
   Contents contents = whole ? AllOf(x, false) : SomeOf(x);
+  const auto kept = [&](const std::vector<Bounds>& all, size_t axis) {
+    const std::optional<Shape> size = all.empty() ? std::nullopt : Trackable({shape[axis]});
+    if (!size) return std::vector<Bounds>();
+    std::vector<Bounds> part =
+        BoundsAt(all, ScaleEach(Count(0, (*size)[0]), steps[axis], starts[axis]));
+    if (part.size() < all.size()) NarrowTo(part, contents);
+    return part;
+  };
+  contents.rows = kept(x.contents.rows, 0);
+  contents.columns = kept(x.contents.columns, shape.size() - 1);
   if (!x.contents.elements) return contents;
   Exprs strides = Strides(*x.shape);
   Expr offset = 0;
@@ -119,6 +184,8 @@ Contents Sliced(const TensorInfo& x, const Exprs& starts, const Exprs& steps, co
 }
 
 Contents Concatenated(const Tensors& parts, int64_t axis) {
+  if (!IsIntegral(parts[0]->dtype))
+    return MovedFloats(parts, [&](const Tensors& at) { return Concatenated(at, axis); });
   Contents contents = {.elements = ConcatenatedElements(parts, axis)};
   for (const TensorInfo* part : parts) {
     const Expr& length = (*part->shape)[axis];
@@ -132,7 +199,20 @@ Contents Concatenated(const Tensors& parts, int64_t axis) {
 }
 
 Contents Gathered(const TensorInfo& data, const TensorInfo& indices, int64_t axis) {
+  if (!IsIntegral(data.dtype))
+    return MovedFloats({&data}, [&](const Tensors& at) { return Gathered(*at[0], indices, axis); });
   Contents contents = SomeOf(data);
+  const auto kept = [&](const std::vector<Bounds>& all, bool indexed) {
+    if (!indexed) return BoundsAt(all, Count(0, std::ssize(all)));
+    std::vector<Bounds> part = BoundsAt(all, indices.contents.elements.value_or(Exprs()));
+    NarrowTo(part, contents);
+    return indices.shape->size() == 1 ? part : std::vector<Bounds>();
+  };
+  contents.rows = kept(data.contents.rows, axis == 0);
+  contents.columns = kept(data.contents.columns, axis + 1 == std::ssize(*data.shape));
+  if (data.contents.elements && data.shape->size() == 1) {
+    NarrowTo(Reachable(*data.contents.elements, indices.bounds()), contents);
+  }
   if (!data.contents.elements || !indices.contents.elements) return contents;
   const Exprs& shape = *data.shape;
   const Expr inner = Strides(shape)[axis];
@@ -148,6 +228,25 @@ Contents Gathered(const TensorInfo& data, const TensorInfo& indices, int64_t axi
     }
   }
   contents.elements = std::move(elements);
+  return contents;
+}
+
+Contents Padded(const Tensors& inputs, const Exprs& before, const Exprs& shape) {
+  const TensorInfo& x = *inputs[0];
+  const TensorInfo zero = {x.dtype, Exprs(), Contents::Of({0})};
+  const TensorInfo& filler = inputs.size() > 2 && inputs[2] != nullptr ? *inputs[2] : zero;
+  Contents contents = SomeOfEither(x, filler);
+  const std::optional<Shape> size = Trackable(shape);
+  if (!size || size->size() != 1 || !x.contents.elements || !filler.contents.elements ||
+      !before[0].constant()) {
+    return contents;
+  }
+  Exprs& elements =
+      contents.elements.emplace(Repeat(filler.contents.elements->front(), (*size)[0]));
+  for (int64_t i = 0; i < std::ssize(*x.contents.elements); ++i) {
+    const Wide at = i + *before[0].constant();
+    if (at >= 0 && at < (*size)[0]) elements[static_cast<size_t>(at)] = (*x.contents.elements)[i];
+  }
   return contents;
 }
 
@@ -173,13 +272,12 @@ Contents SomeOfOrZero(const TensorInfo& x) {
 }
 
 Contents SomeOf(const TensorInfo& x) {
-  const Bounds all = x.bounds();
-  return Contents::Within({all.low, all.high, all.low.Is(all.high)});
+  return IsIntegral(x.dtype) ? Contents::Within(Loosened(x.bounds())) : Contents();
 }
 
 Contents SomeOfEither(const TensorInfo& a, const TensorInfo& b) {
-  const Bounds all = Hull(a.bounds(), b.bounds());
-  return Contents::Within({all.low, all.high, all.low.Is(all.high)});
+  return IsIntegral(a.dtype) ? Contents::Within(Loosened(Hull(a.bounds(), b.bounds())))
+                             : Contents();
 }
 
 Contents Listed(const Exprs& elements) { return {.elements = elements}; }

@@ -13,10 +13,13 @@ namespace shapeproof {
 struct ExactFloat {
   // Empty for a value that is not finite, or too extreme to follow.
   static std::optional<ExactFloat> Of(double value, int precision);
+  // For an integer that such a float can hold.
+  static ExactFloat Whole(const Expr& value, int precision) { return {value, 1, precision, true}; }
 
   Expr numerator;
   Wide denominator = 1;  // Positive.
   int precision = 0;
+  bool settled = false;  // The fraction is known to be a float already.
 };
 
 // The significant bits of f32 and f64, and 0 for the dtypes that are not followed.
@@ -24,6 +27,8 @@ int PrecisionOf(DType dtype);
 
 // The elements of a small f32 or f64 tensor, if they are known.
 std::optional<std::vector<ExactFloat>> FloatsOf(const TensorInfo& tensor);
+// A 1-D f32 tensor that holds them.
+TensorInfo TensorOfFloats(const std::vector<float>& values);
 // The elements of a small f32 or f64 constant.
 std::optional<std::vector<double>> StoredFloats(const TensorInfo& tensor);
 
@@ -36,7 +41,12 @@ ExactFloat operator-(const ExactFloat& x);
 ExactFloat operator*(const ExactFloat& a, const ExactFloat& b);
 // Followed only for a constant divisor other than 0.
 ExactFloat operator/(const ExactFloat& a, const ExactFloat& b);
+ExactFloat Larger(const ExactFloat& a, const ExactFloat& b);
 
+ExactFloat WithPrecision(const ExactFloat& x, int precision);
+
+// Ties go to the even integer.
+Expr Nearest(const ExactFloat& x);
 Expr Floor(const ExactFloat& x);
 Expr Ceil(const ExactFloat& x);
 Expr Truncated(const ExactFloat& x);

@@ -12,7 +12,7 @@ absl::StatusOr<Exprs> ScaleClasses(const TensorInfo& scales) {
   if (!floats) return NotKnownYet("the value of the scales");
   Exprs classes;
   for (const ExactFloat& scale : *floats) {
-    const auto [above, below, precision] = Settled(scale);
+    const auto [above, below, precision, settled] = Settled(scale);
     classes.push_back(
         Select(above <= 0, -1, Select(above < below, 0, Select(above == below, 1, 2))));
   }
