@@ -25,7 +25,7 @@ struct Heads {
 Term MaskFits(int opset, const Term& mask, const Term& scores) {
   // From opset 24 on, a mask that is too short is padded.
   const Term width = opset >= 24 ? mask.dim(-1) <= scores[3] : mask.dim(-1) == scores[3];
-  return mask.rank() >= 2 &&
+  return mask.rank() >= (opset >= 25 ? 1 : 2) &&
          Saying(width, "the mask covers {} keys and there are {}", {mask.dim(-1), scores[3]}) &&
          BroadcastsTo(mask, Replace(scores, 3, mask.dim(-1)));
 }
@@ -69,6 +69,8 @@ void Attention(Rule& rule, int opset) {
                    IsParameter(past_key, k.dtype(), List({batch, heads, past, size})) &&
                    IsParameter(past_value, v.dtype(), List({batch, heads, past, value_size})))
       .Require("mask", If(mask.present(), MaskFits(opset, mask, scores)))
+      .Advise("full_mask", If(mask.present(), mask.rank() >= 2 && mask.dim(-1) == total),
+              "ONNX Runtime takes only masks of rank 2 or more that cover every key")
       .Require("nonpad_kv_seqlen",
                If(opset >= 24 && lengths.present(),
                   !past_key.present() && IsParameter(lengths, DType::kI64, List({batch})) &&

@@ -22,6 +22,8 @@ void GridSample(Rule& rule, int opset) {
       .Require("rank", (x.rank() == 4 || (opset >= 20 && x.rank() == 5 && mode != cubic)) &&
                            grid.rank() == x.rank())
       .Require("grid", HasShape(grid, Join(List({x.dim(0)}), Join(sizes, List({x.rank() - 2})))))
+      .Require("nonempty", Product(grid.shape()) == 0 || NoneBelow(From(x.shape(), 2), 1),
+               "there is nothing to sample in an empty image")
       .Gives(Output(0, "Y"), x.dtype(), Join(Part(x.shape(), 0, 2), sizes));
 }
 

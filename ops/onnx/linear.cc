@@ -24,16 +24,28 @@ void MatMul(Rule& rule, int opset) {
   rule.Takes({a, b}).Gives(Output(0, "Y"), a.dtype(), shape);
 }
 
+// The kernel stacks the rows of an A that is not a matrix, which is right only for a plain layer.
+absl::StatusOr<Cond> IsPlainLayer(bool transposed, int64_t bias_rank) {
+  if (!transposed && bias_rank <= 1) return Cond(true);
+  return absl::UnimplementedError(
+      "there is no rule for an A that is not a matrix, with transA or a C of rank over 1");
+}
+
 void Gemm(Rule& rule, int opset) {
   const Term a = Input(0, "A"), b = Input(1, "B"), c = Input(2, "C");
-  const Term a_rows = Named("a_rows", If(IntAttr("transA", 0) != 0, 1, 0));
+  const Term transposed = IntAttr("transA", 0) != 0;
+  const Term a_inner = Named("a_inner", If(transposed, 0, -1));
   const Term b_rows = Named("b_rows", If(IntAttr("transB", 0) != 0, 1, 0));
-  const Term shape = Named("result", List({a.dim(a_rows), b.dim(1 - b_rows)}));
+  const Term shape =
+      Named("result", Join(RemoveAxes(a.shape(), List({a_inner})), List({b.dim(1 - b_rows)})));
   RequireTypes(rule, opset, a, b);
   rule.Takes({a, b, c}, opset >= 11 ? 2 : 3)
       .Accepts({Attr(kFloat, "alpha"), Attr(kFloat, "beta")})
-      .Require("rank", a.rank() == 2 && b.rank() == 2);
-  RequireInnerDim(rule, a.dim(1 - a_rows), b.dim(b_rows));
+      .Require("rank", (opset >= 29 ? a.rank() >= 1 : a.rank() == 2) && b.rank() == 2)
+      .Require("plain_layer",
+               If(opset >= 29 && a.rank() != 2,
+                  Call("is_plain_layer", IsPlainLayer, transposed, If(c.present(), c.rank(), 0))));
+  RequireInnerDim(rule, a.dim(a_inner), b.dim(b_rows));
   rule.Require("bias", If(c.present(), SameType(c, a) && BroadcastsTo(c, shape)))
       .Gives(Output(0, "Y"), a.dtype(), shape);
 }
@@ -59,6 +71,7 @@ void Einsum(Rule& rule, int opset) {
       .Require("broadcast",
                for_labels("the subscript {} is {} in one operand and {} in a later one",
                           Call("einsum_earlier_dims", EinsumEarlierDims, equation, inputs), true))
+      .Require("nonempty", NoneBelow(dims, 1), "ONNX Runtime fails on empty operands")
       .Gives(Output(0, "Output"), inputs[0].dtype(),
              Call("einsum_shape", EinsumShape, equation, inputs));
 }

@@ -35,11 +35,13 @@ void Attention(Rule& rule, int /*opset*/) {
   const auto cache = [&](const Term& keys) {
     return List({2, batch, heads, keys, widths[1] / heads});
   };
+  // A mask with one column treats all keys alike, and is not read.
+  const Term ignored = mask.rank() == 2 && mask.dim(1) == 1 && OneOf(mask.dim(0), {1, batch});
   const Term mask_fits =
       If(mask.rank() == 1, OneOf(mask.dim(0), {batch, 2 * batch, 3 * batch + 2}),
          If(mask.rank() == 4,
             HasShape(mask, List({batch, 1, mask.dim(3), mask.dim(3)})) && mask.dim(3) >= total,
-            IsRawMask(mask, scores)));
+            ignored || IsRawMask(mask, scores)));
   rule.Takes({x, weights, bias, mask, past, added, past_length}, 2)
       .Accepts({Attr(kFloat, "scale"), Attr(kFloat, "mask_filter_value"), IntAttr("do_rotary", 0),
                 IntAttr("unidirectional", 0), IntAttr("rotary_embedding_dim", 0)})
@@ -101,6 +103,7 @@ void MultiHeadAttention(Rule& rule, int /*opset*/) {
       .Require("key", If(v.present(), projected(k, size),
                          IsParameter(k, dtype, List({batch, keys, heads, 2, size}))))
       .Require("value", projected(v, value_size))
+      .Require("nonempty", NoneBelow(q.shape(), 1) && keys >= 1)
       .Require("bias", IsParameter(bias, dtype, List({heads * (2 * size + value_size)})))
       .Require("both_pasts", Together(past_key, past_value))
       .Require("past", If(past_key.present(), past_key.rank() == 4 && value_size == size) &&
@@ -161,6 +164,7 @@ void GroupQueryAttention(Rule& rule, int /*opset*/) {
       .Require("heads", IsGiven(heads) && IsGiven(kv_heads) && heads >= 1 &&
                             SplitsInto(heads, kv_heads, "groups of heads") &&
                             SplitsInto(q.dim(2), packed_heads, "heads"))
+      .Require("nonempty", NoneBelow(q.shape(), 1))
       .Require("head_size", size % If(cos.present(), 16, 8) == 0)
       .Require("key", IsParameter(k, dtype, projected))
       .Require("value", IsParameter(v, dtype, projected))

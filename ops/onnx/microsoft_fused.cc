@@ -25,7 +25,8 @@ void BiasedGelu(Rule& rule, int required_inputs) {
   KeepsShape(rule, kAllFloats);
   rule.Takes({x, bias}, required_inputs)
       .Require("rank", x.rank() >= 1)
-      .Require("bias", IsPerFeature(bias, x));
+      .Require("bias", IsPerFeature(bias, x))
+      .Require("nonempty", If(bias.present(), x.dim(-1) >= 1));
 }
 
 void BiasSplitGelu(Rule& rule, int /*opset*/) {
@@ -49,6 +50,7 @@ void SkipNormalization(Rule& rule, const std::vector<Term>& parameters) {
       .Require("skip",
                IsParameter(skip, x.dtype(), Join(Part(skip.shape(), 0, -2), From(x.shape(), -2))) &&
                    If(skip.rank() == 3, OneOf(skip.dim(0), {1, x.dim(0)})))
+      .Require("nonempty", x.dim(-1) >= 1)
       .Gives(Output(1, "mean"), DType::kF32, statistics)
       .Gives(Output(2, "inv_std_var"), DType::kF32, statistics)
       .Gives(Output(3, "input_skip_bias_sum"), x.dtype(), x.shape());
@@ -113,7 +115,9 @@ void FusedMatMul(Rule& rule, int /*opset*/) {
   rule.Takes({a, b})
       .Accepts({Attr(kFloat, "alpha")})
       .Require("type", IsType(a, kAllFloats) && SameType(b, a))
-      .Require("batch_rank", If(a_batch || b_batch, a.rank() >= 3 && b.rank() == a.rank()));
+      .Require("batch_rank", If(a_batch || b_batch, a.rank() >= 3 && b.rank() == a.rank()))
+      .Require("nonempty", If(a_batch, NoneBelow(Part(a.shape(), 1, -1), 1)) &&
+                               If(b_batch, NoneBelow(Part(b.shape(), 1, -1), 1)));
   const Term shape = ProductShape(rule, Named("a", operand(a, a_batch, "transA")),
                                   Named("b", operand(b, b_batch, "transB")));
   rule.Gives(Output(0, "Y"), a.dtype(), shape);

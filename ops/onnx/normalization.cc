@@ -53,6 +53,7 @@ void GroupNormalization(Rule& rule, int opset) {
   const Term x = Input(0, "X"), groups = Attr(kInt, "num_groups");
   KeepsShape(rule, kAllFloats);
   rule.Require("rank", x.rank() >= 2)
+      .Require("nonempty", NoneBelow(x.shape(), 1))
       .Require("groups", IsGiven(groups) && SplitsInto(x.dim(1), groups, "groups"));
   TakeScaleAndBias(rule, opset >= 21 ? x.dim(1) : groups);
   if (opset >= 21) RequireStashType(rule);
@@ -93,9 +94,11 @@ void EarlyLayerNormalization(Rule& rule, int /*opset*/) {
 }
 
 void LpNormalization(Rule& rule, int opset) {
+  const Term x = Input(0, "X"), axis = IntAttr("axis", -1);
   KeepsShape(rule, Floats(opset, 22));
   rule.Require("p", OneOf(IntAttr("p", 2), {1, 2}))
-      .Require("axis", IsAxis(IntAttr("axis", -1), Input(0, "X").rank()));
+      .Require("axis", IsAxis(axis, x.rank()))
+      .Require("nonempty", x.dim(axis) >= 1);
 }
 
 void MeanVarianceNormalization(Rule& rule, int opset) {

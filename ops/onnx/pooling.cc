@@ -69,6 +69,7 @@ void MaxUnpool(Rule& rule, int opset) {
   rule.Takes({x, indices, wanted}, 2)
       .Require("type", IsType(x, Floats(opset, 22)))
       .Require("rank", x.rank() >= 3)
+      .Advise("low_rank", x.rank() <= 5, "ONNX Runtime unpools over at most 3 axes")
       .Require("indices", IsParameter(indices, DType::kI64, x.shape()));
   const Window window = PoolWindow(rule, false, false);
   const Term least =

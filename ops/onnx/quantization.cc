@@ -164,6 +164,8 @@ void ConvInteger(Rule& rule, int /*opset*/) {
   const Term shape = ConvolutionShape(rule, x, w);
   rule.Require("x_zero_point", IsPerTensor(x_zero, x.dtype()))
       .Require("w_zero_point", IsSingleOr(w_zero, w.dtype(), List({w.dim(0)})))
+      .Advise("per_tensor", If(w_zero.present(), IsSingle(w_zero)),
+              "ONNX Runtime takes only one zero point")
       .Gives(Output(0, "y"), DType::kI32, shape);
 }
 

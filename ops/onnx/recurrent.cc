@@ -12,7 +12,7 @@ struct Recurrence {
     const Term w = Input(1, "W"), r = Input(2, "R"), bias = Input(3, "B");
     const Term lengths = Input(4, "sequence_lens"), initial = Input(5, "initial_h");
     const Term activations = Attr(kStringList, "activations");
-    const Term steps = Named("steps", x.dim(layout)), rows = gates * hidden;
+    const Term rows = gates * hidden;
     // RNN's default has two activations, whatever the direction.
     const Term activations_fit = activations.size() == activations_each * directions ||
                                  (gates == 1 && activations.size() == 2);
@@ -21,6 +21,7 @@ struct Recurrence {
                   Attr(kFloatList, "activation_beta")})
         .Require("type", IsType(x, Floats(opset, 22)))
         .Require("layout", OneOf(layout, {0, 1}))
+        .Advise("time_major", layout == 0, "ONNX Runtime takes only the layout 0")
         .Require("direction", OneOf(direction, {"forward", "reverse", "bidirectional"}))
         .Require("hidden_size", IsGiven(hidden) && hidden >= 1)
         .Require("activations", If(activations.present(), activations_fit))
@@ -42,16 +43,21 @@ struct Recurrence {
   Term hidden = Attr(kInt, "hidden_size");
   Term direction = Attr(kString, "direction", "forward");
   Term directions = Named("directions", If(direction == "bidirectional", 2, 1));
+  Term steps = Named("steps", x.dim(layout));
   Term batch = Named("batch", x.dim(1 - layout));
   Term state = Named("state", If(layout == 0, List({directions, batch, hidden}),
                                  List({batch, directions, hidden})));
 };
 
-void Rnn(Rule& rule, int opset) { const Recurrence cell(rule, opset, 1, 1); }
+void Rnn(Rule& rule, int opset) {
+  const Recurrence cell(rule, opset, 1, 1);
+  rule.Require("nonempty", cell.steps >= 1 || cell.batch == 0);
+}
 
 void Gru(Rule& rule, int opset) {
   const Recurrence cell(rule, opset, 3, 2);
-  rule.Accepts({IntAttr("linear_before_reset", 0)});
+  rule.Accepts({IntAttr("linear_before_reset", 0)})
+      .Require("nonempty", NoneBelow(cell.x.shape(), 1));
 }
 
 void Lstm(Rule& rule, int opset) {
@@ -61,6 +67,7 @@ void Lstm(Rule& rule, int opset) {
   inputs.insert(inputs.end(), {initial, peepholes});
   rule.Takes(inputs, 3)
       .Accepts({IntAttr("input_forget", 0)})
+      .Require("nonempty", cell.batch >= 1)
       .Require("initial_c", IsParameter(initial, dtype, cell.state))
       .Require("peepholes", IsParameter(peepholes, dtype, List({cell.directions, 3 * cell.hidden})))
       .Gives(Output(2, "Y_c"), dtype, cell.state);

@@ -58,6 +58,7 @@ void Dft(Rule& rule, int opset) {
       .Require("components", HasComponents(x))
       .Require("onesided", If(onesided, x.dim(-1) == If(inverse, 2, 1)),
                "a one-sided spectrum comes from a real signal, and is complex")
+      .Advise("real_output", !to_real, "ONNX Runtime takes onesided or inverse, not both")
       .Require("dft_length", IsCount(length, 1))
       .Require("axis", If(opset >= 20, IsParameter(chosen, DType::kI64, List({}))) &&
                            IsAxis(written, x.rank()) && axis != x.rank() - 1)
