@@ -67,7 +67,9 @@ def write_cases(folder: Path) -> None:
         onnx.save(case.model, folder / f"{case.name}.constants.onnx")
 
 
-def judge(program: Path, model: Path, expected: dict[str, tuple[str, list[int]]]) -> tuple[str, str]:
+def judge(
+    program: Path, model: Path, expected: dict[str, tuple[str, list[int]]]
+) -> tuple[str, str]:
     """The verdict, or `mismatch` or `error`, and the reason for it."""
     command = [str(program), "check", str(model), "--format", "json"]
     result = subprocess.run(command, capture_output=True, text=True)
