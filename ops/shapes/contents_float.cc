@@ -18,6 +18,8 @@ using Floats = std::vector<ExactFloat>;
 
 // Runtimes approximate Exp and Log, each in its own way, and all far better than this.
 constexpr double kApproximation = 1e-4;
+// Each rounding multiplies the size of a formula.
+constexpr int kMaxSymbolicSteps = 6;
 
 struct Operation {
   // A unary operation is handed its operand twice.
@@ -139,6 +141,50 @@ Contents FromIntegers(const TensorInfo& x, DType to) {
   return Holding(std::move(floats), Rounded(range.low, range.high, to));
 }
 
+// Bounds on a float tensor in terms of the dims.
+struct Ends {
+  ExactFloat low;
+  ExactFloat high;
+};
+
+// Few floats become integers, so this is worked out only then, from the steps that made x.
+std::optional<Ends> EndsOf(const TensorInfo& x, int steps_left) {
+  const std::optional<FloatRange> range = FloatRangeOf(x);
+  const int precision = PrecisionOf(x.dtype);
+  if (!range || steps_left == 0) return std::nullopt;
+  const Chain* chain = x.contents.chain.get();
+  if (chain == nullptr || chain->operands.empty()) {
+    const std::optional<ExactFloat> low = ExactFloat::Of(range->low, precision);
+    const std::optional<ExactFloat> high = ExactFloat::Of(range->high, precision);
+    return low && high ? std::optional(Ends{*low, *high}) : std::nullopt;
+  }
+  const std::string& op = chain->op;
+  const TensorInfo& first = chain->operands.front();
+  const TensorInfo& last = chain->operands.back();
+  if (op == "Cast" && IsIntegral(first.dtype)) {
+    return Ends{{first.bounds().low, 1, precision}, {first.bounds().high, 1, precision}};
+  }
+  const auto operation = Operations().find(op);
+  if (operation == Operations().end() || operation->second.exact == nullptr ||
+      chain->operands.size() > 2) {
+    return std::nullopt;
+  }
+  const std::optional<Ends> a = EndsOf(first, steps_left - 1);
+  const std::optional<Ends> b = &first == &last ? a : EndsOf(last, steps_left - 1);
+  if (!a || !b) return std::nullopt;
+  const auto never_negative = [](const TensorInfo& operand) {
+    const std::optional<FloatRange> known = FloatRangeOf(operand);
+    return known && known->low >= 0;
+  };
+  if ((op == "Mul" || op == "Div") && !(never_negative(first) && never_negative(last))) {
+    return std::nullopt;
+  }
+  const auto f = operation->second.exact;
+  if (op == "Neg") return Ends{-a->high, -a->low};
+  if (op == "Sub" || op == "Div") return Ends{f(a->low, b->high), f(a->high, b->low)};
+  return Ends{f(a->low, b->low), f(a->high, b->high)};
+}
+
 // A float outside the integer type's range does not wrap: the result may be anything.
 Contents ToIntegers(const TensorInfo& x, DType to) {
   const Interval any = RangeOf(to);
@@ -153,7 +199,14 @@ Contents ToIntegers(const TensorInfo& x, DType to) {
     };
     if (std::all_of(elements.begin(), elements.end(), usable)) return Listed(elements);
   }
-  return fits ? Between(static_cast<Wide>(range->low), static_cast<Wide>(range->high)) : Contents();
+  if (!fits) return {};
+  const Expr least = static_cast<Wide>(range->low);
+  const Expr most = static_cast<Wide>(range->high);
+  const std::optional<Ends> ends = EndsOf(x, kMaxSymbolicSteps);
+  if (!ends) return Between(least, most);
+  const Expr low = Max(Truncated(ends->low), least);
+  const Expr high = Min(Truncated(ends->high), most);
+  return Between(low.overflowed() ? least : low, high.overflowed() ? most : high);
 }
 
 }  // namespace

@@ -217,6 +217,16 @@ def test_indices_are_proved_only_where_they_are_in_bounds(name, shapeproof, tmp_
         assert oracle.run(oracle.feeds(dims, (-20, 20))) is not None, dims
 
 
+@pytest.mark.parametrize(("step", "proved"), [("Floor", True), ("Ceil", False)])
+def test_bounds_in_terms_of_dims_pass_through_floats(step, proved, shapeproof, tmp_path):
+    body = RANGE + floats("k", 0.5) + "m = Add(n, n) p = Range(zero, m, one) f = Cast<to = 1>(p)"
+    body += f" h = Mul(f, k) g = {step}(h) i = Cast<to = 7>(g) y = Gather(x, i)"
+    model = write_model(tmp_path, X, body)
+    oracle = Oracle(model)
+    assert (check_small(shapeproof, model, oracle)["verdict"] == "proved") == proved
+    assert (oracle.run(oracle.feeds({"a": 3, "b": 1})) is not None) == proved
+
+
 def test_a_reflected_pad_must_be_shorter_than_its_axis(shapeproof, tmp_path):
     """ONNX Runtime 1.24 does not check this, and returns memory that it never wrote."""
     _, report = shapeproof.check(write_model(tmp_path, X, pad("reflect", 2, 0, 1, 0)))
