@@ -24,6 +24,7 @@ const Registry& Registry::BuiltIn() {
       add(*all);
     }
     onnx::AddNetworkLayers(*all);
+    onnx::AddContainers(*all);
     return all;
   }();
   return *registry;

@@ -5,6 +5,7 @@
 
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
+#include "engine/formats/onnx_value_info.h"
 #include "engine/formats/wire.h"
 
 namespace shapeproof {
@@ -25,6 +26,7 @@ enum : int64_t {
   kInts = 7,
   kStrings = 8,
   kSparseTensor = 11,
+  kType = 13,
 };
 
 struct AttributeFields {
@@ -38,6 +40,13 @@ struct AttributeFields {
   std::vector<int64_t> integers;
   std::vector<std::string> texts;
 };
+
+// Rules read a type as a string: "f32" or "seq(f32)".
+std::string TypeName(const DeclaredType& type) {
+  if (type.is_optional) return "optional";
+  return type.is_sequence ? absl::StrCat("seq(", DTypeName(type.dtype), ")")
+                          : DTypeName(type.dtype);
+}
 
 AttributeFields ReadAttributeFields(std::string_view message) {
   AttributeFields read;
@@ -80,6 +89,10 @@ AttributeFields ReadAttributeFields(std::string_view message) {
         seen = kStrings;
         read.texts.push_back(fields.get_string());
         break;
+      case Bytes(14):
+        seen = kType;
+        read.text = TypeName(ReadType(wire::View(fields)));
+        break;
       case Bytes(22):
         seen = kSparseTensor;
         read.tensor = wire::View(fields);
@@ -100,6 +113,7 @@ absl::StatusOr<Attribute> ToAttribute(const AttributeFields& read, OnnxTensorRea
     case kInt:
       return Attribute(read.integer);
     case kString:
+    case kType:
       return Attribute(read.text);
     case kFloats:
       return Attribute(read.reals);

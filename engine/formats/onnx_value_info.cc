@@ -43,6 +43,8 @@ DeclaredType ReadTensorType(protozero::pbf_reader fields) {
   return type;
 }
 
+}  // namespace
+
 // Follows a dense tensor, a sequence of them, and an optional of either.
 DeclaredType ReadType(std::string_view type) {
   const auto optional = wire::FindBytes(type, 9);
@@ -54,8 +56,6 @@ DeclaredType ReadType(std::string_view type) {
   declared.is_sequence = sequence.has_value();
   return declared;
 }
-
-}  // namespace
 
 absl::Status AppendValueInfo(std::string_view message, std::vector<ValueInfo>& infos) {
   ValueInfo& info = infos.emplace_back();

@@ -14,7 +14,8 @@ struct ValueInfo {
   DeclaredType type;
 };
 
-// Reads a ValueInfoProto. Malformed wire data throws protozero::exception.
+// These read a TypeProto and a ValueInfoProto. Malformed wire data throws protozero::exception.
+DeclaredType ReadType(std::string_view type);
 absl::Status AppendValueInfo(std::string_view message, std::vector<ValueInfo>& infos);
 
 }  // namespace shapeproof

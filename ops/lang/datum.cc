@@ -26,6 +26,7 @@ struct Printer {
   std::string operator()(const TensorInfo* value) const {
     return value != nullptr ? TypeText(*value) : "none";
   }
+  std::string operator()(const Whole& value) const { return TypeText(*value); }
   std::string operator()(const Tensors& value) const {
     return absl::StrCat(value.size(), " tensors");
   }
@@ -57,11 +58,17 @@ absl::Status Unpack(const Datum& datum, std::string& out) { return Take(datum, o
 absl::Status Unpack(const Datum& datum, Contents& out) { return Take(datum, out); }
 absl::Status Unpack(const Datum& datum, DType& out) { return Take(datum, out); }
 absl::Status Unpack(const Datum& datum, Tensors& out) { return Take(datum, out); }
+absl::Status Unpack(const Datum& datum, Whole& out) { return Take(datum, out); }
+
+absl::Status Unpack(const Datum& datum, const TensorInfo*& out) {
+  SP_RETURN_IF_ERROR(Take(datum, out));
+  if (out == nullptr) return absl::InternalError("the rule reads an input that is left out");
+  return absl::OkStatus();
+}
 
 absl::Status Unpack(const Datum& datum, TensorInfo& out) {
   const TensorInfo* tensor = nullptr;
-  SP_RETURN_IF_ERROR(Take(datum, tensor));
-  if (tensor == nullptr) return absl::InternalError("the rule reads an input that is left out");
+  SP_RETURN_IF_ERROR(Unpack(datum, tensor));
   if (!tensor->shape) return NotKnownYet("the shape of an input");
   out = *tensor;
   return absl::OkStatus();

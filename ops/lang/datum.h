@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -14,10 +15,12 @@ namespace shapeproof {
 
 using Ints = std::vector<int64_t>;
 using Tensors = std::vector<const TensorInfo*>;
+// A value that a rule builds in one piece, such as a sequence.
+using Whole = std::shared_ptr<const TensorInfo>;
 
 // What a term evaluates to. The tensor is null for an optional input that is left out.
 using Datum = std::variant<Expr, Cond, Exprs, DType, TypeSet, std::string, const TensorInfo*,
-                           Tensors, Contents>;
+                           Tensors, Contents, Whole>;
 
 std::string ToString(const Datum& datum);
 
@@ -32,6 +35,9 @@ absl::Status Unpack(const Datum& datum, DType& out);
 absl::Status Unpack(const Datum& datum, TypeSet& out);
 absl::Status Unpack(const Datum& datum, std::string& out);
 absl::Status Unpack(const Datum& datum, TensorInfo& out);
+// For what may have no shape, as a sequence or an optional may.
+absl::Status Unpack(const Datum& datum, const TensorInfo*& out);
+absl::Status Unpack(const Datum& datum, Whole& out);
 absl::Status Unpack(const Datum& datum, Tensors& out);
 absl::Status Unpack(const Datum& datum, Contents& out);
 absl::Status Unpack(const Datum& datum, int64_t& out);

@@ -44,6 +44,10 @@ std::string SignatureFault(const Rule& rule, const Operands& operands) {
     return absl::StrCat("input ", i, " (", rule.inputs()[rule.variadic_inputs() ? 0 : i].name(),
                         ") is missing");
   }
+  for (size_t i = 0; i < inputs.size() && !rule.takes_containers(); ++i) {
+    if (inputs[i] == nullptr || (!inputs[i]->length && !inputs[i]->has_value)) continue;
+    return absl::StrCat("input ", i, " is ", TypeText(*inputs[i]), " and must be a tensor");
+  }
   if (operands.output_count < 1 ||
       (!rule.variadic_outputs() && operands.output_count > std::ssize(rule.outputs()))) {
     return absl::StrCat("it has ", operands.output_count, " outputs, and gives ",
@@ -126,6 +130,12 @@ absl::Status Apply(const Rule& rule, const Operands& operands, Instance& instanc
     TensorInfo& output = instance.outputs[i];
     const OutputDefinition& definition = DefinitionOf(rule, i);
     interpreter.Set(OutputPosition(), static_cast<int64_t>(i));
+    if (definition.whole) {
+      Whole whole;
+      SP_RETURN_IF_ERROR(interpreter.Evaluate(*definition.whole, whole));
+      output = *whole;
+      continue;
+    }
     SP_RETURN_IF_ERROR(interpreter.Evaluate(*definition.dtype, output.dtype));
     SP_RETURN_IF_ERROR(interpreter.Evaluate(*definition.shape, output.shape.emplace()));
     if (output.shape->size() > kMaxRank) {

@@ -22,6 +22,11 @@ Rule& Rule::Takes(const std::vector<Term>& inputs) {
   return Takes(inputs, static_cast<int>(inputs.size()));
 }
 
+Rule& Rule::TakesContainers() {
+  takes_containers_ = true;
+  return *this;
+}
+
 Rule& Rule::Accepts(const std::vector<Term>& attributes) {
   for (const Term& attribute : attributes) attributes_.emplace(attribute.name(), attribute);
   return *this;
@@ -63,6 +68,12 @@ Rule& Rule::Gives(const Term& output, const Term& dtype, const Term& shape) {
   const std::string prefix = outputs_.empty() ? "output_" : output.name() + "_";
   return Guarantee(prefix + "dtype", output.dtype() == dtype)
       .Guarantee(prefix + "shape", output.shape() == shape);
+}
+
+Rule& Rule::GivesWhole(const Term& output, const Term& dtype, const Term& whole) {
+  Guarantee("output_dtype", output.dtype() == dtype).Guarantee("output", output == whole);
+  outputs_[0].whole = Adopt(whole);
+  return *this;
 }
 
 Rule& Rule::RepeatLastOutput() {

@@ -22,6 +22,7 @@ struct OutputDefinition {
   std::optional<Term> dtype;
   std::optional<Term> shape;
   std::optional<Term> contents;
+  std::optional<Term> whole;  // In place of `shape` and `contents`.
 };
 
 // All that is known of one operator at one opset. The prover, the run-time checks, the messages and
@@ -33,6 +34,8 @@ class Rule {
   // The first `required` must be given. AllInputs() stands for one or more.
   Rule& Takes(const std::vector<Term>& inputs, int required);
   Rule& Takes(const std::vector<Term>& inputs);
+  // Inputs may be sequences and optionals; the requirements say which.
+  Rule& TakesContainers();
   // Attributes that only the kernel reads. Those in any other term are known already.
   Rule& Accepts(const std::vector<Term>& attributes);
 
@@ -44,6 +47,8 @@ class Rule {
   Rule& Guarantee(const std::string& id, const Term& condition, const char* explanation = "");
   // The guarantees `dtype` and `shape`.
   Rule& Gives(const Term& output, const Term& dtype, const Term& shape);
+  // For the only output, if it may be a sequence or an optional.
+  Rule& GivesWhole(const Term& output, const Term& dtype, const Term& whole);
   // The last output stands for one or more.
   Rule& RepeatLastOutput();
 
@@ -57,7 +62,10 @@ class Rule {
   const std::string& op() const { return op_; }
   const std::vector<Term>& inputs() const { return inputs_; }
   int required_inputs() const { return required_inputs_; }
-  bool variadic_inputs() const { return inputs_[0].kind() == TermKind::kInputs; }
+  bool variadic_inputs() const {
+    return !inputs_.empty() && inputs_[0].kind() == TermKind::kInputs;
+  }
+  bool takes_containers() const { return takes_containers_; }
   const std::map<std::string, Term>& attributes() const { return attributes_; }
   const std::vector<Constraint>& requirements() const { return requirements_; }
   const std::vector<Constraint>& guarantees() const { return guarantees_; }
@@ -80,6 +88,7 @@ class Rule {
   std::vector<OutputDefinition> outputs_;
   std::map<std::string, Term> params_;
   bool variadic_outputs_ = false;
+  bool takes_containers_ = false;
   bool is_view_ = false;
   bool reads_only_shapes_ = false;
 };

@@ -4,6 +4,7 @@
 
 namespace shapeproof::onnx {
 
+void AddContainers(Registry& registry);
 void AddConvolution(Registry& registry);
 void AddElementwise(Registry& registry);
 void AddGenerators(Registry& registry);

@@ -26,12 +26,6 @@ absl::StatusOr<Exprs> AxesOfSizeOne(const Exprs& shape) {
   return axes;
 }
 
-void Identity(Rule& rule, int opset) {
-  const Term input = Input(0, "input");
-  rule.Takes({input}).Require("type", IsType(input, AnyType(opset) | NarrowTypes(opset, 19)));
-  GiveView(rule, input, input.shape());
-}
-
 void Reshape(Rule& rule, int opset) {
   const Term data = Input(0, "data"), shape = Input(1, "shape");
   const Term written = shape.elements();
@@ -98,7 +92,6 @@ void Unsqueeze(Rule& rule, int opset) {
 }  // namespace
 
 void AddReshaping(Registry& registry) {
-  registry.Add("Identity", kAlways, Identity);
   registry.Add("Reshape", kAlways, Reshape);
   registry.Add("Flatten", kAlways, Flatten);
   registry.Add("Squeeze", kAlways, Squeeze);

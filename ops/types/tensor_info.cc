@@ -14,6 +14,7 @@ namespace {
 // Tables of positions are far smaller than this; larger integer tensors are weights.
 constexpr int64_t kMaxScannedElements = int64_t{1} << 18;
 constexpr int64_t kMaxColumns = 8;
+constexpr int64_t kMaxPrintedItems = 8;
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -132,7 +133,18 @@ std::string ToString(const Exprs& list) {
 }
 
 std::string TypeText(const TensorInfo& tensor) {
-  return absl::StrCat(DTypeName(tensor.dtype), tensor.shape ? ToString(*tensor.shape) : "[*]");
+  std::string text =
+      absl::StrCat(DTypeName(tensor.dtype), tensor.shape ? ToString(*tensor.shape) : "[*]");
+  if (!tensor.shape && !tensor.items.empty() && std::ssize(tensor.items) <= kMaxPrintedItems) {
+    text = "sequence(";
+    for (const TensorInfo& item : tensor.items) {
+      absl::StrAppend(&text, &item == tensor.items.data() ? "" : ", ", TypeText(item));
+    }
+    text += ")";
+  } else if (tensor.length) {
+    text = absl::StrCat("sequence(", ToString(*tensor.length), " of ", text, ")");
+  }
+  return tensor.has_value ? absl::StrCat("optional(", text, ")") : text;
 }
 
 }  // namespace shapeproof

@@ -84,6 +84,44 @@ TEST_F(OnnxReaderTest, ReadsEveryKindOfAttribute) {
   EXPECT_TRUE(graph.nodes[0].bodies.contains("g"));
 }
 
+std::string Branch(const std::string& body, const std::string& output) {
+  return Op("If", {"x"}, output, Attr("body", Bytes(6, body)));
+}
+
+TEST_F(OnnxReaderTest, ABodyReadsAndHidesOuterValues) {
+  const std::string inner = Op("Add", {"late", "x"}, "y") + Output("y");
+  const std::string outer = Branch(inner, "z") + Input("x") + Output("z");
+  const Graph graph =
+      ReadGraph(Branch(outer, "y") + Op("Relu", {"x"}, "late") + Input("x") + Output("y"));
+  ASSERT_EQ(graph.nodes[0].op, "Relu");
+  const Subgraph& body = graph.nodes[1].bodies.at("body");
+  const Node& add = body.nodes[0].bodies.at("body").nodes[0];
+  EXPECT_THAT(add.inputs, ElementsAre(graph.nodes[0].outputs[0], body.inputs[0]));
+  EXPECT_NE(body.inputs[0], graph.inputs[0]);
+  EXPECT_NE(add.outputs[0], graph.outputs[0]);
+}
+
+TEST_F(OnnxReaderTest, BadBodiesAreErrors) {
+  const std::string ends = Input("x") + Output("y");
+  const std::string relu = Op("Relu", {"x"}, "t") + Output("t");
+  EXPECT_THAT(GraphError(Branch(relu, "z") + Op("Relu", {"t"}, "y") + ends),
+              HasSubstr("'t', which is never defined"));
+  EXPECT_THAT(GraphError(Branch(Op("Relu", {"y"}, "t") + Output("t"), "y") + ends),
+              HasSubstr("cycle"));
+  EXPECT_THAT(GraphError(Branch(Output("x"), "y") + ends), HasSubstr("never defined in the body"));
+  std::string nested = relu;
+  for (int depth = 0; depth < 100; ++depth) nested = Branch(nested, "y") + Output("y");
+  EXPECT_THAT(GraphError(nested + Input("x")), HasSubstr("nested over 64"));
+}
+
+TEST_F(OnnxReaderTest, ReadsAnOptionalSequence) {
+  const std::string tensor = Bytes(1, Int(1, 7) + Bytes(2, FixedDim(2)));
+  const std::string type = Bytes(2, Bytes(9, Bytes(1, Bytes(4, Bytes(1, tensor)))));
+  const DeclaredType declared = ReadGraph(Input("x", type) + Output("x")).values[0].declared;
+  EXPECT_TRUE(declared.is_optional && declared.is_sequence && declared.shape);
+  EXPECT_EQ(declared.dtype, DType::kI64);
+}
+
 TEST_F(OnnxReaderTest, ConstantNodesBecomeValues) {
   const std::string tensor = TensorHeader("", DType::kF32, {1}) + Float(4, 3);
   EXPECT_THAT(Elements<float>(Constant(Attr("value", Bytes(5, tensor))).load()), ElementsAre(3));

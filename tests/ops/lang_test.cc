@@ -48,7 +48,8 @@ TEST(InstanceTest, OneDeclarationGivesFormulasAndNumbers) {
     std::string text;
     for (const Obligation& obligation :
          Instantiate(RuleFor("GatherElements"), {{&data, &indices}, &attributes}).obligations) {
-      if (!obligation.condition.IsTrue()) text += obligation.id + ": " + ToString(obligation.condition);
+      if (!obligation.condition.IsTrue())
+        text += obligation.id + ": " + ToString(obligation.condition);
     }
     return text;
   };
@@ -70,14 +71,15 @@ TEST(RegistryTest, EveryRuleHasDistinctIdsAndDefinesItsOutputs) {
       }
       EXPECT_FALSE((*rule)->outputs().empty()) << op;
       for (const OutputDefinition& output : (*rule)->outputs()) {
-        EXPECT_TRUE(output.dtype && output.shape) << op;
+        EXPECT_TRUE(output.dtype && (output.shape || output.whole)) << op;
       }
     }
   }
 }
 
 TEST(RegistryTest, KnowsNothingOfLaterOpsets) {
-  EXPECT_TRUE(absl::IsUnimplemented(Registry::BuiltIn().Find("", "Add", kNewestOpset + 1).status()));
+  EXPECT_TRUE(
+      absl::IsUnimplemented(Registry::BuiltIn().Find("", "Add", kNewestOpset + 1).status()));
   EXPECT_TRUE(absl::IsInvalidArgument(Registry::BuiltIn().Find("", "Range", 10).status()));
 }
 
