@@ -55,6 +55,11 @@ void AddCommands(CLI::App& app, Arguments& to) {
   bench->add_option("--runs", to.runs, "Timed runs (default 20)")->check(CLI::Range(1, 10'000'000));
   AddRunOptions(bench, to);
 
+  AddModelCommand(app, "annotate", "Write the inferred types into a copy of the model", to)
+      ->add_option("--output", to.output, "Where the copy goes")
+      ->type_name("ANNOTATED.onnx")
+      ->required();
+
   app.add_subcommand("ops", "List the operators, or show the constraints of one")
       ->add_option("OPERATOR", to.op, "An operator's name, such as Gather");
 }
@@ -79,7 +84,8 @@ absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words) {
     return absl::InvalidArgumentError(absl::StrCat(error.what(), " (see --help)"));
   }
   if (app.get_subcommands().empty()) {
-    return absl::InvalidArgumentError("give a command: check, run, bench or ops (see --help)");
+    return absl::InvalidArgumentError(
+        "give a command: check, run, bench, annotate or ops (see --help)");
   }
   if (!(arguments.timeout_seconds >= 0)) {
     return absl::InvalidArgumentError("--timeout takes a number of seconds, 0 or more");

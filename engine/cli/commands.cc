@@ -9,8 +9,10 @@
 #include "engine/cpu/cpu_device.h"
 #include "engine/cuda/cuda_device.h"
 #include "engine/formats/npz.h"
+#include "engine/formats/onnx_annotator.h"
 #include "engine/formats/onnx_reader.h"
 #include "engine/formats/output_file.h"
+#include "engine/report/inferred_types.h"
 #include "engine/report/report.h"
 #include "engine/runtime/session.h"
 #include "engine/verify/sample_inputs.h"
@@ -45,6 +47,14 @@ absl::StatusOr<CommandResult> Check(const Arguments& arguments) {
   if (arguments.output.empty()) return result;
   SP_RETURN_IF_ERROR(WriteFileWhole(arguments.output, result.printed));
   return CommandResult{"", result.exit_code};
+}
+
+absl::StatusOr<CommandResult> Annotate(const Arguments& arguments) {
+  SP_ASSIGN_OR_RETURN(const OnnxGraph model, ReadOnnxFile(arguments.model));
+  SP_ASSIGN_OR_RETURN(const Analysis analysis, VerifyAsAsked(model.graph, arguments));
+  SP_ASSIGN_OR_RETURN(const std::vector<DeclaredType> types, InferredTypes(model.graph, analysis));
+  SP_RETURN_IF_ERROR(WriteAnnotatedOnnx(model, arguments.model, types, arguments.output));
+  return CommandResult{};
 }
 
 absl::StatusOr<double> MedianMilliseconds(Session& session, const std::vector<NamedTensor>& inputs,
@@ -104,6 +114,7 @@ absl::StatusOr<CommandResult> Ops(const Arguments& arguments) {
 absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments) {
   if (arguments.command.empty()) return CommandResult{arguments.help};
   if (arguments.command == "check") return Check(arguments);
+  if (arguments.command == "annotate") return Annotate(arguments);
   if (arguments.command == "ops") return Ops(arguments);
   return RunOrBench(arguments);
 }

@@ -4,6 +4,7 @@ shapeproof_library(formats
     mapped_file.cc
     npy.cc
     npz.cc
+    onnx_annotator.cc
     onnx_function.cc
     onnx_graph.cc
     onnx_node.cc

@@ -1,4 +1,4 @@
 shapeproof_library(report
-  SOURCES json_report.cc names.cc rule_text.cc text_report.cc
+  SOURCES inferred_types.cc json_report.cc names.cc rule_text.cc text_report.cc
   PUBLIC shapeproof_verify
   PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,210 @@
+#include "engine/formats/onnx_annotator.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <system_error>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/status_macros.h"
+#include "engine/formats/errors.h"
+#include "engine/formats/output_file.h"
+#include "engine/formats/wire.h"
+#include "protozero/pbf_writer.hpp"
+
+namespace shapeproof {
+namespace {
+
+namespace fs = std::filesystem;
+
+// No protobuf library reads a larger message.
+constexpr size_t kMaxModelBytes = INT32_MAX;
+
+// New contents for a field that holds a string or a message, or none to keep it.
+using Edit = std::function<std::optional<std::string>(uint32_t number, std::string_view contents)>;
+
+void AppendBytes(uint32_t number, const std::string& contents, std::string& message) {
+  // Unlike pbf_writer, this takes contents of any size; the caller checks the total.
+  protozero::add_varint_to_buffer(&message, wire::Bytes(number));
+  protozero::add_varint_to_buffer(&message, contents.size());
+  message += contents;
+}
+
+// None if `edit` changes nothing. Fields that it keeps are copied as they are spelled.
+std::optional<std::string> Rewrite(std::string_view message, const Edit& edit) {
+  std::optional<std::string> rewritten;
+  const char* copied = message.data();
+  const char* start = message.data();
+  for (auto fields = wire::Fields(message); fields.next(); start = fields.data().data()) {
+    if (fields.wire_type() != protozero::pbf_wire_type::length_delimited) {
+      fields.skip();
+      continue;
+    }
+    const uint32_t number = fields.tag();
+    const std::optional<std::string> contents = edit(number, wire::View(fields));
+    if (!contents) continue;
+    if (!rewritten) rewritten.emplace().reserve(message.size());
+    rewritten->append(copied, start);
+    AppendBytes(number, *contents, *rewritten);
+    copied = fields.data().data();
+  }
+  if (rewritten) rewritten->append(copied, message.data() + message.size());
+  return rewritten;
+}
+
+// The fields of `message` but those of these numbers.
+std::string Without(std::string_view message, std::initializer_list<uint32_t> numbers) {
+  std::string kept;
+  const char* start = message.data();
+  for (auto fields = wire::Fields(message); fields.next(); start = fields.data().data()) {
+    const bool dropped = std::find(numbers.begin(), numbers.end(), fields.tag()) != numbers.end();
+    fields.skip();
+    if (!dropped) kept.append(start, fields.data().data());
+  }
+  return kept;
+}
+
+std::vector<std::string_view> AllBytes(std::string_view message, uint32_t number) {
+  std::vector<std::string_view> found;
+  auto fields = wire::Fields(message);
+  while (fields.next(number, protozero::pbf_wire_type::length_delimited)) {
+    found.push_back(wire::View(fields));
+  }
+  return found;
+}
+
+std::string_view Part(std::string_view message, uint32_t number) {
+  return wire::FindBytes(message, number).value_or("");
+}
+
+// Each of these spells one message, and keeps from the `old` one all that is not a dtype or a
+// size, such as denotations.
+
+std::string ShapeMessage(const std::vector<DeclaredDim>& dims, std::string_view old) {
+  const std::vector<std::string_view> old_dims = AllBytes(old, 1);
+  std::string shape;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    std::string dim;
+    if (const auto* size = std::get_if<int64_t>(&dims[axis])) {
+      protozero::pbf_writer(dim).add_int64(1, *size);
+    } else if (const auto& name = std::get<std::string>(dims[axis]); !name.empty()) {
+      AppendBytes(2, name, dim);
+    }
+    if (old_dims.size() == dims.size()) dim += Without(old_dims[axis], {1, 2});
+    AppendBytes(1, dim, shape);
+  }
+  return shape + Without(old, {1});
+}
+
+std::string TensorTypeMessage(const DeclaredType& type, std::string_view old) {
+  std::string tensor;
+  protozero::pbf_writer(tensor).add_int32(1, static_cast<int>(type.dtype));
+  if (!type.shape) return tensor + Without(old, {1});
+  AppendBytes(2, ShapeMessage(*type.shape, Part(old, 2)), tensor);
+  return tensor + Without(old, {1, 2});
+}
+
+std::string TypeMessage(DeclaredType type, std::string_view old) {
+  std::string message;
+  if (type.is_optional || type.is_sequence) {
+    const uint32_t kind = type.is_optional ? 9 : 4;
+    (type.is_optional ? type.is_optional : type.is_sequence) = false;
+    std::string container;
+    AppendBytes(1, TypeMessage(std::move(type), Part(Part(old, kind), 1)), container);
+    AppendBytes(kind, container + Without(Part(old, kind), {1}), message);
+  } else {
+    AppendBytes(1, TensorTypeMessage(type, Part(old, 1)), message);
+  }
+  // The kinds of type exclude each other.
+  return message + Without(old, {1, 4, 5, 7, 8, 9});
+}
+
+std::string ValueInfoMessage(std::string_view name, const DeclaredType& type,
+                             std::string_view old) {
+  std::string info;
+  AppendBytes(1, std::string(name), info);
+  AppendBytes(2, TypeMessage(type, Part(old, 2)), info);
+  return info + Without(old, {1, 2});
+}
+
+// None for a GraphProto that has nothing to add, or is read as part of a function.
+std::optional<std::string> AnnotateGraph(std::string_view graph, const OnnxGraph& model,
+                                         const std::vector<DeclaredType>& types) {
+  const auto ids = model.values_by_message.find(graph.data());
+  if (ids == model.values_by_message.end()) return std::nullopt;
+  std::unordered_map<std::string_view, const DeclaredType*> known;
+  for (const ValueId id : ids->second) {
+    if (types[id].dtype != DType::kUnknown) known[model.graph.values[id].name] = &types[id];
+  }
+  // What is said of an input is the model's own word.
+  for (const std::string_view input : AllBytes(graph, 11)) known.erase(Part(input, 1));
+
+  const Edit edit_attribute = [&](uint32_t number, std::string_view contents) {
+    return number == 6 ? AnnotateGraph(contents, model, types) : std::nullopt;
+  };
+  const Edit edit_node = [&](uint32_t number, std::string_view contents) {
+    return number == 5 ? Rewrite(contents, edit_attribute) : std::nullopt;
+  };
+  std::unordered_set<std::string_view> written;
+  std::optional<std::string> annotated =
+      Rewrite(graph, [&](uint32_t number, std::string_view contents) -> std::optional<std::string> {
+        if (number == 1) return Rewrite(contents, edit_node);
+        if (number != 12 && number != 13) return std::nullopt;
+        const auto type = known.find(Part(contents, 1));
+        if (type == known.end()) return std::nullopt;
+        written.insert(type->first);
+        return ValueInfoMessage(type->first, *type->second, contents);
+      });
+  for (const std::string_view node : AllBytes(graph, 1)) {
+    for (const std::string_view name : AllBytes(node, 2)) {
+      const auto type = known.find(name);
+      if (type == known.end() || written.contains(name)) continue;
+      if (!annotated) annotated.emplace(graph);
+      AppendBytes(13, ValueInfoMessage(name, *type->second, ""), *annotated);
+    }
+  }
+  return annotated;
+}
+
+absl::Status CheckDataIsBeside(const OnnxGraph& model, const fs::path& from, const fs::path& to) {
+  for (const std::string& location : model.data_files) {
+    const fs::path data = from.parent_path() / location;
+    std::error_code error;
+    if (fs::equivalent(data, to, error)) {
+      return absl::InvalidArgumentError("that file holds the model's weights");
+    }
+    const uintmax_t size = fs::file_size(to.parent_path() / location, error);
+    if (error || size != fs::file_size(data, error)) {
+      return absl::NotFoundError(absl::StrCat("the model's external data '", location,
+                                              "' would not be found from there; write into the "
+                                              "model's folder, or copy the data first"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status WriteAnnotatedOnnx(const OnnxGraph& model, const std::string& model_path,
+                                const std::vector<DeclaredType>& types, const std::string& path) {
+  SP_RETURN_IF_ERROR(Within(path, CheckDataIsBeside(model, model_path, path)));
+  std::optional<std::string> bytes;
+  try {
+    bytes = Rewrite(model.file->bytes(), [&](uint32_t number, std::string_view contents) {
+      return number == 7 ? AnnotateGraph(contents, model, types) : std::nullopt;
+    });
+  } catch (const protozero::exception& error) {
+    return Malformed(model_path, ": the graph is damaged (protobuf: ", error.what(), ")");
+  }
+  if (!bytes) bytes.emplace(model.file->bytes());
+  if (bytes->size() > kMaxModelBytes) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        path, ": the model would be over protobuf's 2 GiB; save it with external data first"));
+  }
+  return WriteFileWhole(path, *bytes);
+}
+
+}  // namespace shapeproof
