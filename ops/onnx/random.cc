@@ -12,6 +12,12 @@ void Draws(Rule& rule, const Term& usual_type, TypeSet types, const Term& shape)
       .Gives(Output(0, "output"), dtype, shape);
 }
 
+void Random(Rule& rule, int opset) {
+  const Term shape = Attr(kInts, "shape");
+  rule.Takes({}).Require("shape", IsGiven(shape) && NoneBelow(shape, 0));
+  Draws(rule, DType::kF32, Floats(opset, 22), shape);
+}
+
 void RandomLike(Rule& rule, int opset) {
   const Term x = Input(0, "input");
   rule.Takes({x}).Require("type", IsType(x, AnyType(7) | Floats(opset, 22)));
@@ -43,6 +49,8 @@ void AddRandom(Registry& registry) {
       rule.Accepts({Attr(kFloat, first), Attr(kFloat, second)});
     });
   };
+  add("RandomNormal", Random, "mean", "scale");
+  add("RandomUniform", Random, "low", "high");
   add("RandomNormalLike", RandomLike, "mean", "scale");
   add("RandomUniformLike", RandomLike, "low", "high");
   registry.Add("Bernoulli", 15, Bernoulli);

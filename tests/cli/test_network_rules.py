@@ -136,7 +136,7 @@ CASES = {
         " y3 = NegativeLogLikelihoodLoss<ignore_index = -100>(x, t)",
     ),
     "random": (
-        "float[a, b] x", "y = Multinomial<sample_size = 3>(x)",
+        "float[a, b] x", "y = Multinomial<sample_size = 3>(x) y2 = RandomNormal<shape = [2, 3]>()",
     ),
     "fused_gelus": (
         "float[2, a] x, float[b] z",

@@ -80,6 +80,8 @@ std::string Answer(const std::string& question) {
       attributes[word.substr(0, equals)] = int64_t{std::stoi(word.substr(equals + 1))};
     } else {
       inputs.push_back({.dtype = DTypeFromNumber(std::stoi(word))});
+      // Only a shape tells such a rule that it has a tensor.
+      if ((*rule)->takes_containers()) inputs.back().shape.emplace();
     }
   }
   return inputs.empty() ? Signature(**rule) : OutputTypes(**rule, inputs, attributes);
