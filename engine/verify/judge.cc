@@ -81,6 +81,10 @@ std::vector<Iterations> Judge::FirstAndLastIterations() const {
 // What an obligation demands of the input dims alone is split off first, and joins the contract.
 std::vector<Decision> Judge::Decide(const Cond& condition) {
   std::vector<Decision> decisions;
+  if (scopes_.size() == 1 && !hidden_.OccurIn(condition.expr())) {
+    DecideOnDims(condition, {}, decisions);
+    return decisions;
+  }
   if (prover().Prove(condition).kind == Kind::kProved) return decisions;
   const Cond whole = SeenFrom(0, condition);
   const Cond on_dims = hidden_.Weaken(whole);
