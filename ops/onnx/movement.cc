@@ -114,6 +114,13 @@ void SliceBy(Rule& rule, const Term& starts, const Term& ends, const Term& axes,
                                   steps.size() == starts.size())
       .Require("axes", AreDistinctAxes(axes, data.rank()))
       .Require("nonzero_step", ForEach(steps, [](const Term& step) { return step != 0; }))
+      .Advise(
+          "backward_end",
+          ForAll("i", 0, steps.size(),
+                 [&](const Term& i) {
+                   return steps[i] > 0 || !OneOf(ends[i], {INT32_MAX, INT64_MAX});
+                 }),
+          "ONNX Runtime slices back to the front from this end; the specification gives nothing")
       .Gives(output, data.dtype(), shape)
       .Guarantee("contents",
                  output.contents() == Call("sliced", Sliced, data, first, all_steps, shape))

@@ -39,7 +39,9 @@ Exprs SliceShape(const Exprs& shape, const Exprs& starts, const Exprs& ends, con
       continue;
     }
     const Expr before = Select(steps[d] > 0, 0, -1);
-    const Expr end = Clamp(ends[d], dim, before, dim + before);
+    // ONNX Runtime reads the largest int32 or int64 as "all the way", backwards too.
+    const Cond to_front = steps[d] < 0 && (ends[d] == INT32_MAX || ends[d] == INT64_MAX);
+    const Expr end = Select(to_front, -1, Clamp(ends[d], dim, before, dim + before));
     result.push_back(StepCount(Start(dim, starts[d], steps[d]), end, steps[d]));
   }
   return result;

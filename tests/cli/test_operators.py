@@ -55,6 +55,11 @@ CASES = {
         ints("s", -2, 4) + ints("e", -END, 0) + ints("k", 0, 1) + ints("t", -1, -2)
         + "y = Slice(x, s, e, k, t)",
     ),
+    "slice_back_to_the_largest_end": (
+        "proved",
+        X,
+        ints("s", -1) + ints("e", END) + ints("k", 0) + "y = Slice(x, s, e, k, s)",
+    ),
     "slice_9": ("proved", X, "y = Slice<starts = [1], ends = [4], axes = [1]>(x)", 9),
     "fill": ("refuted", X, ints("k", 3) + "s = Shape(x) t = Sub(s, k) y = ConstantOfShape(t)"),
     "range": (
