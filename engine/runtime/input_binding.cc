@@ -101,7 +101,7 @@ absl::Status CheckRelations(const Domain& domain, const std::vector<int64_t>& di
 }
 
 template <typename T>
-absl::Status CheckFloats(const std::string& name, const FloatRange& range, const Tensor& tensor) {
+absl::Status CheckFloats(const std::string& name, const FloatLimits& range, const Tensor& tensor) {
   // In the input's own precision, where 0.1 is the float nearest to it.
   const auto outside = [&](T value) {
     return !(value >= static_cast<T>(range.low) && value <= static_cast<T>(range.high));

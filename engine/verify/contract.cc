@@ -14,6 +14,11 @@ using Conds = std::vector<Cond>;
 
 // Each is tried against all the others, which is too slow for more.
 constexpr size_t kMaxReworked = 32;
+constexpr int64_t kMaxReadableSize = 120;
+
+bool IsReadable(const Expr& expr) {
+  return expr.node() == nullptr || expr.node()->tree_size <= kMaxReadableSize;
+}
 
 bool Same(Prover& prover, const Cond& a, const Cond& b) {
   return prover.Implies(!a || b) && prover.Implies(!b || a);
@@ -28,11 +33,21 @@ std::optional<Wide> Extreme(Prover& prover, const Expr& dim, const Expr& cost,
 }
 
 // Plain bounds and steps where Z3 confirms that they say the same; otherwise `raw`.
-Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3) {
+Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
   Prover prover(z3);
   const Cond whole = AllOf(raw);
   if (std::optional<Conds> guess = GuessSizePattern(dim, whole)) {
-    if (Same(prover, AllOf(*guess), whole)) return *guess;
+    const auto proves = [&](const Cond& goal) {
+      return prover.Prove(goal).kind == Answer::Kind::kProved;
+    };
+    const bool necessary = proves(!whole || AllOf(*guess));
+    if (necessary && proves(!AllOf(*guess) || whole)) return *guess;
+    // Such as which sizes above 2^24 a float can hold. The plain part is of more use than all of
+    // it.
+    if (necessary && !IsReadable(whole.expr())) {
+      exact = false;
+      return *guess;
+    }
     // The pattern may end somewhere past the sizes that were looked at.
     guess->push_back(dim <= Extreme(prover, dim, -dim, whole).value_or(0));
     if (Same(prover, AllOf(*guess), whole)) return *guess;
@@ -84,8 +99,9 @@ Conds Flatten(const Conds& conditions) {
 }  // namespace
 
 // Division is total, in print too, so the order of the conditions is free to change.
-Conds Shorten(const Conds& conditions, const Domain& domain, Z3Backend& z3) {
-  Conds rest = Flatten(conditions);
+Contract Shorten(const Contract& raw, const Domain& domain, Z3Backend& z3) {
+  bool exact = raw.exact;
+  Conds rest = Flatten(raw.conditions);
   Conds shortened;
   for (const InputDim& dim : domain.dims) {
     const auto on_this_dim = [&](const Cond& condition) {
@@ -95,11 +111,11 @@ Conds Shorten(const Conds& conditions, const Domain& domain, Z3Backend& z3) {
     std::copy_if(rest.begin(), rest.end(), std::back_inserter(own), on_this_dim);
     if (own.empty()) continue;
     std::erase_if(rest, on_this_dim);
-    for (const Cond& part : Flatten(OnOneDim(dim.value, own, z3))) shortened.push_back(part);
+    for (const Cond& part : Flatten(OnOneDim(dim.value, own, z3, exact))) shortened.push_back(part);
   }
   const size_t plain = shortened.size();
   shortened.insert(shortened.end(), rest.begin(), rest.end());
-  if (shortened.size() > kMaxReworked) return shortened;
+  if (shortened.size() > kMaxReworked) return {shortened, exact};
   for (size_t i = shortened.size(); i-- > 0;) {
     const Cond condition = std::exchange(shortened[i], true);
     Prover others(z3);
@@ -108,7 +124,7 @@ Conds Shorten(const Conds& conditions, const Domain& domain, Z3Backend& z3) {
                    : others.Implies(condition) ? true
                                                : condition;
   }
-  return Flatten(shortened);
+  return {Flatten(shortened), exact};
 }
 
 }  // namespace shapeproof

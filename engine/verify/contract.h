@@ -1,14 +1,12 @@
 #pragma once
 
-#include <vector>
-
-#include "engine/verify/domain.h"
+#include "engine/verify/analysis.h"
 #include "solver/z3_backend.h"
 
 namespace shapeproof {
 
-// Conditions that equal `conditions` all over the domain, as a person would write them. Those on
-// one dim become its bounds and step where Z3 confirms that nothing changes.
-std::vector<Cond> Shorten(const std::vector<Cond>& conditions, const Domain& domain, Z3Backend& z3);
+// The contract as a person would write it. Z3 confirms that each step changes nothing over the
+// domain, or, where the result is marked inexact, that it rules out no shape that works.
+Contract Shorten(const Contract& raw, const Domain& domain, Z3Backend& z3);
 
 }  // namespace shapeproof

@@ -235,14 +235,14 @@ class DomainBuilder {
     if (input.type.dtype != DType::kF32 && input.type.dtype != DType::kF64) {
       return BadFlag("--values", text, "ranges are for integer, bool, f32 and f64 inputs");
     }
-    FloatRange range = {-HUGE_VAL, HUGE_VAL};
+    FloatLimits range = {-HUGE_VAL, HUGE_VAL};
     const auto read = [](const std::string& digits, double& end) {
       return digits.empty() || (absl::SimpleAtod(digits, &end) && !std::isnan(end));
     };
     if (!read(flag.low, range.low) || !read(flag.high, range.high)) {
       return BadFlag("--values", text, "the ends of the range must be numbers");
     }
-    if (const std::optional<FloatRange>& earlier = input.float_range) {
+    if (const std::optional<FloatLimits>& earlier = input.float_range) {
       range = {std::max(range.low, earlier->low), std::min(range.high, earlier->high)};
     }
     if (range.low > range.high) return BadFlag("--values", text, "no value is left in the range");

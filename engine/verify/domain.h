@@ -33,7 +33,7 @@ struct InputDim {
   Interval given = {0, kInfinity};
 };
 
-struct FloatRange {
+struct FloatLimits {
   double low;
   double high;
 };
@@ -44,7 +44,7 @@ struct InputSpec {
   // For each axis, its place in Domain::dims, or -1 where the size is fixed.
   std::vector<int> dims = {};
   std::optional<Interval> integer_range = {};
-  std::optional<FloatRange> float_range = {};
+  std::optional<FloatLimits> float_range = {};
 };
 
 struct Domain {

@@ -48,7 +48,7 @@ absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options
   for (const DTypeChoice& choice : choices) {
     SP_ASSIGN_OR_RETURN(Analysis analysis, Analyse(graph, options.domain, {choice}, false, z3));
     if (options.shorten_contract) {
-      analysis.contract.conditions = Shorten(analysis.contract.conditions, analysis.domain, z3);
+      analysis.contract = Shorten(analysis.contract, analysis.domain, z3);
     }
     analyses.push_back(std::move(analysis));
   }

@@ -8,12 +8,15 @@
 #include "engine/verify/element_obligation.h"
 #include "ops/lang/instance.h"
 #include "ops/registry.h"
+#include "ops/shapes/chain.h"
 
 namespace shapeproof {
 namespace {
 
 // Loop bodies and the nodes after a split are visited again, which nesting makes exponential.
 constexpr int64_t kVisitsPerValue = 64;
+// Past this, the numbers say more than the formulas.
+constexpr size_t kMaxReadableMessage = 400;
 
 void MarkConsumed(const std::vector<Node>& nodes, std::vector<bool>& consumed) {
   for (const Node& node : nodes) {
@@ -78,7 +81,9 @@ void Walker::DefineInput(const InputSpec& input) {
   if (value.declared.is_optional) {
     tensor.has_value = Hidden(value.name + ".has_value", 0, 1, true) == 1;
   }
-  if (!tensor.length && !tensor.has_value) memory_.NoteTensor(*tensor.shape);
+  if (tensor.length || tensor.has_value) return;
+  memory_.NoteTensor(*tensor.shape);
+  if (IsInteger(tensor.dtype)) tensor.contents.chain = Chain::Start();
 }
 
 std::optional<Knowns> Walker::Walk(absl::Span<const Node> nodes,
@@ -307,6 +312,7 @@ bool Walker::Decide(const Node& node, Obligation obligation) {
     Finding finding = {decision.outcome, "", "", obligation.id, obligation.message.Text()};
     if (decision.outcome == Outcome::kRefuted) {
       Counterexample example = MakeCounterexample(obligation.message, decision);
+      if (finding.message.size() > kMaxReadableMessage) finding.message = example.message;
       if (confirm_(example)) finding.counterexample = std::move(example);
       if (!finding.counterexample && !decision.always) finding.outcome = Outcome::kUnknown;
     }

@@ -1,4 +1,5 @@
-// Attributes that are lists of floats or of strings. A rule can read only their size.
+// Attributes that are lists of floats or of strings. Floats read as a 1-D tensor, strings only by
+// their size.
 #pragma once
 
 #include "ops/lang/term.h"

@@ -175,3 +175,11 @@ def test_an_input_with_no_rank_asks_for_one(shapeproof, tmp_path):
     assert result.returncode == 2
     assert "--rank x=N" in result.stderr
     assert shapeproof.check(model, "--rank", "x=2")[1]["outputs"][0]["shape"] == ["x_1", "x_0"]
+
+
+def test_a_negative_index_that_is_wrapped_is_in_bounds(shapeproof, tmp_path):
+    body = scalar("zero", 0) + scalar("nine", 9)
+    body += "low = Less(i, zero) up = Add(i, nine) j = Where(low, up, i) y = Gather(x, j)"
+    model = write_model(tmp_path, "float[9] x, int64[n] i", body)
+    assert shapeproof.check(model, "--values", "i=-18..8")[1]["verdict"] == "proved"
+    assert shapeproof.check(model, "--values", "i=-19..8")[1]["verdict"] == "guarded"
