@@ -78,7 +78,7 @@ constexpr DType DTypeOf() {
 }
 
 template <typename... Types>
-struct TypeSet {
+struct TypeList {
   // `make(T{})` for the member T that `dtype` names; empty if there is none.
   template <typename Make>
   static LaunchFunction Select(DType dtype, const Make& make) {
@@ -88,8 +88,8 @@ struct TypeSet {
   }
 };
 
-using FloatTypes = TypeSet<float, double>;
-using WideTypes = TypeSet<float, double, int32_t, int64_t>;
-using NumberTypes = TypeSet<float, double, int32_t, int64_t, int8_t, uint8_t>;
+using FloatTypes = TypeList<float, double>;
+using WideTypes = TypeList<float, double, int32_t, int64_t>;
+using NumberTypes = TypeList<float, double, int32_t, int64_t, int8_t, uint8_t>;
 
 }  // namespace shapeproof

@@ -53,7 +53,9 @@ void Walker::VisitScan(const Node& node) {
   for (int64_t i = 0; i < total; ++i) {
     const std::optional<Exprs>& shape = operand(i).tensor.shape;
     if (!shape || has_lengths) {
-      GiveUp(node, "Scan.extent", NotKnownYet(has_lengths ? "sequence_lens" : "an input's shape"));
+      GiveUp(node, "Scan.extent",
+             has_lengths ? absl::UnimplementedError("there is no rule for sequence_lens")
+                         : NotKnownYet("an input's shape"));
       return Define(node, {});
     }
     const std::optional<int64_t> axis =
@@ -110,7 +112,9 @@ void Walker::VisitScan(const Node& node) {
 }
 
 void Walker::RequireSameShape(const Node& node, const TensorInfo& before, const TensorInfo& after) {
-  if (!after.shape) return GiveUp(node, "Scan.state_shape", NotKnownYet("the shape of a state"));
+  if (!after.shape)
+    return GiveUp(node, "Scan.state_shape",
+                  absl::UnimplementedError("the shape of a state is not known"));
   std::vector<Cond> same = {before.shape->size() == after.shape->size()};
   for (size_t d = 0; same[0].IsTrue() && d < before.shape->size(); ++d) {
     same.push_back((*before.shape)[d] == (*after.shape)[d]);

@@ -18,16 +18,13 @@ constexpr int64_t kVisitsPerValue = 64;
 // Past this, the numbers say more than the formulas.
 constexpr size_t kMaxReadableMessage = 400;
 
-void MarkConsumed(const std::vector<Node>& nodes, std::vector<bool>& consumed) {
-  for (const Node& node : nodes) {
-    for (const ValueId id : node.inputs) {
-      if (id != kNoValue) consumed[id] = true;
-    }
-    for (const auto& [name, body] : node.bodies) {
-      MarkConsumed(body.nodes, consumed);
-      for (const ValueId id : body.outputs) consumed[id] = true;
-    }
-  }
+bool IsFromContents(const Known& value) { return value.from_contents; }
+bool HasNoShape(const Known& value) { return !value.tensor.shape; }
+
+bool HasVaryingShape(const Known& value) {
+  const std::optional<Exprs>& shape = value.tensor.shape;
+  return shape && !std::all_of(shape->begin(), shape->end(),
+                               [](const Expr& dim) { return dim.constant().has_value(); });
 }
 
 }  // namespace
@@ -39,10 +36,7 @@ Walker::Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis,
       confirm_(std::move(confirm)),
       judge_(analysis.domain, z3),
       known_(graph.values.size()),
-      consumed_(graph.values.size()),
-      visits_left_(kVisitsPerValue * (std::ssize(graph.values) + std::ssize(graph.nodes))) {
-  MarkConsumed(graph.nodes, consumed_);
-}
+      visits_left_(kVisitsPerValue * (std::ssize(graph.values) + std::ssize(graph.nodes))) {}
 
 absl::Status Walker::Run() {
   SP_RETURN_IF_ERROR(ReadSources());
@@ -163,7 +157,9 @@ void Walker::VisitOperator(const Node& node) {
       Report(node, {Outcome::kWarning, "", "", obligation.id, obligation.message.Text()});
     }
   }
-  if (!instance.status.ok()) GiveUp(node, instance.stopped_at, instance.status);
+  // Relu needs no shape to be checked, so a shape that was lost earlier just stays lost.
+  const bool passes_on = instance.has_all_obligations && AnyInput(node, HasNoShape);
+  if (!instance.status.ok() && !passes_on) GiveUp(node, instance.stopped_at, instance.status);
   if (depth_ == 0) {
     for (auto& [name, values] : instance.params) {
       for (Expr& value : values) value = judge_.prover().Simplify(value);
@@ -172,12 +168,15 @@ void Walker::VisitOperator(const Node& node) {
     result_->complete = instance.status.ok();
     result_->params = std::move(instance.params);
   }
-  const bool from_contents = std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) {
-    return id != kNoValue && known_[id].from_contents;
-  });
+  const bool from_contents = AnyInput(node, IsFromContents);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     Define(node, node.outputs[i], {std::move(instance.outputs[i]), from_contents});
   }
+}
+
+bool Walker::AnyInput(const Node& node, bool (*test)(const Known&)) const {
+  return std::any_of(node.inputs.begin(), node.inputs.end(),
+                     [&](ValueId id) { return id != kNoValue && test(known_[id]); });
 }
 
 Operands Walker::MakeOperands(const Node& node) {
@@ -187,9 +186,7 @@ Operands Walker::MakeOperands(const Node& node) {
   }
   operands.unknown_elements = [this, &node](int input) { return Elements(node.inputs[input]); };
   operands.new_size = [this, &node](const std::string& name, const Expr& low, const Expr& high) {
-    const bool from_contents = std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) {
-      return id != kNoValue && known_[id].from_contents;
-    });
+    const bool from_contents = AnyInput(node, IsFromContents);
     return Hidden(absl::StrCat(node.name, ".", name), Max(low, 0), high, from_contents);
   };
   operands.stays_within = [this](const Expr& value, const Interval& range) {
@@ -272,24 +269,13 @@ void Walker::Report(const Node& node, Finding finding) {
 
 void Walker::GiveUp(const Node& node, const std::string& constraint, const absl::Status& why) {
   judge_.MarkInexact();
-  const auto any_input = [&](const auto& test) {
-    return std::any_of(node.inputs.begin(), node.inputs.end(),
-                       [&](ValueId id) { return id != kNoValue && test(known_[id]); });
-  };
-  const auto varies = [](const Known& value) {
-    const std::optional<Exprs>& shape = value.tensor.shape;
-    return shape && !std::all_of(shape->begin(), shape->end(),
-                                 [](const Expr& dim) { return dim.constant().has_value(); });
-  };
   const bool waits = absl::IsUnavailable(why);
-  const bool lost = any_input([](const Known& value) { return !value.tensor.shape; });
+  const bool lost = AnyInput(node, HasNoShape);
   // The node that first lost track of a shape stands for those after it.
   if (waits && lost && analysis_.Count(Outcome::kUnknown) > 0) return;
-  // With fixed shapes in, and nothing after it, only contents can make the node fail.
+  // With fixed shapes in, only contents can make the node fail.
   const bool only_contents =
-      waits && !lost && !any_input(varies) && any_input(std::mem_fn(&Known::from_contents)) &&
-      std::none_of(node.outputs.begin(), node.outputs.end(),
-                   [&](ValueId id) { return id != kNoValue && consumed_[id]; });
+      waits && !lost && !AnyInput(node, HasVaryingShape) && AnyInput(node, IsFromContents);
   Report(node, {only_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "", constraint,
                 std::string(why.message())});
 }

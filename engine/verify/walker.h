@@ -43,6 +43,7 @@ class Walker {
   std::optional<Knowns> InScope(const std::function<std::optional<Knowns>()>& walk);
   std::optional<Knowns> WalkBody(const Subgraph& body, const Knowns& inputs);
   void VisitOperator(const Node& node);
+  bool AnyInput(const Node& node, bool (*test)(const Known&)) const;
   Operands MakeOperands(const Node& node);
   void Define(const Node& node, const Knowns& outputs);
   void Define(const Node& node, ValueId id, Known value);
@@ -94,7 +95,6 @@ class Walker {
   MemoryBound memory_;
   Knowns known_;  // By ValueId: as in the analysis, with what the checks so far have added.
   std::vector<std::pair<ValueId, Known>> refined_;  // What to put back when scopes end.
-  std::vector<bool> consumed_;                      // By ValueId: whether a node reads it.
   NodeAnalysis* result_ = nullptr;                  // Of the outermost node being visited.
   int depth_ = 0;
   int64_t visits_left_;

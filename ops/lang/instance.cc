@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "ops/lang/interpreter.h"
-#include "ops/lang/list_attribute.h"
 #include "ops/shapes/chain.h"
 
 namespace shapeproof {
@@ -14,8 +13,6 @@ namespace {
 bool IsOfKind(const Attribute& attribute, const Term& declared) {
   const auto kind =
       static_cast<AttributeKind>(std::get<Expr>(declared.args()[0].literal()).range().low);
-  if (kind == kFloatList) return std::holds_alternative<std::vector<float>>(attribute);
-  if (kind == kStringList) return std::holds_alternative<std::vector<std::string>>(attribute);
   switch (kind) {
     case AttributeKind::kInt:
       return std::holds_alternative<int64_t>(attribute);
@@ -27,6 +24,10 @@ bool IsOfKind(const Attribute& attribute, const Term& declared) {
       return std::holds_alternative<std::string>(attribute);
     case AttributeKind::kTensor:
       return std::holds_alternative<StoredTensor>(attribute);
+    case AttributeKind::kFloatList:
+      return std::holds_alternative<std::vector<float>>(attribute);
+    case AttributeKind::kStringList:
+      return std::holds_alternative<std::vector<std::string>>(attribute);
   }
   return false;
 }
@@ -119,6 +120,7 @@ absl::Status Apply(const Rule& rule, const Operands& operands, Instance& instanc
     const Obligation& last = instance.obligations.back();
     if (last.condition.IsFalse() && !last.advisory) return absl::OkStatus();
   }
+  instance.has_all_obligations = true;
   instance.stopped_at = rule.op() + ".output_shape";
   for (const auto& [name, term] : rule.params()) {
     SP_ASSIGN_OR_RETURN(const Datum value, interpreter.Evaluate(term));

@@ -21,6 +21,8 @@ struct Instance {
   // from `stopped_at` on are then missing, and the outputs have no shapes.
   absl::Status status;
   std::string stopped_at;
+  // If so, it stopped only after the last requirement.
+  bool has_all_obligations = false;
 };
 
 Instance Instantiate(const Rule& rule, const Operands& operands);

@@ -86,8 +86,17 @@ Term Output(int position, const char* name);
 Term OutputCount();
 Term OutputPosition();
 
-// An attribute with no default may be read only where it is present.
-enum class AttributeKind : uint8_t { kInt, kInts, kFloat, kString, kTensor };
+// An attribute with no default may be read only where it is present. A list of floats reads as a
+// 1-D tensor, and a list of strings gives only its size.
+enum class AttributeKind : uint8_t {
+  kInt,
+  kInts,
+  kFloat,
+  kString,
+  kTensor,
+  kFloatList,
+  kStringList
+};
 Term Attr(AttributeKind kind, const char* name);
 Term Attr(AttributeKind kind, const char* name, const Term& fallback);
 Term IntAttr(const char* name, int fallback);

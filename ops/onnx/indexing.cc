@@ -10,6 +10,8 @@
 namespace shapeproof::onnx {
 namespace {
 
+Contents Anything() { return {}; }
+
 Term Data() { return Input(0, "data"); }
 Term Indices() { return Input(1, "indices"); }
 Term Updates() { return Input(2, "updates"); }
@@ -59,12 +61,11 @@ void GiveScattered(Rule& rule, int opset, const Term& replaced) {
   rule.Takes({Data(), Indices(), Updates()})
       .Require("same_type", SameType(Updates(), Data()))
       .Require("reduction", If(opset >= 16, OneOf(reduction, {"none", "add", "mul"}) ||
-                                                (opset >= 18 && OneOf(reduction, {"max", "min"}))))
+                                                (opset >= 18 && OneOf(reduction, {"max", "min"})) ||
+                                                (opset >= 29 && reduction == "mean")))
       .Gives(Result(), Data().dtype(), Data().shape())
       .Guarantee("contents",
-                 Result().contents() == If(replaces, replaced,
-                                           Call(
-                                               "anything", +[] { return Contents(); })));
+                 Result().contents() == If(replaces, replaced, Call("anything", Anything)));
 }
 
 void Gather(Rule& rule, int opset) {

@@ -1,6 +1,5 @@
 // Resampling to a new size.
 
-#include "ops/lang/list_attribute.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
 #include "ops/shapes/axes.h"

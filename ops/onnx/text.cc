@@ -1,4 +1,3 @@
-#include "ops/lang/list_attribute.h"
 #include "ops/onnx/layers.h"
 #include "ops/onnx/parameters.h"
 

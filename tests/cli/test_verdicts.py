@@ -183,3 +183,12 @@ def test_a_negative_index_that_is_wrapped_is_in_bounds(shapeproof, tmp_path):
     model = write_model(tmp_path, "float[9] x, int64[n] i", body)
     assert shapeproof.check(model, "--values", "i=-18..8")[1]["verdict"] == "proved"
     assert shapeproof.check(model, "--values", "i=-19..8")[1]["verdict"] == "guarded"
+
+
+def test_a_lost_shape_matters_only_where_a_constraint_needs_it(shapeproof, tmp_path):
+    inputs, body = "float[2, 3] x, int64[1] k", "r = ReduceSum<keepdims = 0>(x, k) "
+    verdicts = [
+        shapeproof.check(write_model(tmp_path, inputs, body + last))[1]["verdict"]
+        for last in ("y = Sqrt(r)", "s = Sqrt(r) y = Add(s, x)")
+    ]
+    assert verdicts == ["guarded", "unknown"]
