@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "ops/onnx/families.h"
-#include "ops/onnx/layers.h"
 
 namespace shapeproof {
 namespace {
@@ -18,13 +17,7 @@ int NewestOpset(const std::string& domain) { return domain.empty() ? kNewestOpse
 const Registry& Registry::BuiltIn() {
   static const Registry* const registry = [] {
     auto* all = new Registry;
-    for (const auto add :
-         {onnx::AddConvolution, onnx::AddElementwise, onnx::AddGenerators, onnx::AddIndexing,
-          onnx::AddLinear, onnx::AddMovement, onnx::AddReductions, onnx::AddReshaping}) {
-      add(*all);
-    }
-    onnx::AddNetworkLayers(*all);
-    onnx::AddContainers(*all);
+    for (const auto add : onnx::kFamilies) add(*all);
     return all;
   }();
   return *registry;

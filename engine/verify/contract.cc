@@ -14,7 +14,7 @@ using Conds = std::vector<Cond>;
 
 // Each is tried against all the others, which is too slow for more.
 constexpr size_t kMaxReworked = 32;
-constexpr int64_t kMaxReadableSize = 120;
+constexpr int64_t kMaxReadableSize = 60;
 
 bool IsReadable(const Expr& expr) {
   return expr.node() == nullptr || expr.node()->tree_size <= kMaxReadableSize;

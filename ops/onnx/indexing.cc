@@ -168,7 +168,6 @@ void AddIndexing(Registry& registry) {
   registry.Add("ScatterND", 11, ScatterND);
   registry.Add("Scatter", 9, Scatter);
   registry.Add("TensorScatter", 24, TensorScatter);
-  AddSelection(registry);
 }
 
 }  // namespace shapeproof::onnx

@@ -1,6 +1,6 @@
 // ONNX Runtime's attention operators.
 
-#include "ops/onnx/layers.h"
+#include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {

@@ -159,10 +159,6 @@ void AddMovement(Registry& registry) {
   registry.Add("Concat", kAlways, Concat);
   registry.Add("Split", kAlways, Split);
   registry.Add("Slice", kAlways, Slice);
-  AddPacking(registry);
-  AddPadding(registry);
-  AddRearranging(registry);
-  AddResizing(registry);
 }
 
 }  // namespace shapeproof::onnx

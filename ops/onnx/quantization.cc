@@ -2,7 +2,7 @@
 #include <string>
 
 #include "ops/onnx/convolution.h"
-#include "ops/onnx/layers.h"
+#include "ops/onnx/families.h"
 #include "ops/onnx/linear.h"
 #include "ops/onnx/parameters.h"
 
