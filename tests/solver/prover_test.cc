@@ -64,7 +64,8 @@ TEST_F(ProverTest, SimplifiesOnlyWhatTheFactsDecide) {
 
 TEST_F(ProverTest, SplitsAProductOfWindowsIntoItsFactors) {
   const Cond windows = x * y == 21 * CeilDiv(x, 7) * CeilDiv(y, 3);
-  EXPECT_TRUE(prover.Simplify(windows.expr()).Is((x % 7 == 0 && y % 3 == 0).expr()));
+  const Cond factors = x == 7 * CeilDiv(x, 7) && y == 3 * CeilDiv(y, 3);
+  EXPECT_TRUE(prover.Simplify(windows.expr()).Is(factors.expr()));
   // One factor can make up for the other here: 8 * 3 == 24 * 1 * 1.
   const Cond mixed = x * y == 24 * (x / 7) * CeilDiv(y, 3);
   EXPECT_TRUE(prover.Simplify(mixed.expr()).Is(mixed.expr()));
