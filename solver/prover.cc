@@ -10,6 +10,8 @@
 namespace shapeproof {
 namespace {
 
+constexpr int64_t kMaxChoiceForZ3 = 24;
+
 using SymbolSet = std::unordered_set<const ExprNode*>;
 
 bool Mentions(const Cond& condition, const SymbolSet& symbols) {
@@ -183,8 +185,13 @@ Expr Prover::ResolveChoice(const Expr& expr) {
   const Cond takes_first = kind == ExprKind::kSelect ? Cond(expr.args()[0])
                            : kind == ExprKind::kMin  ? first <= second
                                                      : first >= second;
-  if (Implies(takes_first || first == second)) return first;
-  if (Implies(!takes_first || first == second)) return second;
+  // Z3 spends long on a large choice, such as a float's rounding, and seldom resolves it.
+  const bool small = expr.node()->tree_size <= kMaxChoiceForZ3;
+  const auto follows = [&](const Cond& goal) {
+    return small ? Implies(goal) : FollowsCheaply(goal);
+  };
+  if (follows(takes_first || first == second)) return first;
+  if (follows(!takes_first || first == second)) return second;
   return expr;
 }
 

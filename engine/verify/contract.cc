@@ -41,10 +41,12 @@ Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
       return prover.Prove(goal).kind == Answer::Kind::kProved;
     };
     const bool necessary = proves(!whole || AllOf(*guess));
-    if (necessary && proves(!AllOf(*guess) || whole)) return *guess;
+    const bool readable = IsReadable(whole.expr());
+    const Cond sufficient = !AllOf(*guess) || whole;
+    if (necessary && (readable ? proves(sufficient) : prover.Implies(sufficient))) return *guess;
     // Such as which sizes above 2^24 a float can hold. The plain part is of more use than all of
     // it.
-    if (necessary && !IsReadable(whole.expr())) {
+    if (necessary && !readable) {
       exact = false;
       return *guess;
     }
