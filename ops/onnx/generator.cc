@@ -37,6 +37,10 @@ absl::StatusOr<Expr> FloatStepCount(const TensorInfo& start, const TensorInfo& l
   return Max(count, 0);
 }
 
+Cond HasStepCount(const TensorInfo& start, const TensorInfo& limit, const TensorInfo& delta) {
+  return FloatStepCount(start, limit, delta).ok();
+}
+
 void GiveList(Rule& rule, int opset, const Term& shape, const Term& elements) {
   const Term data = Input(0, "data"), output = Output(0, "output");
   rule.Takes({data})
@@ -77,9 +81,13 @@ void Range(Rule& rule, int opset) {
   const TypeSet integers = kIndices | DType::kI16;
   const Term integral = IsType(start, integers);
   const Term first = start.elements()[0], step = delta.elements()[0];
-  const Term count =
-      Named("count", If(integral, Call("step_count", StepCount, first, limit.elements()[0], step),
-                        Call("float_step_count", FloatStepCount, start, limit, delta)));
+  // Floats that are not followed may give any count, or -1 for none.
+  const Term float_count = If(Call("has_step_count", HasStepCount, start, limit, delta),
+                              Call("float_step_count", FloatStepCount, start, limit, delta),
+                              DataSize("steps", 0, kMaxElements) - 1);
+  const Term count = Named(
+      "count",
+      If(integral, Call("step_count", StepCount, first, limit.elements()[0], step), float_count));
   if (opset >= 27) rule.Accepts({IntAttr("stash_type", 1)});
   rule.Takes({start, limit, delta})
       .Require("type", IsType(start, integers | DType::kF32 | DType::kF64 |

@@ -3,10 +3,27 @@
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/single_value.h"
+#include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 
 namespace shapeproof::onnx {
 namespace {
+
+// The rank stays, so the axes need not be known.
+Exprs KeepAsOne(const Exprs& shape, const Exprs& axes) {
+  Exprs kept = shape;
+  for (int64_t d = 0; d < std::ssize(shape); ++d) {
+    for (const Expr& axis : axes)
+      kept[d] = Select(axis == d || axis == d - std::ssize(shape), 1, kept[d]);
+  }
+  return kept;
+}
+
+// An overflow is no formula, so the runtime applies the rule again once it has the axes.
+Exprs SortKnownAxes(const Exprs& axes, int64_t rank) {
+  Ints known;
+  return Unpack(axes, known).ok() ? shapeproof::SortAxes(known, rank) : Exprs{Expr::Overflow()};
+}
 
 // From opset `input_since` on, the axes are an input.
 void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
@@ -21,11 +38,11 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
       .Require("type", IsType(data, Floats(opset, 13) | integers))
       .Require("axes", If(by_input, IsList(source)) && AreAxes(axes, data.rank()))
       .Gives(output, data.dtype(),
-             If(IntAttr("keepdims", 1) != 0, SetAxesToOne(data.shape(), axes),
+             If(IntAttr("keepdims", 1) != 0, Call("keep_as_one", KeepAsOne, data.shape(), axes),
                 RemoveAxes(data.shape(), axes)))
       .Guarantee("contents", output.contents() == Call("reduced", Reduced, rule.op().c_str(), data,
                                                        SortAxes(axes, data.rank())))
-      .Param("axes", SortAxes(axes, data.rank()));
+      .Param("axes", Call("sort_known_axes", SortKnownAxes, axes, data.rank()));
 }
 
 void Accumulate(Rule& rule, int opset) {

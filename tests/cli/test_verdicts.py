@@ -192,3 +192,15 @@ def test_a_lost_shape_matters_only_where_a_constraint_needs_it(shapeproof, tmp_p
         for last in ("y = Sqrt(r)", "s = Sqrt(r) y = Add(s, x)")
     ]
     assert verdicts == ["guarded", "unknown"]
+
+
+def test_axes_and_float_ranges_may_be_fed(shapeproof, run, tmp_path):
+    model = write_model(tmp_path, "float[a, 3] x, int64[1] k", "r = ReduceSum(x, k) y = Sub(x, r)")
+    assert findings(shapeproof.check(model)[1]) == [("runtime", "ReduceSum.axes")]
+    _, outputs = run(model, {"x": floats(2, 3), "k": np.array([-2])})
+    assert outputs["y"].tolist() == [[-3, -4, -5], [0, -1, -2]]
+
+    model = write_model(tmp_path, "float p, float q", "r = Range(p, q, p) y = Mul(r, q)")
+    assert findings(shapeproof.check(model)[1]) == [("runtime", "Range.nonzero_delta")]
+    assert run(model, {"p": np.float32(0.5), "q": np.float32(2)})[1]["y"].tolist() == [1, 2, 3]
+    assert run(model, {"p": np.float32(0), "q": np.float32(2)})[0].returncode == 1
