@@ -21,9 +21,7 @@ include(cmake/Targets.cmake)
 # From the lowest layer up.
 foreach(layer base solver ops engine/graph engine/formats engine/verify engine/report
               engine/device engine/cpu engine/cuda engine/runtime engine/cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
 
 if(SHAPEPROOF_TESTS)

@@ -130,8 +130,8 @@ int GraphBuilder::NewSpace(std::string prefix) {
   return static_cast<int>(prefixes_.size()) - 1;
 }
 
-bool GraphBuilder::AddAlias(const ValueName& name, ValueName target) {
-  return scopes_.back().aliases.try_emplace(name, std::move(target)).second;
+bool GraphBuilder::AddAlias(const ValueName& name, const ValueName& target) {
+  return scopes_.back().aliases.try_emplace(name, target).second;
 }
 
 void GraphBuilder::Annotate(const ValueName& name, DeclaredType type) {

@@ -33,7 +33,7 @@ class GraphBuilder {
   // A space for names, whose values are called `prefix` + their text.
   int NewSpace(std::string prefix);
   // Makes `name` stand for `target`, which lies in an older space. False if it already has a use.
-  bool AddAlias(const ValueName& name, ValueName target);
+  bool AddAlias(const ValueName& name, const ValueName& target);
 
   // Starts a body. The graph around it must have all its values by now: the body may read them,
   // or hide them behind its own.

@@ -109,11 +109,15 @@ def test_a_join_keeps_the_dims_that_agree(shapeproof, tmp_path):
 
 def test_a_fault_that_contents_can_avoid_is_guarded(shapeproof, tmp_path):
     body = branch("p = Add(x, z)", "q = Neg(x)", "flag")
-    assert shapeproof.check(write_model(tmp_path, X + ", bool flag", body))[1]["verdict"] == "guarded"
+    assert (
+        shapeproof.check(write_model(tmp_path, X + ", bool flag", body))[1]["verdict"] == "guarded"
+    )
     body = PRELUDE + loop("r = Gather(z, i) next = Add(v, r)", "steps, go, z")
     model = write_model(tmp_path, X + ", int64 steps", body)
     assert shapeproof.check(model)[1]["verdict"] == "guarded"
-    assert shapeproof.check(model, "--values", "steps=..4", "--dim", "b=4..")[1]["verdict"] == "proved"
+    assert (
+        shapeproof.check(model, "--values", "steps=..4", "--dim", "b=4..")[1]["verdict"] == "proved"
+    )
 
 
 def test_a_check_in_one_branch_proves_nothing_after_it(shapeproof, tmp_path):
@@ -129,4 +133,7 @@ def test_growth_with_no_formula_is_unknown(shapeproof, tmp_path):
 
 def test_a_scan_state_keeps_its_shape(shapeproof, tmp_path):
     _, report = shapeproof.check(write_model(tmp_path, X, scan("next = Concat<axis = 0>(v, v)")))
-    assert (report["verdict"], report["findings"][0]["constraint"]) == ("invalid", "Scan.state_shape")
+    assert (report["verdict"], report["findings"][0]["constraint"]) == (
+        "invalid",
+        "Scan.state_shape",
+    )
