@@ -19,8 +19,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # From the lowest layer up.
-foreach(layer base solver ops engine/graph engine/formats engine/verify engine/report
-              engine/device engine/cpu engine/cuda engine/runtime engine/cli)
+foreach(layer base solver ops engine/graph engine/formats engine/verify engine/explain
+              engine/report engine/device engine/cpu engine/cuda engine/runtime engine/cli)
   add_subdirectory(${layer})
 endforeach()
 

@@ -1,4 +1,5 @@
-add_executable(shapeproof arguments.cc commands.cc main.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(shapeproof ${sources})
 shapeproof_configure(shapeproof)
 target_compile_definitions(shapeproof PRIVATE SHAPEPROOF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shapeproof PRIVATE

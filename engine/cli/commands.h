@@ -4,6 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "engine/cli/arguments.h"
+#include "engine/verify/verifier.h"
 
 namespace shapeproof {
 
@@ -19,5 +20,13 @@ struct CommandResult {
 
 // kFailedPrecondition means that an input failed a check, or that an invalid model was run.
 absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments);
+
+// Each is in a file of its own.
+absl::StatusOr<CommandResult> Annotate(const Arguments& arguments);
+absl::StatusOr<CommandResult> Check(const Arguments& arguments);
+absl::StatusOr<CommandResult> Ops(const Arguments& arguments);
+absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments);
+
+VerifyOptions OptionsOf(const Arguments& arguments);
 
 }  // namespace shapeproof

@@ -45,6 +45,14 @@ struct Subgraph {
   std::vector<ValueId> outputs;
 };
 
+// Where a node came from in the author's program. What the exporter did not record is empty, or 0.
+struct Origin {
+  std::string module = {};  // "encoder.layer.0.attention"
+  std::string file = {};
+  int line = 0;
+  std::string code = {};  // The text of that line.
+};
+
 struct Node {
   std::string name;    // Never empty.
   std::string domain;  // Empty for the standard ONNX operators.
@@ -54,6 +62,7 @@ struct Node {
   std::vector<ValueId> outputs;
   Attributes attributes;
   std::map<std::string, Subgraph> bodies = {};  // By attribute name.
+  Origin origin = {};
 };
 
 // Every value is a graph input, a constant or the output of one node. A node comes after those

@@ -59,7 +59,10 @@ Json ObligationsJson(const Analysis& analysis) {
 
 }  // namespace
 
-std::string JsonReport(const Graph& graph, const Analysis& analysis, bool all_values) {
+std::string JsonReport(const Report& report) {
+  const Graph& graph = report.graph;
+  const Analysis& analysis = report.analysis;
+  const bool all_values = report.all_values;
   Json json = {{"format", kFormat},
                {"verdict", VerdictName(analysis.verdict)},
                {"obligations", ObligationsJson(analysis)},

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "engine/explain/explanation.h"
 #include "engine/graph/graph.h"
 #include "engine/verify/analysis.h"
 #include "ops/lang/rule.h"
@@ -11,9 +12,19 @@ namespace shapeproof {
 const char* VerdictName(Verdict verdict);
 const char* OutcomeName(Outcome outcome);
 
-// With `all_values`, the type of every value is listed, not only those of the outputs.
-std::string TextReport(const Graph& graph, const Analysis& analysis, bool all_values);
-std::string JsonReport(const Graph& graph, const Analysis& analysis, bool all_values);
+// What every format is written from.
+struct Report {
+  const Graph& graph;
+  const Analysis& analysis;
+  const Explanation& explanation;
+  std::string model_path;
+  // The type of every value is listed, not only those of the outputs.
+  bool all_values = false;
+  bool colour = false;  // For text.
+};
+
+std::string TextReport(const Report& report);
+std::string JsonReport(const Report& report);
 
 // An operator's requirements and guarantees.
 std::string RuleText(const Rule& rule);

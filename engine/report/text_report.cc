@@ -37,7 +37,10 @@ std::string ChoiceText(const DTypeChoice& choice) {
 
 }  // namespace
 
-std::string TextReport(const Graph& graph, const Analysis& analysis, bool all_values) {
+std::string TextReport(const Report& report) {
+  const Graph& graph = report.graph;
+  const Analysis& analysis = report.analysis;
+  const bool all_values = report.all_values;
   std::string text;
   const auto line = [&](const auto&... pieces) {
     absl::StrAppend(&text, Printable(absl::StrCat(pieces...)), "\n");

@@ -34,6 +34,25 @@ struct Finding {
   std::string message;
   std::optional<Counterexample> counterexample = {};
   DTypeChoice dtypes = {};
+  const Node* at = nullptr;  // Null for a finding about the whole graph.
+  // Its place in the `obligations` of the analysis for its dtypes, or -1 if it has no formula.
+  int obligation = -1;
+};
+
+// An obligation and what became of it.
+struct Decided {
+  const Node* node = nullptr;  // At any depth. After a split, a node is met once for each branch.
+  Obligation obligation;
+  Outcome outcome = Outcome::kProved;
+  // What it may lean on, beyond the symbols' own ranges.
+  std::shared_ptr<const std::vector<Cond>> facts = nullptr;
+};
+
+// A symbol that stands for one element of a small integer tensor.
+struct ElementSymbol {
+  const ExprNode* symbol = nullptr;
+  ValueId value = kNoValue;
+  int64_t position = 0;  // Row-major.
 };
 
 struct Contract {
@@ -53,7 +72,7 @@ struct NodeAnalysis {
   std::map<std::string, Exprs> params;
 };
 
-// All that verification found out. It refers to its graph's constants.
+// All that verification found out. It refers to its graph's nodes and constants.
 //
 // Each formula and each proof may lean on the checks of the nodes before its own, so the nodes must
 // run in the graph's order.
@@ -61,6 +80,8 @@ struct Analysis {
   int Count(Outcome outcome) const;
   // For a graph that some allowed input can run.
   Verdict VerdictOfFindings() const;
+  // This analysis or one of `other_choices`.
+  const Analysis& ForChoice(const DTypeChoice& choice) const;
 
   std::unique_ptr<ExprPool> pool;
   Domain domain;
@@ -68,9 +89,14 @@ struct Analysis {
   std::vector<Finding> findings;
   // Under --dtype, each choice. The fields below are those of the first that some input can run.
   std::vector<std::pair<DTypeChoice, Verdict>> choices;
+  std::vector<Analysis> other_choices;
+  DTypeChoice dtypes;
   Contract contract;
   std::vector<TensorInfo> values;   // By ValueId, as each is when it is made.
   std::vector<NodeAnalysis> nodes;  // In the graph's order.
+  // In the order of the walk. Those that are proved are here only if `keep_proofs` was asked for.
+  std::vector<Decided> obligations;
+  std::vector<ElementSymbol> element_symbols;
 };
 
 }  // namespace shapeproof

@@ -92,6 +92,9 @@ Analysis MergeChoices(const std::vector<DTypeChoice>& choices, std::vector<Analy
   }
   if (!merged.choices.empty()) merged.findings = std::move(findings);
   if (runs(merged)) merged.verdict = merged.VerdictOfFindings();
+  for (Analysis& other : analyses) {
+    if (&other != &merged) merged.other_choices.push_back(std::move(other));
+  }
   return std::move(merged);
 }
 

@@ -11,6 +11,7 @@ namespace {
 absl::StatusOr<Analysis> Analyse(const Graph& graph, const DomainFlags& flags,
                                  const DomainPart& part, bool is_replay, Z3Backend& z3) {
   Analysis analysis;
+  analysis.dtypes = part.dtypes;
   analysis.pool = std::make_unique<ExprPool>();
   SP_ASSIGN_OR_RETURN(analysis.domain, MakeDomain(graph, flags, *analysis.pool, part));
   // The rules are applied again to plain numbers, where no simplification can have misled them.
@@ -38,6 +39,13 @@ Verdict Analysis::VerdictOfFindings() const {
   if (Count(Outcome::kRefuted) > 0) return Verdict::kRefuted;
   if (Count(Outcome::kUnknown) > 0) return Verdict::kUnknown;
   return Count(Outcome::kRuntime) > 0 ? Verdict::kGuarded : Verdict::kProved;
+}
+
+const Analysis& Analysis::ForChoice(const DTypeChoice& choice) const {
+  for (const Analysis& other : other_choices) {
+    if (other.dtypes == choice) return other;
+  }
+  return *this;
 }
 
 absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "engine/graph/graph.h"
@@ -16,6 +18,10 @@ struct VerifyOptions {
   bool shorten_contract = true;
   // The dtypes of the inputs that will be fed, which pick one of the choices that --dtype allows.
   DTypeChoice fed = {};
+  // Whether Analysis::obligations lists the proved ones too.
+  bool keep_proofs = false;
+  // Told, as the walk goes, how many of the graph's nodes are done.
+  std::function<void(size_t done)> progress = nullptr;
 };
 
 // Decides every obligation of the graph over the domain. A fault of the graph is a verdict; only a

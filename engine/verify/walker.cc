@@ -222,6 +222,9 @@ std::optional<Exprs> Walker::Elements(ValueId id) {
                            : Hidden(absl::StrCat(graph_.values[id].name, "[", i, "]"),
                                     Max(bounds.low, range.low), Min(bounds.high, range.high),
                                     from_contents));
+    if (elements.back().kind() == ExprKind::kSymbol && !elements.back().Is(bounds.low)) {
+      analysis_.element_symbols.push_back({elements.back().node(), id, i});
+    }
   }
   return Refine(id).contents.elements = elements;
 }
@@ -257,6 +260,7 @@ void Walker::Report(const Node& node, Finding finding) {
   if (guessing_) return;
   finding.node = node.name;
   finding.op = node.op;
+  finding.at = &node;
   // After a split, a node is visited once for each branch.
   const bool repeats =
       finding.outcome != Outcome::kRefuted &&
@@ -265,6 +269,12 @@ void Walker::Report(const Node& node, Finding finding) {
                old.constraint == finding.constraint && old.message == finding.message;
       });
   if (!repeats) analysis_.findings.push_back(std::move(finding));
+}
+
+int Walker::Record(const Node& node, const Obligation& obligation, Outcome outcome) {
+  if (guessing_) return -1;
+  analysis_.obligations.push_back({&node, obligation, outcome});
+  return static_cast<int>(analysis_.obligations.size()) - 1;
 }
 
 void Walker::GiveUp(const Node& node, const std::string& constraint, const absl::Status& why) {
@@ -303,6 +313,7 @@ bool Walker::Decide(const Node& node, Obligation obligation) {
       if (!finding.counterexample && !decision.always) finding.outcome = Outcome::kUnknown;
     }
     invalid_ |= decision.always;
+    finding.obligation = Record(node, obligation, finding.outcome);
     Report(node, std::move(finding));
   }
   stuck_ = invalid_ || obligation.condition.IsFalse();
@@ -328,8 +339,10 @@ bool Walker::DecideElements(const Node& node, Obligation obligation) {
   obligation.message = Describe(*obligation.elements, name);
   // If the shapes alone decide these elements, some shape may fail whatever the contents.
   if (!known_[id].from_contents) judge_.MarkInexact();
-  Report(node, {known_[id].from_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "",
-                obligation.id, obligation.message.Text()});
+  Finding finding = {known_[id].from_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "",
+                     obligation.id, obligation.message.Text()};
+  finding.obligation = Record(node, obligation, finding.outcome);
+  Report(node, std::move(finding));
   Narrow(Refine(id), *obligation.elements);
   result_->checks.push_back(std::move(obligation));
   return true;

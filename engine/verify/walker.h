@@ -60,6 +60,7 @@ class Walker {
   bool Require(const Node& node, const char* id, const Cond& condition, const Message& message);
   bool DecideElements(const Node& node, Obligation obligation);
   void Report(const Node& node, Finding finding);
+  int Record(const Node& node, const Obligation& obligation, Outcome outcome);
   void GiveUp(const Node& node, const std::string& constraint, const absl::Status& why);
   Counterexample MakeCounterexample(const Message& message, const Decision& decision) const;
 

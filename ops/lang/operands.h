@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct Operands {
       nullptr;
   // Whether a value lies in a range, from facts beyond its symbols' own ranges.
   std::function<bool(const Expr&, const Interval&)> stays_within = nullptr;
+  // Whether obligations that are plainly true get a claim too.
+  bool claim_all = false;
 };
 
 // Position k of the input's last axis is held to the k-th range, or all to the only one.
@@ -34,6 +37,8 @@ struct ElementCondition {
   bool forbidden = false;  // Elements must lie outside their range.
 };
 
+struct Claim;
+
 // One thing that must hold for a node to run: a requirement, or one axis of it.
 struct Obligation {
   std::string id;
@@ -41,6 +46,8 @@ struct Obligation {
   std::optional<ElementCondition> elements = {};  // If set, it stands in place of `condition`.
   Message message = {};
   bool advisory = false;
+  // `condition` as the rule wrote it. May be null.
+  std::shared_ptr<const Claim> claim = nullptr;
 };
 
 }  // namespace shapeproof

@@ -39,6 +39,13 @@ Rule& Rule::Require(const std::string& id, const Term& condition, const char* ex
   return *this;
 }
 
+Rule& Rule::Tolerated(const std::string& id) {
+  for (Constraint& requirement : requirements_) {
+    requirement.tolerated |= requirement.id == op_ + "." + id;
+  }
+  return *this;
+}
+
 Rule& Rule::Advise(const std::string& id, const Term& condition, const char* explanation) {
   requirements_.push_back({op_ + "." + id, Adopt(condition), explanation, true});
   return *this;

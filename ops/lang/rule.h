@@ -15,6 +15,8 @@ struct Constraint {
   std::string explanation;
   // Breaking it is a portability warning, not a failure.
   bool advisory = false;
+  // The specification demands it, but ONNX Runtime runs some nodes that break it.
+  bool tolerated = false;
 };
 
 // How an output follows from the inputs, read off the guarantees.
@@ -41,6 +43,8 @@ class Rule {
 
   // In order: each may lean on those before it.
   Rule& Require(const std::string& id, const Term& condition, const char* explanation = "");
+  // Marks the requirements with this id as ones that ONNX Runtime does not always enforce.
+  Rule& Tolerated(const std::string& id);
   Rule& Advise(const std::string& id, const Term& condition, const char* explanation);
   // `output.dtype() == ...`, `output.shape() == ...` or `output.contents() == ...`, or several
   // joined by &&. Contents are stated as true integers; wrapping to the dtype is done for the rule.

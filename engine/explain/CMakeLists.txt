@@ -1,0 +1,3 @@
+shapeproof_library(explain
+  SOURCES explainer.cc
+  PUBLIC shapeproof_verify)
