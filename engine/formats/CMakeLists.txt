@@ -8,6 +8,7 @@ shapeproof_library(formats
     onnx_function.cc
     onnx_graph.cc
     onnx_node.cc
+    onnx_origin.cc
     onnx_reader.cc
     onnx_tensor.cc
     onnx_value_info.cc

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx_node.h"
+#include "engine/formats/onnx_origin.h"
 #include "engine/formats/onnx_tensor.h"
 #include "engine/formats/onnx_value_info.h"
 #include "engine/formats/wire.h"
@@ -41,6 +42,7 @@ struct Frame {
   std::string prefix;  // Of the names of its nodes.
   int space = 0;
   BoundAttributes attributes;
+  Origin origin;  // Of the call.
 };
 
 struct PendingBody {
@@ -197,10 +199,12 @@ class GraphReader {
     SP_ASSIGN_OR_RETURN(OnnxNode read, ReadOnnxNode(message, node_count_++));
     Node& node = read.node;
     node.name.insert(0, frame->prefix);
+    if (frame->function != nullptr) InheritOrigin(frame->origin, node.origin);
     SP_ASSIGN_OR_RETURN(node.opset, OpsetOf(node, *frame));
     SP_ASSIGN_OR_RETURN(BoundAttributes attributes, BindAttributes(read, frame));
     if (in_call_) {
       size_t bytes = message.size() + (1 + read.outputs.size()) * frame->prefix.size();
+      bytes += node.origin.module.size() + node.origin.file.size() + node.origin.code.size();
       for (const auto& entry : attributes) bytes += entry.second.message.size();
       SP_RETURN_IF_ERROR(CountInlined(bytes));
     }
@@ -252,8 +256,9 @@ class GraphReader {
       attributes.try_emplace(header.name, BoundAttribute{message, header.graph, nullptr});
     }
     const std::string prefix = call.node.name + "/";
-    const auto frame = std::make_shared<const Frame>(
-        Frame{&function, caller, prefix, builder_.NewSpace(prefix), std::move(attributes)});
+    const auto frame =
+        std::make_shared<const Frame>(Frame{&function, caller, prefix, builder_.NewSpace(prefix),
+                                            std::move(attributes), call.node.origin});
     SP_RETURN_IF_ERROR(Within(place, BindValues(call, *frame)));
 
     const bool was_in_call = std::exchange(in_call_, true);

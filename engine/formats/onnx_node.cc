@@ -5,6 +5,7 @@
 
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
+#include "engine/formats/onnx_origin.h"
 #include "engine/formats/onnx_value_info.h"
 #include "engine/formats/wire.h"
 
@@ -150,6 +151,7 @@ std::string CanonicalDomain(std::string domain) {
 absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index) {
   OnnxNode read;
   Node& node = read.node;
+  OriginRecord record;
   for (auto fields = wire::Fields(message); fields.next();) {
     switch (fields.tag_and_type()) {
       case Bytes(1):
@@ -159,7 +161,7 @@ absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index) {
         read.outputs.push_back(fields.get_string());
         break;
       case Bytes(3):
-        node.name = fields.get_string();
+        node.name = record.name = wire::View(fields);
         break;
       case Bytes(4):
         node.op = fields.get_string();
@@ -167,11 +169,17 @@ absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index) {
       case Bytes(5):
         read.attributes.push_back(wire::View(fields));
         break;
+      case Bytes(6):
+        record.doc_string = wire::View(fields);
+        break;
       case Bytes(7):
         node.domain = CanonicalDomain(fields.get_string());
         break;
       case Bytes(8):
         read.overload = fields.get_string();
+        break;
+      case Bytes(9):
+        record.AddProperty(wire::View(fields));
         break;
       default:
         fields.skip();
@@ -179,6 +187,7 @@ absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index) {
   }
   if (node.op.empty()) return Malformed("node number ", index, " names no operator");
   if (node.name.empty()) node.name = absl::StrCat(node.op, "_", index);
+  if (!read.IsConstant()) node.origin = ReadOrigin(record);
   return read;
 }
 
