@@ -20,7 +20,8 @@ include(cmake/Targets.cmake)
 
 # From the lowest layer up.
 foreach(layer base solver ops engine/graph engine/formats engine/verify engine/explain
-              engine/report engine/device engine/cpu engine/cuda engine/runtime engine/cli)
+              engine/report engine/device engine/cpu engine/cuda engine/plan engine/passes
+              engine/runtime engine/cli)
   add_subdirectory(${layer})
 endforeach()
 

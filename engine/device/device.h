@@ -6,14 +6,18 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "engine/device/call_memo.h"
 #include "ops/types/attribute.h"
 #include "ops/types/tensor.h"
 
 namespace shapeproof {
+
+class Scratch;
 
 // A dense row-major tensor in a device's memory. An operand that is left out has DType::kUnknown.
 struct DeviceTensor {
@@ -33,21 +37,39 @@ struct KernelRequest {
   std::vector<DType> output_dtypes;
   // One for each input: the tensor if it is a constant, otherwise null. Outlives the kernel.
   std::vector<const StoredTensor*> constants;
+  std::string domain = {};  // Empty for the standard operators and for fused steps.
+  int opset = 0;            // 0 for a fused step.
 };
 
 // One launch. Every constraint of the operator holds, and the outputs are allocated at their final
-// shapes, apart from the inputs. At least one output has elements; an input may have none.
+// shapes, apart from the inputs. At least one output has elements; an input may have none. Operands
+// are aligned for their dtype only.
 struct KernelCall {
   std::vector<DeviceTensor> inputs;
   std::vector<DeviceTensor> outputs;
   KernelParams params;
+  Scratch* scratch = nullptr;
+  // Whether Kernel::Measure has just run on these inputs.
+  bool measured = false;
+  mutable CallMemo memo = {};
 };
 
+// Many threads may launch one kernel at once, each with a call of its own. So a kernel keeps only
+// what never changes once it is made, such as packed weights. A launch should not allocate: working
+// memory comes from `call.scratch`, and what follows from the shapes goes in `call.memo`.
 class Kernel {
  public:
   virtual ~Kernel() = default;
 
   virtual absl::Status Launch(const KernelCall& call) = 0;
+
+  // The value of the DataSize in the operator's rule, such as how many elements are not zero. The
+  // constraints hold, and only the inputs, the params and the scratch of `call` are set. It is
+  // asked before Launch, unless the rule's bounds leave one value. The scratch is rewound between
+  // the two but keeps its contents, so Launch can pick up work that was done here.
+  virtual absl::StatusOr<int64_t> Measure(const KernelCall& /*call*/) {
+    return absl::UnimplementedError("there is no kernel to find the size of its output");
+  }
 
   // False for an input whose `data` may be null: a weight that the kernel packed when it was made.
   virtual bool Reads(int /*input*/) const { return true; }
@@ -61,13 +83,17 @@ struct ElementRanges {
 };
 
 // Where tensors live and kernels run. Work takes effect in the order in which it was asked for.
-// One thread at a time may use a device and its kernels, which must not outlive it.
+// Its kernels must not outlive it.
 class Device {
  public:
   virtual ~Device() = default;
 
   // True if kernels can be handed a host Tensor's memory as it is.
   virtual bool SharesHostMemory() const = 0;
+  // False if only one thread at a time may use the device and its kernels.
+  virtual bool IsThreadSafe() const { return false; }
+  // Whether it has kernels for the steps that the passes make.
+  virtual bool RunsFusedSteps() const { return false; }
   // Aligned to 64 bytes or more.
   virtual absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) = 0;
   // Both are done with the host memory when they return.
@@ -80,6 +106,46 @@ class Device {
   // The flat position of the first element that breaks `ranges`, if one does.
   virtual absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
                                                                const ElementRanges& ranges) = 0;
+};
+
+// Working memory on a device for one launch. It is kept between launches, so a steady run finds it
+// ready. Only the launching thread may take from it; it can hand parts to its workers.
+class Scratch {
+ public:
+  explicit Scratch(Device& device) : device_(device) {}
+
+  // Room for `count` elements, not initialised, aligned to 64 bytes, and apart from all else taken
+  // in this launch. After a rewind, the same requests in the same order get the same memory.
+  template <typename T>
+  absl::StatusOr<T*> Take(int64_t count) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, sizeof(T), &bytes)) {
+      return absl::ResourceExhaustedError("a kernel needs too much working memory");
+    }
+    if (taken_ == blocks_.size()) blocks_.emplace_back();
+    Block& block = blocks_[taken_];
+    if (block.memory == nullptr || block.bytes < bytes) {
+      block = {};
+      absl::StatusOr<std::shared_ptr<void>> memory = device_.Allocate(bytes);
+      if (!memory.ok()) return memory.status();
+      block = {*std::move(memory), bytes};
+    }
+    ++taken_;
+    return static_cast<T*>(block.memory.get());
+  }
+
+  // Whoever launches a kernel calls this first.
+  void Rewind() { taken_ = 0; }
+
+ private:
+  struct Block {
+    std::shared_ptr<void> memory;
+    size_t bytes = 0;
+  };
+
+  Device& device_;
+  std::vector<Block> blocks_;
+  size_t taken_ = 0;
 };
 
 }  // namespace shapeproof

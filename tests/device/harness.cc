@@ -58,7 +58,8 @@ absl::StatusOr<std::vector<Tensor>> RunCase(Device& device, const Case& test) {
   SP_ASSIGN_OR_RETURN(const auto kernel, device.CreateKernel(request));
 
   Uploader uploader = {device};
-  KernelCall call = {{}, {}, test.params};
+  Scratch scratch(device);
+  KernelCall call = {{}, {}, test.params, &scratch};
   for (size_t i = 0; i < test.inputs.size(); ++i) {
     SP_ASSIGN_OR_RETURN(call.inputs.emplace_back(), uploader.Upload(test.inputs[i]));
     if (!kernel->Reads(static_cast<int>(i))) call.inputs[i].data = nullptr;

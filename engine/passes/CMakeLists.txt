@@ -1,0 +1,1 @@
+shapeproof_library(passes SOURCES passes.cc PUBLIC shapeproof_plan)

@@ -1,0 +1,1 @@
+shapeproof_library(plan SOURCES program.cc PUBLIC shapeproof_graph shapeproof_ops)

@@ -1,0 +1,80 @@
+// What a run does, as a list of steps over symbolic shapes. Passes rewrite it.
+//
+// A proof may lean on any check before it in the graph. Checks on dims alone run before all steps,
+// and every other check is a step, or part of a kConcrete one. So a pass may drop, add and merge
+// kKernel and kView steps and do their work later than before, but never ahead of a kCheck or
+// kConcrete step that came before them. A fused step is safe in the place of its last part.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/graph/graph.h"
+#include "ops/lang/operands.h"
+#include "ops/types/tensor_info.h"
+
+namespace shapeproof {
+
+struct ProgramValue {
+  std::string name;
+  // `type.shape` is set only if the input dims give it, as they do for every operand of a kKernel
+  // or kView step. `type.contents` is what was proved of the elements.
+  TensorInfo type;
+  // From the file, or folded. Loading a large one may compute it anew each time.
+  std::optional<StoredTensor> constant = {};
+};
+
+enum class StepKind : uint8_t {
+  // Launches the device's kernel for `op`.
+  kKernel,
+  // Its one output is the memory of its one input, from element `offset` on. It costs nothing.
+  kView,
+  // Its one output has `type.contents.elements` that are formulas of the input dims. No inputs.
+  kFormula,
+  // Holds the elements of its one input to `check`. No outputs. Passes leave it as it is.
+  kCheck,
+  // Runs `node` by applying its rule to the actual tensors: control flow, and all whose shapes
+  // depend on contents. `inputs` ends with what its bodies read. Passes leave it as it is, and keep
+  // the values that it reads.
+  kConcrete,
+};
+
+struct Step {
+  StepKind kind = StepKind::kKernel;
+  // A pass may use a name of its own, which has no rule. `bench` adds up times by this name.
+  std::string op;
+  std::vector<ValueId> inputs = {};   // kNoValue where one is left out.
+  std::vector<ValueId> outputs = {};  // Only a kConcrete step leaves one out.
+  Attributes attributes = {};
+  std::map<std::string, Exprs> params = {};  // Formulas of the input dims.
+  // The node that errors name; may be null. If `op` is the node's own, so are domain and opset.
+  const Node* node = nullptr;
+  // An input that the kernel can overwrite with its first output. They share memory if they have
+  // the same size in bytes and nothing else needs that input's, here or later. -1 for none.
+  int in_place = -1;
+  Expr offset = 0;                    // For kView.
+  const Obligation* check = nullptr;  // For kCheck.
+};
+
+struct Program {
+  // References to values stay good.
+  ValueId AddValue(std::string name, DType dtype, Exprs shape);
+  ValueId AddConstant(std::string name, StoredTensor tensor);
+
+  // By ValueId: how many times steps and the graph's outputs read the value.
+  std::vector<int> CountReads() const;
+  // By ValueId: the place of the step that makes the value, or -1.
+  std::vector<int> FindMakers() const;
+  // Drops the steps that check nothing and whose outputs nothing reads.
+  void DropDeadSteps();
+
+  std::deque<ProgramValue> values;  // The graph's come first, under the same ids.
+  std::vector<Step> steps;          // Each value is made once, before it is read.
+  std::vector<ValueId> inputs;      // Passes change neither list.
+  std::vector<ValueId> outputs;
+};
+
+}  // namespace shapeproof
