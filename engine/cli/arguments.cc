@@ -23,8 +23,9 @@ CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, 
   repeated("--rank", to.domain.ranks, "INPUT=N", "The rank of an input that declares none");
   command->add_option("--timeout", to.timeout_seconds, "The solver's time in all (default 20)")
       ->type_name("SECONDS");
-  command->add_option("--format", to.format, "What to print")
-      ->check(CLI::IsMember({"text", "json"}));
+  std::vector<std::string> formats = {"text", "json"};
+  if (command->get_name() == "check") formats.insert(formats.end(), {"sarif", "html"});
+  command->add_option("--format", to.format, "What to print")->check(CLI::IsMember(formats));
   return command;
 }
 
@@ -60,8 +61,10 @@ void AddCommands(CLI::App& app, Arguments& to) {
       ->type_name("ANNOTATED.onnx")
       ->required();
 
-  app.add_subcommand("ops", "List the operators, or show the constraints of one")
-      ->add_option("OPERATOR", to.op, "An operator's name, such as Gather");
+  CLI::App* ops = app.add_subcommand("ops", "List the operators, or show the constraints of one");
+  ops->add_option("OPERATOR", to.op, "An operator's name, such as Gather");
+  ops->add_option("--format", to.format, "markdown prints the reference page")
+      ->check(CLI::IsMember({"text", "markdown"}));
 }
 
 }  // namespace

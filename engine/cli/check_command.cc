@@ -21,7 +21,10 @@ absl::StatusOr<CommandResult> Check(const Arguments& arguments) {
   const VerifyOptions options = OptionsOf(arguments);
   SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph, options));
   const Explanation explanation = Explain(graph, options, analysis);
-  const auto write = arguments.format == "json" ? JsonReport : TextReport;
+  const auto write = arguments.format == "json"    ? JsonReport
+                     : arguments.format == "sarif" ? SarifReport
+                     : arguments.format == "html"  ? HtmlReport
+                                                   : TextReport;
   CommandResult result = {write({graph, analysis, explanation, arguments.model, arguments.shapes}),
                           ExitCode(analysis.verdict, arguments.strict)};
   if (arguments.output.empty()) return result;

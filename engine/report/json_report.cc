@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "engine/report/phrases.h"
 #include "engine/report/report.h"
 #include "solver/printer.h"
 
@@ -28,20 +29,74 @@ Json ChoiceJson(const DTypeChoice& choice) {
   return json;
 }
 
-Json FindingJson(const Finding& finding) {
+Json DimsJson(const DimSizes& sizes) {
+  Json json = Json::object();
+  for (const auto& [name, size] : sizes) json[name] = static_cast<int64_t>(size);
+  return json;
+}
+
+// An optional key is left out, rather than empty.
+void SetIfAny(Json& object, const char* key, const Json& value) {
+  if (!value.empty() && value != "") object[key] = value;
+}
+
+Json OriginJson(const Origin& origin) {
+  Json json;
+  SetIfAny(json, "module", origin.module);
+  SetIfAny(json, "file", origin.file);
+  if (origin.line > 0) json["line"] = origin.line;
+  SetIfAny(json, "code", origin.code);
+  return json;
+}
+
+Json SideJson(const Side& side) {
+  Json json;
+  SetIfAny(json, "term", side.term);
+  json["formula"] = side.formula;
+  SetIfAny(json, "concrete", side.number);
+  return json;
+}
+
+Json StepJson(const Graph& graph, const TraceStep& step) {
+  const Value& value = graph.values[step.value];
+  Json json = {{"value", value.name}, {"kind", step.node != nullptr ? "node" : SourceKind(value)}};
+  if (step.node != nullptr) {
+    json["node"] = step.node->name;
+    json["op"] = step.node->op;
+    SetIfAny(json, "origin", OriginJson(step.node->origin));
+  }
+  json["formula"] = step.formula;
+  SetIfAny(json, "concrete", step.number);
+  return json;
+}
+
+Json DiagnosticJson(const Graph& graph, const Diagnostic& diagnostic) {
+  const Finding& finding = diagnostic.finding;
   Json json = {{"status", OutcomeName(finding.outcome)},
                {"node", finding.node},
                {"op", finding.op},
                {"constraint", finding.constraint},
-               {"message", finding.message}};
-  if (!finding.dtypes.empty()) json["dtypes"] = ChoiceJson(finding.dtypes);
-  if (!finding.counterexample) return json;
-  Json dims = Json::object();
-  for (const auto& [name, size] : finding.counterexample->dims) {
-    dims[name] = static_cast<int64_t>(size);
+               {"message", finding.message},
+               {"count", 1 + diagnostic.repeats.size()}};
+  for (const Node* node : diagnostic.repeats) json["other_nodes"].push_back(node->name);
+  if (finding.at != nullptr) SetIfAny(json, "origin", OriginJson(finding.at->origin));
+  SetIfAny(json, "dtypes", ChoiceJson(finding.dtypes));
+  if (const auto& example = finding.counterexample) {
+    json["counterexample"] = {{"dims", DimsJson(example->dims)}, {"message", example->message}};
+    SetIfAny(json["counterexample"], "dtypes", ChoiceJson(finding.dtypes));
   }
-  json["counterexample"] = {{"dims", dims}, {"message", finding.counterexample->message}};
-  if (!finding.dtypes.empty()) json["counterexample"]["dtypes"] = json["dtypes"];
+  for (const DimSizes& sizes : diagnostic.nearest) {
+    json["nearest"].push_back({{"dims", DimsJson(sizes)}});
+  }
+  SetIfAny(json, "rule", diagnostic.rule);
+  for (const Side& side : diagnostic.sides) json["sides"].push_back(SideJson(side));
+  for (const Trace& trace : diagnostic.traces) {
+    Json steps;
+    for (const TraceStep& step : trace) steps.push_back(StepJson(graph, step));
+    if (!steps.empty()) json["traces"].push_back({{"steps", steps}});
+  }
+  SetIfAny(json, "clashes", diagnostic.clashes);
+  SetIfAny(json, "notes", diagnostic.notes);
   return json;
 }
 
@@ -62,24 +117,28 @@ Json ObligationsJson(const Analysis& analysis) {
 std::string JsonReport(const Report& report) {
   const Graph& graph = report.graph;
   const Analysis& analysis = report.analysis;
-  const bool all_values = report.all_values;
+  const Explanation& explanation = report.explanation;
   Json json = {{"format", kFormat},
                {"verdict", VerdictName(analysis.verdict)},
                {"obligations", ObligationsJson(analysis)},
                {"findings", Json::array()},
                {"contract", {{"requires", Json::array()}, {"exact", analysis.contract.exact}}},
                {"outputs", Json::array()}};
-  for (const Finding& finding : analysis.findings) json["findings"].push_back(FindingJson(finding));
+  for (const Diagnostic& diagnostic : explanation.diagnostics) {
+    json["findings"].push_back(DiagnosticJson(graph, diagnostic));
+  }
+  SetIfAny(json, "notes", explanation.notes);
   for (const auto& [choice, verdict] : analysis.choices) {
     json["dtypes"].push_back({{"inputs", ChoiceJson(choice)}, {"verdict", VerdictName(verdict)}});
   }
   for (const Cond& condition : analysis.contract.conditions) {
     json["contract"]["requires"].push_back(ToString(condition));
   }
+  if (explanation.suggest) json["contract"]["suggest"] = *explanation.suggest;
   for (const ValueId id : graph.outputs) {
     json["outputs"].push_back(ValueJson(graph.values[id], analysis.values[id]));
   }
-  for (size_t id = 0; all_values && id < graph.values.size(); ++id) {
+  for (size_t id = 0; report.all_values && id < graph.values.size(); ++id) {
     json["tensors"].push_back(ValueJson(graph.values[id], analysis.values[id]));
   }
   // All in ASCII, so that no name can reach a terminal as a control code.

@@ -5,7 +5,6 @@
 #include "engine/explain/explanation.h"
 #include "engine/graph/graph.h"
 #include "engine/verify/analysis.h"
-#include "ops/lang/rule.h"
 
 namespace shapeproof {
 
@@ -25,8 +24,7 @@ struct Report {
 
 std::string TextReport(const Report& report);
 std::string JsonReport(const Report& report);
-
-// An operator's requirements and guarantees.
-std::string RuleText(const Rule& rule);
+std::string SarifReport(const Report& report);
+std::string HtmlReport(const Report& report);
 
 }  // namespace shapeproof
