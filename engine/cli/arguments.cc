@@ -36,6 +36,7 @@ void AddRunOptions(CLI::App* command, Arguments& to) {
       ->check(CLI::Range(1, kMaxThreads));
   command->add_option("--checks", to.checks, "Which checks run (default unproven)")
       ->check(CLI::IsMember({"unproven", "all"}));
+  command->add_flag("--no-fusion", to.no_fusion, "Run each operator by itself");
 }
 
 void AddCommands(CLI::App& app, Arguments& to) {
@@ -54,6 +55,8 @@ void AddCommands(CLI::App& app, Arguments& to) {
       ->type_name("IN.npz");
   bench->add_option("--output", to.output, "Where the outputs go")->type_name("OUT.npz");
   bench->add_option("--runs", to.runs, "Timed runs (default 20)")->check(CLI::Range(1, 10'000'000));
+  bench->add_option("--by", to.by, "Also give the time of each operator, or of each node")
+      ->check(CLI::IsMember({"operator", "node"}));
   AddRunOptions(bench, to);
 
   AddModelCommand(app, "annotate", "Write the inferred types into a copy of the model", to)

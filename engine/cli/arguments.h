@@ -23,7 +23,9 @@ struct Arguments {
   std::string device = "cpu";
   int threads = 0;
   std::string checks = "unproven";
+  bool no_fusion = false;
   int runs = 20;
+  std::string by;
 
   std::string op;
 };

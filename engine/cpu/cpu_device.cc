@@ -1,5 +1,6 @@
 #include "engine/cpu/cpu_device.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -18,6 +19,8 @@ class CpuDevice final : public Device {
   explicit CpuDevice(ThreadPool pool) : cpu_{std::move(pool), SelectSimdGemm(), SelectSimdRows()} {}
 
   bool SharesHostMemory() const override { return true; }
+  bool IsThreadSafe() const override { return true; }
+  bool RunsFusedSteps() const override { return true; }
 
   absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
     return AllocateAligned(bytes);
@@ -30,6 +33,14 @@ class CpuDevice final : public Device {
 
   absl::Status Download(const void* device, void* host, size_t bytes) override {
     if (bytes > 0) std::memcpy(host, device, bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status CopyRows(const RowCopy& copy) override {
+    for (size_t i = 0; i < copy.rows && copy.row_bytes > 0; ++i) {
+      std::memcpy(copy.target + i * copy.target_pitch, copy.source + i * copy.source_pitch,
+                  copy.row_bytes);
+    }
     return absl::OkStatus();
   }
 
@@ -48,6 +59,17 @@ class CpuDevice final : public Device {
                               ranges.low.data(),      ranges.high.data(),
                               std::ssize(ranges.low), ranges.forbidden};
     const int64_t count = ranges.low.empty() ? 0 : ElementCount(tensor.shape);
+    // The usual check, on indices, mostly passes: this loop has no branch.
+    if (tensor.dtype == DType::kI64 && ranges.low.size() == 1 && !ranges.forbidden) {
+      const auto* elements = static_cast<const int64_t*>(tensor.data);
+      int64_t least = INT64_MAX;
+      int64_t most = INT64_MIN;
+      for (int64_t i = 0; i < count; ++i) {
+        least = std::min(least, elements[i]);
+        most = std::max(most, elements[i]);
+      }
+      if (least >= ranges.low[0] && most <= ranges.high[0]) return std::nullopt;
+    }
     for (int64_t i = 0; i < count; ++i) {
       if (check.Violates(i)) return i;
     }

@@ -82,6 +82,16 @@ struct ElementRanges {
   bool forbidden = false;  // Elements must lie outside their range, not inside.
 };
 
+// Rows that lie a pitch apart, in bytes. The source and the target do not overlap.
+struct RowCopy {
+  const char* source = nullptr;
+  size_t source_pitch = 0;
+  char* target = nullptr;
+  size_t target_pitch = 0;
+  size_t row_bytes = 0;
+  size_t rows = 1;
+};
+
 // Where tensors live and kernels run. Work takes effect in the order in which it was asked for.
 // Its kernels must not outlive it.
 class Device {
@@ -99,6 +109,16 @@ class Device {
   // Both are done with the host memory when they return.
   virtual absl::Status Upload(const void* host, void* device, size_t bytes) = 0;
   virtual absl::Status Download(const void* device, void* host, size_t bytes) = 0;
+  // Within the device's memory. This way passes through the host, and suits any device.
+  virtual absl::Status CopyRows(const RowCopy& copy) {
+    std::vector<char> row(copy.row_bytes);
+    absl::Status status;
+    for (size_t i = 0; i < copy.rows && status.ok(); ++i) {
+      status = Download(copy.source + i * copy.source_pitch, row.data(), row.size());
+      if (status.ok()) status = Upload(row.data(), copy.target + i * copy.target_pitch, row.size());
+    }
+    return status;
+  }
 
   // kUnimplemented, naming the operator and dtypes, if there is no such kernel.
   virtual absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) = 0;

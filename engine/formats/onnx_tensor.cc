@@ -116,7 +116,9 @@ absl::StatusOr<Tensor> LoadRaw(DType dtype, const Shape& shape, const File& file
   const bool is_small = raw.size() <= kEagerBytes;
   const bool is_aligned = reinterpret_cast<uintptr_t>(raw.data()) % ScalarBytes(dtype) == 0;
   if (!is_small && is_aligned && dtype != DType::kBool) {
-    return Tensor{dtype, shape, std::shared_ptr<void>(file, const_cast<char*>(raw.data()))};
+    // A weight that has been packed should not stay in memory twice.
+    const auto release = [file, raw](void* /*data*/) { file->Evict(raw); };
+    return Tensor{dtype, shape, std::shared_ptr<void>(const_cast<char*>(raw.data()), release)};
   }
   SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, shape));
   std::copy(raw.begin(), raw.end(), tensor.as<char>());

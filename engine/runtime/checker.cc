@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/runtime/transfer.h"
 #include "engine/verify/element_obligation.h"
 
 namespace shapeproof {
@@ -17,39 +18,44 @@ Shape Coordinates(int64_t position, const Shape& shape) {
   return coordinates;
 }
 
+absl::Status TooLarge() { return absl::ResourceExhaustedError("a size is too large"); }
+
+absl::Status BrokenGuarantee(const Node& node, const char* guarantee, const TensorInfo& claimed,
+                             const DeviceTensor& actual) {
+  return absl::InternalError(
+      absl::StrCat("node '", node.name, "' breaks the guarantee ", node.op, guarantee,
+                   ": the proof has ", TypeText(claimed), ", the run has ", DTypeName(actual.dtype),
+                   ShapeText(actual.shape), ". This is a bug in shapeproof."));
+}
+
 }  // namespace
 
-absl::Status Checker::Refusal(const Node& node, const std::string& id, const Message& message,
-                              const std::string& detail) {
-  const std::string text = message.Text([&](const Expr& formula) {
-    const std::optional<Wide> value = evaluator_.Value(formula);
-    return value ? Expr(*value) : formula;
-  });
+absl::Status Refusal(const Node& node, const std::string& constraint, const std::string& why) {
   return absl::FailedPreconditionError(
-      absl::StrCat("node '", node.name, "' breaks ", id, ": ", text, detail));
+      absl::StrCat("node '", node.name, "' breaks ", constraint, ": ", why));
 }
 
-absl::Status Checker::Require(const Node& node, const Obligation& obligation,
-                              const std::vector<DeviceTensor>& values) {
-  if (!obligation.elements) {
-    if (obligation.advisory || evaluator_.Holds(obligation.condition)) return absl::OkStatus();
-    return Refusal(node, obligation.id, obligation.message, "");
+absl::Status Checker::Evaluate(const Exprs& formulas, std::vector<int64_t>& values) {
+  values.resize(formulas.size());
+  for (size_t i = 0; i < formulas.size(); ++i) {
+    const Expr& formula = formulas[i];
+    const std::optional<Wide> value =
+        formula.node() == nullptr ? formula.constant() : evaluator_.Value(formula);
+    if (!value || !FitsInt64(*value)) return TooLarge();
+    values[i] = static_cast<int64_t>(*value);
   }
-  const ValueId id = node.inputs[obligation.elements->input];
-  const DeviceTensor& tensor = values[id];
-  SP_ASSIGN_OR_RETURN(const std::optional<int64_t> position,
-                      FindViolation(*obligation.elements, tensor));
-  if (!position) return absl::OkStatus();
-  SP_ASSIGN_OR_RETURN(const Wide value, ElementAt(tensor, *position));
-  return Refusal(node, obligation.id, Describe(*obligation.elements, graph_.values[id].name),
-                 absl::StrCat(", but the one at ", ShapeText(Coordinates(*position, tensor.shape)),
-                              " is ", ToString(value)));
+  return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<int64_t>> Checker::FindViolation(const ElementCondition& condition,
-                                                              const DeviceTensor& tensor) {
-  if (ElementCount(tensor.shape) == 0) return std::optional<int64_t>();
-  ElementRanges ranges = {.low = {}, .high = {}, .forbidden = condition.forbidden};
+absl::Status Checker::Evaluate(const std::map<std::string, Exprs>& formulas, KernelParams& params) {
+  for (const auto& [name, list] : formulas) SP_RETURN_IF_ERROR(Evaluate(list, params[name]));
+  return absl::OkStatus();
+}
+
+absl::Status Checker::Evaluate(const ElementCondition& condition, ElementRanges& ranges) {
+  ranges.low.clear();
+  ranges.high.clear();
+  ranges.forbidden = condition.forbidden;
   for (size_t i = 0; i < condition.low.size(); ++i) {
     const std::optional<Wide> low = evaluator_.Value(condition.low[i]);
     const std::optional<Wide> high = evaluator_.Value(condition.high[i]);
@@ -57,21 +63,47 @@ absl::StatusOr<std::optional<int64_t>> Checker::FindViolation(const ElementCondi
     ranges.low.push_back(static_cast<int64_t>(std::clamp<Wide>(*low, INT64_MIN, INT64_MAX)));
     ranges.high.push_back(static_cast<int64_t>(std::clamp<Wide>(*high, INT64_MIN, INT64_MAX)));
   }
-  return device_.FindViolation(tensor, ranges);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Wide> Checker::ElementAt(const DeviceTensor& tensor, int64_t position) {
-  const int bytes = BitWidth(tensor.dtype) / 8;
-  uint64_t raw = 0;
-  SP_RETURN_IF_ERROR(
-      device_.Download(static_cast<const char*>(tensor.data) + position * bytes, &raw, bytes));
-  return IntegerAt(tensor.dtype, &raw, 0);
+absl::Status Checker::WriteElements(const TensorInfo& type, void* host) {
+  int64_t position = 0;
+  for (const Expr& element : *type.contents.elements) {
+    const std::optional<Wide> value = evaluator_.Value(element);
+    if (!value) return TooLarge();
+    SetIntegerAt(type.dtype, host, position++, *value);
+  }
+  return absl::OkStatus();
+}
+
+std::string Checker::InNumbers(const Message& message) {
+  return message.Text([&](const Expr& formula) {
+    const std::optional<Wide> value = evaluator_.Value(formula);
+    return value ? Expr(*value) : formula;
+  });
+}
+
+absl::Status Checker::Require(const Node& node, const Obligation& obligation) {
+  if (obligation.advisory || evaluator_.Holds(obligation.condition)) return absl::OkStatus();
+  return Refusal(node, obligation.id, InNumbers(obligation.message));
+}
+
+absl::Status Checker::Require(const Node& node, const Obligation& obligation,
+                              const ElementRanges& ranges, const DeviceTensor& tensor) {
+  if (obligation.advisory || ElementCount(tensor.shape) == 0) return absl::OkStatus();
+  SP_ASSIGN_OR_RETURN(const std::optional<int64_t> position, device_.FindViolation(tensor, ranges));
+  if (!position) return absl::OkStatus();
+  SP_ASSIGN_OR_RETURN(const Wide value, ElementAt(device_, tensor, *position));
+  const std::string& name = graph_.values[node.inputs[obligation.elements->input]].name;
+  return Refusal(
+      node, obligation.id,
+      absl::StrCat(InNumbers(Describe(*obligation.elements, name)), ", but the one at ",
+                   ShapeText(Coordinates(*position, tensor.shape)), " is ", ToString(value)));
 }
 
 absl::StatusOr<bool> Checker::HasContents(const Contents& claimed, const DeviceTensor& actual) {
   if (!claimed.bounds || ElementCount(actual.shape) == 0) return true;
-  SP_ASSIGN_OR_RETURN(const Tensor host, Tensor::Allocate(actual.dtype, actual.shape));
-  SP_RETURN_IF_ERROR(device_.Download(actual.data, host.data.get(), host.bytes()));
+  SP_ASSIGN_OR_RETURN(const Tensor host, Download(device_, actual));
   const auto at = [&](size_t i) { return IntegerAt(host.dtype, host.data.get(), i); };
   const auto holds = [&](const Bounds& bounds, size_t first, size_t step) {
     Interval seen = {kInfinity, -kInfinity};
@@ -93,21 +125,25 @@ absl::StatusOr<bool> Checker::HasContents(const Contents& claimed, const DeviceT
   return right;
 }
 
+bool Checker::HasType(const DeviceTensor& actual, const TensorInfo& claimed) {
+  return claimed.dtype == actual.dtype &&
+         std::ranges::equal(*claimed.shape, actual.shape, [&](const Expr& dim, int64_t size) {
+           return evaluator_.Value(dim).value_or(size) == size;
+         });
+}
+
+absl::Status Checker::ConfirmType(const Node& node, const TensorInfo& claimed,
+                                  const DeviceTensor& actual) {
+  if (!claimed.shape || HasType(actual, claimed)) return absl::OkStatus();
+  return BrokenGuarantee(node, ".output_shape", claimed, actual);
+}
+
 absl::Status Checker::Confirm(const Node& node, const TensorInfo& claimed,
                               const DeviceTensor& actual) {
   if (!claimed.shape) return absl::OkStatus();
-  const bool typed = claimed.dtype == actual.dtype &&
-                     std::equal(claimed.shape->begin(), claimed.shape->end(), actual.shape.begin(),
-                                actual.shape.end(), [&](const Expr& dim, int64_t size) {
-                                  return evaluator_.Value(dim).value_or(size) == size;
-                                });
+  SP_RETURN_IF_ERROR(ConfirmType(node, claimed, actual));
   SP_ASSIGN_OR_RETURN(const bool filled, HasContents(claimed.contents, actual));
-  if (typed && filled) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("node '", node.name, "' breaks the guarantee ", node.op,
-                                          typed ? ".contents" : ".output_shape", ": the proof has ",
-                                          TypeText(claimed), ", the run has ",
-                                          DTypeName(actual.dtype), ShapeText(actual.shape),
-                                          ". This is a bug in shapeproof."));
+  return filled ? absl::OkStatus() : BrokenGuarantee(node, ".contents", claimed, actual);
 }
 
 }  // namespace shapeproof

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/device/device.h"
@@ -11,27 +12,36 @@
 
 namespace shapeproof {
 
-// Tests obligations and guarantees on actual tensors. Formulas are read through `evaluator`.
+// kFailedPrecondition: "node 'NAME' breaks CONSTRAINT: WHY".
+absl::Status Refusal(const Node& node, const std::string& constraint, const std::string& why);
+
+// Turns formulas into numbers, and tests obligations and guarantees on actual tensors. Formulas are
+// read through `evaluator`.
 class Checker {
  public:
   Checker(const Graph& graph, Device& device, Evaluator& evaluator)
       : graph_(graph), device_(device), evaluator_(evaluator) {}
 
-  // kFailedPrecondition, naming the node, the constraint and the actual values.
-  absl::Status Require(const Node& node, const Obligation& obligation,
-                       const std::vector<DeviceTensor>& values);
+  // These reuse the room in their last argument.
+  absl::Status Evaluate(const Exprs& formulas, std::vector<int64_t>& values);
+  absl::Status Evaluate(const std::map<std::string, Exprs>& formulas, KernelParams& params);
+  absl::Status Evaluate(const ElementCondition& condition, ElementRanges& ranges);
+  // For a type whose elements are all followed.
+  absl::Status WriteElements(const TensorInfo& type, void* host);
 
-  // Holds a node's output to what was claimed of it, as far as the evaluator can read the claims.
-  // A broken guarantee is a fault of ours: kInternal.
+  // A Refusal that gives the actual values. The first is for a condition, the second for elements.
+  absl::Status Require(const Node& node, const Obligation& obligation);
+  absl::Status Require(const Node& node, const Obligation& obligation, const ElementRanges& ranges,
+                       const DeviceTensor& tensor);
+
+  // These hold a node's output to what was claimed of it, as far as the evaluator can read the
+  // claims. A broken guarantee is a fault of ours: kInternal.
+  bool HasType(const DeviceTensor& actual, const TensorInfo& claimed);
+  absl::Status ConfirmType(const Node& node, const TensorInfo& claimed, const DeviceTensor& actual);
   absl::Status Confirm(const Node& node, const TensorInfo& claimed, const DeviceTensor& actual);
 
  private:
-  absl::Status Refusal(const Node& node, const std::string& id, const Message& message,
-                       const std::string& detail);
-  // The position of the first element that breaks the condition.
-  absl::StatusOr<std::optional<int64_t>> FindViolation(const ElementCondition& condition,
-                                                       const DeviceTensor& tensor);
-  absl::StatusOr<Wide> ElementAt(const DeviceTensor& tensor, int64_t position);
+  std::string InNumbers(const Message& message);
   absl::StatusOr<bool> HasContents(const Contents& claimed, const DeviceTensor& actual);
 
   const Graph& graph_;

@@ -16,24 +16,30 @@ absl::Status Refuse(const Pieces&... pieces) {
   return absl::FailedPreconditionError(absl::StrCat(pieces...));
 }
 
-absl::StatusOr<std::vector<const Tensor*>> MatchNames(const Graph& graph,
-                                                      absl::Span<const NamedTensor> given) {
-  std::vector<std::string> names;
-  for (const ValueId id : graph.inputs) names.push_back(graph.values[id].name);
-  std::vector<const Tensor*> tensors(names.size());
-  for (const NamedTensor& input : given) {
-    const auto found = std::find(names.begin(), names.end(), input.name);
-    if (found == names.end()) {
-      return absl::InvalidArgumentError(absl::StrCat("the model has no input named '", input.name,
-                                                     "'; it takes ", absl::StrJoin(names, ", ")));
-    }
-    tensors[found - names.begin()] = &input.tensor;
+absl::Status NoSuchInput(const Graph& graph, const std::string& name) {
+  const std::string names = absl::StrJoin(
+      graph.inputs, ", ", [&](std::string* text, ValueId id) { *text += graph.values[id].name; });
+  return absl::InvalidArgumentError(
+      absl::StrCat("the model has no input named '", name, "'; it takes ", names));
+}
+
+absl::Status MatchNames(const Graph& graph, absl::Span<const NamedTensor> given,
+                        std::vector<const Tensor*>& tensors) {
+  const size_t count = graph.inputs.size();
+  const auto name = [&](size_t i) -> const auto& { return graph.values[graph.inputs[i]].name; };
+  tensors.assign(count, nullptr);
+  for (size_t k = 0; k < given.size(); ++k) {
+    // Inputs mostly come in the model's order.
+    size_t place = k < count && name(k) == given[k].name ? k : 0;
+    while (place < count && name(place) != given[k].name) ++place;
+    if (place == count) return NoSuchInput(graph, given[k].name);
+    tensors[place] = &given[k].tensor;
   }
-  for (size_t i = 0; i < names.size(); ++i) {
+  for (size_t i = 0; i < count; ++i) {
     if (tensors[i] != nullptr) continue;
-    return absl::InvalidArgumentError(absl::StrCat("input '", names[i], "' is missing"));
+    return absl::InvalidArgumentError(absl::StrCat("input '", name(i), "' is missing"));
   }
-  return tensors;
+  return absl::OkStatus();
 }
 
 absl::Status CheckType(const std::string& name, const InputSpec& spec, const Tensor& tensor) {
@@ -118,8 +124,10 @@ absl::Status CheckValues(const std::string& name, const InputSpec& spec, const T
     return (tensor.dtype == DType::kF32 ? CheckFloats<float>
                                         : CheckFloats<double>)(name, *spec.float_range, tensor);
   }
+  const bool usual = tensor.dtype == DType::kI64;
   for (int64_t i = 0, size = spec.integer_range ? tensor.size() : 0; i < size; ++i) {
-    const Wide value = IntegerAt(tensor.dtype, tensor.data.get(), i);
+    const Wide value =
+        usual ? tensor.as<int64_t>()[i] : IntegerAt(tensor.dtype, tensor.data.get(), i);
     if (spec.integer_range->Contains(value)) continue;
     return Refuse("element ", i, " of input '", name, "' is ", ToString(value),
                   ", but --values limits it to ", ToString(*spec.integer_range));
@@ -129,10 +137,9 @@ absl::Status CheckValues(const std::string& name, const InputSpec& spec, const T
 
 }  // namespace
 
-absl::StatusOr<InputBinding> BindInputs(const Graph& graph, const Domain& domain,
-                                        absl::Span<const NamedTensor> inputs) {
-  InputBinding binding;
-  SP_ASSIGN_OR_RETURN(binding.tensors, MatchNames(graph, inputs));
+absl::Status BindInputs(const Graph& graph, const Domain& domain,
+                        absl::Span<const NamedTensor> inputs, InputBinding& binding) {
+  SP_RETURN_IF_ERROR(MatchNames(graph, inputs, binding.tensors));
   const auto for_each_input = [&](const auto& check) {
     absl::Status status;
     for (size_t i = 0; i < domain.inputs.size() && status.ok(); ++i) {
@@ -146,12 +153,15 @@ absl::StatusOr<InputBinding> BindInputs(const Graph& graph, const Domain& domain
   SP_RETURN_IF_ERROR(for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
     return BindDims(name, spec, tensor, domain, binding.dims);
   }));
-  SP_RETURN_IF_ERROR(CheckRelations(domain, binding.dims));
-  SP_RETURN_IF_ERROR(for_each_input(CheckValues));
-  for (size_t i = 0; i < domain.dims.size(); ++i) {
-    binding.covered &= domain.dims[i].value.range().Contains(binding.dims[i]);
+  if (binding.related != binding.dims) {
+    SP_RETURN_IF_ERROR(CheckRelations(domain, binding.dims));
+    binding.related = binding.dims;
+    binding.covered = true;
+    for (size_t i = 0; i < domain.dims.size(); ++i) {
+      binding.covered &= domain.dims[i].value.range().Contains(binding.dims[i]);
+    }
   }
-  return binding;
+  return for_each_input(CheckValues);
 }
 
 }  // namespace shapeproof

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "engine/graph/graph.h"
 #include "engine/verify/domain.h"
@@ -14,11 +15,13 @@ struct InputBinding {
   std::vector<int64_t> dims;           // In the order of Domain::dims.
   // False where a dim is outside its default range, so that the proof says nothing.
   bool covered = true;
+  // The last dims that were found to meet the domain's relations.
+  std::optional<std::vector<int64_t>> related;
 };
 
 // kInvalidArgument for a wrong name, dtype or rank; kFailedPrecondition for sizes or values that
-// the model or the user rules out.
-absl::StatusOr<InputBinding> BindInputs(const Graph& graph, const Domain& domain,
-                                        absl::Span<const NamedTensor> inputs);
+// the model or the user rules out. `binding` is empty or from an earlier call; its room is reused.
+absl::Status BindInputs(const Graph& graph, const Domain& domain,
+                        absl::Span<const NamedTensor> inputs, InputBinding& binding);
 
 }  // namespace shapeproof

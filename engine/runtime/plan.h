@@ -1,40 +1,43 @@
 #pragma once
 
+#include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/device/device.h"
 #include "engine/graph/graph.h"
+#include "engine/runtime/lowering.h"
+#include "engine/runtime/storage.h"
 #include "engine/verify/analysis.h"
 
 namespace shapeproof {
 
-// How a node runs when the proof covers the input.
-enum class StepKind : uint8_t {
-  // Its checks, params and output shapes are formulas of the input dims.
-  kFormulas,
-  // So are the outputs' elements, so no kernel runs.
-  kClosedForm,
-  // Something depends on tensor contents. The rule is applied to the actual tensors.
-  kConcrete,
+enum class PlanKind : uint8_t {
+  kFused,    // Leans on the proof, and has been through the passes.
+  kUnfused,  // Leans on the proof.
+  kChecked,  // Applies every rule to the actual tensors.
 };
 
-// What can be settled about running a graph before a device or an input is known.
-struct Plan {
-  std::vector<StepKind> steps;  // One for each node.
+// All that is settled before an input is known. Runs only read it.
+struct Plan : Lowered {
+  // An error if the graph is invalid, or has an operator with no rule or no kernel. The arguments
+  // must outlive the plan.
+  static absl::StatusOr<std::unique_ptr<const Plan>> Create(const Graph& graph,
+                                                            const Analysis& analysis,
+                                                            Device& device, PlanKind kind);
 
-  // The rest is by ValueId.
-  // The value whose memory it shares: itself, unless it is a view.
-  std::vector<ValueId> owner;
-  // The constant that it is, unchanged, or null.
-  std::vector<const StoredTensor*> constant;
-  // Whether anything reads its elements. A closed form that nothing reads is never written.
-  std::vector<bool> read;
-  // The buffer for a node's output. Values whose lives do not overlap share one.
-  std::vector<int> buffer;
-  int buffer_count = 0;
+  Plan(const Graph& graph, const Analysis& analysis, Device& device, Lowered lowered);
+
+  const Graph& graph;
+  const Analysis& analysis;
+  Device& device;
+  Storage storage;
+  std::vector<std::unique_ptr<Kernel>> kernels;  // By step; null but for kKernel.
+  // For the nodes of kConcrete steps and of bodies, where the analysis knows their dtypes.
+  std::unordered_map<const Node*, std::unique_ptr<Kernel>> node_kernels;
+  // By ValueId. Null for a weight that only its packed form is needed of.
+  std::vector<std::shared_ptr<void>> constants;
 };
-
-// An error if the graph is invalid or has an operator with no rule.
-absl::StatusOr<Plan> MakePlan(const Graph& graph, const Analysis& analysis);
 
 }  // namespace shapeproof

@@ -1,81 +1,69 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "engine/device/device.h"
-#include "engine/runtime/checker.h"
-#include "engine/runtime/input_binding.h"
-#include "engine/runtime/plan.h"
+#include "engine/graph/graph.h"
+#include "engine/runtime/run_result.h"
 #include "engine/verify/analysis.h"
 
 namespace shapeproof {
 
+struct Plan;
+
 enum class Checks : uint8_t { kUnproven, kAll };
 
-struct RunResult {
-  std::vector<NamedTensor> outputs;
-  int checks_skipped = 0;
-  int checks_executed = 0;
+struct SessionOptions {
+  Checks checks = Checks::kUnproven;
+  bool fuse = true;  // Whether the passes run.
 };
 
-// Runs a verified graph at any allowed shape, without the solver. One thread at a time may use it.
+// Runs a verified graph at any allowed shape, without the solver. Many threads may call it at once:
+// they share the weights, and each has working memory of its own.
 class Session {
  public:
   // The graph and the analysis must outlive the session.
   static absl::StatusOr<std::unique_ptr<Session>> Create(const Graph& graph,
                                                          const Analysis& analysis,
                                                          std::unique_ptr<Device> device,
-                                                         Checks checks);
+                                                         const SessionOptions& options);
+  ~Session();
 
-  // kFailedPrecondition if the inputs fail a check. The session works afterwards.
+  // kFailedPrecondition if the inputs fail a check. The session works afterwards. The outputs are
+  // the caller's to keep; once it lets go of them, their memory serves a later run.
   absl::StatusOr<RunResult> Run(absl::Span<const NamedTensor> inputs);
+  // The same into the result of an earlier run, which `inputs` must not point into. At a steady
+  // shape this allocates nothing. The time of each step is added to `times`, unless that is null.
+  absl::Status Run(absl::Span<const NamedTensor> inputs, RunResult& result,
+                   std::vector<StepTime>* times = nullptr);
 
  private:
-  // Grows to the largest size that is asked of it.
-  struct Buffer {
-    std::shared_ptr<void> memory;
-    size_t bytes = 0;
-  };
+  struct Lane;
 
-  struct Step {
-    std::unique_ptr<Kernel> kernel;  // Null for a view, and for what only reads shapes.
-    KernelCall call;
-  };
-
-  Session(const Graph& graph, const Analysis& analysis, Plan plan, std::unique_ptr<Device> device,
+  Session(const Graph& graph, const Analysis& analysis, std::unique_ptr<Device> device,
           Checks checks);
 
-  absl::Status MakeKernels();
-  absl::Status LoadConstants();
-  absl::Status Place(const Tensor& host, Buffer& buffer, DeviceTensor& value);
-  absl::Status Reserve(Buffer& buffer, DeviceTensor& tensor);
-
-  absl::Status RunSteps(const InputBinding& binding, RunResult& result);
-  absl::Status RunFromFormulas(size_t index, bool new_shapes, RunResult& result);
-  absl::Status RunFromRule(size_t index, RunResult& result);
-  absl::Status Evaluate(const Exprs& formulas, std::vector<int64_t>& values);
-  absl::Status SetOutput(size_t index, size_t position, const TensorInfo& type);
-  absl::Status WriteElements(ValueId id, const Exprs& elements);
-  absl::Status Launch(size_t index);
-  absl::StatusOr<Tensor> Download(const DeviceTensor& tensor);
+  std::unique_ptr<Lane> TakeLane();
+  absl::Status RunIn(Lane& lane, absl::Span<const NamedTensor> inputs, RunResult& result,
+                     std::vector<StepTime>* times);
+  absl::StatusOr<const Plan*> CheckedPlan();
 
   const Graph& graph_;
   const Analysis& analysis_;
-  const Plan plan_;
   const Checks checks_;
   const std::unique_ptr<Device> device_;
-  Evaluator evaluator_;
-  Checker checker_;
-  std::vector<Step> steps_;
-  std::vector<Buffer> buffers_;       // Those of the plan.
-  std::vector<Buffer> held_;          // By ValueId: constants and inputs.
-  std::vector<Buffer> unnamed_;       // By position: outputs that a node leaves out.
-  std::vector<DeviceTensor> values_;  // By ValueId.
-  // The input dims that the shapes in `values_` and the params in `steps_` were worked out for.
-  std::optional<std::vector<int64_t>> shaped_for_;
+  std::mutex device_mutex_;  // Held for a whole run, if the device needs that.
+
+  std::unique_ptr<const Plan> proved_plan_;  // Null under Checks::kAll.
+  std::mutex checked_plan_mutex_;
+  std::unique_ptr<const Plan> checked_plan_;  // Made when it is first needed.
+
+  std::mutex lanes_mutex_;
+  std::vector<std::unique_ptr<Lane>> idle_lanes_;
 };
 
 }  // namespace shapeproof

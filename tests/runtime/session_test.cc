@@ -36,7 +36,7 @@ class SessionTest : public testing::TestWithParam<Checks> {
     graph.inputs = {0, 1};
     graph.outputs = {5, 6, 3};
     analysis = *Verify(graph, {});
-    session = *Session::Create(graph, analysis, *OpenCpuDevice(1), GetParam());
+    session = *Session::Create(graph, analysis, *OpenCpuDevice(1), {GetParam()});
   }
 
   // The outputs in one list, or nothing if the run is refused.

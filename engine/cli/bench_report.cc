@@ -1,0 +1,127 @@
+#include "engine/cli/bench_report.h"
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+
+namespace shapeproof {
+namespace {
+
+constexpr int kWarmUpRuns = 3;
+
+struct Row {
+  std::string op;
+  std::string node;
+  int steps = 1;
+  double milliseconds = 0;
+};
+
+double Median(std::vector<double> times) {
+  std::ranges::sort(times);
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+}
+
+absl::StatusOr<double> TimeWholeRuns(Session& session, const std::vector<NamedTensor>& inputs,
+                                     int runs, RunResult& result) {
+  std::vector<double> times;
+  for (int run = -kWarmUpRuns; run < runs; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    SP_RETURN_IF_ERROR(session.Run(inputs, result));
+    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
+    if (run >= 0) times.push_back(took.count());
+  }
+  return Median(std::move(times));
+}
+
+// Each step's median, in runs of their own, since reading the clock slows them.
+absl::StatusOr<std::vector<Row>> TimeSteps(Session& session, const std::vector<NamedTensor>& inputs,
+                                           int runs, RunResult& result) {
+  constexpr int kMaxRuns = 1000;
+  std::vector<StepTime> steps;
+  std::vector<std::vector<double>> times;
+  for (int run = 0; run < std::min(runs, kMaxRuns); ++run) {
+    steps.clear();
+    SP_RETURN_IF_ERROR(session.Run(inputs, result, &steps));
+    times.resize(steps.size());
+    for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(steps[i].milliseconds);
+  }
+  std::vector<Row> rows;
+  rows.reserve(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    rows.push_back({Printable(std::string(steps[i].op)), Printable(std::string(steps[i].node)), 1,
+                    Median(times[i])});
+  }
+  return rows;
+}
+
+std::vector<Row> ByOperator(const std::vector<Row>& steps) {
+  std::map<std::string, Row> totals;
+  for (const Row& step : steps) {
+    Row& total = totals.try_emplace(step.op, Row{step.op, "", 0}).first->second;
+    ++total.steps;
+    total.milliseconds += step.milliseconds;
+  }
+  std::vector<Row> rows;
+  rows.reserve(totals.size());
+  for (const auto& [op, total] : totals) rows.push_back(total);
+  std::ranges::stable_sort(rows, std::greater(), &Row::milliseconds);
+  return rows;
+}
+
+// For printable text.
+std::string Quoted(const std::string& text) {
+  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}}), "\"");
+}
+
+std::string JsonRows(const std::vector<Row>& rows, bool by_node) {
+  return absl::StrJoin(rows, ", ", [&](std::string* text, const Row& row) {
+    absl::StrAppend(text, "{\"op\": ", Quoted(row.op), by_node ? ", \"node\": " : ", \"steps\": ",
+                    by_node ? Quoted(row.node) : absl::StrCat(row.steps),
+                    ", \"ms\": ", row.milliseconds, "}");
+  });
+}
+
+std::string TextRows(const std::vector<Row>& rows, bool by_node) {
+  double total = 0;
+  size_t width = 8;
+  for (const Row& row : rows) {
+    total += row.milliseconds;
+    width = std::max(width, row.op.size());
+  }
+  std::string text = absl::StrFormat("\n%10s  %6s  %-*s  %s\n", "ms", "share", width, "operator",
+                                     by_node ? "node" : "steps");
+  for (const Row& row : rows) {
+    absl::StrAppendFormat(&text, "%10.4f  %5.1f%%  %-*s  %s\n", row.milliseconds,
+                          total > 0 ? 100 * row.milliseconds / total : 0, width, row.op,
+                          by_node ? row.node : absl::StrCat(row.steps));
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> BenchReport(Session& session, const std::vector<NamedTensor>& inputs,
+                                        const Arguments& arguments, RunResult& result) {
+  const bool json = arguments.format == "json";
+  SP_ASSIGN_OR_RETURN(const double median, TimeWholeRuns(session, inputs, arguments.runs, result));
+  std::string parts;
+  if (!arguments.by.empty()) {
+    const bool by_node = arguments.by == "node";
+    SP_ASSIGN_OR_RETURN(std::vector<Row> rows, TimeSteps(session, inputs, arguments.runs, result));
+    if (!by_node) rows = ByOperator(rows);
+    parts = json ? absl::StrCat(", \"by_", arguments.by, "\": [", JsonRows(rows, by_node), "]")
+                 : TextRows(rows, by_node);
+  }
+  return json ? absl::StrCat("{\"median_ms\": ", median, parts, "}\n")
+              : absl::StrCat(median, " ms, the median of ", arguments.runs, " runs\n", parts);
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/runtime/input_binding.h"
+#include "engine/runtime/node_runner.h"
+#include "engine/runtime/run_result.h"
+#include "engine/runtime/workspace.h"
+
+namespace shapeproof {
+
+// Carries out a plan, for one run at a time.
+class Executor {
+ public:
+  // With `checks_all`, the outputs of each node are also held to the proof where it covers them.
+  static absl::StatusOr<std::unique_ptr<Executor>> Create(const Plan& plan, bool checks_all);
+
+  // Checks the dims, and works out every shape, param and address for them. It does nothing if
+  // they are those of the last call.
+  absl::Status Prepare(const std::vector<int64_t>& dims);
+  // For inputs of the dims that were prepared. `times` may be null.
+  absl::Status Run(const InputBinding& inputs, RunResult& result, std::vector<StepTime>* times);
+
+ private:
+  // An operand of a kernel whose address may differ in each run.
+  struct Moving {
+    size_t position;
+    ValueId id;
+  };
+
+  struct Task {
+    const Step* step = nullptr;
+    const Storage::ForStep* storage = nullptr;
+    Kernel* kernel = nullptr;
+    KernelCall call;
+    std::vector<Moving> moving_inputs;
+    std::vector<Moving> moving_outputs;
+    bool has_elements = false;
+    size_t offset_bytes = 0;
+    ElementRanges ranges;
+    std::unique_ptr<NodeRunner> runner;
+  };
+
+  Executor(const Plan& plan, bool checks_all) : plan_(plan), space_(plan, checks_all) {}
+
+  absl::Status MakeTask(size_t index);
+  absl::Status CheckPreconditions();
+  absl::Status ShapeOutputs(const Step& step);
+  absl::Status LayOutArena();
+  absl::Status PrepareTask(Task& task);
+
+  absl::Status RunSteps(const InputBinding& inputs, std::vector<StepTime>* times);
+  absl::Status RunTask(Task& task, bool covered);
+  absl::Status Launch(Task& task);
+  absl::Status RunConcrete(Task& task, bool covered);
+  absl::Status HandOver(RunResult& result);
+
+  const Plan& plan_;
+  Workspace space_;
+  std::vector<Task> tasks_;  // By step.
+  // The tasks that have work in a run, and those that still have once per-shape results are kept.
+  std::vector<Task*> first_run_;
+  std::vector<Task*> later_runs_;
+  bool has_kept_results_ = false;
+
+  std::vector<int64_t> dims_;
+  bool prepared_ = false;
+  Shape any_shape_;
+  std::vector<size_t> buffer_bytes_;
+  ArenaLayout layout_;
+  std::shared_ptr<void> arena_;
+  size_t arena_bytes_ = 0;
+};
+
+}  // namespace shapeproof

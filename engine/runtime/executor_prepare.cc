@@ -1,0 +1,162 @@
+// The part of an executor that works once for each set of dims.
+
+#include <algorithm>
+#include <array>
+
+#include "base/status_macros.h"
+#include "engine/runtime/executor.h"
+#include "engine/runtime/transfer.h"
+
+namespace shapeproof {
+
+absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(const Plan& plan, bool checks_all) {
+  std::unique_ptr<Executor> executor(new Executor(plan, checks_all));
+  executor->tasks_.resize(plan.program.steps.size());
+  for (size_t i = 0; i < executor->tasks_.size(); ++i) SP_RETURN_IF_ERROR(executor->MakeTask(i));
+  return executor;
+}
+
+absl::Status Executor::MakeTask(size_t index) {
+  const Step& step = plan_.program.steps[index];
+  const std::vector<bool>& moves = plan_.storage.moves;
+  Task& task = tasks_[index];
+  task.step = &step;
+  task.storage = &plan_.storage.steps[index];
+  task.kernel = plan_.kernels[index].get();
+  if (step.kind == StepKind::kConcrete) {
+    SP_ASSIGN_OR_RETURN(task.runner, NodeRunner::Create(*step.node, space_));
+  } else if (step.kind == StepKind::kKernel) {
+    const auto moving = [&](const std::vector<ValueId>& ids) {
+      std::vector<Moving> found;
+      for (size_t k = 0; k < ids.size(); ++k) {
+        if (ids[k] != kNoValue && moves[ids[k]]) found.push_back({k, ids[k]});
+      }
+      return found;
+    };
+    task.moving_inputs = moving(step.inputs);
+    task.moving_outputs = moving(step.outputs);
+    task.call.inputs.resize(step.inputs.size());
+    task.call.outputs.resize(step.outputs.size());
+    task.call.scratch = &space_.scratch;
+  } else if (step.kind != StepKind::kCheck && !moves[step.outputs[0]]) {
+    return absl::OkStatus();
+  }
+  first_run_.push_back(&task);
+  if (!task.storage->per_shape) later_runs_.push_back(&task);
+  return absl::OkStatus();
+}
+
+absl::Status Executor::Prepare(const std::vector<int64_t>& dims) {
+  if (prepared_ && dims == dims_) return absl::OkStatus();
+  prepared_ = has_kept_results_ = false;
+  dims_ = dims;
+  space_.evaluator.Reset();
+  for (size_t i = 0; i < dims.size(); ++i) {
+    const ExprNode* symbol = plan_.analysis.domain.dims[i].symbol;
+    if (symbol != nullptr) space_.evaluator.Bind(symbol, dims[i]);
+  }
+  SP_RETURN_IF_ERROR(CheckPreconditions());
+  for (const ValueId id : plan_.program.inputs) {
+    const std::optional<Exprs>& shape = plan_.program.values[id].type.shape;
+    if (shape) SP_RETURN_IF_ERROR(space_.checker.Evaluate(*shape, space_.values[id].tensor.shape));
+  }
+  for (const Step& step : plan_.program.steps) {
+    if (const absl::Status status = ShapeOutputs(step); !status.ok())
+      return AtNode(step.node, status);
+  }
+  SP_RETURN_IF_ERROR(LayOutArena());
+  for (Task& task : tasks_) {
+    if (const absl::Status status = PrepareTask(task); !status.ok()) {
+      return AtNode(task.step->node, status);
+    }
+  }
+  prepared_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Executor::CheckPreconditions() {
+  for (const auto& [node, obligation] : plan_.preconditions.checks) {
+    SP_RETURN_IF_ERROR(space_.checker.Require(*node, *obligation));
+  }
+  for (const auto& [node, type] : plan_.preconditions.sizes) {
+    absl::Status status = space_.checker.Evaluate(*type->shape, any_shape_);
+    if (status.ok()) status = ByteSize(type->dtype, any_shape_).status();
+    if (!status.ok()) return AtNode(node, status);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::ShapeOutputs(const Step& step) {
+  for (const ValueId id : step.outputs) {
+    if (id == kNoValue || !plan_.program.values[id].type.shape) continue;
+    const TensorInfo& type = plan_.program.values[id].type;
+    DeviceTensor& tensor = space_.values[id].tensor;
+    tensor.dtype = type.dtype;
+    SP_RETURN_IF_ERROR(space_.checker.Evaluate(*type.shape, tensor.shape));
+    // The preconditions cover the graph's own values, and a pass may have made a larger one.
+    if (id >= std::ssize(plan_.graph.values)) {
+      SP_RETURN_IF_ERROR(ByteSize(tensor.dtype, tensor.shape).status());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::LayOutArena() {
+  const std::vector<Storage::Buffer>& buffers = plan_.storage.buffers;
+  buffer_bytes_.clear();
+  for (const Storage::Buffer& buffer : buffers) {
+    const DeviceTensor& tensor = space_.values[buffer.value].tensor;
+    SP_ASSIGN_OR_RETURN(buffer_bytes_.emplace_back(), ByteSize(tensor.dtype, tensor.shape));
+  }
+  const size_t needed = layout_.Arrange(buffers, buffer_bytes_);
+  if (arena_ == nullptr || needed > arena_bytes_) {
+    // Dims that creep up, as in decoding, should not move the arena each time.
+    const size_t bytes = std::max(needed, arena_bytes_ + arena_bytes_ / 4);
+    arena_.reset();
+    arena_bytes_ = 0;
+    SP_ASSIGN_OR_RETURN(arena_, plan_.device.Allocate(bytes));
+    arena_bytes_ = bytes;
+  }
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    space_.values[buffers[i].value].tensor.data =
+        static_cast<char*>(arena_.get()) + layout_.offset(i);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::PrepareTask(Task& task) {
+  const Step& step = *task.step;
+  if (step.kind == StepKind::kConcrete) return absl::OkStatus();
+  if (step.kind == StepKind::kCheck)
+    return space_.checker.Evaluate(*step.check->elements, task.ranges);
+  DeviceTensor& first = space_.values[step.outputs[0]].tensor;
+  if (step.kind == StepKind::kFormula) {
+    std::array<uint64_t, kMaxTrackedElements> raw;
+    const TensorInfo& type = plan_.program.values[step.outputs[0]].type;
+    SP_RETURN_IF_ERROR(space_.checker.WriteElements(type, raw.data()));
+    return plan_.device.Upload(raw.data(), first.data, BytesOf(first));
+  }
+  if (step.kind == StepKind::kView) {
+    const auto offset = static_cast<size_t>(space_.evaluator.Value(step.offset).value_or(0));
+    task.offset_bytes = ElementCount(first.shape) == 0 ? 0 : offset * BitWidth(first.dtype) / 8;
+  }
+  if (task.storage->shares >= 0 && !plan_.storage.moves[step.outputs[0]]) {
+    void* shared = space_.values[step.inputs[task.storage->shares]].tensor.data;
+    first.data = static_cast<char*>(shared) + task.offset_bytes;
+  }
+  if (step.kind == StepKind::kView) return absl::OkStatus();
+
+  KernelCall& call = task.call;
+  call.memo.CallChanged();
+  for (size_t k = 0; k < step.inputs.size(); ++k) {
+    if (step.inputs[k] != kNoValue) call.inputs[k] = space_.values[step.inputs[k]].tensor;
+  }
+  task.has_elements = false;
+  for (size_t k = 0; k < step.outputs.size(); ++k) {
+    call.outputs[k] = space_.values[step.outputs[k]].tensor;
+    task.has_elements |= ElementCount(call.outputs[k].shape) > 0;
+  }
+  return space_.checker.Evaluate(step.params, call.params);
+}
+
+}  // namespace shapeproof

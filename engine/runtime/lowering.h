@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/graph/graph.h"
+#include "engine/plan/program.h"
+#include "engine/verify/analysis.h"
+
+namespace shapeproof {
+
+// What a program asks of the input dims before its first step.
+struct Preconditions {
+  struct Check {
+    const Node* node;
+    const Obligation* obligation;
+  };
+  struct Size {
+    const Node* node;
+    const TensorInfo* type;
+  };
+
+  std::vector<Check> checks;  // In the graph's order.
+  // Tensors that must not be too large, even if they are never made: proofs lean on that.
+  std::vector<Size> sizes;
+};
+
+struct Lowered {
+  Program program;
+  Preconditions preconditions;
+  int checks_skipped = 0;
+  // How many of the graph's nodes the proof's types and checks can be used for.
+  size_t followed_nodes = 0;
+};
+
+// For the inputs that the proof covers.
+Lowered LowerWithProof(const Graph& graph, const Analysis& analysis);
+// For any input: each node is a kConcrete step, and only dtypes come from the analysis.
+Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis);
+
+// A node's inputs, then the values of the graphs around it that its bodies read.
+std::vector<ValueId> ValuesReadBy(const Node& node);
+
+}  // namespace shapeproof

@@ -1,0 +1,78 @@
+#include "engine/runtime/stack.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "engine/runtime/node_runner.h"
+
+namespace shapeproof {
+
+void Stack::Clear() {
+  for (; count_ > 0; --count_) parts_[count_ - 1].Release();
+}
+
+absl::Status Stack::Push(const RunValue& value) {
+  const RunValue& first = count_ == 0 ? value : parts_[0];
+  if (!value.is_tensor() || value.tensor.dtype != first.tensor.dtype ||
+      value.tensor.shape != first.tensor.shape) {
+    return Refusal(node_, node_.op + ".scan_output_shape",
+                   absl::StrCat("a scan output must be a tensor of one shape, but it is ",
+                                TypeText(TypeOf(first)), " in iteration 0 and ",
+                                TypeText(TypeOf(value)), " in iteration ", count_));
+  }
+  if (count_ == parts_.size()) parts_.emplace_back();
+  parts_[count_++] = value;
+  return absl::OkStatus();
+}
+
+// With no iteration there is no tensor to go by. Later steps lean on what the proof says.
+void Stack::DescribeEmpty(int64_t axis, DeviceTensor& result) const {
+  const TensorInfo& proved = space_.plan.analysis.values[each_];
+  const DeclaredType& declared = space_.plan.graph.values[each_].declared;
+  result.dtype = proved.dtype != DType::kUnknown ? proved.dtype : declared.dtype;
+  if (result.dtype == DType::kUnknown) result.dtype = DType::kF32;
+  result.shape.clear();
+  const auto append = [&](const Expr& dim) {
+    const Wide size = space_.evaluator.Value(dim).value_or(0);
+    result.shape.push_back(static_cast<int64_t>(std::clamp<Wide>(size, 0, kMaxElements)));
+  };
+  const std::optional<Exprs>& all =
+      space_.plan.analysis.values[all_ == kNoValue ? each_ : all_].shape;
+  if (all_ != kNoValue && all && !all->empty()) {
+    std::ranges::for_each(*all, append);
+    const int64_t rank = std::ssize(*all);
+    if (axis >= -rank && axis < rank)
+      result.shape.erase(result.shape.begin() + (axis + rank) % rank);
+  } else if (proved.shape) {
+    std::ranges::for_each(*proved.shape, append);
+  } else if (declared.shape) {
+    for (const DeclaredDim& dim : *declared.shape) {
+      append(std::holds_alternative<int64_t>(dim) ? std::get<int64_t>(dim) : 0);
+    }
+  }
+}
+
+absl::Status Stack::Finish(int64_t axis, bool reversed, RunValue& result) {
+  if (count_ == 0) {
+    DescribeEmpty(axis, result.tensor);
+  } else {
+    result.tensor = parts_[0].tensor;
+  }
+  Shape& shape = result.tensor.shape;
+  const int64_t rank = std::ssize(shape) + 1;
+  if (axis < -rank || axis >= rank || rank > kMaxRank) {
+    return Refusal(
+        node_, node_.op + ".axes",
+        absl::StrCat("a scan output of rank ", rank, " cannot be joined on axis ", axis));
+  }
+  if (axis < 0) axis += rank;
+  shape.insert(shape.begin() + axis, static_cast<int64_t>(count_));
+  const absl::Span<RunValue> parts(parts_.data(), count_);
+  if (reversed) std::ranges::reverse(parts);
+  SP_RETURN_IF_ERROR(space_.Join(parts, axis, result));
+  Clear();
+  return absl::OkStatus();
+}
+
+}  // namespace shapeproof
