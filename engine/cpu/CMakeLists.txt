@@ -1,7 +1,6 @@
-find_package(TBB REQUIRED)
-
 shapeproof_library(cpu
   SOURCES convolution.cc copy.cc cpu_device.cc elementwise.cc gemm.cc matmul.cc max_pool.cc
           memory.cc normalize.cc simd_gemm.cc simd_rows.cc thread_pool.cc window_walk.cc
+          cpu_count.cc workers.cc
   PUBLIC shapeproof_device
-  PRIVATE absl::function_ref hwy::hwy TBB::tbb)
+  PRIVATE absl::function_ref hwy::hwy Threads::Threads)

@@ -7,7 +7,8 @@
 
 namespace shapeproof {
 
-// `threads` counts the calling thread; 0 means one for each CPU in the affinity mask.
+// `threads` counts the calling thread; 0 means as many as the affinity mask and the cgroup limit
+// allow.
 absl::StatusOr<std::unique_ptr<Device>> OpenCpuDevice(int threads);
 
 }  // namespace shapeproof

@@ -1,12 +1,11 @@
 #include "engine/cpu/thread_pool.h"
 
-#include <tbb/info.h>
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "engine/cpu/cpu_count.h"
+#include "engine/cpu/workers.h"
 
 namespace shapeproof {
 namespace {
@@ -19,21 +18,18 @@ constexpr int kTasksPerThread = 4;
 
 }  // namespace
 
-struct ThreadPool::Arena : tbb::task_arena {
-  using task_arena::task_arena;
-};
-
 absl::StatusOr<ThreadPool> ThreadPool::Create(int threads) {
   if (threads < 0 || threads > kMaxThreads) {
     return absl::InvalidArgumentError(
         absl::StrCat("the number of threads must be from 0 to ", kMaxThreads, ", not ", threads));
   }
-  const int cpus = tbb::info::default_concurrency();
+  const int cpus = AffinityCpus();
   ThreadPool pool;
-  pool.threads_ = threads > 0 ? threads : cpus;
-  // oneTBB starts no more threads than there are CPUs, and prints a warning if asked to.
-  const int running = std::min(pool.threads_, cpus);
-  if (running > 1) pool.arena_ = std::make_shared<Arena>(running);
+  pool.threads_ = threads > 0 ? threads : std::min(cpus, CgroupCpus().value_or(cpus));
+  // Threads that share a CPU would only take turns.
+  if (const int running = std::min(pool.threads_, cpus); running > 1) {
+    SP_ASSIGN_OR_RETURN(pool.workers_, Workers::Start(running));
+  }
   return pool;
 }
 
@@ -46,11 +42,8 @@ int64_t ThreadPool::TaskCount(double work) const {
 }
 
 void ThreadPool::RunTasks(int64_t tasks, absl::FunctionRef<void(int64_t)> run) const {
-  if (arena_ == nullptr) {
-    for (int64_t task = 0; task < tasks; ++task) run(task);
-    return;
-  }
-  arena_->execute([&] { tbb::parallel_for(int64_t{0}, tasks, run, tbb::simple_partitioner()); });
+  if (tasks > 1 && workers_ != nullptr && workers_->TryRun(tasks, run)) return;
+  for (int64_t task = 0; task < tasks; ++task) run(task);
 }
 
 void ThreadPool::ForRanges(int64_t count, int64_t cost,

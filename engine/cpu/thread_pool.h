@@ -8,12 +8,13 @@
 
 namespace shapeproof {
 
-// Workers that are kept between launches. They are oneTBB's, because a launch there does not wait
-// for a worker that has taken no task. pthreadpool and OpenMP do, and on a busy machine that costs
-// a scheduler's time slice for every launch.
+class Workers;
+
+// Cuts work into tasks for threads that are kept between launches. Any thread may call it: one that
+// finds the workers busy, as a task does, runs all its tasks itself.
 class ThreadPool {
  public:
-  // `threads` counts the caller; 0 means one for each CPU in the affinity mask.
+  // `threads` counts the caller; 0 means as many as the affinity mask and the cgroup limit allow.
   static absl::StatusOr<ThreadPool> Create(int threads);
 
   int threads() const { return threads_; }
@@ -25,10 +26,8 @@ class ThreadPool {
                  absl::FunctionRef<void(int64_t begin, int64_t end)> run) const;
 
  private:
-  struct Arena;
-
   int threads_ = 1;
-  std::shared_ptr<Arena> arena_;  // Null if only the caller works.
+  std::shared_ptr<Workers> workers_;  // Null if only the caller works.
 };
 
 }  // namespace shapeproof

@@ -33,7 +33,6 @@ build_packages=(
   libgtest-dev:gtest/gtest.h
   libhwy-dev:hwy/highway.h
   libprotozero-dev:protozero/pbf_reader.hpp
-  libtbb-dev:tbb/task_arena.h
   libzip-dev:zip.h
   nlohmann-json3-dev:nlohmann/json.hpp
 )

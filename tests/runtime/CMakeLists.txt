@@ -1,1 +1,3 @@
-shapeproof_test(runtime SOURCES session_test.cc LINK shapeproof_runtime shapeproof_cpu)
+shapeproof_test(runtime
+  SOURCES plan_test.cc session_test.cc threads_test.cc
+  LINK shapeproof_runtime shapeproof_cpu)
