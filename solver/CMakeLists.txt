@@ -1,7 +1,7 @@
 # Expressions and their evaluator link without Z3.
 shapeproof_library(expr
   SOURCES arithmetic.cc condition.cc division.cc evaluator.cc expr.cc parser.cc polynomial.cc
-          printer.cc ranges.cc rewrite.cc wide.cc
+          printer.cc ranges.cc rewrite.cc smtlib.cc wide.cc
   PUBLIC shapeproof_base
   PRIVATE absl::hash)
 

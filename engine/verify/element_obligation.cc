@@ -1,49 +1,93 @@
 #include "engine/verify/element_obligation.h"
 
 #include "absl/strings/str_cat.h"
+#include "ops/lang/claim.h"
 
 namespace shapeproof {
+
+namespace {
+
+using Kind = Claim::Kind;
+
+// A condition, and the same before its normal form.
+struct Stated {
+  Cond condition;
+  Claim claim;
+};
+
+Stated AtMost(const Claim::Side& a, const Claim::Side& b) {
+  return {a.value <= b.value, Claim::Compare(a, "<=", b)};
+}
+
+Stated Below(const Claim::Side& a, const Claim::Side& b) {
+  return {a.value < b.value, Claim::Compare(a, "<", b)};
+}
+
+Stated operator&&(const Stated& a, const Stated& b) {
+  return {a.condition && b.condition, Claim::Join(Kind::kAll, {a.claim, b.claim})};
+}
+
+Stated operator||(const Stated& a, const Stated& b) {
+  return {a.condition || b.condition, Claim::Join(Kind::kAny, {a.claim, b.claim})};
+}
+
+}  // namespace
 
 Restatement Restate(const Obligation& obligation, const TensorInfo& tensor,
                     const std::string& name) {
   const ElementCondition& wanted = *obligation.elements;
   const size_t columns = wanted.low.size();
   const Cond empty = !tensor.HasElements();
+  const auto unless_empty = [&](const Stated& stated) {
+    return empty.IsFalse() ? stated : stated || Stated{empty, Claim::Other(empty)};
+  };
   Restatement result;
+  std::vector<Claim> enough;
   for (size_t column = 0; column < columns && !empty.IsTrue(); ++column) {
-    const Expr& low = wanted.low[column];
-    const Expr& high = wanted.high[column];
+    const Claim::Side low = {wanted.low[column], "the least allowed"};
+    const Claim::Side high = {wanted.high[column], "the most allowed"};
     const std::string subject = columns == 1 ? name : absl::StrCat("column ", column, " of ", name);
-    const auto allowed = [&](const Expr& value) {
-      return wanted.forbidden ? value < low || value > high : value >= low && value <= high;
+    const auto all_allowed = [&](const Claim::Side& least, const Claim::Side& most) {
+      return wanted.forbidden ? Below(most, low) || Below(high, least)
+                              : AtMost(low, least) && AtMost(most, high);
     };
-    const auto need = [&](const Cond& condition, const char* what, std::vector<Datum> values) {
-      if (condition.IsTrue()) return;
+    const auto need = [&](const Stated& stated, const char* what, std::vector<Datum> values) {
+      Stated whole = unless_empty(stated);
+      if (stated.condition.IsTrue()) return enough.push_back(std::move(whole.claim));
       values.insert(values.begin(), subject);
-      values.insert(values.end(), {low, high});
+      values.insert(values.end(), {low.value, high.value});
       const char* verb = wanted.forbidden ? "outside" : "in";
       result.necessary.push_back(
           {.id = obligation.id,
-           .condition = empty || condition,
-           .message =
-               Message(absl::StrCat("{} ", what, ", and must lie ", verb, " {}..{}"), values)});
+           .condition = whole.condition,
+           .message = Message(absl::StrCat(what, ", but must lie ", verb, " {}..{}"), values),
+           .claim = std::make_shared<const Claim>(std::move(whole.claim))});
     };
     if (const std::optional<Exprs>& elements = tensor.contents.elements) {
       for (size_t i = column; i < elements->size(); i += columns) {
-        need(allowed((*elements)[i]), "holds {}", {(*elements)[i]});
+        const Claim::Side element = {(*elements)[i], "the element"};
+        need(all_allowed(element, element), "an element of {} is {}", {element.value});
       }
       continue;
     }
     const Bounds has = tensor.ColumnBounds(column, columns);
-    const Cond possible = has.attained       ? allowed(has.low) && allowed(has.high)
-                          : wanted.forbidden ? has.low < low || has.high > high
-                                             : low <= high && has.high >= low && has.low <= high;
-    need(possible, has.attained ? "runs from {} to {}" : "lies in {}..{}", {has.low, has.high});
+    const Claim::Side least = {has.low, "the least element"};
+    const Claim::Side most = {has.high, "the greatest element"};
+    const Stated possible =
+        !has.attained ? wanted.forbidden
+                            ? Below(least, low) || Below(high, most)
+                            : AtMost(low, high) && AtMost(low, most) && AtMost(least, high)
+                      : all_allowed(least, least) && all_allowed(most, most);
+    need(possible,
+         has.attained ? "the elements of {} run from {} to {}" : "the elements of {} lie in {}..{}",
+         {has.low, has.high});
     if (has.attained && !wanted.forbidden) continue;
-    const Cond certain =
-        wanted.forbidden ? has.high < low || has.low > high : has.low >= low && has.high <= high;
-    result.sufficient = result.sufficient && (empty || certain);
+    Stated certain = unless_empty(all_allowed(least, most));
+    result.sufficient = result.sufficient && certain.condition;
+    enough.push_back(std::move(certain.claim));
   }
+  if (enough.empty() && !result.necessary.empty()) return result;
+  result.claim = std::make_shared<const Claim>(Claim::Join(Kind::kAll, std::move(enough)));
   return result;
 }
 

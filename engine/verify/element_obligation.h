@@ -13,6 +13,8 @@ struct Restatement {
   std::vector<Obligation> necessary;
   // Once `necessary` holds, this implies the condition. It is true if nothing more is needed.
   Cond sufficient = true;
+  // `sufficient`, and the necessary parts that are plainly true. Null if there are neither.
+  std::shared_ptr<const Claim> claim;
 };
 
 Restatement Restate(const Obligation& obligation, const TensorInfo& tensor,

@@ -4,6 +4,13 @@
 
 namespace shapeproof {
 
+std::vector<const ExprNode*> HiddenSymbols::symbols() const {
+  std::vector<const ExprNode*> symbols;
+  symbols.reserve(entries_.size());
+  for (const auto& [id, entry] : entries_) symbols.push_back(entry.symbol);
+  return symbols;
+}
+
 bool HiddenSymbols::OccurIn(const Expr& expr) const {
   return std::any_of(expr.symbols().begin(), expr.symbols().end(),
                      [&](const ExprNode* symbol) { return entries_.contains(symbol->id); });

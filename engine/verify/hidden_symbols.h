@@ -22,6 +22,7 @@ class HiddenSymbols {
   void Add(const Entry& entry) { entries_.emplace(entry.symbol->id, entry); }
   // Oldest first.
   const std::map<int, Entry>& entries() const { return entries_; }
+  std::vector<const ExprNode*> symbols() const;
 
   bool OccurIn(const Expr& expr) const;
   // It has hidden symbols, and the inputs' elements decide them all.

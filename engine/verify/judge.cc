@@ -78,6 +78,15 @@ std::vector<Iterations> Judge::FirstAndLastIterations() const {
   return corners;
 }
 
+Cond Judge::GuessSufficient(const Cond& condition) const {
+  const Cond strong = !hidden_.Weaken(!SeenFrom(0, condition));
+  std::vector<Cond> corners;
+  for (const Iterations& corner : FirstAndLastIterations()) {
+    corners.emplace_back(AtIterations(strong.expr(), corner));
+  }
+  return AllOf(corners);
+}
+
 // What an obligation demands of the input dims alone is split off first, and joins the contract.
 std::vector<Decision> Judge::Decide(const Cond& condition) {
   std::vector<Decision> decisions;
@@ -148,7 +157,7 @@ Decision Judge::DecideOnHidden(const Cond& condition) {
   }
   if (possible.kind == Kind::kRefuted) {
     some_shape_has_no_contents_ = true;
-    return {Outcome::kRefuted, possible.model};
+    return {Outcome::kRefuted, LeastWithoutContents(possible.model)};
   }
   return {some_shape_has_no_contents_ ? checked : Outcome::kUnknown};
 }
@@ -179,9 +188,25 @@ Answer Judge::ProveContentsExist() {
     };
     if (std::all_of(wanted.rbegin(), wanted.rend(), follows)) return {Kind::kProved};
   }
-  std::vector<const ExprNode*> symbols;
-  for (const auto& [id, entry] : hidden_.entries()) symbols.push_back(entry.symbol);
-  return whole_graph.ProveSatisfiable(symbols);
+  return whole_graph.ProveSatisfiable(hidden_.symbols());
+}
+
+Assignment Judge::LeastWithoutContents(Assignment start) {
+  Wide low = size_.range().low;
+  for (Wide high = ValueIn(start, size_).value_or(low); low < high;) {
+    const Wide limit = low + (high - low) / 2;
+    Prover smaller = scopes_[0].prover;
+    smaller.Assume(size_ <= limit);
+    Answer answer = smaller.ProveSatisfiable(hidden_.symbols());
+    if (answer.kind == Kind::kUnknown) break;
+    if (answer.kind == Kind::kProved) {
+      low = limit + 1;
+    } else {
+      start = std::move(answer.model);
+      high = std::min(limit, ValueIn(start, size_).value_or(low));
+    }
+  }
+  return start;
 }
 
 }  // namespace shapeproof

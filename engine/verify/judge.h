@@ -47,6 +47,10 @@ class Judge {
   // Empty if it is proved.
   std::vector<Decision> Decide(const Cond& condition);
 
+  // A condition with no hidden symbol or iteration, under which `condition` holds here. Of a loop
+  // it tries only the first and last iterations, so it is no proof.
+  Cond GuessSufficient(const Cond& condition) const;
+
   // Knows all that holds here. For questions only: facts go through the judge.
   Prover& prover() { return scopes_.back().prover; }
   const Contract& contract() const { return contract_; }
@@ -68,6 +72,7 @@ class Judge {
                     std::vector<Decision>& decisions);
   Decision DecideOnHidden(const Cond& condition);
   Answer ProveContentsExist();
+  Assignment LeastWithoutContents(Assignment start);
 
   std::vector<Scope> scopes_;  // The first is the whole graph.
   Prover on_dims_;             // With only the facts that are over input dims.

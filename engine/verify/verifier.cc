@@ -1,28 +1,37 @@
 #include "engine/verify/verifier.h"
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "engine/verify/contract.h"
 #include "engine/verify/dtype_choices.h"
+#include "engine/verify/flag_core.h"
 #include "engine/verify/walker.h"
 
 namespace shapeproof {
 namespace {
 
-absl::StatusOr<Analysis> Analyse(const Graph& graph, const DomainFlags& flags,
-                                 const DomainPart& part, bool is_replay, Z3Backend& z3) {
-  Analysis analysis;
+absl::Status EmptyDomain(const Graph& graph, const DomainFlags& flags, const DomainPart& part,
+                         Z3Backend& z3) {
+  const std::vector<std::string> core = FlagTexts(FlagCore(flags, [&](const DomainFlags& fewer) {
+    ExprPool pool;
+    const absl::StatusOr<Domain> domain = MakeDomain(graph, fewer, pool, part);
+    return domain.ok() && Judge(*domain, z3).ProveUnreachable() == Answer::Kind::kProved;
+  }));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "no input is allowed: ", absl::StrJoin(core, " and "),
+      core.size() > 1 ? " contradict each other" : " contradicts the ranges of the dims"));
+}
+
+absl::Status Walk(const Graph& graph, const DomainFlags& flags, const DomainPart& part,
+                  WalkOptions options, Z3Backend& z3, Analysis& analysis) {
   analysis.dtypes = part.dtypes;
   analysis.pool = std::make_unique<ExprPool>();
   SP_ASSIGN_OR_RETURN(analysis.domain, MakeDomain(graph, flags, *analysis.pool, part));
-  // The rules are applied again to plain numbers, where no simplification can have misled them.
-  const auto confirm = [&](const Counterexample& example) {
-    if (is_replay) return true;
-    const DomainPart point = {part.dtypes, {example.dims.begin(), example.dims.end()}};
-    const absl::StatusOr<Analysis> replay = Analyse(graph, flags, point, true, z3);
-    return replay.ok() && replay->verdict == Verdict::kInvalid;
-  };
-  SP_RETURN_IF_ERROR(Walker(graph, z3, analysis, confirm).Run());
-  return analysis;
+  if (Judge(analysis.domain, z3).ProveUnreachable() == Answer::Kind::kProved) {
+    return EmptyDomain(graph, flags, part, z3);
+  }
+  return Walker(graph, z3, analysis, std::move(options)).Run();
 }
 
 }  // namespace
@@ -48,13 +57,38 @@ const Analysis& Analysis::ForChoice(const DTypeChoice& choice) const {
   return *this;
 }
 
+absl::StatusOr<Analysis> Replay(const Graph& graph, const DomainFlags& flags,
+                                const DomainPart& point, Z3Backend& z3) {
+  Analysis analysis;
+  SP_RETURN_IF_ERROR(Walk(graph, flags, point, {}, z3, analysis));
+  return analysis;
+}
+
+absl::StatusOr<Survey> TakeSurvey(const Graph& graph, const DomainFlags& flags,
+                                  const DomainPart& part, SurveyOptions options, Z3Backend& z3) {
+  Survey survey = {std::move(options)};
+  SP_RETURN_IF_ERROR(Walk(graph, flags, part, {.survey = &survey}, z3, survey.analysis));
+  return survey;
+}
+
 absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options) {
   Z3Backend z3(options.solver_time);
+  return Verify(graph, options, z3);
+}
+
+absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options, Z3Backend& z3) {
   SP_ASSIGN_OR_RETURN(const std::vector<DTypeChoice> choices,
                       DTypeChoices(graph, options.domain.dtypes, options.fed));
   std::vector<Analysis> analyses;
   for (const DTypeChoice& choice : choices) {
-    SP_ASSIGN_OR_RETURN(Analysis analysis, Analyse(graph, options.domain, {choice}, false, z3));
+    const auto confirm = [&](const Counterexample& example) {
+      const absl::StatusOr<Analysis> replay =
+          Replay(graph, options.domain, {choice, {example.dims.begin(), example.dims.end()}}, z3);
+      return replay.ok() && replay->verdict == Verdict::kInvalid;
+    };
+    Analysis analysis;
+    SP_RETURN_IF_ERROR(Walk(graph, options.domain, {choice},
+                            {confirm, options.keep_proofs, options.progress}, z3, analysis));
     if (options.shorten_contract) {
       analysis.contract = Shorten(analysis.contract, analysis.domain, z3);
     }

@@ -10,6 +10,8 @@
 
 namespace shapeproof {
 
+class Z3Backend;
+
 struct VerifyOptions {
   DomainFlags domain = {};
   // For all of the solver's work together. What it leaves undecided is unknown, and is checked.
@@ -27,5 +29,11 @@ struct VerifyOptions {
 // Decides every obligation of the graph over the domain. A fault of the graph is a verdict; only a
 // bad or empty domain, or a constant that cannot be read, is an error.
 absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options);
+// Spends the time that `z3` has left, in place of `options.solver_time`.
+absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options, Z3Backend& z3);
+
+// Applies the rules where every dim is a plain number, so that no simplification can mislead them.
+absl::StatusOr<Analysis> Replay(const Graph& graph, const DomainFlags& flags,
+                                const DomainPart& point, Z3Backend& z3);
 
 }  // namespace shapeproof

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/verify/annotation.h"
-#include "engine/verify/element_obligation.h"
 #include "ops/lang/instance.h"
 #include "ops/registry.h"
 #include "ops/shapes/chain.h"
@@ -15,8 +14,6 @@ namespace {
 
 // Loop bodies and the nodes after a split are visited again, which nesting makes exponential.
 constexpr int64_t kVisitsPerValue = 64;
-// Past this, the numbers say more than the formulas.
-constexpr size_t kMaxReadableMessage = 400;
 
 bool IsFromContents(const Known& value) { return value.from_contents; }
 bool HasNoShape(const Known& value) { return !value.tensor.shape; }
@@ -29,11 +26,10 @@ bool HasVaryingShape(const Known& value) {
 
 }  // namespace
 
-Walker::Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis,
-               std::function<bool(const Counterexample&)> confirm)
+Walker::Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis, WalkOptions options)
     : graph_(graph),
       analysis_(analysis),
-      confirm_(std::move(confirm)),
+      options_(std::move(options)),
       judge_(analysis.domain, z3),
       known_(graph.values.size()),
       visits_left_(kVisitsPerValue * (std::ssize(graph.values) + std::ssize(graph.nodes))) {}
@@ -48,12 +44,7 @@ absl::Status Walker::Run() {
 }
 
 absl::Status Walker::ReadSources() {
-  const Answer::Kind empty = judge_.ProveUnreachable();
-  if (empty == Answer::Kind::kProved) {
-    return absl::InvalidArgumentError(
-        "the assumptions and ranges contradict each other: no input is allowed");
-  }
-  if (empty == Answer::Kind::kUnknown) {
+  if (judge_.ProveUnreachable() != Answer::Kind::kRefuted) {
     analysis_.findings.push_back({Outcome::kUnknown, "", "", "domain",
                                   "the solver found no input that meets the assumptions"});
   }
@@ -77,14 +68,35 @@ void Walker::DefineInput(const InputSpec& input) {
   }
   if (tensor.length || tensor.has_value) return;
   memory_.NoteTensor(*tensor.shape);
-  if (IsInteger(tensor.dtype)) tensor.contents.chain = Chain::Start();
+  if (!IsInteger(tensor.dtype)) return;
+  if (options_.survey != nullptr && options_.survey->options.open_ranges) OpenRangeOf(input);
+  tensor.contents.chain = Chain::Start();
+}
+
+// The ends stay well inside the dtype, or the first sum might wrap and all bounds be lost.
+void Walker::OpenRangeOf(const InputSpec& input) {
+  const Wide most = BitWidth(input.type.dtype) == 64 ? INT32_MAX : 1 << 24;
+  const Interval range =
+      Intersect(input.integer_range.value_or(RangeOf(input.type.dtype)), {-most, most});
+  if (range.low >= range.high) return;
+  const std::string& name = graph_.values[input.value].name;
+  const Expr low = analysis_.pool->Symbol(name + ".low", range);
+  const Expr high = analysis_.pool->Symbol(name + ".high", range);
+  judge_.Assume(low <= high);
+  known_[input.value].tensor.contents = Contents::Within({low, high});
+  const auto place = static_cast<size_t>(&input - analysis_.domain.inputs.data());
+  options_.survey->ranges.push_back({place, low, high});
 }
 
 std::optional<Knowns> Walker::Walk(absl::Span<const Node> nodes,
                                    const std::vector<ValueId>& outputs) {
   for (size_t i = 0; i < nodes.size() && !stuck_; ++i) {
     const Node& node = nodes[i];
-    if (depth_ == 0) result_ = &analysis_.nodes[&node - graph_.nodes.data()];
+    if (depth_ == 0) {
+      const size_t place = &node - graph_.nodes.data();
+      result_ = &analysis_.nodes[place];
+      if (options_.progress) options_.progress(place);
+    }
     const bool control = node.domain.empty() && node.opset <= kNewestOpset;
     if (--visits_left_ < 0) {
       GiveUp(node, "limit", absl::ResourceExhaustedError("control flow nests too deeply"));
@@ -99,6 +111,7 @@ std::optional<Knowns> Walker::Walk(absl::Span<const Node> nodes,
       VisitSequenceMap(node);
     } else {
       VisitOperator(node);
+      for (; forgotten_scopes_ > 0; --forgotten_scopes_) judge_.Leave();
     }
   }
   if (stuck_) return std::nullopt;
@@ -181,6 +194,7 @@ bool Walker::AnyInput(const Node& node, bool (*test)(const Known&)) const {
 
 Operands Walker::MakeOperands(const Node& node) {
   Operands operands = {{}, &node.attributes, static_cast<int>(node.outputs.size())};
+  operands.claim_all = options_.keep_proofs;
   for (const ValueId id : node.inputs) {
     operands.inputs.push_back(id == kNoValue ? nullptr : &known_[id].tensor);
   }
@@ -256,27 +270,6 @@ void Walker::Define(const Node& node, ValueId id, Known value) {
   known_[id] = std::move(value);
 }
 
-void Walker::Report(const Node& node, Finding finding) {
-  if (guessing_) return;
-  finding.node = node.name;
-  finding.op = node.op;
-  finding.at = &node;
-  // After a split, a node is visited once for each branch.
-  const bool repeats =
-      finding.outcome != Outcome::kRefuted &&
-      std::any_of(analysis_.findings.begin(), analysis_.findings.end(), [&](const Finding& old) {
-        return old.node == finding.node && old.outcome == finding.outcome &&
-               old.constraint == finding.constraint && old.message == finding.message;
-      });
-  if (!repeats) analysis_.findings.push_back(std::move(finding));
-}
-
-int Walker::Record(const Node& node, const Obligation& obligation, Outcome outcome) {
-  if (guessing_) return -1;
-  analysis_.obligations.push_back({&node, obligation, outcome});
-  return static_cast<int>(analysis_.obligations.size()) - 1;
-}
-
 void Walker::GiveUp(const Node& node, const std::string& constraint, const absl::Status& why) {
   judge_.MarkInexact();
   const bool waits = absl::IsUnavailable(why);
@@ -288,76 +281,6 @@ void Walker::GiveUp(const Node& node, const std::string& constraint, const absl:
       waits && !lost && !AnyInput(node, HasVaryingShape) && AnyInput(node, IsFromContents);
   Report(node, {only_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "", constraint,
                 std::string(why.message())});
-}
-
-bool Walker::Require(const Node& node, const char* id, const Cond& condition,
-                     const Message& message) {
-  return condition.IsTrue() ||
-         Decide(node, {.id = node.op + "." + id, .condition = condition, .message = message});
-}
-
-bool Walker::Decide(const Node& node, Obligation obligation) {
-  obligation.condition = Cond(judge_.prover().Simplify(obligation.condition.expr()));
-  if (guessing_) {
-    judge_.Assume(obligation.condition);
-    stuck_ = obligation.condition.IsFalse();
-    return !stuck_;
-  }
-  const std::vector<Decision> decisions = judge_.Decide(obligation.condition);
-  for (const Decision& decision : decisions) {
-    Finding finding = {decision.outcome, "", "", obligation.id, obligation.message.Text()};
-    if (decision.outcome == Outcome::kRefuted) {
-      Counterexample example = MakeCounterexample(obligation.message, decision);
-      if (finding.message.size() > kMaxReadableMessage) finding.message = example.message;
-      if (confirm_(example)) finding.counterexample = std::move(example);
-      if (!finding.counterexample && !decision.always) finding.outcome = Outcome::kUnknown;
-    }
-    invalid_ |= decision.always;
-    finding.obligation = Record(node, obligation, finding.outcome);
-    Report(node, std::move(finding));
-  }
-  stuck_ = invalid_ || obligation.condition.IsFalse();
-  if (decisions.empty()) {
-    ++result_->proved;
-  } else {
-    result_->checks.push_back(std::move(obligation));
-  }
-  return !stuck_;
-}
-
-bool Walker::DecideElements(const Node& node, Obligation obligation) {
-  const ValueId id = node.inputs[obligation.elements->input];
-  const std::string& name = graph_.values[id].name;
-  const Restatement restated = Restate(obligation, known_[id].tensor, name);
-  for (const Obligation& part : restated.necessary) {
-    if (!Decide(node, part)) return false;
-  }
-  if (judge_.prover().Prove(restated.sufficient).kind == Answer::Kind::kProved) {
-    result_->proved += restated.necessary.empty() && !guessing_ ? 1 : 0;
-    return true;
-  }
-  obligation.message = Describe(*obligation.elements, name);
-  // If the shapes alone decide these elements, some shape may fail whatever the contents.
-  if (!known_[id].from_contents) judge_.MarkInexact();
-  Finding finding = {known_[id].from_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "",
-                     obligation.id, obligation.message.Text()};
-  finding.obligation = Record(node, obligation, finding.outcome);
-  Report(node, std::move(finding));
-  Narrow(Refine(id), *obligation.elements);
-  result_->checks.push_back(std::move(obligation));
-  return true;
-}
-
-Counterexample Walker::MakeCounterexample(const Message& message, const Decision& decision) const {
-  Counterexample example;
-  Iterations values = decision.iterations;
-  for (const InputDim& dim : analysis_.domain.dims) {
-    example.dims.emplace_back(dim.name, ValueIn(decision.model, dim.value).value_or(0));
-    if (dim.symbol != nullptr) values.emplace_back(dim.symbol, example.dims.back().second);
-  }
-  example.message =
-      message.Text([&](const Expr& formula) { return AtIterations(formula, values); });
-  return example;
 }
 
 const Subgraph* Walker::Body(const Node& node, const char* name, size_t inputs, size_t outputs) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "engine/verify/analysis.h"
 #include "engine/verify/judge.h"
 #include "engine/verify/memory_bound.h"
+#include "engine/verify/survey.h"
 
 namespace shapeproof {
 
@@ -21,13 +23,20 @@ struct Known {
 };
 using Knowns = std::vector<Known>;
 
+struct WalkOptions {
+  // Whether the graph does fail at a counterexample. Without it, all are taken as they are.
+  std::function<bool(const Counterexample&)> confirm = nullptr;
+  bool keep_proofs = false;
+  std::function<void(size_t done)> progress = nullptr;
+  // If set, obligations are not decided, but noted here and assumed.
+  Survey* survey = nullptr;
+};
+
 // Walks a graph in order, applies each node's rule, and has the judge decide its obligations.
-// Control flow is in branch.cc, loop.cc and scan.cc.
+// Those steps are in obligations.cc, and control flow is in branch.cc, loop.cc and scan.cc.
 class Walker {
  public:
-  // `confirm` says whether the graph does fail at a counterexample.
-  Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis,
-         std::function<bool(const Counterexample&)> confirm);
+  Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis, WalkOptions options);
 
   absl::Status Run();
 
@@ -36,6 +45,7 @@ class Walker {
 
   absl::Status ReadSources();
   void DefineInput(const InputSpec& input);
+  void OpenRangeOf(const InputSpec& input);
 
   // The values of `outputs` after the nodes, or nothing if no input gets through them.
   std::optional<Knowns> Walk(absl::Span<const Node> nodes, const std::vector<ValueId>& outputs);
@@ -59,8 +69,14 @@ class Walker {
   bool Decide(const Node& node, Obligation obligation);
   bool Require(const Node& node, const char* id, const Cond& condition, const Message& message);
   bool DecideElements(const Node& node, Obligation obligation);
-  void Report(const Node& node, Finding finding);
-  int Record(const Node& node, const Obligation& obligation, Outcome outcome);
+  // For a survey, in place of deciding.
+  void NoteDemand(const Node& node, const Obligation& obligation, const Cond& condition);
+  // `leans_on` is how many of the facts here came before the obligation.
+  void Record(const Node& node, const Obligation& obligation, Outcome outcome, size_t leans_on);
+  // Returns false if it says nothing new.
+  bool Report(const Node& node, Finding finding);
+  void ReportUnproved(const Node& node, const Obligation& obligation, Finding finding,
+                      size_t leans_on);
   void GiveUp(const Node& node, const std::string& constraint, const absl::Status& why);
   Counterexample MakeCounterexample(const Message& message, const Decision& decision) const;
 
@@ -91,13 +107,15 @@ class Walker {
 
   const Graph& graph_;
   Analysis& analysis_;
-  std::function<bool(const Counterexample&)> confirm_;
+  WalkOptions options_;
   Judge judge_;
   MemoryBound memory_;
   Knowns known_;  // By ValueId: as in the analysis, with what the checks so far have added.
   std::vector<std::pair<ValueId, Known>> refined_;  // What to put back when scopes end.
   NodeAnalysis* result_ = nullptr;                  // Of the outermost node being visited.
+  std::set<std::string> reported_;
   int depth_ = 0;
+  int forgotten_scopes_ = 0;  // Those that a survey has entered for this node alone.
   int64_t visits_left_;
   bool invalid_ = false;
   bool guessing_ = false;  // A loop invariant is being tried out, so nothing is reported.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "ops/lang/claim.h"
 #include "ops/lang/pattern.h"
 #include "ops/shapes/exact_float.h"
 
@@ -228,6 +229,10 @@ absl::Status Interpreter::Split(const Constraint& constraint, const Term& term,
   if (!obligation.condition.IsTrue()) {
     SP_ASSIGN_OR_RETURN(obligation.message, Describe(constraint, term));
   }
+  if (!obligation.elements && (operands_.claim_all || !obligation.condition.IsTrue())) {
+    SP_ASSIGN_OR_RETURN(Claim claim, ReadClaim(term));
+    obligation.claim = std::make_shared<const Claim>(std::move(claim));
+  }
   out.push_back(std::move(obligation));
   return absl::OkStatus();
 }
@@ -248,33 +253,6 @@ absl::StatusOr<ElementCondition> Interpreter::ReadElementCondition(const Term& t
   }
   SP_RETURN_IF_ERROR(Evaluate(args[3], condition.forbidden));
   return condition;
-}
-
-// Without a message of its own, a condition is quoted, with the values of what it compares.
-absl::StatusOr<Message> Interpreter::Describe(const Constraint& constraint, const Term& term) {
-  if (term.kind() == TermKind::kSaying) {
-    SP_ASSIGN_OR_RETURN(const std::vector<Datum> values, EvaluateAll(term.args(), 1));
-    return Message(term.name(), values);
-  }
-  const bool explained = !constraint.explanation.empty();
-  std::string format = "{}";
-  std::vector<Datum> values = {explained ? constraint.explanation : "needs " + ToString(term)};
-  std::vector<Term> shown = PartsOf(term, TermKind::kVariable);
-  for (const Term& part : term.kind() == TermKind::kOr ? term.args() : std::vector<Term>{term}) {
-    if (part.kind() != TermKind::kInfix) continue;
-    shown.insert(shown.end(), part.args().begin(), part.args().end());
-  }
-  std::vector<std::string> seen;
-  for (const Term& part : shown) {
-    const std::string name = ToString(part);
-    const absl::StatusOr<Datum> value = Evaluate(part);
-    if (!value.ok() || part.kind() == TermKind::kLiteral) continue;
-    if (std::find(seen.begin(), seen.end(), name) != seen.end()) continue;
-    format += seen.empty() ? ", but {} is {}" : " and {} is {}";
-    seen.push_back(name);
-    values.insert(values.end(), {name, *value});
-  }
-  return Message(format, values);
 }
 
 }  // namespace shapeproof

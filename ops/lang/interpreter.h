@@ -40,7 +40,12 @@ class Interpreter {
   absl::Status Iterate(const Term& loop, const std::function<absl::Status()>& step);
   absl::Status Split(const Constraint& constraint, const Term& term, std::vector<Obligation>& out);
   absl::StatusOr<ElementCondition> ReadElementCondition(const Term& term);
+
+  // In description.cc.
   absl::StatusOr<Message> Describe(const Constraint& constraint, const Term& term);
+  absl::StatusOr<Claim> ReadClaim(const Term& term);
+  // With each loop variable's value in its place.
+  Term Pinned(const Term& term) const;
 
   const Operands& operands_;
   std::map<std::string, int64_t> variables_;

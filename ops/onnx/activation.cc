@@ -40,7 +40,9 @@ void Hardmax(Rule& rule, int opset) {
 void PRelu(Rule& rule, int opset) {
   const Term x = Input(0, "X"), slope = Input(1, "slope");
   KeepsShape(rule, Floats(opset, 16) | kWideIntegers.If(opset >= 9));
-  rule.Takes({x, slope}).Require("slope", SameType(slope, x) && BroadcastsTo(slope, x.shape()));
+  rule.Takes({x, slope})
+      .Require("slope", SameType(slope, x) && BroadcastsTo(slope, x.shape()))
+      .Tolerated("slope");
 }
 
 void GatedUnit(Rule& rule) {

@@ -69,6 +69,7 @@ void Attention(Rule& rule, int opset) {
                    IsParameter(past_key, k.dtype(), List({batch, heads, past, size})) &&
                    IsParameter(past_value, v.dtype(), List({batch, heads, past, value_size})))
       .Require("mask", If(mask.present(), MaskFits(opset, mask, scores)))
+      .Tolerated("mask")
       .Advise("full_mask", If(mask.present(), mask.rank() >= 2 && mask.dim(-1) == total),
               "ONNX Runtime takes only masks of rank 2 or more that cover every key")
       .Require("nonpad_kv_seqlen",
@@ -92,6 +93,7 @@ void RotaryEmbedding(Rule& rule, int /*opset*/) {
       .Accepts({IntAttr("interleaved", 0)})
       .Require("rank", OneOf(x.rank(), {3, 4}) && cos.rank() == If(positions.present(), 2, 3))
       .Require("heads", heads.split)
+      .Tolerated("heads")
       .Require("rotated", written >= 0 && rotated <= heads.size && rotated % 2 == 0)
       .Require("cos_cache", IsParameter(cos, x.dtype(),
                                         Join(If(positions.present(), List({cos.dim(0)}), tokens),

@@ -43,6 +43,8 @@ Term AreDistinctAxes(const Term& axes, const Term& rank);
 // Named `axis`, and counted from the front.
 Term Axis(const Term& attribute, const Term& tensor);
 
+inline constexpr const char* kBroadcasting =
+    "with the shapes aligned at their ends, sizes must be equal, or one of them 1";
 // Both ways, as NumPy does.
 Term Broadcasts(const Term& a_shape, const Term& b_shape);
 Term BroadcastsTo(const Term& tensor, const Term& shape);

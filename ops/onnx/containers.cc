@@ -165,7 +165,7 @@ void ConcatFromSequence(Rule& rule, int /*opset*/) {
       .Require("not_empty", Length(sequence) >= 1, "the sequence needs a tensor")
       .Require("axis", IsGiven(written) && IsAxis(written, rank))
       .Require("same_rank", ranks_agree)
-      .Require("extent", extents_agree)
+      .Require("extent", extents_agree, "tensors that are joined must agree on every other axis")
       .Gives(output, sequence.dtype(), If(stacks, stacked, joined))
       .Guarantee("contents", output.contents() ==
                                  Call("joined_contents", JoinedContents, sequence, axis, stacks));

@@ -14,9 +14,11 @@ Window Convolution(Rule& rule, const Term& x, const Term& w, const Term& input_c
   Window window(From(x.shape(), 2), kernel, true, rule.op() != "DeformConv");
   rule.Require("rank", x.rank() >= 3 && w.rank() == x.rank())
       .Require("group", group >= 1 && w.dim(0) % group == 0)
-      .Require("channels", Saying(x.dim(1) == input_channels,
-                                  "the input has {} channels and the weights take {}",
-                                  {x.dim(1), input_channels}))
+      .Require(
+          "channels",
+          Saying(x.dim(1) == input_channels, "the input has {} channels and the weights take {}",
+                 {x.dim(1), input_channels}),
+          "the input must have as many channels as the weights were made for")
       .Require("kernel_shape", Attr(kInts, "kernel_shape", kernel) == kernel)
       .Require(
           "one_padding",
@@ -35,7 +37,8 @@ void TakeFloats(Rule& rule, int opset) {
 }
 
 void RequireBias(Rule& rule, const Term& channels) {
-  rule.Require("bias", IsParameter(Input(2, "B"), Input(0, "X").dtype(), List({channels})));
+  rule.Require("bias", IsParameter(Input(2, "B"), Input(0, "X").dtype(), List({channels})))
+      .Tolerated("bias");
 }
 
 void Conv(Rule& rule, int opset) {
@@ -105,6 +108,7 @@ void Col2Im(Rule& rule, int /*opset*/) {
   rule.Require("channels", SplitsInto(input.dim(1), taps, "positions in a block"))
       .Require("blocks", Saying(input.dim(2) == blocks, "the input has {} blocks and the image {}",
                                 {input.dim(2), blocks}))
+      .Tolerated("blocks")
       .Gives(Output(0, "output"), input.dtype(),
              Join(List({input.dim(0), input.dim(1) / taps}), image.elements()));
 }

@@ -34,7 +34,7 @@ void Binary(Rule& rule, TypeSet types, bool gives_bool = false) {
   rule.Takes({a, b})
       .Require("type", IsType(a, types))
       .Require("same_type", SameType(a, b))
-      .Require("broadcast", Broadcasts(a.shape(), b.shape()))
+      .Require("broadcast", Broadcasts(a.shape(), b.shape()), kBroadcasting)
       .Gives(c, gives_bool ? Term(DType::kBool) : a.dtype(), Broadcast(a.shape(), b.shape()));
 }
 
@@ -60,7 +60,7 @@ void Pow(Rule& rule, int opset) {
       .Require("type", IsType(x, Floats(opset, 13) | kIndices.If(opset >= 12)))
       .Require("exponent_type",
                opset >= 12 ? IsType(y, Floats(opset, 15) | kIntegers) : SameType(x, y))
-      .Require("broadcast", Broadcasts(x.shape(), y.shape()))
+      .Require("broadcast", Broadcasts(x.shape(), y.shape()), kBroadcasting)
       .Gives(Output(0, "Z"), x.dtype(), Broadcast(x.shape(), y.shape()));
 }
 
@@ -72,11 +72,13 @@ void Variadic(Rule& rule, int opset, TypeSet types) {
   rule.Takes({inputs})
       .Require("type", IsType(inputs[0], types))
       .Require("same_type", ForEach(inputs, [&](const Term& x) { return SameType(x, inputs[0]); }))
-      .Require("broadcast", ForAll("i", 1, inputs.size(),
-                                   [&](const Term& i) {
-                                     return opset >= 8 ? Broadcasts(first(i), inputs[i].shape())
-                                                       : inputs[i].shape() == inputs[0].shape();
-                                   }))
+      .Require("broadcast",
+               ForAll("i", 1, inputs.size(),
+                      [&](const Term& i) {
+                        return opset >= 8 ? Broadcasts(first(i), inputs[i].shape())
+                                          : inputs[i].shape() == inputs[0].shape();
+                      }),
+               kBroadcasting)
       .Gives(y, inputs[0].dtype(), first(inputs.size()))
       .Guarantee("contents", ComputedBy(rule, y));
 }
@@ -90,7 +92,8 @@ void Where(Rule& rule, int opset) {
       .Require("type", IsType(x, AnyType(9) | kBF16.If(opset >= 16)))
       .Require("same_type", SameType(x, y))
       .Require("broadcast",
-               Broadcasts(x.shape(), y.shape()) && Broadcasts(condition.shape(), values))
+               Broadcasts(x.shape(), y.shape()) && Broadcasts(condition.shape(), values),
+               kBroadcasting)
       .Gives(output, x.dtype(), Broadcast(condition.shape(), values))
       .Guarantee("contents", ComputedBy(rule, output));
 }

@@ -69,7 +69,8 @@ void ConstantOfShape(Rule& rule, int opset) {
   rule.Takes({input})
       .Require("shape", IsList(input))
       .Require("value", If(value.present(), IsType(value, types) && value.shape() == List({1})))
-      .Require("dims", ForEach(shape, [](const Term& dim) { return dim >= 0; }))
+      .Require("dims", ForEach(shape, [](const Term& dim) { return dim >= 0; }),
+               "a size cannot be negative")
       .Gives(output, If(value.present(), value.dtype(), DType::kF32), shape)
       .Guarantee("contents",
                  output.contents() == Call("filled", Filled, value.elements()[0], shape));

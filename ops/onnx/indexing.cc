@@ -30,15 +30,21 @@ Term IndexOneAxis(Rule& rule, int opset) {
 void RequireExtents(Rule& rule, const Term& axis) {
   const Term data = Data(), indices = Indices();
   rule.Require("same_rank", indices.rank() == data.rank())
-      .Require("extent", ForAxesExcept(data, axis, [&](const Term& d) {
-                 return Saying(indices.dim(d) <= data.dim(d),
-                               "axis {} is {} in the indices, which must not exceed {} in the data",
-                               {d, indices.dim(d), data.dim(d)});
-               }));
+      .Require(
+          "extent",
+          ForAxesExcept(data, axis,
+                        [&](const Term& d) {
+                          return Saying(
+                              indices.dim(d) <= data.dim(d),
+                              "axis {} is {} in the indices, which must not exceed {} in the data",
+                              {d, indices.dim(d), data.dim(d)});
+                        }),
+          "on every other axis, the indices cannot be larger than the data");
 }
 
 void RequireInBounds(Rule& rule, const Term& axis) {
-  rule.Require("index_in_bounds", AllWithin(Indices(), -Data().dim(axis), Data().dim(axis) - 1));
+  rule.Require("index_in_bounds", AllWithin(Indices(), -Data().dim(axis), Data().dim(axis) - 1),
+               "an index must lie inside its axis; a negative one counts from the end");
 }
 
 // The last axis of the indices holds tuples, which index the data from axis `first` on.
@@ -50,8 +56,10 @@ void IndexByTuples(Rule& rule, int opset) {
 
 void RequireTuplesInBounds(Rule& rule, const Term& first) {
   const Term dims = Named("indexed_dims", Part(Data().shape(), first, first + Indices().dim(-1)));
-  rule.Require("index_in_bounds", AllWithin(Indices(), Call("scale_each", ScaleEach, dims, -1, 0),
-                                            Call("scale_each", ScaleEach, dims, 1, -1)));
+  rule.Require("index_in_bounds",
+               AllWithin(Indices(), Call("scale_each", ScaleEach, dims, -1, 0),
+                         Call("scale_each", ScaleEach, dims, 1, -1)),
+               "an index must lie inside its axis; a negative one counts from the end");
 }
 
 // `replaced` is what the result holds if the updates replace what was there.
@@ -93,7 +101,8 @@ void ScatterElements(Rule& rule, int opset) {
   GiveScattered(rule, opset,
                 Call("scattered_elements", ScatteredElements, Data(), Indices(), Updates(), axis));
   RequireExtents(rule, axis);
-  rule.Require("updates_shape", HasShape(Updates(), Indices().shape()));
+  rule.Require("updates_shape", HasShape(Updates(), Indices().shape()),
+               "there must be one update for each place that the indices name");
   RequireInBounds(rule, axis);
 }
 
@@ -154,7 +163,8 @@ void ScatterND(Rule& rule, int opset) {
   rule.Require("tuple_length", depth <= data.rank())
       .Require("updates_shape",
                HasShape(Updates(), Named("expected", Join(Part(indices.shape(), 0, -1),
-                                                          From(data.shape(), depth)))));
+                                                          From(data.shape(), depth)))),
+               "there must be one update for each place that the indices name");
   RequireTuplesInBounds(rule, 0);
 }
 

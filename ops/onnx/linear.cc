@@ -14,7 +14,8 @@ void RequireTypes(Rule& rule, int opset, const Term& a, const Term& b) {
 
 void RequireInnerDim(Rule& rule, const Term& columns, const Term& rows) {
   rule.Require("inner_dim",
-               Saying(columns == rows, "A has {} columns and B has {} rows", {columns, rows}));
+               Saying(columns == rows, "A has {} columns and B has {} rows", {columns, rows}),
+               "the inner sizes of a matrix product must be equal");
 }
 
 void MatMul(Rule& rule, int opset) {
@@ -44,7 +45,8 @@ void Gemm(Rule& rule, int opset) {
       .Require("rank", (opset >= 29 ? a.rank() >= 1 : a.rank() == 2) && b.rank() == 2)
       .Require("plain_layer",
                If(opset >= 29 && a.rank() != 2,
-                  Call("is_plain_layer", IsPlainLayer, transposed, If(c.present(), c.rank(), 0))));
+                  Call("is_plain_layer", IsPlainLayer, transposed, If(c.present(), c.rank(), 0))))
+      .Tolerated("plain_layer");
   RequireInnerDim(rule, a.dim(a_inner), b.dim(b_rows));
   rule.Require("bias", If(c.present(), SameType(c, a) && BroadcastsTo(c, shape)))
       .Gives(Output(0, "Y"), a.dtype(), shape);
@@ -72,6 +74,7 @@ void Einsum(Rule& rule, int opset) {
                for_labels("the subscript {} is {} in one operand and {} in a later one",
                           Call("einsum_earlier_dims", EinsumEarlierDims, equation, inputs), true))
       .Require("nonempty", NoneBelow(dims, 1), "ONNX Runtime fails on empty operands")
+      .Tolerated("nonempty")
       .Gives(Output(0, "Output"), inputs[0].dtype(),
              Call("einsum_shape", EinsumShape, equation, inputs));
 }
@@ -93,7 +96,7 @@ Term ProductShape(Rule& rule, const Term& a, const Term& b) {
   const Term rows = Part(a, -2, -1), columns = If(b.size() > 1, From(b, -1), List({}));
   rule.Require("rank", a.size() >= 1 && b.size() >= 1, "neither operand may be a scalar");
   RequireInnerDim(rule, a[-1], b[If(b.size() > 1, -2, 0)]);
-  rule.Require("broadcast", Broadcasts(a_batch, b_batch));
+  rule.Require("broadcast", Broadcasts(a_batch, b_batch), kBroadcasting);
   return Join(Broadcast(a_batch, b_batch), Join(rows, columns));
 }
 

@@ -50,6 +50,7 @@ void SkipNormalization(Rule& rule, const std::vector<Term>& parameters) {
       .Require("skip",
                IsParameter(skip, x.dtype(), Join(Part(skip.shape(), 0, -2), From(x.shape(), -2))) &&
                    If(skip.rank() == 3, OneOf(skip.dim(0), {1, x.dim(0)})))
+      .Tolerated("skip")
       .Require("nonempty", x.dim(-1) >= 1)
       .Gives(Output(1, "mean"), DType::kF32, statistics)
       .Gives(Output(2, "inv_std_var"), DType::kF32, statistics)

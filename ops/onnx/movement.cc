@@ -36,8 +36,9 @@ void Expand(Rule& rule, int opset) {
   rule.Takes({input, shape})
       .Require("type", IsType(input, AnyType(opset)))
       .Require("shape", IsList(shape))
-      .Require("dims", ForEach(shape.elements(), [](const Term& dim) { return dim >= 0; }))
-      .Require("broadcast", Broadcasts(input.shape(), shape.elements()))
+      .Require("dims", ForEach(shape.elements(), [](const Term& dim) { return dim >= 0; }),
+               "a size cannot be negative")
+      .Require("broadcast", Broadcasts(input.shape(), shape.elements()), kBroadcasting)
       .Gives(output, input.dtype(), result)
       .Guarantee("contents", output.contents() == Call("expanded", Expanded, input, result));
 }
@@ -57,7 +58,7 @@ void Concat(Rule& rule, int opset) {
       .Require("axis", IsGiven(written) && IsAxis(written, first.rank()))
       .Require("same_rank",
                ForEach(inputs, [&](const Term& x) { return x.rank() == first.rank(); }))
-      .Require("extent", extents_agree)
+      .Require("extent", extents_agree, "tensors that are joined must agree on every other axis")
       .Gives(output, first.dtype(),
              Replace(first.shape(), axis, Call("total_length", TotalLength, inputs, axis)))
       .Guarantee("contents", output.contents() == Call("concatenated", Concatenated, inputs, axis))
@@ -86,8 +87,11 @@ void Split(Rule& rule, int opset) {
                "either split or num_outputs is given, and num_outputs counts the outputs")
       .Require("sizes", If(given, sizes.size() == count &&
                                       ForEach(sizes, [](const Term& size) { return size >= 0; })))
-      .Require("total", If(given, Saying(Call("sum", Sum, sizes) == length,
-                                         "the sizes {} must add up to {}", {sizes, length})))
+      .Require("total",
+               If(given, Saying(Call("sum", Sum, sizes) == length,
+                                "the sizes {} must add up to the length of the axis, {}",
+                                {sizes, length})),
+               "the pieces must make up the whole axis")
       .Require("even", If(!given, Saying(opset >= 18 ? sizes[-1] >= 1 : length % count == 0,
                                          "{} cannot be split into {} parts", {length, count})))
       .Gives(output, input.dtype(), shape)

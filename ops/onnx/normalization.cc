@@ -56,6 +56,7 @@ void GroupNormalization(Rule& rule, int opset) {
       .Require("nonempty", NoneBelow(x.shape(), 1))
       .Require("groups", IsGiven(groups) && SplitsInto(x.dim(1), groups, "groups"));
   TakeScaleAndBias(rule, opset >= 21 ? x.dim(1) : groups);
+  rule.Tolerated("scale");
   if (opset >= 21) RequireStashType(rule);
 }
 

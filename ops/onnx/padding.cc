@@ -40,16 +40,19 @@ void PadBy(Rule& rule, int opset, const Term& pads, const Term& axes) {
                OneOf(mode, {"constant", "reflect", "edge"}) || (opset >= 19 && mode == "wrap"))
       .Require("rank", data.rank() >= 1)
       .Require("pads_length", pads.size() == 2 * axes.size())
-      .Require("extent", ForAxes(data,
-                                 [&](const Term& d) {
-                                   return Saying(shape[d] >= 0,
-                                                 "axis {} is {}, and cannot be padded by {} and {}",
-                                                 {d, data.dim(d), before[d], after[d]});
-                                 }))
+      .Require("extent",
+               ForAxes(data,
+                       [&](const Term& d) {
+                         return Saying(shape[d] >= 0,
+                                       "axis {} is {}, and cannot be padded by {} and {}",
+                                       {d, data.dim(d), before[d], after[d]});
+                       }),
+               "negative padding cannot remove more than is there")
       .Require(
           "source",
           If(mode != "constant",
              ForAxes(data, [&](const Term& d) { return HasSource(mode, d, before[d], after[d]); })))
+      .Tolerated("source")
       .Gives(output, data.dtype(), shape)
       .Guarantee("contents",
                  output.contents() == If(mode == "constant",

@@ -32,7 +32,7 @@ Term SlidingPool(Rule& rule, TypeSet types, bool dilated, bool has_ceil_mode) {
   Pool(rule, types);
   const Term ceil = has_ceil_mode ? IntAttr("ceil_mode", 0) != 0 : Term(false);
   const Term shape = Join(Part(x.shape(), 0, 2), PoolWindow(rule, dilated, true).Slide(rule, ceil));
-  rule.Gives(Output(0, "Y"), x.dtype(), shape);
+  rule.Tolerated("window_fits").Gives(Output(0, "Y"), x.dtype(), shape);
   return shape;
 }
 

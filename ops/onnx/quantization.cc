@@ -183,6 +183,7 @@ void QLinearConv(Rule& rule, int /*opset*/) {
                                      IsSingleOr(w_zero, w.dtype(), channels))
       .Require("y_quantization", IsPerTensor(y_scale, DType::kF32) && IsSingle(y_zero))
       .Require("bias", IsParameter(bias, DType::kI32, channels))
+      .Tolerated("bias")
       .Gives(Output(0, "y"), y_zero.dtype(), shape);
 }
 

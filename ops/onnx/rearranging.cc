@@ -30,14 +30,16 @@ void SpaceToDepth(Rule& rule, int opset) {
   const Term x = Input(0, "input"), block = Block();
   MoveBlocks(rule, opset, 28,
              List({x.dim(0), x.dim(1) * block * block, x.dim(2) / block, x.dim(3) / block}));
-  rule.Require("whole_blocks", IsMultiple(x, 2, block) && IsMultiple(x, 3, block));
+  rule.Require("whole_blocks", IsMultiple(x, 2, block) && IsMultiple(x, 3, block),
+               "the input must divide into whole blocks");
 }
 
 void DepthToSpace(Rule& rule, int opset) {
   const Term x = Input(0, "input"), block = Block();
   MoveBlocks(rule, opset, 11,
              List({x.dim(0), x.dim(1) / (block * block), x.dim(2) * block, x.dim(3) * block}));
-  rule.Require("whole_blocks", IsMultiple(x, 1, block * block));
+  rule.Require("whole_blocks", IsMultiple(x, 1, block * block),
+               "the input must divide into whole blocks");
 }
 
 void ReverseSequence(Rule& rule, int opset) {

@@ -26,11 +26,14 @@ struct Recurrence {
         .Require("activations", If(activations.present(), activations_fit))
         .Require("rank", x.rank() == 3)
         .Require("weights", IsParameter(w, x.dtype(), List({directions, rows, x.dim(2)})))
+        .Tolerated("weights")
         .Require("recurrence", IsParameter(r, x.dtype(), List({directions, rows, hidden})))
+        .Tolerated("recurrence")
         .Require("bias", IsParameter(bias, x.dtype(), List({directions, 2 * rows})))
         .Require("sequence_lens", IsParameter(lengths, DType::kI32, List({batch})))
         .Require("length_in_bounds", If(lengths.present(), AllWithin(lengths, 0, steps)))
-        .Require("initial_h", IsParameter(initial, x.dtype(), state))
+        .Require("initial_h", IsParameter(initial, x.dtype(), state),
+                 "the initial state must have one row for each direction and batch item")
         .Gives(Output(0, "Y"), x.dtype(),
                If(layout == 0, List({steps, directions, batch, hidden}),
                   List({batch, steps, directions, hidden})))

@@ -47,7 +47,8 @@ void Reshape(Rule& rule, int opset) {
       .Require(
           "element_count",
           Saying(If(inferred == 0, given == count, Call("divides", Divides, given, count)),
-                 "the {} elements of {} cannot take the shape {}", {count, data.shape(), target}));
+                 "the {} elements of {} cannot take the shape {}", {count, data.shape(), target}),
+          "a reshape keeps the number of elements, and a -1 must come out whole");
   GiveView(rule, data, Call("infer_dim", InferDim, target, count));
 }
 

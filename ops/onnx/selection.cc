@@ -54,7 +54,8 @@ void TopK(Rule& rule, int opset) {
                         ? IsType(source, DType::kI64) && HasShape(source, List({1})) && k >= 0
                         : IsGiven(source) && k >= 1)
       .Require("enough_elements",
-               Saying(k <= length, "k is {}, but the axis has {} elements", {k, length}))
+               Saying(k <= length, "k is {}, but the axis has {} elements", {k, length}),
+               "the axis must have at least k elements to choose from")
       .Advise("positive_k", k >= 1, "ONNX Runtime takes k = 0; the specification asks for k >= 1")
       .Gives(values, x.dtype(), shape)
       .Gives(indices, DType::kI64, shape)

@@ -14,7 +14,7 @@ void StringConcat(Rule& rule, int /*opset*/) {
   const Term x = Input(0, "X"), y = Input(1, "Y");
   rule.Takes({x, y})
       .Require("type", IsType(x, DType::kString) && SameType(y, x))
-      .Require("broadcast", Broadcasts(x.shape(), y.shape()))
+      .Require("broadcast", Broadcasts(x.shape(), y.shape()), kBroadcasting)
       .Gives(Output(0, "Z"), DType::kString, Broadcast(x.shape(), y.shape()));
 }
 

@@ -38,9 +38,10 @@ Term Window::Slide(Rule& rule, const Term& ceil) const {
                ForAll("d", 0, count,
                       [&](const Term& d) {
                         return Saying(counts[d] >= 1,
-                                      "axis {} is {} with its padding, and the window spans {}",
+                                      "axis {} is {} with its padding, but the window spans {}",
                                       {d + 2, sizes[d] + pads[d] + pads[d + count], spans[d]});
-                      }))
+                      }),
+               "the window must fit in the padded input at least once")
       .Param("pads_begin", Part(pads, 0, count));
   return counts;
 }

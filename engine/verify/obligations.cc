@@ -1,0 +1,164 @@
+// The walker's handling of one obligation: it is decided, recorded and reported.
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "engine/verify/element_obligation.h"
+#include "engine/verify/walker.h"
+#include "ops/lang/claim.h"
+#include "ops/registry.h"
+#include "solver/printer.h"
+
+namespace shapeproof {
+namespace {
+
+// Past this, the numbers say more than the formulas.
+constexpr size_t kMaxReadableMessage = 400;
+
+// Exporters make up the names of inner values, so the rule's name for the operand says more.
+std::string OperandName(const Graph& graph, const Node& node, int input) {
+  const ValueId id = node.inputs[input];
+  const absl::StatusOr<const Rule*> rule =
+      Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+  const bool is_input = std::count(graph.inputs.begin(), graph.inputs.end(), id) > 0;
+  return is_input || !rule.ok() ? graph.values[id].name : (*rule)->inputs()[input].name();
+}
+
+}  // namespace
+
+bool Walker::Report(const Node& node, Finding finding) {
+  if (guessing_) return false;
+  finding.node = node.name;
+  finding.op = node.op;
+  finding.at = &node;
+  // After a split, a node is visited once for each branch.
+  const std::string key = absl::StrCat(static_cast<int>(finding.outcome), finding.constraint, " ",
+                                       node.name.size(), " ", node.name, finding.message);
+  if (finding.outcome != Outcome::kRefuted && !reported_.insert(key).second) return false;
+  analysis_.findings.push_back(std::move(finding));
+  return true;
+}
+
+void Walker::ReportUnproved(const Node& node, const Obligation& obligation, Finding finding,
+                            size_t leans_on) {
+  const Outcome outcome = finding.outcome;
+  finding.obligation = static_cast<int>(analysis_.obligations.size());
+  if (Report(node, std::move(finding))) Record(node, obligation, outcome, leans_on);
+}
+
+void Walker::Record(const Node& node, const Obligation& obligation, Outcome outcome,
+                    size_t leans_on) {
+  if (outcome == Outcome::kProved) {
+    ++result_->proved;
+    if (!options_.keep_proofs) return;
+  }
+  const auto first = judge_.prover().facts().begin();
+  std::vector<Decided>& all = analysis_.obligations;
+  auto facts = all.empty() ? nullptr : all.back().facts;
+  const auto same = [](const Cond& a, const Cond& b) { return a.expr().Is(b.expr()); };
+  if (!facts || !std::equal(facts->begin(), facts->end(), first, first + leans_on, same)) {
+    facts = std::make_shared<const std::vector<Cond>>(first, first + leans_on);
+  }
+  all.push_back({&node, obligation, outcome, std::move(facts)});
+}
+
+void Walker::NoteDemand(const Node& node, const Obligation& obligation, const Cond& condition) {
+  if (condition.IsTrue() || judge_.prover().Implies(condition)) return;
+  Survey& survey = *options_.survey;
+  survey.demands.push_back({&node, obligation, judge_.GuessSufficient(condition)});
+  if (condition.IsFalse()) return;
+  if (!node.bodies.empty() || !survey.options.forgotten.contains(obligation.id)) {
+    return judge_.Assume(condition);
+  }
+  judge_.Enter(condition);
+  ++forgotten_scopes_;
+}
+
+bool Walker::Require(const Node& node, const char* id, const Cond& condition,
+                     const Message& message) {
+  return condition.IsTrue() ||
+         Decide(node, {.id = node.op + "." + id, .condition = condition, .message = message});
+}
+
+bool Walker::Decide(const Node& node, Obligation obligation) {
+  if (options_.keep_proofs && !obligation.claim) {
+    obligation.claim = std::make_shared<const Claim>(Claim::Other(obligation.condition));
+  }
+  obligation.condition = Cond(judge_.prover().Simplify(obligation.condition.expr()));
+  if (guessing_ || options_.survey != nullptr) {
+    guessing_ ? judge_.Assume(obligation.condition)
+              : NoteDemand(node, obligation, obligation.condition);
+    stuck_ = obligation.condition.IsFalse();
+    return !stuck_;
+  }
+  const size_t leans_on = judge_.prover().facts().size();
+  const std::vector<Decision> decisions = judge_.Decide(obligation.condition);
+  for (const Decision& decision : decisions) {
+    Finding finding = {decision.outcome, "", "", obligation.id, obligation.message.Text()};
+    if (decision.outcome == Outcome::kRefuted) {
+      Counterexample example = MakeCounterexample(obligation.message, decision);
+      if (finding.message.size() > kMaxReadableMessage) finding.message = example.message;
+      if (!options_.confirm || options_.confirm(example)) {
+        finding.counterexample = std::move(example);
+      }
+      if (!finding.counterexample && !decision.always) finding.outcome = Outcome::kUnknown;
+    }
+    invalid_ |= decision.always;
+    ReportUnproved(node, obligation, std::move(finding), leans_on);
+  }
+  stuck_ = invalid_ || obligation.condition.IsFalse();
+  if (decisions.empty()) {
+    Record(node, obligation, Outcome::kProved, leans_on);
+  } else {
+    result_->checks.push_back(std::move(obligation));
+  }
+  return !stuck_;
+}
+
+bool Walker::DecideElements(const Node& node, Obligation obligation) {
+  const ElementCondition& wanted = *obligation.elements;
+  const ValueId id = node.inputs[wanted.input];
+  const Restatement restated =
+      Restate(obligation, known_[id].tensor, OperandName(graph_, node, wanted.input));
+  for (const Obligation& part : restated.necessary) {
+    if (!Decide(node, part)) return false;
+  }
+  obligation.message = Describe(wanted, graph_.values[id].name);
+  obligation.claim = restated.claim;
+  if (options_.survey != nullptr && !guessing_) {
+    NoteDemand(node, obligation, restated.sufficient);
+    Narrow(Refine(id), wanted);
+    return true;
+  }
+  const size_t leans_on = judge_.prover().facts().size();
+  if (judge_.prover().Prove(restated.sufficient).kind == Answer::Kind::kProved) {
+    if (restated.claim && !guessing_) Record(node, obligation, Outcome::kProved, leans_on);
+    return true;
+  }
+  // If the shapes alone decide these elements, some shape may fail whatever the contents.
+  if (!known_[id].from_contents) judge_.MarkInexact();
+  const Outcome outcome = known_[id].from_contents ? Outcome::kRuntime : Outcome::kUnknown;
+  ReportUnproved(node, obligation, {outcome, "", "", obligation.id, obligation.message.Text()},
+                 leans_on);
+  Narrow(Refine(id), wanted);
+  result_->checks.push_back(std::move(obligation));
+  return true;
+}
+
+Counterexample Walker::MakeCounterexample(const Message& message, const Decision& decision) const {
+  Counterexample example;
+  Iterations values = decision.iterations;
+  for (const InputDim& dim : analysis_.domain.dims) {
+    example.dims.emplace_back(dim.name, ValueIn(decision.model, dim.value).value_or(0));
+    if (dim.symbol != nullptr) values.emplace_back(dim.symbol, example.dims.back().second);
+  }
+  const auto number = [&](const Expr& formula) { return AtIterations(formula, values); };
+  example.message = message.Text(number);
+  for (const auto& [iteration, which] : decision.iterations) {
+    absl::StrAppend(&example.message, ", when ", QuoteName(iteration->name), " is ",
+                    ToString(number(which)));
+  }
+  return example;
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "solver/expr.h"
+
+namespace shapeproof {
+
+// Spells expressions in SMT-LIB 2, for any solver. It shares no code with the way to Z3, so that a
+// recheck tests that too.
+class SmtLibTerms {
+ public:
+  // Neither may be given an overflow.
+  std::string Number(const Expr& expr);
+  std::string Truth(const Cond& condition);
+
+  // Declares the symbols met so far, holds each to its range, and defines the shared terms.
+  std::string Declarations() const;
+
+ private:
+  std::string Term(const ExprNode& node);
+  std::string Spell(const ExprNode& node);
+  std::string Division(const ExprNode& node);
+
+  std::map<int, std::string> terms_;  // By node id.
+  std::string symbols_;
+  std::string definitions_;
+};
+
+}  // namespace shapeproof
