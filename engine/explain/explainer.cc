@@ -1,11 +1,87 @@
 #include "engine/explain/explainer.h"
 
-namespace shapeproof {
+#include <algorithm>
+#include <array>
 
-Explanation Explain(const Graph&, const VerifyOptions&, const Analysis& analysis) {
-  Explanation explanation;
-  for (const Finding& finding : analysis.findings) {
-    explanation.diagnostics.emplace_back().finding = finding;
+#include "engine/explain/causes.h"
+#include "engine/explain/clashes.h"
+#include "engine/explain/lucky_broadcast.h"
+#include "engine/explain/suggestion.h"
+#include "engine/explain/trace.h"
+#include "engine/explain/working_shapes.h"
+#include "ops/lang/claim.h"
+#include "solver/printer.h"
+
+namespace shapeproof {
+namespace {
+
+// Nobody reads further, and each costs a search.
+constexpr size_t kMaxExplainedInDepth = 24;
+
+auto Urgency(const Diagnostic& diagnostic) {
+  constexpr std::array kOrder = {Outcome::kRefuted, Outcome::kUnknown, Outcome::kRuntime};
+  const Finding& finding = diagnostic.finding;
+  return std::tuple(std::find(kOrder.begin(), kOrder.end(), finding.outcome) - kOrder.begin(),
+                    finding.counterexample ? Total(finding.counterexample->dims) : 0);
+}
+
+void AddSides(const Claim& claim, const Domain& domain, Diagnostic& diagnostic) {
+  const std::optional<Counterexample>& example = diagnostic.finding.counterexample;
+  for (const Claim::Side& side : claim.sides) {
+    const auto same = [&](const Side& old) { return old.term == side.term; };
+    std::vector<Side>& sides = diagnostic.sides;
+    if (side.term.empty() || std::any_of(sides.begin(), sides.end(), same)) continue;
+    const Expr number = AtSizes(side.value, domain, example ? example->dims : DimSizes());
+    sides.push_back({side.term, ToString(side.value),
+                     example && number.constant() ? ToString(number) : ""});
+  }
+  for (const Claim& part : claim.parts) AddSides(part, domain, diagnostic);
+}
+
+void AddWords(const Inquiry& inquiry, Diagnostic& diagnostic) {
+  const Finding& finding = diagnostic.finding;
+  const Decided* record = RecordOf(inquiry.analysis, finding);
+  if (record == nullptr) return;
+  if (record->obligation.claim) {
+    AddSides(*record->obligation.claim, inquiry.analysis.domain, diagnostic);
+  }
+  const Constraint* constraint = ConstraintOf(*finding.at, finding.constraint);
+  if (constraint == nullptr) return;
+  diagnostic.rule = constraint->explanation;
+  if (constraint->tolerated && finding.outcome == Outcome::kRefuted) {
+    diagnostic.notes.emplace_back(
+        "ONNX Runtime does not always enforce this. It may run on, and fail at a later node or "
+        "give a result that the specification does not define.");
+  }
+}
+
+}  // namespace
+
+Explanation Explain(const Graph& graph, const DomainFlags& flags, const Analysis& analysis,
+                    Z3Backend& z3) {
+  const Inquiry inquiry = {graph, flags, analysis, z3};
+  const Dataflow dataflow(graph);
+  Explanation explanation = {{}, Suggest(inquiry, dataflow), StuckDims(inquiry)};
+  std::vector<Diagnostic>& diagnostics = explanation.diagnostics;
+  diagnostics = LuckyBroadcasts(inquiry);
+  for (Diagnostic& one : GroupByCause(inquiry, dataflow)) diagnostics.push_back(std::move(one));
+  std::stable_sort(diagnostics.begin(), diagnostics.end(),
+                   [](const auto& a, const auto& b) { return Urgency(a) < Urgency(b); });
+  for (size_t i = 0; i < diagnostics.size(); ++i) {
+    Diagnostic& diagnostic = diagnostics[i];
+    const Finding& finding = diagnostic.finding;
+    const Inquiry own = inquiry.Of(finding);
+    AddWords(own, diagnostic);
+    const Decided* record = RecordOf(analysis, finding);
+    if (record == nullptr || i >= kMaxExplainedInDepth) continue;
+    diagnostic.traces = TracesOf(own, dataflow, finding);
+    if (finding.counterexample) {
+      diagnostic.nearest = NearestWorking(own, finding.counterexample->dims);
+    }
+    if (record == FatalObligation(own.analysis)) {
+      diagnostic.clashes = Clashes(own);
+      diagnostic.notes.emplace_back("No allowed input gets past this node.");
+    }
   }
   return explanation;
 }

@@ -34,7 +34,7 @@ using Trace = std::vector<TraceStep>;
 
 // One cause, however many nodes it shows at.
 struct Diagnostic {
-  Finding finding;                   // The first.
+  Finding finding;                   // The one with the smallest counterexample.
   std::vector<const Node*> repeats;  // The other nodes with the same fault.
   std::string rule;                  // The constraint in words. May be empty.
   std::vector<Side> sides;
@@ -48,7 +48,7 @@ struct Diagnostic {
 
 // What a person needs beyond the verdict.
 struct Explanation {
-  // Refuted first, then unknown, run-time checks and warnings; in the graph's order within each.
+  // Refuted ones, smallest counterexample first; then unknown ones, run-time checks and warnings.
   std::vector<Diagnostic> diagnostics;
   // Command-line words that, added to the call, give `proved`.
   std::optional<std::vector<std::string>> suggest;

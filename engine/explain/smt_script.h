@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/verify/analysis.h"
+
+namespace shapeproof {
+
+// A whole SMT-LIB 2 script that is unsat if and only if the obligation follows from its facts.
+// Empty if a formula in it is too large to have been kept.
+std::optional<std::string> SmtScript(const Decided& decided);
+
+}  // namespace shapeproof
