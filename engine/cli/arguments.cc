@@ -44,6 +44,10 @@ void AddCommands(CLI::App& app, Arguments& to) {
   check->add_option("--output", to.output, "Write the report to a file")->type_name("FILE");
   check->add_flag("--shapes", to.shapes, "List the type of every value");
   check->add_flag("--strict", to.strict, "Exit 1 if a check is left for run time");
+  check->add_option("--counterexample", to.counterexample, "Write inputs that fail")
+      ->type_name("FILE.npz");
+  check->add_option("--emit-smt", to.emit_smt, "Write each obligation as an SMT-LIB file")
+      ->type_name("DIR");
 
   CLI::App* run = AddModelCommand(app, "run", "Check the inputs, then run the model", to);
   run->add_option("--inputs", to.inputs, "The inputs, by name")->type_name("IN.npz")->required();

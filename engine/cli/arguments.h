@@ -18,6 +18,8 @@ struct Arguments {
   std::string output;
   bool shapes = false;
   bool strict = false;
+  std::string counterexample;
+  std::string emit_smt;
 
   std::string inputs;
   std::string device = "cpu";

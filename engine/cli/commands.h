@@ -16,6 +16,7 @@ inline constexpr int kExitUnknown = 3;
 struct CommandResult {
   std::string printed;
   int exit_code = kExitOk;
+  std::string remark = {};  // For standard error.
 };
 
 // kFailedPrecondition means that an input failed a check, or that an invalid model was run.

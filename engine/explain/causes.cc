@@ -81,7 +81,8 @@ void AddLaterNodes(const Inquiry& inquiry, std::vector<Diagnostic>& diagnostics)
         !diagnostic.repeats.empty()) {
       continue;
     }
-    faults[{finding.constraint, RecordOf(inquiry.analysis, finding)->obligation.message.Text()}] = &diagnostic;
+    faults[{finding.constraint, RecordOf(inquiry.analysis, finding)->obligation.message.Text()}] =
+        &diagnostic;
     options.forgotten.insert(finding.constraint);
   }
   if (faults.empty() || inquiry.analysis.verdict == Verdict::kInvalid) return;
@@ -100,8 +101,8 @@ std::vector<Diagnostic> GroupByCause(const Inquiry& inquiry, const Dataflow& dat
   std::vector<Diagnostic> diagnostics;
   for (const Group& group : Groups(inquiry, dataflow)) {
     Diagnostic& diagnostic = diagnostics.emplace_back();
-    diagnostic.finding = **std::min_element(
-        group.begin(), group.end(), [](auto a, auto b) { return SizeOf(*a) < SizeOf(*b); });
+    diagnostic.finding = **std::min_element(group.begin(), group.end(),
+                                            [](auto a, auto b) { return SizeOf(*a) < SizeOf(*b); });
     for (const Finding* finding : group) AddRepeat(diagnostic, finding->at);
   }
   AddLaterNodes(inquiry, diagnostics);

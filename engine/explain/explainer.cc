@@ -9,6 +9,7 @@
 #include "engine/explain/suggestion.h"
 #include "engine/explain/trace.h"
 #include "engine/explain/working_shapes.h"
+#include "engine/verify/element_obligation.h"
 #include "ops/lang/claim.h"
 #include "solver/printer.h"
 
@@ -32,10 +33,20 @@ void AddSides(const Claim& claim, const Domain& domain, Diagnostic& diagnostic) 
     std::vector<Side>& sides = diagnostic.sides;
     if (side.term.empty() || std::any_of(sides.begin(), sides.end(), same)) continue;
     const Expr number = AtSizes(side.value, domain, example ? example->dims : DimSizes());
-    sides.push_back({side.term, ToString(side.value),
-                     example && number.constant() ? ToString(number) : ""});
+    sides.push_back(
+        {side.term, ToString(side.value), example && number.constant() ? ToString(number) : ""});
   }
   for (const Claim& part : claim.parts) AddSides(part, domain, diagnostic);
+}
+
+bool AllowsNoElement(const std::vector<Side>& sides) {
+  std::optional<Wide> least;
+  std::optional<Wide> most;
+  for (const Side& side : sides) {
+    if (side.term == kLeastAllowed) least = ParseWide(side.number);
+    if (side.term == kMostAllowed) most = ParseWide(side.number);
+  }
+  return least && most && *least > *most;
 }
 
 void AddWords(const Inquiry& inquiry, Diagnostic& diagnostic) {
@@ -44,6 +55,9 @@ void AddWords(const Inquiry& inquiry, Diagnostic& diagnostic) {
   if (record == nullptr) return;
   if (record->obligation.claim) {
     AddSides(*record->obligation.claim, inquiry.analysis.domain, diagnostic);
+  }
+  if (AllowsNoElement(diagnostic.sides)) {
+    diagnostic.notes.emplace_back("The axis is empty here, so no index is valid.");
   }
   const Constraint* constraint = ConstraintOf(*finding.at, finding.constraint);
   if (constraint == nullptr) return;

@@ -26,7 +26,8 @@ Guess GuessIn(const Survey& survey, const Assignment& model) {
   const Domain& domain = survey.analysis.domain;
   // Ones keep a NonZero or a threshold from emptying a tensor before the node is reached.
   Guess guess = {SizesIn(domain, model), std::vector<Wide>(domain.inputs.size(), 1)};
-  for (const OpenRange& range : survey.ranges) guess.values[range.input] = *ValueIn(model, range.low);
+  for (const OpenRange& range : survey.ranges)
+    guess.values[range.input] = *ValueIn(model, range.low);
   return guess;
 }
 
@@ -72,8 +73,9 @@ bool FailsInReplay(const Inquiry& inquiry, const Guess& guess, const Finding& fi
   const std::optional<Analysis> replay =
       Inquiry{inquiry.graph, flags, inquiry.analysis, inquiry.z3}.ReplayAt(guess.sizes);
   if (!replay || replay->verdict != Verdict::kInvalid) return false;
-  const auto first = std::find_if(replay->findings.begin(), replay->findings.end(),
-                                  [](const Finding& one) { return one.outcome != Outcome::kWarning; });
+  const auto first =
+      std::find_if(replay->findings.begin(), replay->findings.end(),
+                   [](const Finding& one) { return one.outcome != Outcome::kWarning; });
   return first->at == finding.at && first->outcome == Outcome::kRefuted;
 }
 
@@ -130,7 +132,8 @@ absl::StatusOr<FailingInputs> FindFailingInputs(const Graph& graph, const Domain
   std::vector<const Finding*> findings;
   for (const Diagnostic& diagnostic : explanation.diagnostics) {
     const Finding& finding = diagnostic.finding;
-    if (finding.counterexample || finding.outcome == Outcome::kRuntime) findings.push_back(&finding);
+    if (finding.counterexample || finding.outcome == Outcome::kRuntime)
+      findings.push_back(&finding);
   }
   // What ONNX Runtime lets pass comes last among the refutations.
   std::stable_partition(findings.begin(), findings.end(), [](const Finding* finding) {

@@ -87,7 +87,8 @@ std::vector<Diagnostic> WarnUnderNarrowFlags(const Inquiry& inquiry) {
   for (const InputDim& dim : narrow.domain.dims) {
     if (dim.value.range().low == 0) flags.dims.push_back(dim.name + "=0..");
   }
-  const absl::StatusOr<Survey> wide = TakeSurvey(inquiry.graph, flags, {narrow.dtypes}, {}, inquiry.z3);
+  const absl::StatusOr<Survey> wide =
+      TakeSurvey(inquiry.graph, flags, {narrow.dtypes}, {}, inquiry.z3);
   if (!wide.ok()) return {};
   const Domain& domain = wide->analysis.domain;
   Prover working(inquiry.z3);
@@ -115,7 +116,9 @@ std::vector<Diagnostic> WarnUnderNarrowFlags(const Inquiry& inquiry) {
 std::vector<Diagnostic> LuckyBroadcasts(const Inquiry& inquiry) {
   const Analysis& analysis = inquiry.analysis;
   if (analysis.verdict == Verdict::kInvalid) return {};
-  const auto has_few_sizes = [](const InputDim& dim) { return dim.value.range().high <= kFewSizes; };
+  const auto has_few_sizes = [](const InputDim& dim) {
+    return dim.value.range().high <= kFewSizes;
+  };
   if (!inquiry.flags.assumptions.empty() ||
       std::any_of(analysis.domain.dims.begin(), analysis.domain.dims.end(), has_few_sizes)) {
     return WarnUnderNarrowFlags(inquiry);

@@ -44,9 +44,10 @@ std::optional<Instance> Apply(const Node& node, const Analysis& analysis, ValueI
 }  // namespace
 
 Expr Place::In(const TensorInfo& tensor) const {
-  if (aspect == Aspect::kType) return 0;
+  if (aspect == Aspect::kDType || aspect == Aspect::kRank) return 0;
   if (aspect == Aspect::kBounds) return IsIntegral(tensor.dtype) ? tensor.bounds().high : 0;
-  const std::optional<Exprs>& list = aspect == Aspect::kDim ? tensor.shape : tensor.contents.elements;
+  const std::optional<Exprs>& list =
+      aspect == Aspect::kDim ? tensor.shape : tensor.contents.elements;
   return list && index < list->size() ? (*list)[index] : 0;
 }
 

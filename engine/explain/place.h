@@ -10,13 +10,13 @@ namespace shapeproof {
 
 // One fact about one value.
 struct Place {
-  enum class Aspect : uint8_t { kDim, kElement, kBounds, kType };
+  enum class Aspect : uint8_t { kDim, kElement, kBounds, kDType, kRank };
 
-  // For kBounds, the upper one. 0 for kType, and where `tensor` has no such place.
+  // For kBounds, the upper one. 0 for a dtype or a rank, and where `tensor` has no such place.
   Expr In(const TensorInfo& tensor) const;
 
   ValueId value = kNoValue;
-  Aspect aspect = Aspect::kType;
+  Aspect aspect = Aspect::kDType;
   size_t index = 0;
 };
 

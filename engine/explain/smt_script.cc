@@ -29,7 +29,8 @@ std::string Spell(const Claim& claim, SmtLibTerms& terms) {
                      : claim.text == "=="       ? "(="
                      : claim.text == "!="       ? "(distinct"
                                                 : "(" + claim.text;
-  if (claim.sides.empty() && claim.parts.empty()) return claim.kind == Kind::kAll ? "true" : "false";
+  if (claim.sides.empty() && claim.parts.empty())
+    return claim.kind == Kind::kAll ? "true" : "false";
   for (const Claim::Side& side : claim.sides) absl::StrAppend(&text, " ", terms.Number(side.value));
   for (const Claim& part : claim.parts) absl::StrAppend(&text, " ", Spell(part, terms));
   return text + ")";
@@ -47,15 +48,16 @@ std::optional<std::string> SmtScript(const Decided& decided) {
   if (Overflows(claim)) return std::nullopt;
   SmtLibTerms terms;
   std::string facts;
-  for (const Cond& fact : *decided.facts) absl::StrAppend(&facts, "(assert ", terms.Truth(fact), ")\n");
+  for (const Cond& fact : *decided.facts)
+    absl::StrAppend(&facts, "(assert ", terms.Truth(fact), ")\n");
   const std::string goal = Spell(claim, terms);
   const char* status = decided.outcome == Outcome::kProved    ? "unsat"
                        : decided.outcome == Outcome::kRefuted ? "sat"
                                                               : "unknown";
   return absl::StrCat(
       Comment(absl::StrCat(obligation.id, " at node '", decided.node->name, "'")),
-      Comment("claim: " + ToString(claim)), "(set-info :status ", status,
-      ")\n(set-logic QF_NIA)\n", terms.Declarations(),
+      Comment("claim: " + ToString(claim)), "(set-info :status ", status, ")\n(set-logic QF_NIA)\n",
+      terms.Declarations(),
       facts.empty() ? "" : "; Assumptions, the way to this node, and the checks before it\n", facts,
       "; Can the claim fail?\n(assert (not ", goal, "))\n(check-sat)\n");
 }

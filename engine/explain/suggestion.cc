@@ -32,10 +32,10 @@ class Suggester {
       const absl::StatusOr<Analysis> result = Try(narrowing_, true);
       if (!result.ok()) break;
       if (result->verdict == Verdict::kProved) return narrowing_.Words();
-      const bool changed = result->verdict == Verdict::kRefuted
-                               ? NarrowDims(*result)
-                               : result->verdict == Verdict::kGuarded &&
-                                     (CloseOpenEnds() || SearchByTrial(*result));
+      const bool changed =
+          result->verdict == Verdict::kRefuted
+              ? NarrowDims(*result)
+              : result->verdict == Verdict::kGuarded && (CloseOpenEnds() || SearchByTrial(*result));
       if (!changed) break;
     }
     return std::nullopt;
@@ -43,11 +43,14 @@ class Suggester {
 
  private:
   absl::StatusOr<Analysis> Try(const Narrowing& narrowing, bool shorten) const {
-    return Verify(graph_, {.domain = narrowing.AddedTo(inquiry_.flags), .shorten_contract = shorten},
+    return Verify(graph_,
+                  {.domain = narrowing.AddedTo(inquiry_.flags), .shorten_contract = shorten},
                   inquiry_.z3);
   }
 
-  const std::string& NameOf(const InputSpec& input) const { return graph_.values[input.value].name; }
+  const std::string& NameOf(const InputSpec& input) const {
+    return graph_.values[input.value].name;
+  }
 
   void KeepDTypesThatRun() {
     const auto& choices = inquiry_.analysis.choices;
@@ -57,7 +60,8 @@ class Suggester {
     for (const auto& [input, dtype] : inquiry_.analysis.dtypes) {
       std::set<std::string> names = {DTypeName(dtype)};
       for (const auto& choice : choices) {
-        if (choice.first.size() == 1 && !fails(choice)) names.insert(DTypeName(choice.first.at(input)));
+        if (choice.first.size() == 1 && !fails(choice))
+          names.insert(DTypeName(choice.first.at(input)));
       }
       narrowing_.SetDTypes(input, absl::StrJoin(names, ","));
     }
@@ -70,7 +74,8 @@ class Suggester {
     for (const Finding& finding : analysis.findings) {
       if (!finding.counterexample) continue;
       Wide largest = 0;
-      for (const auto& [name, size] : finding.counterexample->dims) largest = std::max(largest, size);
+      for (const auto& [name, size] : finding.counterexample->dims)
+        largest = std::max(largest, size);
       for (const InputDim& dim : analysis.domain.dims) {
         if (largest <= kHugeSize || dim.symbol == nullptr) continue;
         if (dim.value.range().Contains(largest - 1)) narrowing_.BoundDim(dim, {0, largest - 1});

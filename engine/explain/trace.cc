@@ -53,13 +53,18 @@ class Tracer {
     } else {
       places = Sharing(node, obligation.condition.expr());
     }
+    // A dim that cancels out of the condition is a bystander.
+    const auto blame = [&](const Place& place) {
+      return std::pair(At(place).constant() || ShareASymbol(At(place), obligation.condition.expr()),
+                       Weight(place));
+    };
     std::vector<Place> culprits;
     for (const Place& place : places) {
       const auto same = std::find_if(culprits.begin(), culprits.end(),
                                      [&](const Place& old) { return old.value == place.value; });
       if (same == culprits.end()) {
         culprits.push_back(place);
-      } else if (Weight(place) > Weight(*same)) {
+      } else if (blame(place) > blame(*same)) {
         *same = place;
       }
     }
@@ -120,9 +125,9 @@ class Tracer {
   bool PassesOn(const Place& from, const Place& to) const {
     const TensorInfo& before = TensorOf(from);
     const TensorInfo& after = TensorOf(to);
-    if (from.aspect == Aspect::kType) {
-      return before.dtype == after.dtype && before.shape && after.shape &&
-             before.shape->size() == after.shape->size();
+    if (from.aspect == Aspect::kDType) return before.dtype == after.dtype;
+    if (from.aspect == Aspect::kRank) {
+      return before.shape && after.shape && before.shape->size() == after.shape->size();
     }
     if (from.aspect == Aspect::kBounds && to.aspect == Aspect::kBounds &&
         !before.bounds().low.Is(after.bounds().low)) {
@@ -132,12 +137,20 @@ class Tracer {
            At(from).Is(At(to));
   }
 
+  // A dtype starts at the node that first gives it. A rank is followed through its changes.
+  std::optional<Place> TypeSource(const Node& node, const Place& place) const {
+    if (!node.bodies.empty() || node.inputs.empty()) return std::nullopt;
+    for (const ValueId id : node.inputs) {
+      const Place source = {id, place.aspect};
+      if (id != kNoValue && !graph_.values[id].constant && PassesOn(source, place)) return source;
+    }
+    if (place.aspect == Aspect::kDType || node.inputs[0] == kNoValue) return std::nullopt;
+    return Place{node.inputs[0], place.aspect};
+  }
+
   std::optional<Place> Source(const Node& node, const Place& place, int& probes) const {
-    if (place.aspect == Aspect::kType) {
-      for (const ValueId id : node.inputs) {
-        if (id != kNoValue && node.bodies.empty() && PassesOn({id}, place)) return Place{id};
-      }
-      return std::nullopt;
+    if (place.aspect == Aspect::kDType || place.aspect == Aspect::kRank) {
+      return TypeSource(node, place);
     }
     const Expr formula = At(place);
     std::vector<Place> sources = Sharing(node, formula);
@@ -145,8 +158,8 @@ class Tracer {
     std::erase_if(sources, [&](const Place& source) { return !PassesOn(source, place); });
     if (sources.empty()) {
       ++probes;
-      const size_t output = std::find(node.outputs.begin(), node.outputs.end(), place.value) -
-                            node.outputs.begin();
+      const size_t output =
+          std::find(node.outputs.begin(), node.outputs.end(), place.value) - node.outputs.begin();
       sources = Dependencies(node, analysis_, [&](const Instance& probed) {
         return Exprs{place.In(probed.outputs[output])};
       });
@@ -179,7 +192,7 @@ class Tracer {
     if (shown.shape) shown.shape = numbers(*shown.shape);
     if (place.aspect == Aspect::kElement) {
       const Exprs elements = numbers(*tensor.contents.elements);
-      return absl::StrCat("holds ", tensor.shape->empty() ? ToString(elements[0]) : ToString(elements));
+      return tensor.shape->empty() ? ToString(elements[0]) : ToString(elements);
     }
     if (place.aspect != Aspect::kBounds) return TypeText(shown);
     const Bounds bounds = tensor.bounds();
@@ -195,6 +208,9 @@ class Tracer {
     TraceStep step = {place.value, dataflow_.Producer(place.value), Text(place, {}),
                       Text(place, sizes_)};
     if (step.number == step.formula) step.number.clear();
+    if (place.aspect == Aspect::kElement) {
+      step.formula.insert(0, TensorOf(place).shape->empty() ? "the number " : "the list ");
+    }
     return step;
   }
 
@@ -208,16 +224,18 @@ class Tracer {
 std::vector<Place> NamedOperands(const Node& node, const std::string& message) {
   const absl::StatusOr<const Rule*> rule =
       Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+  const std::string words = " " + message;
   std::vector<Place> places;
   for (size_t i = 0; rule.ok() && i < node.inputs.size(); ++i) {
     const std::vector<Term>& inputs = (*rule)->inputs();
     if (node.inputs[i] == kNoValue || (i >= inputs.size() && !(*rule)->variadic_inputs())) continue;
-    const std::string name = (*rule)->variadic_inputs()
-                                 ? absl::StrCat(inputs[0].name(), "[", i, "]")
-                                 : inputs[i].name();
-    if (absl::StrContains(message, absl::StrCat(" ", name, ".")) ||
-        message.starts_with(name + " ")) {
-      places.push_back({node.inputs[i]});
+    const std::string name =
+        (*rule)->variadic_inputs() ? absl::StrCat(inputs[0].name(), "[", i, "]") : inputs[i].name();
+    if (absl::StrContains(words, absl::StrCat(" ", name, ".dtype"))) {
+      places.push_back({node.inputs[i], Aspect::kDType});
+    } else if (absl::StrContains(words, absl::StrCat(" ", name, ".")) ||
+               absl::StrContains(words, absl::StrCat(" ", name, " has"))) {
+      places.push_back({node.inputs[i], Aspect::kRank});
     }
   }
   return places;

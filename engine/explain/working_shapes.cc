@@ -13,13 +13,11 @@ std::optional<DimSizes> Closest(const Inquiry& inquiry, const Expr& distance, co
   prover.Assume(side);
   const Answer any = prover.Prove(false);
   if (any.kind != Answer::Kind::kRefuted) return std::nullopt;
-  // A dim that no fact mentions is left out of a model, and then counts as its least size.
-  prover.Assume(distance <= ValueIn(any.model, distance).value_or(0));
   DimSizes sizes = SizesIn(inquiry.analysis.domain, prover.Minimize(distance, true, any.model));
   if (inquiry.analysis.contract.exact) return sizes;
   const std::optional<Analysis> replay = inquiry.ReplayAt(sizes);
-  const bool works = replay && (replay->verdict == Verdict::kProved ||
-                                replay->verdict == Verdict::kGuarded);
+  const bool works =
+      replay && (replay->verdict == Verdict::kProved || replay->verdict == Verdict::kGuarded);
   return works ? std::optional(std::move(sizes)) : std::nullopt;
 }
 
@@ -28,9 +26,11 @@ std::optional<DimSizes> Closest(const Inquiry& inquiry, const Expr& distance, co
 std::vector<DimSizes> NearestWorking(const Inquiry& inquiry, const DimSizes& failing) {
   const std::vector<InputDim>& dims = inquiry.analysis.domain.dims;
   if (inquiry.analysis.verdict == Verdict::kInvalid) return {};
+  // Of two shapes that are as close, the smaller.
   Expr distance = 0;
   for (size_t i = 0; i < dims.size(); ++i) {
-    distance = distance + Max(dims[i].value - failing[i].second, failing[i].second - dims[i].value);
+    const Expr step = dims[i].value - failing[i].second;
+    distance = distance + Max(2 * step, -2 * step - 1);
   }
   const std::optional<DimSizes> nearest = Closest(inquiry, distance, true);
   if (!nearest) return {};
@@ -47,7 +47,8 @@ std::vector<DimSizes> NearestWorking(const Inquiry& inquiry, const DimSizes& fai
       turned = true;
     }
   }
-  const std::optional<DimSizes> other = turned ? Closest(inquiry, distance, mirrored) : std::nullopt;
+  const std::optional<DimSizes> other =
+      turned ? Closest(inquiry, distance, mirrored) : std::nullopt;
   if (!other) return {*nearest};
   return {*nearest, *other};
 }
@@ -67,8 +68,8 @@ std::vector<std::string> StuckDims(const Inquiry& inquiry) {
     const std::string name = QuoteName(dim.name);
     notes.push_back(absl::StrCat(
         name, " is declared dynamic, but only ", name, " = ", ToString(size),
-        " works. If it should vary, a size was baked in when the model was exported: look for one "
-        "that the code turns into a plain number."));
+        " works. If it should vary, a size was baked in at export: look for where the model's "
+        "code turns it into a plain number."));
   }
   return notes;
 }

@@ -14,6 +14,7 @@ using Conds = std::vector<Cond>;
 
 // Each is tried against all the others, which is too slow for more.
 constexpr size_t kMaxReworked = 32;
+constexpr int64_t kMaxPlainSize = 20;
 constexpr int64_t kMaxReadableSize = 60;
 
 bool IsReadable(const Expr& expr) {
@@ -98,12 +99,47 @@ Conds Flatten(const Conds& conditions) {
   return parts;
 }
 
+// A condition on several dims may be no more than one on each: that windows tile an area says that
+// they tile its height and its width.
+std::optional<Conds> OnEachDim(const Cond& condition, Z3Backend& z3) {
+  const std::vector<const ExprNode*>& dims = condition.expr().symbols();
+  if (dims.size() != 2 || condition.expr().node()->tree_size < kMaxPlainSize) return std::nullopt;
+  Prover holding(z3);
+  holding.Assume(condition);
+  const Answer any = holding.Prove(false);
+  if (any.kind != Answer::Kind::kRefuted) return std::nullopt;
+  Conds parts;
+  for (size_t i = 0; i < 2; ++i) {
+    const Expr other(dims[1 - i]);
+    const Cond alone(Substitute(condition.expr(), other.node(), *ValueIn(any.model, other)));
+    const std::optional<Conds> guess = GuessSizePattern(Expr(dims[i]), alone);
+    if (!guess) return std::nullopt;
+    parts.insert(parts.begin() + i, guess->front());
+    parts.insert(parts.end(), guess->begin() + 1, guess->end());
+  }
+  // The lower bounds come first, and resolve the choices that would keep Z3 from the rest.
+  Prover prover(z3);
+  for (const Cond& part : parts) {
+    const Cond known(prover.Simplify(condition.expr()));
+    if (prover.Prove(!known || part).kind != Answer::Kind::kProved) return std::nullopt;
+    prover.Assume(part);
+  }
+  return prover.Implies(Cond(prover.Simplify(condition.expr()))) ? std::optional(parts)
+                                                                 : std::nullopt;
+}
+
 }  // namespace
 
 // Division is total, in print too, so the order of the conditions is free to change.
 Contract Shorten(const Contract& raw, const Domain& domain, Z3Backend& z3) {
   bool exact = raw.exact;
-  Conds rest = Flatten(raw.conditions);
+  Conds rest;
+  for (const Cond& condition : Flatten(raw.conditions)) {
+    const bool worth_trying = IsReadable(condition.expr()) && raw.conditions.size() <= kMaxReworked;
+    const Conds parts = Flatten(
+        (worth_trying ? OnEachDim(condition, z3) : std::nullopt).value_or(Conds{condition}));
+    rest.insert(rest.end(), parts.begin(), parts.end());
+  }
   Conds shortened;
   for (const InputDim& dim : domain.dims) {
     const auto on_this_dim = [&](const Cond& condition) {

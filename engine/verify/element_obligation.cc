@@ -44,8 +44,8 @@ Restatement Restate(const Obligation& obligation, const TensorInfo& tensor,
   Restatement result;
   std::vector<Claim> enough;
   for (size_t column = 0; column < columns && !empty.IsTrue(); ++column) {
-    const Claim::Side low = {wanted.low[column], "the least allowed"};
-    const Claim::Side high = {wanted.high[column], "the most allowed"};
+    const Claim::Side low = {wanted.low[column], kLeastAllowed};
+    const Claim::Side high = {wanted.high[column], kMostAllowed};
     const std::string subject = columns == 1 ? name : absl::StrCat("column ", column, " of ", name);
     const auto all_allowed = [&](const Claim::Side& least, const Claim::Side& most) {
       return wanted.forbidden ? Below(most, low) || Below(high, least)

@@ -7,6 +7,10 @@
 
 namespace shapeproof {
 
+// What the claims call the ends of the range that elements are held to.
+inline constexpr const char* kLeastAllowed = "the least allowed";
+inline constexpr const char* kMostAllowed = "the most allowed";
+
 // A condition on a tensor's elements, restated over the symbols that describe the tensor.
 struct Restatement {
   // Each must hold for the condition to.

@@ -8,6 +8,16 @@
 #include "ops/lang/interpreter.h"
 
 namespace shapeproof {
+namespace {
+
+const std::map<std::string, std::string>& Wordings() {
+  static const auto* const wordings = new std::map<std::string, std::string>{
+      {"==", ""},          {"!=", "other than "}, {"<", "below "},  {"<=", "at most "},
+      {">", "more than "}, {">=", "at least "},   {"in", "one of "}};
+  return *wordings;
+}
+
+}  // namespace
 
 Term Interpreter::Pinned(const Term& term) const {
   if (term.kind() == TermKind::kVariable && term.name() != OutputCount().name()) {
@@ -29,6 +39,15 @@ absl::StatusOr<Message> Interpreter::Describe(const Constraint& constraint, cons
   }
   const Term pinned = Pinned(term);
   const bool explained = !constraint.explanation.empty();
+  if (const auto wording = Wordings().find(term.name());
+      !explained && term.kind() == TermKind::kInfix && wording != Wordings().end() &&
+      term.args()[0].kind() != TermKind::kLiteral) {
+    SP_ASSIGN_OR_RETURN(const std::vector<Datum> sides, EvaluateAll(term.args(), 0));
+    const bool is_named = term.args()[1].kind() != TermKind::kLiteral;
+    return Message("{} is {}, but must be {}{}{}",
+                   {ToString(pinned.args()[0]), sides[0], wording->second,
+                    is_named ? ToString(pinned.args()[1]) + ", which is " : "", sides[1]});
+  }
   std::string format = "{}";
   std::vector<Datum> values = {explained ? constraint.explanation : "needs " + ToString(pinned)};
   std::vector<std::string> seen;

@@ -48,7 +48,8 @@ void Reshape(Rule& rule, int opset) {
           "element_count",
           Saying(If(inferred == 0, given == count, Call("divides", Divides, given, count)),
                  "the {} elements of {} cannot take the shape {}", {count, data.shape(), target}),
-          "a reshape keeps the number of elements, and a -1 must come out whole");
+          "a reshape keeps the number of elements; a 0 copies a size, and a -1 must come out "
+          "whole");
   GiveView(rule, data, Call("infer_dim", InferDim, target, count));
 }
 

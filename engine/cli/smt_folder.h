@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "engine/verify/analysis.h"
+
+namespace shapeproof {
+
+// Writes a script for each obligation that has a formula. Those that an earlier call left in the
+// folder are removed, and nothing else in it is touched.
+absl::Status WriteSmtFolder(const std::string& folder, const Analysis& analysis);
+
+}  // namespace shapeproof

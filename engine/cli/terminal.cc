@@ -1,0 +1,58 @@
+#include "engine/cli/terminal.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+namespace shapeproof {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string_view Environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool IsTerminal(int descriptor) { return isatty(descriptor) != 0 && Environment("TERM") != "dumb"; }
+
+}  // namespace
+
+bool WantsColour() { return IsTerminal(STDOUT_FILENO) && Environment("NO_COLOR").empty(); }
+
+Progress::Progress() {
+  if (IsTerminal(STDERR_FILENO)) thread_ = std::thread(&Progress::Show, this);
+}
+
+Progress::~Progress() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    done_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Progress::Say(std::string activity) {
+  const std::lock_guard lock(mutex_);
+  activity_ = std::move(activity);
+}
+
+// From a thread of its own, since one question can keep the solver for seconds.
+void Progress::Show() {
+  const auto start = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
+  int width = 0;
+  for (auto pause = 500ms; !wake_.wait_for(lock, pause, [this] { return done_; }); pause = 100ms) {
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    std::fprintf(stderr, "\r%*s\r", width, "");
+    width = std::fprintf(stderr, "%s (%.1f s)", activity_.c_str(), took.count());
+  }
+  if (width > 0) std::fprintf(stderr, "\r%*s\r", width, "");
+}
+
+}  // namespace shapeproof
