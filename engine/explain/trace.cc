@@ -175,7 +175,8 @@ class Tracer {
     const auto rank = [&](const Place& source) {
       const bool limits = At(source).constant() && IsLimitedBy(formula, At(source));
       const bool passes = PassesOn(source, place);
-      return std::tuple(passes, limits, Weight(source), passes ? -source.value : 0);
+      return std::tuple(passes, limits, Weight(source), source.aspect == place.aspect,
+                        passes ? -source.value : 0);
     };
     return *std::max_element(sources.begin(), sources.end(),
                              [&](const Place& a, const Place& b) { return rank(a) < rank(b); });

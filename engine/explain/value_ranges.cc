@@ -7,8 +7,7 @@ namespace {
 
 using Box = std::vector<Interval>;
 
-// Ranges that only dims of more than this in sum can go with are of no use.
-constexpr Wide kMostSensibleSize = 1 << 20;
+constexpr Wide kHugeSize = 1 << 20;
 
 class RangeSearch {
  public:
@@ -20,6 +19,7 @@ class RangeSearch {
 
   std::optional<ValueRanges> Run() {
     Prover all = allowed_;
+    all.Assume(Sensible());
     for (const Cond& demand : demands_) {
       if (demand.expr().overflowed()) return std::nullopt;
       all.Assume(demand);
@@ -43,6 +43,17 @@ class RangeSearch {
   }
 
  private:
+  // Ranges are of no use if they go only with empty tensors, or only with huge ones.
+  Cond Sensible() const {
+    const Domain& domain = survey_.analysis.domain;
+    Prover allowed = allowed_;
+    Cond sensible = domain.TotalSize() <= domain.TotalSize().range().low + kHugeSize;
+    for (const InputDim& dim : domain.dims) {
+      if (!allowed.Implies(dim.value == 0)) sensible = sensible && dim.value >= 1;
+    }
+    return sensible;
+  }
+
   std::optional<Box> AnyPoint(const Prover& all) const {
     Box box;
     for (const Interval& limit : limits_) {
@@ -81,9 +92,7 @@ class RangeSearch {
       found.on_dims.push_back(condition);
       prover.Assume(condition);
     }
-    const Expr size = survey_.analysis.domain.TotalSize();
-    if (!found.on_dims.empty() &&
-        prover.Prove(size > size.range().low + kMostSensibleSize).kind != Answer::Kind::kRefuted) {
+    if (!found.on_dims.empty() && prover.Prove(!Sensible()).kind != Answer::Kind::kRefuted) {
       return std::nullopt;
     }
     found.ranges = Widen(seed, limits_, [&](const Box& box) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -71,11 +72,22 @@ std::string RepeatsText(const std::vector<const Node*>& repeats) {
   return repeats.size() > kMaxRepeatsNamed ? text + ", ..." : text;
 }
 
+bool SameValue(const TraceStep& a, const TraceStep& b) { return a.value == b.value; }
+
+bool AreTwins(const Diagnostic& a, const Diagnostic& b) {
+  const auto same_way = [](const Trace& one, const Trace& other) {
+    return std::equal(one.begin(), one.end(), other.begin(), other.end(), SameValue);
+  };
+  return a.finding.counterexample && b.finding.counterexample && a.finding.at == b.finding.at &&
+         a.finding.constraint == b.finding.constraint && a.finding.dtypes == b.finding.dtypes &&
+         a.repeats == b.repeats && a.notes == b.notes &&
+         std::equal(a.traces.begin(), a.traces.end(), b.traces.begin(), b.traces.end(), same_way);
+}
+
 // From the last step that both have.
 Trace WithoutSharedStart(const Trace& trace, const Trace& other) {
-  const auto same = [](const TraceStep& a, const TraceStep& b) { return a.value == b.value; };
   const auto own =
-      std::mismatch(trace.begin(), trace.end(), other.begin(), other.end(), same).first;
+      std::mismatch(trace.begin(), trace.end(), other.begin(), other.end(), SameValue).first;
   return {own == trace.begin() ? own : own - 1, trace.end()};
 }
 
@@ -146,7 +158,7 @@ class TextWriter {
     const Finding& finding = diagnostic.finding;
     const std::optional<Counterexample>& example = finding.counterexample;
     const bool is_long =
-        example && finding.message.size() > example->message.size() + kMaxFormula / 2;
+        example && finding.message.size() > example->message.size() + kMaxFormula * 3 / 4;
     const std::string& message = is_long ? example->message : finding.message;
     // The words for a condition on sizes are those for when it fails.
     const Decided* record = RecordOf(analysis_, finding);
@@ -154,9 +166,17 @@ class TextWriter {
     Line("\n", Paint(Colour(finding.outcome), absl::StrCat("[", OutcomeName(finding.outcome), "]")),
          " ",
          Paint(kBold, absl::StrCat(finding.constraint, is_risk ? " may fail: " : ": ", message)));
-    if (finding.at != nullptr) WritePlace(*finding.at, finding.dtypes);
-    if (!diagnostic.repeats.empty()) Row("also", "at " + RepeatsText(diagnostic.repeats));
-    if (!message.starts_with(diagnostic.rule)) Row("rule", diagnostic.rule);
+    // Height and width often fail alike, and then the second needs few words.
+    const bool is_twin = last_ != nullptr && AreTwins(*last_, diagnostic);
+    last_ = &diagnostic;
+    if (is_twin) {
+      Row("node", "as above");
+    } else if (finding.at != nullptr) {
+      WritePlace(*finding.at, finding.dtypes);
+      if (!diagnostic.repeats.empty()) Row("also", "at " + RepeatsText(diagnostic.repeats));
+      if ((example || is_risk) && !message.starts_with(diagnostic.rule))
+        Row("rule", diagnostic.rule);
+    }
     if (example && !example->dims.empty() &&
         (analysis_.verdict != Verdict::kInvalid || example->message != message)) {
       Row("fails", "at " + SizesText(example->dims));
@@ -165,11 +185,19 @@ class TextWriter {
     for (const DimSizes& sizes : diagnostic.nearest) {
       Row(&sizes == diagnostic.nearest.data() ? "works" : "", "at " + SizesText(sizes));
     }
+    if (!is_twin) WriteReasons(diagnostic);
+  }
+
+  void WriteReasons(const Diagnostic& diagnostic) {
+    const Finding& finding = diagnostic.finding;
     const Trace* above = nullptr;
     for (const Trace& trace : diagnostic.traces) {
-      // An input that is checked as it is has no story.
-      if (finding.outcome == Outcome::kRuntime && trace.size() == 1 && trace[0].node == nullptr)
+      // A table of fixed size, or an input that the message names, has no story.
+      const Value& source = report_.graph.values[trace[0].value];
+      if (finding.outcome == Outcome::kRuntime && trace.size() == 1 && trace[0].node == nullptr &&
+          (source.constant || absl::StrContains(finding.message, " " + source.name + " "))) {
         continue;
+      }
       WriteTrace(above == nullptr ? trace : WithoutSharedStart(trace, *above));
       above = &trace;
     }
@@ -246,6 +274,7 @@ class TextWriter {
 
   const Report& report_;
   const Analysis& analysis_;
+  const Diagnostic* last_ = nullptr;
   std::string text_;
 };
 

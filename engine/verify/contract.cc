@@ -14,7 +14,7 @@ using Conds = std::vector<Cond>;
 
 // Each is tried against all the others, which is too slow for more.
 constexpr size_t kMaxReworked = 32;
-constexpr int64_t kMaxPlainSize = 20;
+constexpr int kMaxSplits = 2;
 constexpr int64_t kMaxReadableSize = 60;
 
 bool IsReadable(const Expr& expr) {
@@ -99,11 +99,31 @@ Conds Flatten(const Conds& conditions) {
   return parts;
 }
 
+std::optional<Cond> FirstChoice(const Expr& expr) {
+  if (expr.kind() == ExprKind::kSelect) return Cond(expr.args()[0]);
+  for (const Expr& arg : expr.args()) {
+    if (std::optional<Cond> choice = FirstChoice(arg)) return choice;
+  }
+  return std::nullopt;
+}
+
+// A choice inside a product keeps both Z3 and the normal form from an answer.
+bool ImpliesByCases(Prover prover, const Cond& premise, const Cond& goal, int splits) {
+  const Cond known(prover.Simplify(premise.expr()));
+  const std::optional<Cond> choice = FirstChoice(known.expr());
+  if (!choice || splits == 0) return prover.Prove(!known || goal).kind == Answer::Kind::kProved;
+  Prover otherwise = prover;
+  prover.Assume(*choice);
+  otherwise.Assume(!*choice);
+  return ImpliesByCases(prover, known, goal, splits - 1) &&
+         ImpliesByCases(otherwise, known, goal, splits - 1);
+}
+
 // A condition on several dims may be no more than one on each: that windows tile an area says that
 // they tile its height and its width.
 std::optional<Conds> OnEachDim(const Cond& condition, Z3Backend& z3) {
   const std::vector<const ExprNode*>& dims = condition.expr().symbols();
-  if (dims.size() != 2 || condition.expr().node()->tree_size < kMaxPlainSize) return std::nullopt;
+  if (dims.size() != 2 || !FirstChoice(condition.expr())) return std::nullopt;
   Prover holding(z3);
   holding.Assume(condition);
   const Answer any = holding.Prove(false);
@@ -114,18 +134,13 @@ std::optional<Conds> OnEachDim(const Cond& condition, Z3Backend& z3) {
     const Cond alone(Substitute(condition.expr(), other.node(), *ValueIn(any.model, other)));
     const std::optional<Conds> guess = GuessSizePattern(Expr(dims[i]), alone);
     if (!guess) return std::nullopt;
-    parts.insert(parts.begin() + i, guess->front());
-    parts.insert(parts.end(), guess->begin() + 1, guess->end());
+    parts.insert(parts.end(), guess->begin(), guess->end());
   }
-  // The lower bounds come first, and resolve the choices that would keep Z3 from the rest.
-  Prover prover(z3);
-  for (const Cond& part : parts) {
-    const Cond known(prover.Simplify(condition.expr()));
-    if (prover.Prove(!known || part).kind != Answer::Kind::kProved) return std::nullopt;
-    prover.Assume(part);
-  }
-  return prover.Implies(Cond(prover.Simplify(condition.expr()))) ? std::optional(parts)
-                                                                 : std::nullopt;
+  Prover sufficient(z3);
+  sufficient.Assume(AllOf(parts));
+  const bool same = sufficient.Implies(Cond(sufficient.Simplify(condition.expr()))) &&
+                    ImpliesByCases(Prover(z3), condition, AllOf(parts), kMaxSplits);
+  return same ? std::optional(parts) : std::nullopt;
 }
 
 }  // namespace

@@ -257,6 +257,10 @@ void Walker::Define(const Node& node, ValueId id, Known value) {
     if (!*list) continue;
     for (Expr& item : **list) item = judge_.prover().Simplify(item);
   }
+  if (std::optional<Bounds>& bounds = tensor.contents.bounds; bounds && bounds->attained) {
+    bounds->low = judge_.prover().Simplify(bounds->low);
+    bounds->high = judge_.prover().Simplify(bounds->high);
+  }
   if (tensor.shape && !tensor.length && !tensor.has_value) memory_.NoteTensor(*tensor.shape);
   if (const std::optional<Exprs>& elements = tensor.contents.elements) {
     value.from_contents = std::any_of(elements->begin(), elements->end(), [&](const Expr& element) {
