@@ -28,7 +28,7 @@ absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis,
                       const std::vector<NamedTensor>& inputs) {
   SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenCpuDevice(0));
   SP_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
-                      Session::Create(graph, analysis, std::move(device), Checks::kAll));
+                      Session::Create(graph, analysis, std::move(device), {Checks::kAll}));
   return session->Run(inputs).status();
 }
 

@@ -1,6 +1,7 @@
 #include "engine/verify/walker.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -68,6 +69,9 @@ void Walker::DefineInput(const InputSpec& input) {
   }
   if (tensor.length || tensor.has_value) return;
   memory_.NoteTensor(*tensor.shape);
+  if (const auto& range = input.float_range; range && std::isfinite(range->high - range->low)) {
+    tensor.contents.chain = Chain::Start(FloatRange{range->low, range->high});
+  }
   if (!IsInteger(tensor.dtype)) return;
   if (options_.survey != nullptr && options_.survey->options.open_ranges) OpenRangeOf(input);
   tensor.contents.chain = Chain::Start();

@@ -123,7 +123,7 @@ def test_a_fault_that_contents_can_avoid_is_guarded(shapeproof, tmp_path):
 def test_a_check_in_one_branch_proves_nothing_after_it(shapeproof, tmp_path):
     body = branch("p = Gather(x, ids)", "q = Neg(z)", "flag") + "y2 = Gather(x, ids)"
     _, report = shapeproof.check(write_model(tmp_path, X + ", bool flag, int64[b] ids", body))
-    assert [finding["status"] for finding in report["findings"]] == ["runtime", "runtime"]
+    assert [(f["status"], f["count"]) for f in report["findings"]] == [("runtime", 2)]
 
 
 def test_growth_with_no_formula_is_unknown(shapeproof, tmp_path):
