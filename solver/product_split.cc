@@ -7,22 +7,29 @@ namespace {
 
 constexpr Wide kMaxRatio = 1 << 16;
 
-// The product of `small` equals `ratio` times the product of `large`.
-std::optional<Cond> SplitOneWay(const std::vector<Expr>& small, std::vector<Expr> large, Wide ratio,
+// The product of `plain` equals `ratio` times the product of `scaled`. If each plain factor is at
+// most its share, or with `at_least` if each is at least that, none can make up for another.
+std::optional<Cond> SplitOneWay(const std::vector<Expr>& plain, std::vector<Expr> scaled,
+                                Wide ratio, bool at_least,
                                 const std::function<bool(const Cond&)>& holds) {
   std::vector<Cond> equalities;
-  for (const Expr& factor : small) {
-    const auto partner = std::find_if(large.begin(), large.end(), [&](const Expr& other) {
+  for (const Expr& factor : plain) {
+    const auto partner = std::find_if(scaled.begin(), scaled.end(), [&](const Expr& other) {
       return other.symbols() == factor.symbols();
     });
-    if (partner == large.end() || !holds(factor >= 1)) return std::nullopt;
-    // The last pair takes what is left of the ratio; the others, as little as they can.
-    Wide share = large.size() == 1 ? ratio : 1;
-    while (share <= ratio && (ratio % share != 0 || !holds(factor <= *partner * share))) ++share;
-    if (share > ratio) return std::nullopt;
+    if (partner == scaled.end() || !holds((at_least ? *partner : factor) >= 1)) return std::nullopt;
+    const auto fits = [&](Wide share) {
+      return ratio % share == 0 &&
+             holds(at_least ? factor >= *partner * share : factor <= *partner * share);
+    };
+    // The last pair takes what is left of the ratio; the others, the tightest share that fits.
+    const Wide least = scaled.size() == 1 ? ratio : 1;
+    Wide share = at_least ? ratio : least;
+    while (share >= least && share <= ratio && !fits(share)) share += at_least ? -1 : 1;
+    if (share < least || share > ratio) return std::nullopt;
     equalities.push_back(factor == *partner * share);
     ratio /= share;
-    large.erase(partner);
+    scaled.erase(partner);
   }
   return AllOf(equalities);
 }
@@ -41,8 +48,10 @@ std::optional<Cond> SplitProductEquality(const Expr& difference,
     const Wide own = difference.node()->coefficients[side];
     const Wide ratio = -difference.node()->coefficients[1 - side] / own;
     if (Magnitude(own) != 1 || ratio < 1 || ratio > kMaxRatio) continue;
-    if (auto split = SplitOneWay(terms[side].args(), terms[1 - side].args(), ratio, holds))
-      return split;
+    for (const bool at_least : {false, true}) {
+      auto split = SplitOneWay(terms[side].args(), terms[1 - side].args(), ratio, at_least, holds);
+      if (split) return split;
+    }
   }
   return std::nullopt;
 }

@@ -11,7 +11,7 @@ namespace shapeproof {
 //
 // A reshape into windows asks h * w == 49 * ceil(h / 7) * ceil(w / 7), which Z3 often cannot
 // decide. But if each positive factor on the left is at most its partner on the right, the products
-// are equal only when every pair is.
+// are equal only when every pair is. Likewise if each is at least its partner.
 std::optional<Cond> SplitProductEquality(const Expr& difference,
                                          const std::function<bool(const Cond&)>& holds);
 

@@ -138,8 +138,9 @@ std::optional<Conds> OnEachDim(const Cond& condition, Z3Backend& z3) {
   }
   Prover sufficient(z3);
   sufficient.Assume(AllOf(parts));
-  const bool same = sufficient.Prove(Cond(sufficient.Simplify(condition.expr()))).kind == Answer::Kind::kProved &&
-                    ImpliesByCases(Prover(z3), condition, AllOf(parts), kMaxSplits);
+  const bool same =
+      sufficient.Prove(Cond(sufficient.Simplify(condition.expr()))).kind == Answer::Kind::kProved &&
+      ImpliesByCases(Prover(z3), condition, AllOf(parts), kMaxSplits);
   return same ? std::optional(parts) : std::nullopt;
 }
 

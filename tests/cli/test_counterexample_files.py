@@ -32,7 +32,7 @@ def named_model(folder, inputs, body):
         ("int64[n] i", TABLE + "y = Gather(t, i)", []),
         ("int64[n] i", TABLE + "y = Gather(t, i)", ["--values", "i=-20..5"]),
         ("float[n,4] t, int32[m] i", "y = Gather(t, i)", []),
-        ("float[n] x, int64[1] k", "y, i = TopK(x, k)", []),
+        ("float[6] x, int64[2] s", "y = Reshape(x, s)", []),
         ("float[n] f", TABLE + "i = Cast<to = 7>(f) y = Gather(t, i)", []),
         # A pool that ONNX Runtime lets pass is not the one to show.
         (
@@ -50,7 +50,7 @@ def test_onnx_runtime_fails_at_the_node(shapeproof, tmp_path, inputs, body, flag
         Oracle(model).session.run(None, dict(np.load(saved)))
     # They lie in the domain, so what refuses them is that node's check.
     ran = shapeproof("run", model, *flags, "--inputs", saved, "--output", tmp_path / "out.npz")
-    assert ran.returncode == 1 and "node 'y'" in ran.stderr
+    assert ran.returncode == 1 and "node 'y' breaks" in ran.stderr
 
 
 @pytest.mark.parametrize(

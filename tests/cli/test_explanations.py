@@ -93,6 +93,13 @@ def test_suggested_flags_are_wide_and_prove(shapeproof, tmp_path, inputs, body, 
     assert shapeproof.check(model, *flags, *words)[1]["verdict"] == "proved"
 
 
+def test_a_float_range_means_the_floats_nearest_to_its_ends(shapeproof, tmp_path):
+    # In f32 this end is 10, and a run takes 10.
+    model = write_model(tmp_path, "float[n] f", "i = Cast<to = 7>(f)" + LOOKUP)
+    assert shapeproof.check(model, "--values", "f=0..9.99")[1]["verdict"] == "proved"
+    assert shapeproof.check(model, "--values", "f=0..9.9999999")[1]["verdict"] == "guarded"
+
+
 def test_nothing_is_suggested_where_no_ranges_can_prove(shapeproof, tmp_path):
     body = ints("k", 2) + "z = NonZero(x) y, i = TopK(z, k)"
     report = shapeproof.check(write_model(tmp_path, "float[9] x", body))[1]

@@ -69,6 +69,12 @@ TEST_F(ProverTest, SplitsAProductOfWindowsIntoItsFactors) {
   // One factor can make up for the other here: 8 * 3 == 24 * 1 * 1.
   const Cond mixed = x * y == 24 * (x / 7) * CeilDiv(y, 3);
   EXPECT_TRUE(prover.Simplify(mixed.expr()).Is(mixed.expr()));
+
+  const Cond whole_windows = x * y == 21 * (x / 7) * (y / 3);
+  // The factors on the right may be 0.
+  EXPECT_TRUE(prover.Simplify(whole_windows.expr()).Is(whole_windows.expr()));
+  prover.Assume(x >= 7 && y >= 3);
+  EXPECT_TRUE(prover.Simplify(whole_windows.expr()).Is((x % 7 == 0 && y % 3 == 0).expr()));
 }
 
 TEST_F(ProverTest, ASpentDeadlineGivesUnknown) {
