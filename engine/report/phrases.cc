@@ -1,12 +1,8 @@
 #include "engine/report/phrases.h"
 
-#include <algorithm>
 #include <array>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -34,20 +30,6 @@ std::string ChoiceText(const DTypeChoice& choice) {
   std::string text;
   for (const auto& [input, dtype] : choice) {
     absl::StrAppend(&text, text.empty() ? "" : ", ", input, " as ", DTypeName(dtype));
-  }
-  return text;
-}
-
-std::string ShellText(const std::vector<std::string>& words) {
-  const auto plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("_-.,=/:", c);
-  };
-  std::string text;
-  for (const std::string& word : words) {
-    if (!text.empty()) text += ' ';
-    text += !word.empty() && std::all_of(word.begin(), word.end(), plain)
-                ? word
-                : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
   }
   return text;
 }

@@ -3,7 +3,6 @@
 // Wording that several formats share. Names in it are as the model has them, not yet escaped.
 
 #include <string>
-#include <vector>
 
 #include "engine/explain/explanation.h"
 
@@ -15,8 +14,6 @@ const char* VerdictMeaning(Verdict verdict);
 std::string DimsText(const DimSizes& dims);
 // "x as f16, y as f32"
 std::string ChoiceText(const DTypeChoice& choice);
-// The words on one line, quoted for a POSIX shell.
-std::string ShellText(const std::vector<std::string>& words);
 
 // A value's role in the graph, if no node makes it: "input" or "constant".
 const char* SourceKind(const Value& value);

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "engine/report/phrases.h"
 #include "engine/report/report.h"
@@ -91,7 +92,8 @@ std::vector<std::string> Sentences(const Diagnostic& diagnostic, const Explanati
   for (const std::string& clash : diagnostic.clashes) lines.push_back("Clashes with: " + clash);
   lines.insert(lines.end(), diagnostic.notes.begin(), diagnostic.notes.end());
   if (explanation.suggest && finding.outcome != Outcome::kWarning) {
-    lines.push_back("These flags give a proof: " + ShellText(*explanation.suggest));
+    lines.push_back("If the inputs keep to these flags, the model is proved: " +
+                    ShellLine(*explanation.suggest));
   }
   return lines;
 }
@@ -170,9 +172,9 @@ class SarifWriter {
     Json steps;
     for (const TraceStep& step : trace) {
       const Value& value = report_.graph.values[step.value];
-      const std::string source =
-          step.node != nullptr ? absl::StrCat(step.node->op, " '", step.node->name, "' gives ")
-                               : absl::StrCat(SourceKind(value), " '", value.name, "' is ");
+      const std::string source = step.node != nullptr
+                                     ? absl::StrCat(step.node->op, " '", step.node->name, "': ")
+                                     : absl::StrCat(SourceKind(value), " '", value.name, "': ");
       const std::string number = step.number.empty() ? "" : ", here " + step.number;
       steps.push_back({{"location", Location(step.node, source + step.formula + number)}});
     }

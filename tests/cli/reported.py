@@ -16,12 +16,7 @@ CASES = {
     "warning": ("int64[1] a", ints("b", 9) + ints("c", 1) + "y = Range(c, b, c)", [], "proved"),
     "guarded": ("float[9] x, int64[n] i", "y = Gather(x, i)", [], "guarded"),
     "refuted": ("float[n] a, float[m] b", "y = Add(a, b)", [], "refuted"),
-    "repeated": (
-        "float[9] x, int64[n] i, int64[n] j",
-        "y = Gather(x, i) y2 = Gather(x, j)",
-        [],
-        "guarded",
-    ),
+    "repeated": ("float[n, 9] x", "a = Det(x) y = Det(x)", [], "refuted"),
     "dtypes": ("float[n] x", "y = Sqrt(x)", ["--dtype", "x=f32,i32"], "refuted"),
     "invalid": ("float[n, 3] a, float[4, 5] b", "y = MatMul(a, b)", [], "invalid"),
     "clash": ("float[2, n] a, float[4, 5] b", "y = MatMul(a, b)", ["--dim", "n=5..9"], "invalid"),

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 from pathlib import Path
 
@@ -61,6 +62,49 @@ def test_the_page_has_the_verdict_and_each_finding(shapeproof, show, tmp_path, c
     assert {f["constraint"] for f in findings if f["status"] != "warning"} <= set(column(page, 3))
 
 
+def test_the_filter_takes_words_and_a_status(shapeproof, show, bert):
+    page, total = show(bert), shapeproof.check(bert)[1]["obligations"]["total"]
+    assert page.text_content("#matches") == f"{total} of {total}"
+    assert column(page, 1)[:3] == ["refuted", "runtime", "proved"]
+    page.fill("#filter", "BROADCAST embeddings/add")
+    assert column(page, 1) == ["refuted", "proved", "proved"]
+    assert set(column(page, 2)) == {"embeddings/add"}
+    page.select_option("#status", "refuted")
+    assert column(page, 3) == ["Add.broadcast"]
+    page.fill("#filter", "no such words")
+    assert (column(page, 1), page.text_content("#matches")) == ([], f"0 of {total}")
+
+
+def test_a_long_table_is_shown_a_page_at_a_time(show, bert):
+    page = show(bert)
+    assert len(column(page, 1)) == 200
+    page.click("#more")
+    assert len(column(page, 1)) == 400
+    page.select_option("#status", "runtime")
+    assert page.is_hidden("#more")
+
+
+def test_the_copied_flags_give_a_proof(shapeproof, show, bert):
+    page = show(bert, permissions=["clipboard-read", "clipboard-write"])
+    page.click("#copy")
+    page.wait_for_selector("#copy:text('Copied')")
+    flags = shlex.split(page.evaluate("navigator.clipboard.readText()"))
+    assert shapeproof.check(bert, *flags)[1]["verdict"] == "proved"
+
+
+def test_the_slice_has_formulas_and_numbers_and_counts_what_it_skips(show, tmp_path):
+    page = show(write_sliced_table(tmp_path))
+    picture = page.locator(".slice").first
+
+    def texts(style):
+        return picture.locator(style).all_text_contents()
+
+    assert texts(".focus text") == ["Add", "add"]
+    assert texts(".formula") == ["f32[seq]", "f32[8]", "f32[min(seq, 8)]"]
+    assert texts(".number") == ["f32[9]", "f32[8]"]
+    assert texts(".skipped") == ["via 2 nodes not drawn"]
+
+
 def test_the_map_follows_the_contract_and_the_flags(show, tmp_path):
     model, _, _ = write_case(tmp_path, "refuted")
     page = show(model, "--assume", "n + m != 9")
@@ -89,3 +133,10 @@ def test_hostile_text_stays_text(show, tmp_path, policy):
     assert page.locator("h3 code").all_text_contents()[1] == HOSTILE_SHOWN
     assert column(page, 2)[0] == HOSTILE_SHOWN
     assert "\x1b" not in page.content()
+
+
+def test_the_policy_refuses_any_other_script(shapeproof, browser, bert):
+    text = shapeproof("check", bert, "--format", "html").stdout
+    page = browser.new_page(offline=True)
+    page.set_content(text.replace("</main>", "</main><script>window.ran = 1</script>"))
+    assert column(page, 1) and page.evaluate("window.ran") is None

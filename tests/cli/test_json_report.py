@@ -48,3 +48,21 @@ def test_names_come_back_as_they_were_and_print_as_ascii(shapeproof, tmp_path):
     text = shapeproof("check", write_sliced_table(tmp_path, name), "--format", "json").stdout
     assert text.isascii() and "\x1b" not in text
     assert json.loads(text)["findings"][0]["node"] == name
+
+
+def test_one_cause_is_one_finding(shapeproof, tmp_path):
+    report = shapeproof.check(write_case(tmp_path, "repeated")[0])[1]
+    [finding] = report["findings"]
+    assert (finding["count"], len(finding["other_nodes"])) == (2, 1)
+    assert report["obligations"]["refuted"] == 1
+
+
+def test_a_finding_says_why_and_what_works(shapeproof, tmp_path):
+    report = shapeproof.check(write_sliced_table(tmp_path))[1]
+    finding = report["findings"][0]
+    assert finding["nearest"] == [{"dims": {"seq": 8}}]
+    sides = [(side["formula"], side["concrete"]) for side in finding["sides"]]
+    assert sides == [("seq", "9"), ("min(seq, 8)", "8")]
+    traces = [[(s["kind"], s["value"]) for s in trace["steps"]] for trace in finding["traces"]]
+    assert traces == [[("input", "x")], [("constant", "table"), ("node", "part")]]
+    assert report["contract"]["suggest"] == ["--dim", "seq=1..8"]

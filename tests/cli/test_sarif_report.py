@@ -62,6 +62,13 @@ def test_a_recorded_source_line_is_the_location(sarif, tmp_path, file, uri):
     assert result["analysisTarget"]["uri"] == "model.onnx"
 
 
+def test_each_trace_is_a_code_flow_that_ends_at_the_failure(sarif, tmp_path):
+    flows = sarif(write_sliced_table(tmp_path))["results"][0]["codeFlows"]
+    steps = [step["location"] for step in flows[1]["threadFlows"][0]["locations"]]
+    assert steps[0]["message"]["text"] == "constant 'table': f32[8]"
+    assert [place(step) for step in steps] == [("model.onnx", 1), ("model.onnx", 1), ("net.py", 12)]
+
+
 def test_a_fingerprint_follows_the_node_and_not_the_flags(sarif, tmp_path):
     def fingerprint(name, *flags):
         run = sarif(write_sliced_table(tmp_path, name), *flags)

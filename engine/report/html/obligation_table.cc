@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "engine/report/html/parts.h"
 #include "engine/report/phrases.h"
+#include "ops/lang/claim.h"
 #include "solver/printer.h"
 
 namespace shapeproof::html {
@@ -19,8 +20,10 @@ Markup Row(Outcome outcome, const std::string& node, const std::string& constrai
          Markup::Trusted("\n");
 }
 
+// A message says what goes wrong, so it does not suit what was proved.
 std::string Statement(const Decided& decided) {
   const Obligation& obligation = decided.obligation;
+  if (decided.outcome == Outcome::kProved && obligation.claim) return ToString(*obligation.claim);
   std::string message = obligation.message.Text();
   return message.empty() ? ToString(obligation.condition) : message;
 }

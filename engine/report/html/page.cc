@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <functional>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/shell.h"
 #include "engine/report/html/assets.h"
 #include "engine/report/html/parts.h"
 #include "engine/report/phrases.h"
@@ -20,9 +22,10 @@ Markup Code(const std::string& text) { return Element("code", text); }
 
 Markup Badge(const char* status) { return Element(absl::StrCat("span badge ", status), status); }
 
-Markup CodeList(const std::vector<std::string>& items) {
+template <typename Item, typename ToText = std::identity>
+Markup CodeList(const std::vector<Item>& items, ToText text = {}) {
   Markup list;
-  for (const std::string& item : items) list += Element("li", Code(item));
+  for (const Item& item : items) list += Element("li", Code(text(item)));
   return items.empty() ? Markup() : Element("ul", list);
 }
 
@@ -45,15 +48,17 @@ Markup Where(const Origin& origin) {
   return where;
 }
 
-Markup Sides(const std::vector<Side>& sides) {
+// The number comes first, since the formula may be long.
+Markup Sides(const Diagnostic& diagnostic) {
   Markup lines;
-  for (const Side& side : sides) {
-    Markup line =
-        side.term.empty() ? Code(side.formula) : Code(side.term) + " is " + Code(side.formula);
+  // Elsewhere the sides are only bounds, which need not occur.
+  if (diagnostic.finding.outcome != Outcome::kRefuted) return lines;
+  for (const Side& side : diagnostic.sides) {
+    Markup line = side.term.empty() ? Markup() : Code(side.term) + " is ";
     if (!side.number.empty() && side.number != side.formula) {
-      line += ", here " + Element("b", side.number);
+      line += Element("b", side.number) + ", from ";
     }
-    lines += Element("div", line);
+    lines += Element("div", line + Code(side.formula));
   }
   return lines;
 }
@@ -67,25 +72,20 @@ Markup FailsAt(const Finding& finding) {
 
 Markup Repeats(const std::vector<const Node*>& nodes) {
   if (nodes.empty()) return {};
-  std::vector<std::string> names;
-  for (const Node* node : nodes) names.push_back(node->name);
-  if (names.size() > kMaxRepeatsNamed) {
-    names.resize(kMaxRepeatsNamed);
-    names.emplace_back("…");
-  }
+  const std::vector named(nodes.begin(), nodes.begin() + std::min(nodes.size(), kMaxRepeatsNamed));
+  const Markup names = CodeList(named, [](const Node* node) { return node->name; }) +
+                       (named.size() < nodes.size() ? "…" : "");
   const std::string count =
       absl::StrCat(nodes.size(), nodes.size() == 1 ? " other node" : " other nodes");
-  return Element("details", Element("summary", count) + CodeList(names));
+  return Element("details", Element("summary", count) + names);
 }
 
 Markup Facts(const Diagnostic& diagnostic) {
   const Finding& finding = diagnostic.finding;
-  std::vector<std::string> nearest;
-  for (const DimSizes& sizes : diagnostic.nearest) nearest.push_back(DimsText(sizes));
   return Element("dl",
                  Fact("With", ChoiceText(finding.dtypes)) + Fact("Fails at", FailsAt(finding)) +
-                     Fact("Works at", CodeList(nearest)) + Fact("Rule", diagnostic.rule) +
-                     Fact("But", Sides(diagnostic.sides)) +
+                     Fact("Works at", CodeList(diagnostic.nearest, DimsText)) +
+                     Fact("Rule", diagnostic.rule) + Fact("But", Sides(diagnostic)) +
                      Fact("Clashes with", CodeList(diagnostic.clashes)) +
                      Fact("Source", finding.at == nullptr ? Markup() : Where(finding.at->origin)) +
                      Fact("Also at", Repeats(diagnostic.repeats)));
@@ -126,15 +126,13 @@ Markup WhatNow(const Report& report) {
   const Analysis& analysis = report.analysis;
   Markup facts;
   if (analysis.verdict != Verdict::kInvalid) {
-    std::vector<std::string> conditions;
-    for (const Cond& condition : analysis.contract.conditions)
-      conditions.push_back(ToString(condition));
-    facts += Fact(analysis.contract.exact ? "Shapes work if" : "Shapes need, at least",
-                  CodeList(conditions));
+    facts +=
+        Fact(analysis.contract.exact ? "Shapes work if" : "Shapes need, at least",
+             CodeList(analysis.contract.conditions, [](const Cond& one) { return ToString(one); }));
   }
   if (const auto& flags = report.explanation.suggest) {
     facts += Fact("For a proof, add",
-                  Element("code flags", ShellText(*flags), {{"id", "flags"}}) +
+                  Element("code flags", ShellLine(*flags), {{"id", "flags"}}) +
                       Element("button", "Copy", {{"id", "copy"}, {"type", "button"}}));
   }
   for (const auto& [choice, verdict] : analysis.choices) {

@@ -3,8 +3,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "engine/report/html/parts.h"
-#include "engine/report/html/point.h"
 #include "engine/report/phrases.h"
+#include "solver/evaluator.h"
 #include "solver/printer.h"
 
 namespace shapeproof::html {
@@ -25,6 +25,12 @@ constexpr Look kWorks = {"works", "✓", "works"};
 constexpr Look kMayWork = {"may-work", "?", "not ruled out"};
 constexpr Look kFails = {"fails", "×", "fails"};
 constexpr Look kOutside = {"outside", "·", "not allowed by the flags"};
+
+// `sizes` gives every dim.
+Wide SizeOf(const InputDim& dim, const DimSizes& sizes) {
+  const auto named = [&](const auto& size) { return size.first == dim.name; };
+  return std::find_if(sizes.begin(), sizes.end(), named)->second;
+}
 
 // The sizes in `range` that lie closest to any of `centres`.
 std::vector<Wide> SizesRound(const std::vector<Wide>& centres, const Interval& range,
@@ -74,10 +80,10 @@ class SizeMap {
     };
     for (const DimSizes& sizes : nearest_) {
       for (const InputDim& dim : analysis_.domain.dims) {
-        if (SizeOf(dim.name, sizes) != SizeOf(dim.name, example_)) add(dim);
+        if (SizeOf(dim, sizes) != SizeOf(dim, example_)) add(dim);
       }
     }
-    BindDims(analysis_.domain, example_, evaluator_);
+    MoveTo(example_);
     for (const Cond& condition : analysis_.contract.conditions) {
       if (evaluator_.Holds(condition)) continue;
       const std::vector<const ExprNode*>& symbols = condition.expr().symbols();
@@ -88,9 +94,9 @@ class SizeMap {
   }
 
   std::vector<Wide> SizesAlong(const InputDim& dim, size_t count) const {
-    std::vector<Wide> centres = {*SizeOf(dim.name, example_)};
+    std::vector<Wide> centres = {SizeOf(dim, example_)};
     for (const DimSizes& sizes : nearest_) {
-      centres.push_back(SizeOf(dim.name, sizes).value_or(centres[0]));
+      centres.push_back(SizeOf(dim, sizes));
     }
     return SizesRound(centres, dim.value.range(), count);
   }
@@ -102,8 +108,16 @@ class SizeMap {
     return sizes;
   }
 
+  // Dims that are expressions of others follow by themselves.
+  void MoveTo(const DimSizes& sizes) {
+    evaluator_.Reset();
+    for (const InputDim& dim : analysis_.domain.dims) {
+      if (dim.symbol != nullptr) evaluator_.Bind(dim.symbol, SizeOf(dim, sizes));
+    }
+  }
+
   const Look& LookAt(const DimSizes& sizes) {
-    BindDims(analysis_.domain, sizes, evaluator_);
+    MoveTo(sizes);
     for (const Cond& fact : analysis_.domain.facts) {
       if (evaluator_.Value(fact.expr()) == 0) return kOutside;
     }
@@ -113,6 +127,7 @@ class SizeMap {
       if (truth == 0) return kFails;
       certain &= truth.has_value();
     }
+    certain |= std::find(nearest_.begin(), nearest_.end(), sizes) != nearest_.end();
     return certain ? kWorks : kMayWork;
   }
 
@@ -140,7 +155,7 @@ class SizeMap {
       const Look& look = LookAt(point);
       looks_.insert(look.style);
       DimSizes place;
-      for (const InputDim* dim : axes_) place.emplace_back(dim->name, *SizeOf(dim->name, point));
+      for (const InputDim* dim : axes_) place.emplace_back(dim->name, SizeOf(*dim, point));
       cells += Element(absl::StrCat("td cell ", look.style, point == example_ ? " example" : ""),
                        look.sign, {{"title", absl::StrCat(DimsText(place), ": ", look.meaning)}});
     }
@@ -157,8 +172,7 @@ class SizeMap {
     DimSizes fixed;
     for (const InputDim& dim : analysis_.domain.dims) {
       const bool drawn = std::find(axes_.begin(), axes_.end(), &dim) != axes_.end();
-      if (!drawn && dim.symbol != nullptr)
-        fixed.emplace_back(dim.name, *SizeOf(dim.name, example_));
+      if (!drawn && dim.symbol != nullptr) fixed.emplace_back(dim.name, SizeOf(dim, example_));
     }
     if (!fixed.empty()) text += " With " + DimsText(fixed) + ".";
     if (!analysis_.contract.exact) {

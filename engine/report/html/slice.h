@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/explain/dataflow.h"
 #include "engine/report/report.h"
 
 namespace shapeproof::html {
@@ -18,7 +19,8 @@ struct SliceItem {
   std::string formula = {};
   std::string number = {};
   std::optional<int> nodes_skipped = 0;  // Empty where the way leads through a body.
-  std::vector<SliceItem> sources = {};
+  size_t operand = 0;                    // Where it arrives.
+  std::vector<SliceItem> sources = {};   // In the order of the operands.
 };
 
 // The part of a graph that explains a diagnostic, as a tree whose root is the failing node.
@@ -30,7 +32,7 @@ struct Slice {
 
 class Slicer {
  public:
-  explicit Slicer(const Report& report);
+  explicit Slicer(const Report& report) : report_(report), dataflow_(report.graph) {}
 
   // For a diagnostic that has a node.
   Slice Cut(const Diagnostic& diagnostic) const;
@@ -38,18 +40,16 @@ class Slicer {
  private:
   struct Way {
     int nodes_between = 0;
-    ValueId operand = kNoValue;
+    size_t operand = 0;
   };
 
-  void AddMakers(const std::vector<Node>& nodes);
   // The shortest way from `value` to an operand of `node`.
   std::optional<Way> FindWay(ValueId value, const Node* node) const;
   SliceItem ItemFor(ValueId value) const;
-  // Hangs a trace on `root`, and notes the operands that it arrives by.
-  void AddTrace(const Trace& trace, SliceItem& root, std::vector<ValueId>& reached) const;
+  void AddTrace(Trace trace, SliceItem& root) const;
 
   const Report& report_;
-  std::vector<const Node*> makers_;  // By ValueId.
+  Dataflow dataflow_;
 };
 
 }  // namespace shapeproof::html

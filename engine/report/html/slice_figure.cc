@@ -88,6 +88,10 @@ int RowsAbove(const SliceItem& item) {
   return rows;
 }
 
+bool HasNumbers(const SliceItem& item) {
+  return !item.number.empty() || std::any_of(item.sources.begin(), item.sources.end(), HasNumbers);
+}
+
 // Lines of text on a rectangle, centred on `x`.
 Markup Label(const std::string& style, const Lines& lines, const std::string& tooltip, int x,
              int top, int height) {
@@ -154,8 +158,7 @@ Markup SliceFigure(const Slice& slice) {
        {"height", absl::StrCat(height)},
        {"viewBox", absl::StrCat("0 0 ", width, " ", height)},
        {"aria-label", "The values that lead to " + slice.root.name}});
-  Markup caption =
-      "Each edge has its formula, and in bold its value at the counterexample, if any.";
+  Markup caption = HasNumbers(slice.root) ? "In bold: at the counterexample." : "";
   if (slice.operands_left_out > 0) {
     caption += absl::StrCat(" Operands not drawn: ", slice.operands_left_out, ".");
   }
