@@ -4,3 +4,5 @@ shapeproof_library(cpu
           cpu_count.cc workers.cc
   PUBLIC shapeproof_device
   PRIVATE absl::function_ref hwy::hwy Threads::Threads)
+target_sources(shapeproof_cpu PRIVATE cast.cc plain_kernels.cc row_loops.cc)
+add_subdirectory(plain)

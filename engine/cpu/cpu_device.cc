@@ -8,8 +8,10 @@
 #include "engine/cpu/cpu_context.h"
 #include "engine/cpu/fast_paths.h"
 #include "engine/cpu/memory.h"
+#include "engine/cpu/plain_kernels.h"
 #include "engine/device/portable_kernels.h"
 #include "engine/device/range_check.h"
+#include "engine/device/widening.h"
 
 namespace shapeproof {
 namespace {
@@ -45,11 +47,18 @@ class CpuDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+    return CreateOrWiden([this](const KernelRequest& exact) { return CreateExact(exact); },
+                         request);
+  }
+
+  absl::StatusOr<std::unique_ptr<Kernel>> CreateExact(const KernelRequest& request) {
     for (const auto create : {CreatePackedMatMul, CreateConvolution}) {
       SP_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, create(cpu_, request));
       if (kernel != nullptr) return kernel;
     }
-    return CreatePortableKernel(*this, request);
+    absl::StatusOr<std::unique_ptr<Kernel>> portable = CreatePortableKernel(*this, request);
+    if (absl::IsUnimplemented(portable.status())) return CreatePlainKernel(cpu_, request);
+    return portable;
   }
 
   absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,

@@ -5,9 +5,12 @@
 #include "absl/status/statusor.h"
 #include "engine/cpu/cpu_context.h"
 #include "engine/device/broadcast.h"
+#include "engine/device/cast.h"
 #include "engine/device/indexing.h"
 #include "engine/device/matmul.h"
 #include "engine/device/movement.h"
+#include "engine/device/normalize.h"
+#include "engine/device/padding.h"
 #include "engine/device/reduce.h"
 #include "engine/device/unary.h"
 #include "engine/device/window.h"
@@ -19,6 +22,11 @@ bool RunFast(const CpuContext& cpu, const BinaryBody<float>& body);
 bool RunFast(const CpuContext& cpu, const PowBody<float>& body);
 bool RunFast(const CpuContext& cpu, const UnaryBody<float>& body);
 bool RunFast(const CpuContext& cpu, const CopyBody& body);
+bool RunFast(const CpuContext& cpu, const CastBody<double>& body);
+bool RunFast(const CpuContext& cpu, const CastBody<int64_t>& body);
+bool RunFast(const CpuContext& cpu, const PadBody& body);
+bool RunFast(const CpuContext& cpu, const ClipBody<float>& body);
+bool RunFast(const CpuContext& cpu, const RmsNormBody<float>& body);
 bool RunFast(const CpuContext& cpu, const GatherRowsBody& body);
 bool RunFast(const CpuContext& cpu, const ScatterBody<Overwrite>& body);
 bool RunFast(const CpuContext& cpu, const ReduceBody<float>& body);

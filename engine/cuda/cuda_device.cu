@@ -10,6 +10,7 @@
 #include "engine/cuda/kernels.cuh"
 #include "engine/device/portable_kernels.h"
 #include "engine/device/range_check.h"
+#include "engine/device/widening.h"
 
 namespace shapeproof {
 namespace {
@@ -56,7 +57,8 @@ class CudaDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    return CreatePortableKernel(*this, request);
+    return CreateOrWiden(
+        [this](const KernelRequest& exact) { return CreatePortableKernel(*this, exact); }, request);
   }
 
   absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,

@@ -13,6 +13,7 @@
 #include "engine/device/layout.h"
 #include "engine/device/movement.h"
 #include "engine/device/scalar.h"
+#include "engine/device/unary.h"
 
 namespace shapeproof {
 
@@ -114,38 +115,65 @@ inline Layout<2> PairLayout(const KernelCall& call) {
   return BroadcastLayout(call.outputs[0].shape, call.inputs[0].shape, call.inputs[1].shape);
 }
 
+template <typename T>
+BinaryBody<T> DescribeBinary(BinaryOp op, const DeviceTensor& a, const DeviceTensor& b,
+                             const DeviceTensor& out) {
+  return {BroadcastLayout(out.shape, a.shape, b.shape), op, Elements<T>(a), Elements<T>(b),
+          Elements<T>(out)};
+}
+
 // Folds any number of inputs from the left, in the output's memory.
 template <typename T, typename Launcher>
 absl::Status RunArithmetic(Launcher& launcher, BinaryOp op, const KernelCall& call) {
+  const std::vector<DeviceTensor>& in = call.inputs;
   const DeviceTensor& out = call.outputs[0];
-  const DeviceTensor* left = call.inputs.data();
-  for (size_t i = 1; i < call.inputs.size(); ++i) {
-    const DeviceTensor* right = OptionalOperand(call.inputs, i);
-    if (right == nullptr) continue;
-    SP_RETURN_IF_ERROR(
-        launcher.Run(BinaryBody<T>{BroadcastLayout(out.shape, left->shape, right->shape), op,
-                                   Elements<T>(*left), Elements<T>(*right), Elements<T>(out)}));
-    left = &out;
+  if (in.size() == 1) return launcher.Run(BroadcastCopy(in[0], out));
+  SP_RETURN_IF_ERROR(
+      launcher.Run(call.memo.Get([&] { return DescribeBinary<T>(op, in[0], in[1], out); })));
+  for (size_t i = 2; i < in.size(); ++i) {
+    SP_RETURN_IF_ERROR(launcher.Run(DescribeBinary<T>(op, out, in[i], out)));
   }
-  return left == &out ? absl::OkStatus() : launcher.Run(BroadcastCopy(*left, out));
+  return absl::OkStatus();
 }
+
+std::optional<BinaryOp> FindBinary(const KernelRequest& request);
 
 template <typename Launcher>
 LaunchFunction MakeArithmetic(Launcher& launcher, const KernelRequest& request) {
-  const bool fmod = AttributeOr<int64_t>(AttributesOf(request), "fmod", 0) != 0;
-  const auto op = FindByName<BinaryOp>(
-      request.op, {{"Add", BinaryOp::kAdd},
-                   {"Sum", BinaryOp::kAdd},
-                   {"Sub", BinaryOp::kSub},
-                   {"Mul", BinaryOp::kMul},
-                   {"Div", BinaryOp::kDiv},
-                   {"Max", BinaryOp::kMax},
-                   {"Min", BinaryOp::kMin},
-                   {"Mod", fmod ? BinaryOp::kTruncatedMod : BinaryOp::kFlooredMod}});
+  const std::optional<BinaryOp> op = FindBinary(request);
   if (!op) return nullptr;
   return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
     return [&launcher, op = *op](const KernelCall& call) {
       return RunArithmetic<T>(launcher, op, call);
+    };
+  });
+}
+
+template <typename Launcher>
+LaunchFunction MakeMean(Launcher& launcher, const KernelRequest& request) {
+  if (request.op != "Mean") return nullptr;
+  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
+    return [&launcher](const KernelCall& call) {
+      SP_RETURN_IF_ERROR(RunArithmetic<T>(launcher, BinaryOp::kAdd, call));
+      const UnaryFunction share = {UnaryOp::kDivide, static_cast<float>(call.inputs.size())};
+      return launcher.Run(DescribeUnary<T>(share, call.outputs[0], call.outputs[0]));
+    };
+  });
+}
+
+// An activation whose second input is a bias to add first, or a factor for the result.
+template <typename Launcher>
+LaunchFunction MakePairedActivation(Launcher& launcher, const KernelRequest& request) {
+  const bool gates = request.op == "SwiGLU" || request.op == "GeGLU";
+  const std::optional<UnaryFunction> function = FindUnary(request.op, AttributesOf(request));
+  if (!function || InputDType(request, 1) == DType::kUnknown) return nullptr;
+  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
+    return [&launcher, gates, function = *function](const KernelCall& call) {
+      const DeviceTensor &a = call.inputs[0], &b = call.inputs[1], &out = call.outputs[0];
+      if (!gates) SP_RETURN_IF_ERROR(launcher.Run(DescribeBinary<T>(BinaryOp::kAdd, a, b, out)));
+      SP_RETURN_IF_ERROR(launcher.Run(DescribeUnary<T>(function, gates ? a : out, out)));
+      return gates ? launcher.Run(DescribeBinary<T>(BinaryOp::kMul, out, b, out))
+                   : absl::OkStatus();
     };
   });
 }
@@ -193,7 +221,7 @@ LaunchFunction MakeLogic(Launcher& launcher, const KernelRequest& request) {
 
 template <typename Launcher>
 LaunchFunction MakeWhere(Launcher& launcher, const KernelRequest& request) {
-  const int bytes = ElementBytes(request.output_dtypes[0]);
+  const int bytes = ElementBytes(InputDType(request, 1));
   if (request.op != "Where" || bytes == 0) return nullptr;
   return Launching(launcher, [bytes](const KernelCall& call) {
     const std::vector<DeviceTensor>& in = call.inputs;

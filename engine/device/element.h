@@ -9,36 +9,11 @@
 #include <type_traits>
 
 #include "engine/device/host_device.h"
+#include "engine/device/narrow.h"
 #include "engine/device/scalar.h"
 #include "ops/types/dtype.h"
 
 namespace shapeproof {
-
-SP_HOST_DEVICE inline float HalfToFloat(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  float magnitude = fraction == 0 ? Greatest<float>() : std::numeric_limits<float>::quiet_NaN();
-  if (exponent == 0) {
-    magnitude = std::ldexp(static_cast<float>(fraction), -24);
-  } else if (exponent < 31) {
-    magnitude = std::ldexp(static_cast<float>(fraction + 1024), exponent - 25);
-  }
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
-
-// Rounds once, to nearest even.
-SP_HOST_DEVICE inline uint16_t DoubleToHalf(double value) {
-  const double magnitude = std::fabs(value);
-  int bits = IsNan(value) ? 0x7e00 : 0x7c00;
-  if (magnitude < 65520.0) {
-    // Subnormals share the least normal exponent. The leading bit, and a carry out of the
-    // fraction, both add into the exponent field.
-    const int exponent = magnitude < 0x1p-14 ? -14 : std::ilogb(magnitude);
-    const double significand = std::rint(std::ldexp(magnitude, 10 - exponent));
-    bits = ((exponent + 14) << 10) + static_cast<int>(significand);
-  }
-  return static_cast<uint16_t>(std::signbit(value) ? bits | 0x8000 : bits);
-}
 
 // Integers wrap. A float truncates and saturates on its way to an integer, and NaN becomes 0.
 template <typename To, typename From>
@@ -51,10 +26,22 @@ SP_HOST_DEVICE To Convert(From value) {
   return static_cast<To>(value);
 }
 
-// The dtypes that LoadAs and StoreAs know.
-inline bool IsConvertible(DType dtype) {
-  return (IsIntegral(dtype) && BitWidth(dtype) >= 8) || dtype == DType::kF16 ||
-         dtype == DType::kF32 || dtype == DType::kF64;
+// The dtypes that LoadAs and StoreAs know: all but strings and complex numbers.
+inline bool IsConvertible(DType dtype) { return IsIntegral(dtype) || IsFloat(dtype); }
+
+SP_HOST_DEVICE SP_OUT_OF_LINE inline double LoadNarrow(DType dtype, const void* data, int64_t i) {
+  const NarrowFormat format = FormatOf(dtype);
+  return Decode(format, LoadCode(format.bits, data, i));
+}
+
+// An integer of under 8 bits keeps the lowest bits of `whole`. See also StoreCode.
+SP_HOST_DEVICE SP_OUT_OF_LINE inline void StoreNarrow(DType dtype, void* data, int64_t i,
+                                                      double real, int64_t whole,
+                                                      const NarrowRounding& rounding) {
+  const NarrowFormat format = FormatOf(dtype);
+  const bool integer = format.kind >= NarrowFormat::kSigned;
+  StoreCode(format.bits, data, i,
+            integer ? static_cast<uint32_t>(whole) : EncodeFloat(format, real, rounding));
 }
 
 template <typename T>
@@ -78,19 +65,18 @@ SP_HOST_DEVICE T LoadAs(DType dtype, const void* data, int64_t i) {
       return Convert<T>(static_cast<const int64_t*>(data)[i]);
     case DType::kU64:
       return Convert<T>(static_cast<const uint64_t*>(data)[i]);
-    case DType::kF16:
-      return Convert<T>(HalfToFloat(static_cast<const uint16_t*>(data)[i]));
     case DType::kF32:
       return Convert<T>(static_cast<const float*>(data)[i]);
     case DType::kF64:
       return Convert<T>(static_cast<const double*>(data)[i]);
     default:
-      return 0;
+      return Convert<T>(LoadNarrow(dtype, data, i));
   }
 }
 
 template <typename T>
-SP_HOST_DEVICE void StoreAs(DType dtype, void* data, int64_t i, T value) {
+SP_HOST_DEVICE void StoreAs(DType dtype, void* data, int64_t i, T value,
+                            const NarrowRounding& rounding = {}) {
   switch (dtype) {
     case DType::kBool:
       static_cast<uint8_t*>(data)[i] = value != 0 ? 1 : 0;
@@ -119,9 +105,6 @@ SP_HOST_DEVICE void StoreAs(DType dtype, void* data, int64_t i, T value) {
     case DType::kU64:
       static_cast<uint64_t*>(data)[i] = Convert<uint64_t>(value);
       break;
-    case DType::kF16:
-      static_cast<uint16_t*>(data)[i] = DoubleToHalf(Convert<double>(value));
-      break;
     case DType::kF32:
       static_cast<float*>(data)[i] = Convert<float>(value);
       break;
@@ -129,7 +112,7 @@ SP_HOST_DEVICE void StoreAs(DType dtype, void* data, int64_t i, T value) {
       static_cast<double*>(data)[i] = Convert<double>(value);
       break;
     default:
-      break;
+      StoreNarrow(dtype, data, i, Convert<double>(value), Convert<int64_t>(value), rounding);
   }
 }
 

@@ -6,3 +6,6 @@
 #else
 #define SP_HOST_DEVICE
 #endif
+
+// For large or rarely taken code that many bodies call.
+#define SP_OUT_OF_LINE __attribute__((noinline))

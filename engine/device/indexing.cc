@@ -49,7 +49,7 @@ GatherRowsBody DescribeGatherNd(const KernelCall& call) {
   const Shape& extents = call.inputs[1].shape;
   const size_t batch_dims = ScalarParam(call, "batch_dims");
   const size_t end = batch_dims + extents.back();
-  const Shape tuples(extents.begin(), extents.end() - 1);
+  const Dims tuples(extents.begin(), extents.end() - 1);
   Strides strides = DenseStrides(shape);
   strides.resize(batch_dims);
   strides.resize(tuples.size(), 0);
@@ -59,7 +59,7 @@ GatherRowsBody DescribeGatherNd(const KernelCall& call) {
 
 ScatterPlan PlanScatterElements(const KernelCall& call) {
   const size_t axis = ScalarParam(call, "axis");
-  Shape extents = call.inputs[1].shape;
+  Dims extents = DimsOf(call.inputs[1].shape);
   const Strides strides = DenseStrides(extents);
   const int64_t steps = std::exchange(extents[axis], 1);
   return {.lines = Layout<3>::Of(extents, {DenseStrides(call.inputs[0].shape), strides, strides}),

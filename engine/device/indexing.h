@@ -124,14 +124,16 @@ template <typename Launcher, typename Combine>
 LaunchFunction Scattering(Launcher& launcher, ScatterPlanner plan, Combine combine) {
   return [&launcher, plan, combine](const KernelCall& call) {
     SP_RETURN_IF_ERROR(launcher.Run(BroadcastCopy(call.inputs[0], call.outputs[0])));
-    return launcher.Run(ScatterBody<Combine>{plan(call), combine});
+    return launcher.Run(call.memo.Get([&] { return ScatterBody<Combine>{plan(call), combine}; }));
   };
 }
 
 template <typename Launcher>
 LaunchFunction MakeScatter(Launcher& launcher, const KernelRequest& request) {
-  const auto plan = FindByName<ScatterPlanner>(
-      request.op, {{"ScatterElements", PlanScatterElements}, {"ScatterND", PlanScatterNd}});
+  const auto plan =
+      FindByName<ScatterPlanner>(request.op, {{"Scatter", PlanScatterElements},
+                                              {"ScatterElements", PlanScatterElements},
+                                              {"ScatterND", PlanScatterNd}});
   const DType dtype = InputDType(request, 0);
   if (!plan || !HasIndices(request) || ElementBytes(dtype) == 0) return nullptr;
   const auto reduction = AttributeOr<std::string>(AttributesOf(request), "reduction", "none");
@@ -141,6 +143,11 @@ LaunchFunction MakeScatter(Launcher& launcher, const KernelRequest& request) {
                                                    {"max", BinaryOp::kMax},
                                                    {"min", BinaryOp::kMin}});
   if (!op) return nullptr;
+  if (dtype == DType::kBool) {
+    const bool either = *op == BinaryOp::kAdd || *op == BinaryOp::kMax;
+    return Scattering(launcher, *plan,
+                      Accumulate<uint8_t>{either ? BinaryOp::kMax : BinaryOp::kMin});
+  }
   return NumberTypes::Select(
       dtype, [&]<typename T>(T) { return Scattering(launcher, *plan, Accumulate<T>{*op}); });
 }

@@ -8,25 +8,13 @@
 namespace shapeproof {
 namespace {
 
-// Layouts have room for kMaxRank axes.
-absl::Status CheckRanks(const std::vector<DeviceTensor>& operands) {
-  for (const DeviceTensor& operand : operands) {
-    if (operand.shape.size() > kMaxRank) {
-      return absl::UnimplementedError(absl::StrCat("a tensor has rank ", operand.shape.size(),
-                                                   ", and kernels take at most ", kMaxRank));
-    }
-  }
-  return absl::OkStatus();
-}
-
 class FunctionKernel final : public Kernel {
  public:
   FunctionKernel(LaunchFunction launch, int unread_input)
       : launch_(std::move(launch)), unread_input_(unread_input) {}
 
   absl::Status Launch(const KernelCall& call) override {
-    SP_RETURN_IF_ERROR(CheckRanks(call.inputs));
-    SP_RETURN_IF_ERROR(CheckRanks(call.outputs));
+    SP_RETURN_IF_ERROR(CheckRanks(call));
     return launch_(call);
   }
 
@@ -49,9 +37,24 @@ std::unique_ptr<Kernel> KernelOf(LaunchFunction launch, int unread_input) {
   return std::make_unique<FunctionKernel>(std::move(launch), unread_input);
 }
 
+std::string QualifiedName(const KernelRequest& request) {
+  return request.domain.empty() ? request.op : request.domain + "." + request.op;
+}
+
+absl::Status CheckRanks(const KernelCall& call) {
+  for (const std::vector<DeviceTensor>* operands : {&call.inputs, &call.outputs}) {
+    for (const DeviceTensor& operand : *operands) {
+      if (operand.shape.size() <= kMaxRank) continue;
+      return absl::UnimplementedError(absl::StrCat("a tensor has rank ", operand.shape.size(),
+                                                   ", and kernels take at most ", kMaxRank));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status NoKernelError(const KernelRequest& request) {
-  return absl::UnimplementedError(absl::StrCat("no kernel for ", Printable(request.op), "(",
-                                               DTypesText(request.input_dtypes), ") -> ",
+  return absl::UnimplementedError(absl::StrCat("no kernel for ", Printable(QualifiedName(request)),
+                                               "(", DTypesText(request.input_dtypes), ") -> ",
                                                DTypesText(request.output_dtypes)));
 }
 
@@ -67,6 +70,13 @@ DType InputDType(const KernelRequest& request, size_t input) {
 const DeviceTensor* OptionalOperand(const std::vector<DeviceTensor>& operands, size_t position) {
   const bool present = position < operands.size() && operands[position].dtype != DType::kUnknown;
   return present ? &operands[position] : nullptr;
+}
+
+bool AllAre(const std::vector<DType>& dtypes, DType dtype, size_t first) {
+  for (size_t i = first; i < dtypes.size(); ++i) {
+    if (dtypes[i] != dtype && dtypes[i] != DType::kUnknown) return false;
+  }
+  return true;
 }
 
 const std::vector<int64_t>& ListParam(const KernelCall& call, const char* name) {

@@ -30,6 +30,10 @@ using LaunchFunction = std::function<absl::Status(const KernelCall&)>;
 
 // `unread_input` is one that the function has already packed.
 std::unique_ptr<Kernel> KernelOf(LaunchFunction launch, int unread_input = -1);
+// Outside the standard domain, it starts with the domain.
+std::string QualifiedName(const KernelRequest& request);
+// Layouts have room for kMaxRank axes.
+absl::Status CheckRanks(const KernelCall& call);
 absl::Status NoKernelError(const KernelRequest& request);
 
 const Attributes& AttributesOf(const KernelRequest& request);
@@ -37,6 +41,8 @@ const Attributes& AttributesOf(const KernelRequest& request);
 DType InputDType(const KernelRequest& request, size_t input);
 // Null for an operand that is left out.
 const DeviceTensor* OptionalOperand(const std::vector<DeviceTensor>& operands, size_t position);
+// Whether each operand from `first` on that is given has this dtype.
+bool AllAre(const std::vector<DType>& dtypes, DType dtype, size_t first = 0);
 const std::vector<int64_t>& ListParam(const KernelCall& call, const char* name);
 int64_t ScalarParam(const KernelCall& call, const char* name);
 
@@ -63,7 +69,9 @@ std::optional<Value> FindByName(const std::string& name,
 // Runs the body that `describe` makes of each call.
 template <typename Launcher, typename Describe>
 LaunchFunction Launching(Launcher& launcher, Describe describe) {
-  return [&launcher, describe](const KernelCall& call) { return launcher.Run(describe(call)); };
+  return [&launcher, describe](const KernelCall& call) {
+    return launcher.Run(call.memo.Get([&] { return describe(call); }));
+  };
 }
 
 template <typename T>
@@ -74,6 +82,7 @@ constexpr DType DTypeOf() {
   if (std::is_same_v<T, uint8_t>) return DType::kU8;
   if (std::is_same_v<T, int32_t>) return DType::kI32;
   if (std::is_same_v<T, int64_t>) return DType::kI64;
+  if (std::is_same_v<T, uint64_t>) return DType::kU64;
   return DType::kUnknown;
 }
 
@@ -88,8 +97,9 @@ struct TypeList {
   }
 };
 
+// Other dtypes are widened to one of these (see widening.h).
 using FloatTypes = TypeList<float, double>;
-using WideTypes = TypeList<float, double, int32_t, int64_t>;
-using NumberTypes = TypeList<float, double, int32_t, int64_t, int8_t, uint8_t>;
+using WideTypes = TypeList<float, double, int32_t, int64_t, uint64_t>;
+using NumberTypes = TypeList<float, double, int32_t, int64_t, uint64_t, int8_t, uint8_t>;
 
 }  // namespace shapeproof

@@ -2,16 +2,20 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "engine/device/host_device.h"
 #include "ops/types/tensor.h"
 
 namespace shapeproof {
 
-// In elements, one for each axis.
-using Strides = std::vector<int64_t>;
+// One number for each axis. The usual ranks need no allocation.
+using Dims = absl::InlinedVector<int64_t, 8>;
+// In elements.
+using Strides = Dims;
+
+inline Dims DimsOf(absl::Span<const int64_t> shape) { return {shape.begin(), shape.end()}; }
 
 Strides DenseStrides(absl::Span<const int64_t> shape);
 // The strides that read a dense tensor as if it were broadcast to `rank` axes.
@@ -74,7 +78,8 @@ struct Layout {
 
 // The layout of operands that are each broadcast to `shape`.
 template <typename... Shapes>
-Layout<sizeof...(Shapes)> BroadcastLayout(const Shape& shape, const Shapes&... operands) {
+Layout<sizeof...(Shapes)> BroadcastLayout(absl::Span<const int64_t> shape,
+                                          const Shapes&... operands) {
   return Layout<sizeof...(Shapes)>::Of(shape, {BroadcastStrides(operands, shape.size())...});
 }
 

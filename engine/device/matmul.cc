@@ -9,47 +9,71 @@ MatrixStrides LastTwo(const Strides& strides) {
   return {strides[strides.size() - 2], strides.back()};
 }
 
-// Swaps the last two axes of a view.
-void Transpose(Shape& shape, Strides& strides) {
-  std::swap(shape[shape.size() - 2], shape.back());
-  std::swap(strides[strides.size() - 2], strides.back());
-}
+// An operand as matrices: two axes or more, of which the last two are rows and columns.
+struct Matrices {
+  Dims dims;
+  Strides strides;
+
+  Matrices(const Shape& shape, bool is_left, bool rows_first, bool transposed)
+      : dims(DimsOf(shape)) {
+    if (shape.size() == 1) dims.insert(is_left ? dims.begin() : dims.end(), 1);
+    strides = BroadcastStrides(dims, dims.size());
+    for (Dims* list : {&dims, &strides}) {
+      if (rows_first) std::rotate(list->begin(), list->begin() + 1, list->end() - 1);
+      if (transposed && shape.size() > 1) std::swap(list->end()[-2], list->back());
+    }
+  }
+};
 
 }  // namespace
 
 ProductOptions ProductOptionsOf(const KernelRequest& request) {
-  if (request.op != "Gemm") return {};
+  if (request.op == "MatMul") return {};
   const Attributes& attributes = AttributesOf(request);
-  return {AttributeOr(attributes, "alpha", 1.0F), AttributeOr(attributes, "beta", 1.0F),
-          AttributeOr<int64_t>(attributes, "transA", 0) != 0,
-          AttributeOr<int64_t>(attributes, "transB", 0) != 0};
+  const auto flag = [&](const char* name) {
+    return AttributeOr<int64_t>(attributes, name, 0) != 0;
+  };
+  return {AttributeOr(attributes, "alpha", 1.0F),
+          AttributeOr(attributes, "beta", 1.0F),
+          flag("transA"),
+          flag("transB"),
+          flag("transBatchA"),
+          flag("transBatchB")};
+}
+
+ProductShape ProductShapeOf(const Shape& a_shape, const Shape& b_shape, const Shape& out,
+                            const ProductOptions& options) {
+  Matrices a(a_shape, true, options.rows_first_a, options.transpose_a);
+  Matrices b(b_shape, false, options.rows_first_b, options.transpose_b);
+  size_t rank = std::max(a.dims.size(), b.dims.size());
+  int64_t rows = a.dims.end()[-2];
+  // With one b for all of them, a's matrices stack into one tall one.
+  if (DimProduct(b.dims, 0, b.dims.size() - 2) == 1 && !options.transpose_a &&
+      !options.rows_first_a) {
+    rank = 2;
+    rows = DimProduct(a.dims, 0, a.dims.size() - 1);
+    a.strides = BroadcastStrides({rows, a.dims.back()}, 2);
+  }
+  for (Strides* strides : {&a.strides, &b.strides}) {
+    if (strides->size() < rank) strides->insert(strides->begin(), rank - strides->size(), 0);
+  }
+  return {
+      .batches = Layout<2>::Of(absl::MakeConstSpan(out).first(rank - 2), {a.strides, b.strides}),
+      .rows = rows,
+      .columns = b.dims.back(),
+      .depth = a.dims.back(),
+      .a = LastTwo(a.strides),
+      .b = LastTwo(b.strides),
+      .c = {}};
 }
 
 ProductShape ProductShapeOf(const KernelCall& call, const ProductOptions& options) {
-  Shape a = call.inputs[0].shape;
-  Shape b = call.inputs[1].shape;
-  if (a.size() == 1) a.insert(a.begin(), 1);
-  if (b.size() == 1) b.push_back(1);
-  // With one b for all of them, a's matrices stack into one tall one.
-  if (DimProduct(b, 0, b.size() - 2) == 1) {
-    a = {DimProduct(a, 0, a.size() - 1), a.back()};
-    b.erase(b.begin(), b.end() - 2);
+  ProductShape shape =
+      ProductShapeOf(call.inputs[0].shape, call.inputs[1].shape, call.outputs[0].shape, options);
+  if (const DeviceTensor* c = OptionalOperand(call.inputs, 2)) {
+    shape.c = LastTwo(BroadcastStrides(c->shape, 2));
   }
-  const size_t rank = std::max(a.size(), b.size());
-  Strides a_strides = BroadcastStrides(a, rank);
-  Strides b_strides = BroadcastStrides(b, rank);
-  if (options.transpose_a) Transpose(a, a_strides);
-  if (options.transpose_b) Transpose(b, b_strides);
-
-  const absl::Span<const int64_t> batch_dims(call.outputs[0].shape.data(), rank - 2);
-  const DeviceTensor* c = OptionalOperand(call.inputs, 2);
-  return {.batches = Layout<2>::Of(batch_dims, {a_strides, b_strides}),
-          .rows = a[a.size() - 2],
-          .columns = b.back(),
-          .depth = a.back(),
-          .a = LastTwo(a_strides),
-          .b = LastTwo(b_strides),
-          .c = c != nullptr ? LastTwo(BroadcastStrides(c->shape, 2)) : MatrixStrides{}};
+  return shape;
 }
 
 }  // namespace shapeproof

@@ -1,6 +1,6 @@
 #pragma once
 
-// MatMul and Gemm, as one batched product: out = alpha * a * b + beta * c.
+// MatMul, Gemm and FusedMatMul, as one batched product: out = alpha * a * b + beta * c.
 
 #include <cstdint>
 
@@ -20,6 +20,8 @@ struct MatrixStrides {
 struct ProductOptions {
   float alpha = 1, beta = 1;
   bool transpose_a = false, transpose_b = false;
+  // The operand's first axis holds its rows, and the batch follows.
+  bool rows_first_a = false, rows_first_b = false;
 };
 
 struct ProductShape {
@@ -66,9 +68,13 @@ struct MatMulBody {
 };
 
 inline bool IsProduct(const KernelRequest& request) {
-  return request.op == "MatMul" || request.op == "Gemm";
+  return request.op == "MatMul" || request.op == "Gemm" ||
+         (request.op == "FusedMatMul" && !request.domain.empty());
 }
 ProductOptions ProductOptionsOf(const KernelRequest& request);
+// For a product that has no c.
+ProductShape ProductShapeOf(const Shape& a, const Shape& b, const Shape& out,
+                            const ProductOptions& options = {});
 ProductShape ProductShapeOf(const KernelCall& call, const ProductOptions& options);
 
 template <typename T>

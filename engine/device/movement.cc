@@ -24,19 +24,24 @@ CopyBody Copy(const DeviceTensor& part, View source, View target) {
           source.data, target.data, ElementBytes(part.dtype)};
 }
 
-std::vector<CopyBody> PlanExpand(const KernelCall& call) {
-  return {BroadcastCopy(call.inputs[0], call.outputs[0])};
+CopyBody PlanExpand(const KernelCall& call) {
+  return BroadcastCopy(call.inputs[0], call.outputs[0]);
 }
 
-std::vector<CopyBody> PlanTranspose(const KernelCall& call) {
+CopyBody PlanBitCast(const KernelCall& call) {
+  const DeviceTensor& in = call.inputs[0];
+  const int64_t bytes = CeilDiv(ElementCount(in.shape) * BitWidth(in.dtype), 8);
+  return {Layout<2>::Of({bytes}, {Strides{1}, Strides{1}}), in.data, call.outputs[0].data, 1};
+}
+
+CopyBody PlanTranspose(const KernelCall& call) {
   const Strides dense = DenseStrides(call.inputs[0].shape);
   Strides strides;
-  strides.reserve(dense.size());
   for (const int64_t axis : ListParam(call, "perm")) strides.push_back(dense[axis]);
-  return {Copy(call.outputs[0], ViewOf(call.inputs[0], strides), Whole(call.outputs[0]))};
+  return Copy(call.outputs[0], ViewOf(call.inputs[0], strides), Whole(call.outputs[0]));
 }
 
-std::vector<CopyBody> PlanSlice(const KernelCall& call) {
+CopyBody PlanSlice(const KernelCall& call) {
   const DeviceTensor& output = call.outputs[0];
   Strides strides = DenseStrides(call.inputs[0].shape);
   int64_t offset = 0;
@@ -45,37 +50,26 @@ std::vector<CopyBody> PlanSlice(const KernelCall& call) {
     // A step that is never taken may be large enough to overflow.
     if (output.shape[axis] > 1) strides[axis] *= ListParam(call, "steps")[axis];
   }
-  return {Copy(output, ViewOf(call.inputs[0], strides, offset), Whole(output))};
+  return Copy(output, ViewOf(call.inputs[0], strides, offset), Whole(output));
 }
 
-// Copies from each of `parts` to its place along `axis` in `whole`.
-std::vector<CopyBody> PlanJoin(const std::vector<DeviceTensor>& parts, const DeviceTensor& whole,
-                               int64_t axis) {
-  const Strides strides = DenseStrides(whole.shape);
-  std::vector<CopyBody> copies;
-  int64_t start = 0;
-  for (const DeviceTensor& part : parts) {
-    if (part.shape.empty()) continue;  // Left out.
-    if (part.dtype != DType::kUnknown && ElementCount(part.shape) > 0) {
-      copies.push_back(Copy(part, Whole(part), ViewOf(whole, strides, start * strides[axis])));
-    }
-    start += part.shape[axis];
-  }
-  return copies;
-}
-
-std::vector<CopyBody> PlanConcat(const KernelCall& call) {
-  return PlanJoin(call.inputs, call.outputs[0], ScalarParam(call, "axis"));
-}
-
-// A Concat run backwards.
-std::vector<CopyBody> PlanSplit(const KernelCall& call) {
-  std::vector<CopyBody> copies = PlanJoin(call.outputs, call.inputs[0], ScalarParam(call, "axis"));
-  for (CopyBody& copy : copies) {
-    copy.target = const_cast<void*>(std::exchange(copy.source, copy.target));
-    for (auto& strides : copy.layout.strides) std::swap(strides[0], strides[1]);
-  }
-  return copies;
+// Both walk the axes [image, channel, row, row in block, column, column in block].
+CopyBody PlanBlocks(const KernelCall& call, bool to_space, bool channels_first) {
+  const DeviceTensor &in = call.inputs[0], &out = call.outputs[0];
+  const Shape& deep = (to_space ? in : out).shape;
+  const int64_t channels = (to_space ? out : in).shape[1];
+  const int64_t block = (to_space ? out : in).shape[2] / deep[2], plane = deep[2] * deep[3];
+  const Dims dims = {deep[0], channels, deep[2], block, deep[3], block};
+  const int64_t channel_step = channels_first ? block * block * plane : plane;
+  const int64_t block_step = channels_first ? plane : channels * plane;
+  std::array<Strides, 2> strides = {
+      Strides{deep[1] * plane, channel_step, deep[3], block * block_step, 1, block_step},
+      DenseStrides(dims)};
+  if (!to_space) std::swap(strides[0], strides[1]);
+  Dims order = dims;
+  // The longer axis goes innermost.
+  for (Dims* list : {&order, &strides[0], &strides[1]}) std::swap((*list)[4], (*list)[5]);
+  return {Layout<2>::Of(order, strides), in.data, out.data, ElementBytes(in.dtype)};
 }
 
 }  // namespace
@@ -85,13 +79,23 @@ CopyBody BroadcastCopy(const DeviceTensor& source, const DeviceTensor& target) {
               Whole(target));
 }
 
-CopyPlanner FindCopyPlanner(const std::string& op) {
-  return FindByName<CopyPlanner>(op, {{"Expand", PlanExpand},
-                                      {"Transpose", PlanTranspose},
-                                      {"Slice", PlanSlice},
-                                      {"Split", PlanSplit},
-                                      {"Concat", PlanConcat}})
-      .value_or(nullptr);
+CopyPlanner FindCopyPlanner(const KernelRequest& request) {
+  if (request.op == "BitCast") return PlanBitCast;
+  if (ElementBytes(InputDType(request, 0)) == 0) return nullptr;
+  if (request.op == "Expand") return PlanExpand;
+  if (request.op == "Transpose") return PlanTranspose;
+  if (request.op == "Slice") return PlanSlice;
+  const bool to_space = request.op == "DepthToSpace";
+  if (!to_space && request.op != "SpaceToDepth") return nullptr;
+  const bool channels_first = AttributeOr<std::string>(AttributesOf(request), "mode", "") == "CRD";
+  return [=](const KernelCall& call) { return PlanBlocks(call, to_space, channels_first); };
+}
+
+CopyBody JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_t axis, int64_t start,
+                  bool splits) {
+  const Strides strides = DenseStrides(whole.shape);
+  const View place = ViewOf(whole, strides, start * strides[axis]);
+  return splits ? Copy(part, place, Whole(part)) : Copy(part, Whole(part), place);
 }
 
 absl::StatusOr<std::array<uint64_t, 2>> FillValue(const KernelRequest& request) {
@@ -100,6 +104,8 @@ absl::StatusOr<std::array<uint64_t, 2>> FillValue(const KernelRequest& request) 
     SP_ASSIGN_OR_RETURN(const Tensor tensor, stored->load());
     const size_t bytes = std::min(tensor.bytes(), sizeof(value));
     if (bytes > 0) std::memcpy(value.data(), tensor.data.get(), bytes);
+    const int bits = BitWidth(tensor.dtype);
+    if (bits > 0 && bits < 8) value[0] = value[0] % (1U << bits) * (255 / ((1U << bits) - 1));
   }
   return value;
 }

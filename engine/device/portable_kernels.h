@@ -5,17 +5,23 @@
 
 #include "base/status_macros.h"
 #include "engine/device/broadcast.h"
+#include "engine/device/cast.h"
+#include "engine/device/fold.h"
 #include "engine/device/indexing.h"
 #include "engine/device/launch.h"
 #include "engine/device/matmul.h"
 #include "engine/device/movement.h"
+#include "engine/device/normalize.h"
+#include "engine/device/padding.h"
+#include "engine/device/placement.h"
 #include "engine/device/reduce.h"
 #include "engine/device/unary.h"
 #include "engine/device/window.h"
 
 namespace shapeproof {
 
-// Every operator's kernel, for any launcher (see launch.h). The launcher outlives the kernel.
+// The kernel of an operator that has a body, at dtypes that it is compiled for, for any launcher
+// (see launch.h). The launcher outlives the kernel.
 template <typename Launcher>
 absl::StatusOr<std::unique_ptr<Kernel>> CreatePortableKernel(Launcher& launcher,
                                                              const KernelRequest& request) {
@@ -26,9 +32,16 @@ absl::StatusOr<std::unique_ptr<Kernel>> CreatePortableKernel(Launcher& launcher,
   }
   using Maker = LaunchFunction (*)(Launcher&, const KernelRequest&);
   const std::initializer_list<Maker> makers = {
-      MakeArithmetic, MakePow,  MakeCompare, MakeLogic,  MakeWhere,   MakeUnary,
-      MakePredicate,  MakeCast, MakeRange,   MakeCopy,   MakeGather,  MakeScatter,
-      MakeMatMul,     MakeConv, MakeMaxPool, MakeReduce, MakeSoftmax, MakeLayerNorm};
+      MakeArithmetic,    MakeMean,         MakePairedActivation,
+      MakePow,           MakeCompare,      MakeLogic,
+      MakeWhere,         MakeUnary,        MakeClip,
+      MakePredicate,     MakeCast,         MakeRange,
+      MakeCopy,          MakeJoin,         MakePad,
+      MakePlacement,     MakeGather,       MakeScatter,
+      MakeMatMul,        MakeConv,         MakeMaxPool,
+      MakeSumPool,       MakeReduce,       MakeFold,
+      MakePeak,          MakeRunningTotal, MakeSoftmax,
+      MakeNormalization, MakeBatchNorm};
   for (const Maker make : makers) {
     if (LaunchFunction launch = make(launcher, request)) return KernelOf(std::move(launch));
   }

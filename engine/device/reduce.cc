@@ -2,9 +2,9 @@
 
 namespace shapeproof {
 
-Grouping Grouping::Along(const Shape& shape, const std::vector<int64_t>& axes) {
-  Shape group_dims = shape;
-  Shape member_dims(shape.size(), 1);
+Grouping Grouping::Along(absl::Span<const int64_t> shape, absl::Span<const int64_t> axes) {
+  Dims group_dims = DimsOf(shape);
+  Dims member_dims(shape.size(), 1);
   for (const int64_t axis : axes) {
     member_dims[axis] = shape[axis];
     group_dims[axis] = 1;
@@ -13,8 +13,14 @@ Grouping Grouping::Along(const Shape& shape, const std::vector<int64_t>& axes) {
   return {Layout<1>::Of(group_dims, strides), Layout<1>::Of(member_dims, strides)};
 }
 
-Grouping Grouping::From(const Shape& shape, int64_t axis) {
+Grouping Grouping::From(absl::Span<const int64_t> shape, int64_t axis) {
   return Along({DimProduct(shape, 0, axis), DimProduct(shape, axis, shape.size())}, {1});
+}
+
+Grouping ReducedGroups(const KernelCall& call) {
+  const Shape& shape = call.inputs[0].shape;
+  return call.params.contains("axes") ? Grouping::Along(shape, ListParam(call, "axes"))
+                                      : Grouping::From(shape, 2);
 }
 
 }  // namespace shapeproof

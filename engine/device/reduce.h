@@ -20,14 +20,21 @@ struct Grouping {
   Layout<1> members;
 
   // The members of a group differ only along `axes`.
-  static Grouping Along(const Shape& shape, const std::vector<int64_t>& axes);
+  static Grouping Along(absl::Span<const int64_t> shape, absl::Span<const int64_t> axes);
   // The members of a group differ only from `axis` on.
-  static Grouping From(const Shape& shape, int64_t axis);
+  static Grouping From(absl::Span<const int64_t> shape, int64_t axis);
 
   bool HasContiguousGroups() const { return members.rank == 1 && members.strides[0][0] == 1; }
   SP_HOST_DEVICE int64_t Start(int64_t group) const { return groups.Locate(group)[0]; }
   SP_HOST_DEVICE int64_t Member(int64_t member) const { return members.Locate(member)[0]; }
 };
+
+template <typename T>
+using TotalType = std::conditional_t<std::is_floating_point_v<T>, double,
+                                     std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
+
+// The groups that a reduction or a global pool turns into one element each.
+Grouping ReducedGroups(const KernelCall& call);
 
 template <typename T>
 struct ReduceBody {
@@ -40,7 +47,7 @@ struct ReduceBody {
   int64_t cost() const { return grouping.members.count; }
 
   SP_HOST_DEVICE void operator()(int64_t group) const {
-    using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+    using Wide = TotalType<T>;
     const int64_t start = grouping.Start(group);
     const int64_t size = grouping.members.count;
     Wide total = 0;
@@ -122,19 +129,17 @@ struct LayerNormBody {
 
 template <typename Launcher>
 LaunchFunction MakeReduce(Launcher& launcher, const KernelRequest& request) {
-  const bool pools = request.op == "GlobalAveragePool";
   const auto op = FindByName<ReduceOp>(request.op, {{"ReduceSum", ReduceOp::kSum},
                                                     {"ReduceMean", ReduceOp::kMean},
                                                     {"ReduceMax", ReduceOp::kMax},
                                                     {"ReduceMin", ReduceOp::kMin},
-                                                    {"GlobalAveragePool", ReduceOp::kMean}});
+                                                    {"GlobalAveragePool", ReduceOp::kMean},
+                                                    {"GlobalMaxPool", ReduceOp::kMax}});
   if (!op) return nullptr;
   return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [op = *op, pools](const KernelCall& call) {
-      const Shape& shape = call.inputs[0].shape;
-      return ReduceBody<T>{
-          pools ? Grouping::From(shape, 2) : Grouping::Along(shape, ListParam(call, "axes")), op,
-          Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0])};
+    return Launching(launcher, [op = *op](const KernelCall& call) {
+      return ReduceBody<T>{ReducedGroups(call), op, Elements<T>(call.inputs[0]),
+                           Elements<T>(call.outputs[0])};
     });
   });
 }
@@ -147,40 +152,6 @@ LaunchFunction MakeSoftmax(Launcher& launcher, const KernelRequest& request) {
     return Launching(launcher, [logarithm](const KernelCall& call) {
       return SoftmaxBody<T>{Grouping::Along(call.inputs[0].shape, ListParam(call, "axes")),
                             logarithm, Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0])};
-    });
-  });
-}
-
-template <typename T>
-LayerNormBody<T> DescribeLayerNorm(const KernelCall& call, float epsilon) {
-  const Shape& shape = call.inputs[0].shape;
-  const size_t axis = ScalarParam(call, "axis");
-  const DeviceTensor& scale = call.inputs[1];
-  const DeviceTensor* bias = OptionalOperand(call.inputs, 2);
-  return {
-      .affine = BroadcastLayout(shape, scale.shape, bias != nullptr ? bias->shape : scale.shape),
-      .rows = DimProduct(shape, 0, axis),
-      .row_size = DimProduct(shape, axis, shape.size()),
-      .epsilon = epsilon,
-      .in = Elements<T>(call.inputs[0]),
-      .scale = Elements<T>(scale),
-      .bias = OptionalElements<T>(call.inputs, 2),
-      .out = Elements<T>(call.outputs[0]),
-      .means = OptionalElements<float>(call.outputs, 1),
-      .inverse_deviations = OptionalElements<float>(call.outputs, 2)};
-}
-
-template <typename Launcher>
-LaunchFunction MakeLayerNorm(Launcher& launcher, const KernelRequest& request) {
-  if (request.op != "LayerNormalization") return nullptr;
-  for (size_t i = 1; i < request.output_dtypes.size(); ++i) {
-    const DType statistic = request.output_dtypes[i];
-    if (statistic != DType::kF32 && statistic != DType::kUnknown) return nullptr;
-  }
-  const float epsilon = AttributeOr(AttributesOf(request), "epsilon", 1e-5F);
-  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [epsilon](const KernelCall& call) {
-      return DescribeLayerNorm<T>(call, epsilon);
     });
   });
 }

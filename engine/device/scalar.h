@@ -88,13 +88,16 @@ SP_HOST_DEVICE T TruncatedRemainder(T a, T b) {
 template <typename T>
 SP_HOST_DEVICE T FlooredRemainder(T a, T b) {
   const T rest = TruncatedRemainder(a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (rest == 0) return std::copysign(rest, b);
+  }
   return rest != 0 && IsNegative(rest) != IsNegative(b) ? WrappingAdd(rest, b) : rest;
 }
 
 // A negative exponent truncates the true result, and gives 0 for a base of 0.
 template <typename T>
 SP_HOST_DEVICE T IntegerPower(T base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
+  if (exponent < 0 && base != 1 && base != static_cast<T>(-1)) return 0;
   T result = 1;
   for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1) {
     if ((bits & 1) != 0) result = WrappingMul(result, base);
@@ -103,7 +106,36 @@ SP_HOST_DEVICE T IntegerPower(T base, int64_t exponent) {
   return result;
 }
 
-enum class BinaryOp : uint8_t { kAdd, kSub, kMul, kDiv, kMax, kMin, kFlooredMod, kTruncatedMod };
+enum class BinaryOp : uint8_t {
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,
+  kMax,
+  kMin,
+  kFlooredMod,
+  kTruncatedMod,
+  kPRelu,
+  // The rest are for integers only.
+  kBitAnd,
+  kBitOr,
+  kBitXor,
+  kShiftLeft,
+  kShiftRight,
+};
+
+// A shift by a negative count, or by the width or more, moves every bit out.
+template <typename T>
+SP_HOST_DEVICE T ApplyBitwise(BinaryOp op, T a, T b) {
+  if (op == BinaryOp::kBitAnd) return a & b;
+  if (op == BinaryOp::kBitOr) return a | b;
+  if (op == BinaryOp::kBitXor) return a ^ b;
+  const bool left = op == BinaryOp::kShiftLeft;
+  if (static_cast<uint64_t>(b) >= 8 * sizeof(T)) {
+    return static_cast<T>(!left && IsNegative(a) ? -1 : 0);
+  }
+  return left ? static_cast<T>(static_cast<uint64_t>(a) << b) : static_cast<T>(a >> b);
+}
 
 template <typename T>
 SP_HOST_DEVICE T ApplyBinary(BinaryOp op, T a, T b) {
@@ -124,8 +156,12 @@ SP_HOST_DEVICE T ApplyBinary(BinaryOp op, T a, T b) {
       return FlooredRemainder(a, b);
     case BinaryOp::kTruncatedMod:
       return TruncatedRemainder(a, b);
+    case BinaryOp::kPRelu:
+      return IsNegative(a) ? WrappingMul(a, b) : a;
+    default:
+      if constexpr (std::is_integral_v<T>) a = ApplyBitwise(op, a, b);
+      return a;
   }
-  return a;
 }
 
 }  // namespace shapeproof

@@ -2,22 +2,45 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace shapeproof {
+namespace {
+
+absl::Status CheckAxes(int64_t axes) {
+  if (axes <= kSpatialAxes) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat(
+      "a window has ", axes, " spatial axes, and kernels take at most ", kSpatialAxes));
+}
+
+}  // namespace
+
+absl::Status CheckWindowAxes(const KernelRequest& request) {
+  if (request.op == "MaxUnpool") return absl::OkStatus();
+  if (const auto* kernel =
+          FindAttribute<std::vector<int64_t>>(AttributesOf(request), "kernel_shape")) {
+    return CheckAxes(std::ssize(*kernel));
+  }
+  const size_t weights = request.op == "QLinearConv" ? 3 : 1;
+  const bool known = absl::StrContains(request.op, "Conv") && weights < request.constants.size() &&
+                     request.constants[weights] != nullptr;
+  return known ? CheckAxes(std::ssize(request.constants[weights]->shape) - 2) : absl::OkStatus();
+}
+
+Point LastAxes(const std::vector<int64_t>& values, int64_t axes, int64_t filler) {
+  Point point = {filler, filler, filler};
+  std::copy_backward(values.end() - axes, values.end(), point.end());
+  return point;
+}
 
 absl::StatusOr<Window> WindowOf(const KernelCall& call) {
   const Shape& in = call.inputs[0].shape;
   const Shape& out = call.outputs[0].shape;
   const auto axes = static_cast<int64_t>(in.size()) - 2;
-  if (axes > kSpatialAxes) {
-    return absl::UnimplementedError(absl::StrCat(
-        "a window has ", axes, " spatial axes, and kernels take at most ", kSpatialAxes));
-  }
+  SP_RETURN_IF_ERROR(CheckAxes(axes));
   const auto widened = [axes](const std::vector<int64_t>& values, int64_t filler) {
-    Point point = {filler, filler, filler};
-    std::copy_backward(values.end() - axes, values.end(), point.end());
-    return point;
+    return LastAxes(values, axes, filler);
   };
   return Window{.batch = in[0],
                 .in_channels = in[1],

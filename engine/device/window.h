@@ -1,9 +1,11 @@
 #pragma once
 
-// Sliding windows: Conv, ConvTranspose and MaxPool.
+// Sliding windows: convolutions and pools.
 
 #include <array>
+#include <cmath>
 #include <cstdint>
+#include <optional>
 
 #include "base/status_macros.h"
 #include "engine/device/launch.h"
@@ -65,6 +67,10 @@ struct Window {
 
 // kUnimplemented for more than three spatial axes.
 absl::StatusOr<Window> WindowOf(const KernelCall& call);
+// The same error when the model loads, if the node or its weights show the axes.
+absl::Status CheckWindowAxes(const KernelRequest& request);
+// The last `axes` of `values`, after as many of `filler` as it takes.
+Point LastAxes(const std::vector<int64_t>& values, int64_t axes, int64_t filler);
 
 template <typename T, bool Transposed>
 struct ConvBody {
@@ -130,6 +136,45 @@ struct MaxPoolBody {
   }
 };
 
+// AveragePool, and LpPool if it has a power.
+template <typename T>
+struct SumPoolBody {
+  Window window;
+  Point pads_end;
+  bool counts_padding;
+  std::optional<double> power;
+  const T* in;
+  T* out;
+
+  int64_t count() const { return window.batch * window.out_channels * Volume(window.out); }
+  int64_t cost() const { return 4 * Volume(window.kernel); }
+
+  // Under ceil_mode the last window may reach past the padding too, and that part never counts.
+  SP_HOST_DEVICE double PaddedTaps(int64_t position) const {
+    const Point place = PointAt(position, window.out);
+    double taps = 1;
+    for (int axis = 0; axis < kSpatialAxes; ++axis) {
+      const int64_t room = window.in[axis] + pads_end[axis] - window.Reach(axis, place[axis], 0);
+      taps *= static_cast<double>(
+          MinOrNan(window.kernel[axis], (room - 1) / window.dilations[axis] + 1));
+    }
+    return taps;
+  }
+
+  SP_HOST_DEVICE void operator()(int64_t i) const {
+    const T* plane = in + i / Volume(window.out) * Volume(window.in);
+    const int64_t position = i % Volume(window.out);
+    double sum = 0, taps = 0;
+    window.ForEachTap<false>(position, [&](int64_t /*tap*/, int64_t source) {
+      const double value = plane[source];
+      sum += power ? std::pow(std::fabs(value), *power) : value;
+      ++taps;
+    });
+    if (counts_padding) taps = PaddedTaps(position);
+    out[i] = static_cast<T>(power ? std::pow(sum, 1 / *power) : sum / MaxOrNan(taps, 1.0));
+  }
+};
+
 template <typename T, bool Transposed>
 ConvBody<T, Transposed> DescribeConv(const KernelCall& call, const Window& window) {
   return {window, Elements<T>(call.inputs[0]), Elements<T>(call.inputs[1]),
@@ -159,6 +204,24 @@ LaunchFunction MakeMaxPool(Launcher& launcher, const KernelRequest& request) {
       return launcher.Run(MaxPoolBody<T>{window, Elements<T>(call.inputs[0]),
                                          Elements<T>(call.outputs[0]),
                                          OptionalElements<int64_t>(call.outputs, 1), column_major});
+    };
+  });
+}
+
+template <typename Launcher>
+LaunchFunction MakeSumPool(Launcher& launcher, const KernelRequest& request) {
+  if (request.op != "AveragePool" && request.op != "LpPool") return nullptr;
+  const Attributes& attributes = AttributesOf(request);
+  const bool counts_padding = AttributeOr<int64_t>(attributes, "count_include_pad", 0) != 0;
+  std::optional<double> power;
+  if (request.op == "LpPool") power = static_cast<double>(AttributeOr<int64_t>(attributes, "p", 2));
+  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
+    return [&launcher, counts_padding, power](const KernelCall& call) -> absl::Status {
+      SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
+      const std::vector<int64_t>& pads = ListParam(call, "pads_end");
+      return launcher.Run(SumPoolBody<T>{window, LastAxes(pads, std::ssize(pads), 0),
+                                         counts_padding, power, Elements<T>(call.inputs[0]),
+                                         Elements<T>(call.outputs[0])});
     };
   });
 }

@@ -33,8 +33,11 @@ void Shrink(Rule& rule, int /*opset*/) {
 }
 
 void Hardmax(Rule& rule, int opset) {
+  const Term x = Input(0, "X");
+  const Term written = IntAttr("axis", opset >= 13 ? -1 : 1), axis = Axis(written, x);
   KeepsShape(rule, Floats(opset, 13));
-  rule.Require("axis", IsAxis(IntAttr("axis", opset >= 13 ? -1 : 1), Input(0, "X").rank()));
+  rule.Require("axis", IsAxis(written, x.rank()))
+      .Param("axes", Count(axis, opset >= 13 ? axis + 1 : x.rank()));
 }
 
 void PRelu(Rule& rule, int opset) {

@@ -79,7 +79,11 @@ void Attention(Rule& rule, int opset) {
       .Gives(Output(0, "Y"), q.dtype(), laid_out(query.count, query.length, value_size))
       .Gives(Output(1, "present_key"), k.dtype(), List({batch, heads, total, size}))
       .Gives(Output(2, "present_value"), v.dtype(), List({batch, heads, total, value_size}))
-      .Gives(Output(3, "qk_matmul_output"), q.dtype(), scores);
+      .Gives(Output(3, "qk_matmul_output"), q.dtype(), scores)
+      .Param("scores", scores)
+      .Param("kv_heads", heads)
+      .Param("head_size", size)
+      .Param("value_size", value_size);
 }
 
 void RotaryEmbedding(Rule& rule, int /*opset*/) {
@@ -103,7 +107,8 @@ void RotaryEmbedding(Rule& rule, int /*opset*/) {
       .Require("cache_length", If(positions.present(), heads.length <= cos.dim(0)),
                "ONNX Runtime takes no sequence that is longer than the cache")
       .Require("position_in_bounds",
-               If(positions.present(), AllWithin(positions, 0, cos.dim(0) - 1)));
+               If(positions.present(), AllWithin(positions, 0, cos.dim(0) - 1)))
+      .Param("head_size", heads.size);
 }
 
 void LinearAttention(Rule& rule, int opset) {
@@ -143,7 +148,8 @@ void LinearAttention(Rule& rule, int opset) {
       .Require("beta", gate(beta, "delta", 1))
       .Gives(Output(0, "output"), q.dtype(),
              Replace(q.shape(), 2, If(written == 0, q_heads, written) * v_size))
-      .Gives(Output(1, "present_state"), state_type, Join(List({q.dim(0)}), state));
+      .Gives(Output(1, "present_state"), state_type, Join(List({q.dim(0)}), state))
+      .Param("state", state);
   if (opset >= 29) rule.Gives(Output(2, "states"), state_type, Join(tokens, state));
 }
 
@@ -160,7 +166,8 @@ void CausalConvWithState(Rule& rule, int opset) {
       .Require("weight", IsParameter(weight, x.dtype(), List({x.dim(1), 1, kernel})))
       .Require("bias", IsParameter(bias, x.dtype(), List({x.dim(1)})))
       .Require("past_state", IsParameter(past, x.dtype(), state))
-      .Gives(Output(1, "present_state"), x.dtype(), state);
+      .Gives(Output(1, "present_state"), x.dtype(), state)
+      .Param("history", state[2]);
 }
 
 void GroupedMatMul(Rule& rule, int /*opset*/) {

@@ -104,13 +104,14 @@ void Col2Im(Rule& rule, int /*opset*/) {
       .Require("lists", IsList(image) && IsList(block) && image.dim(0) >= 1)
       .Require("image_shape", NoneBelow(image.elements(), 1));
   window.Require(rule);
-  const Term blocks = Product(window.Slide(rule, false));
+  const Term windows = window.Slide(rule, false), blocks = Product(windows);
   rule.Require("channels", SplitsInto(input.dim(1), taps, "positions in a block"))
       .Require("blocks", Saying(input.dim(2) == blocks, "the input has {} blocks and the image {}",
                                 {input.dim(2), blocks}))
       .Tolerated("blocks")
       .Gives(Output(0, "output"), input.dtype(),
-             Join(List({input.dim(0), input.dim(1) / taps}), image.elements()));
+             Join(List({input.dim(0), input.dim(1) / taps}), image.elements()))
+      .Param("windows", windows);
 }
 
 }  // namespace

@@ -126,7 +126,8 @@ void OneHot(Rule& rule, int opset) {
       .Require("depth", IsType(depth, kFloats | kIntegers) && IsSingleValue(depth))
       .Require("positive_depth", classes >= 1)
       .Gives(output, values.dtype(), Join(Join(before, List({classes})), after))
-      .Guarantee("contents", output.contents() == Call("some_of", SomeOf, values));
+      .Guarantee("contents", output.contents() == Call("some_of", SomeOf, values))
+      .Param("axis", axis);
 }
 
 void EyeLike(Rule& rule, int opset) {

@@ -130,7 +130,8 @@ void TensorScatter(Rule& rule, int /*opset*/) {
       .Require("index_in_bounds", If(starts.present(), AllWithin(starts, 0, last_start)))
       .Gives(output, cache.dtype(), cache.shape())
       .Guarantee("contents",
-                 output.contents() == Call("some_of_either", SomeOfEither, cache, update));
+                 output.contents() == Call("some_of_either", SomeOfEither, cache, update))
+      .Param("axis", axis);
 }
 
 void GatherND(Rule& rule, int opset) {

@@ -76,7 +76,8 @@ void Einsum(Rule& rule, int opset) {
       .Require("nonempty", NoneBelow(dims, 1), "ONNX Runtime fails on empty operands")
       .Tolerated("nonempty")
       .Gives(Output(0, "Output"), inputs[0].dtype(),
-             Call("einsum_shape", EinsumShape, equation, inputs));
+             Call("einsum_shape", EinsumShape, equation, inputs))
+      .Param("labels", Call("einsum_labels", EinsumLabels, equation, inputs));
 }
 
 void Det(Rule& rule, int opset) {

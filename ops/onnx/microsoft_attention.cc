@@ -62,7 +62,10 @@ void Attention(Rule& rule, int /*opset*/) {
       .Require("mask", If(mask.present(), mask_fits))
       .Require("attention_bias", IsAttentionBias(added, x.dtype(), scores))
       .Gives(Output(0, "output"), x.dtype(), List({batch, length, widths[2]}))
-      .Gives(Output(1, "present"), x.dtype(), cache(If(in_place, past.dim(3), total)));
+      .Gives(Output(1, "present"), x.dtype(), cache(If(in_place, past.dim(3), total)))
+      .Param("scores", scores)
+      .Param("head_size", widths[0] / heads)
+      .Param("value_size", widths[2] / heads);
 }
 
 void MultiHeadAttention(Rule& rule, int /*opset*/) {
@@ -122,7 +125,10 @@ void MultiHeadAttention(Rule& rule, int /*opset*/) {
       .Gives(Output(0, "output"), dtype, List({batch, length, heads * value_size}))
       .Gives(Output(1, "present_key"), dtype, split(kept, size))
       .Gives(Output(2, "present_value"), dtype, split(kept, value_size))
-      .Gives(Output(3, "qk"), dtype, scores);
+      .Gives(Output(3, "qk"), dtype, scores)
+      .Param("scores", scores)
+      .Param("head_size", size)
+      .Param("value_size", value_size);
 }
 
 Term AreRotaryCaches(const Term& cos, const Term& sin, const Term& dtype) {
@@ -189,7 +195,10 @@ void GroupQueryAttention(Rule& rule, int /*opset*/) {
       .Gives(Output(0, "output"), dtype, List({batch, length, heads * size}))
       .Gives(Output(1, "present_key"), dtype, present)
       .Gives(Output(2, "present_value"), dtype, present)
-      .Gives(Output(3, "output_qk"), dtype, scores);
+      .Gives(Output(3, "output_qk"), dtype, scores)
+      .Param("scores", scores)
+      .Param("head_size", size)
+      .Param("value_size", size);
 }
 
 void RotaryEmbedding(Rule& rule, int /*opset*/) {
@@ -213,7 +222,8 @@ void RotaryEmbedding(Rule& rule, int /*opset*/) {
                IsType(positions, DType::kI64) &&
                    If(each, HasShape(positions, List({x.dim(0), length})), IsSingle(positions)))
       .Require("cache_length", If(IntAttr("is_packed_batching", 0) == 0, CacheCovers(cos, length)))
-      .Require("position_in_bounds", AllWithin(positions, 0, cos.dim(0) - If(each, 1, length)));
+      .Require("position_in_bounds", AllWithin(positions, 0, cos.dim(0) - If(each, 1, length)))
+      .Param("head_size", size);
 }
 
 }  // namespace

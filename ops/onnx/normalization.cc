@@ -99,12 +99,15 @@ void LpNormalization(Rule& rule, int opset) {
   KeepsShape(rule, Floats(opset, 22));
   rule.Require("p", OneOf(IntAttr("p", 2), {1, 2}))
       .Require("axis", IsAxis(axis, x.rank()))
-      .Require("nonempty", x.dim(axis) >= 1);
+      .Require("nonempty", x.dim(axis) >= 1)
+      .Param("axes", List({Axis(axis, x)}));
 }
 
 void MeanVarianceNormalization(Rule& rule, int opset) {
   KeepsShape(rule, Floats(opset, 13));
-  rule.Require("axes", AreAxes(Attr(kInts, "axes", List({0, 2, 3})), Input(0, "X").rank()));
+  const Term axes = Attr(kInts, "axes", List({0, 2, 3})), rank = Input(0, "X").rank();
+  rule.Require("axes", AreAxes(axes, rank))
+      .Param("axes", If(axes.size() > 0, SortAxes(axes, rank), Count(0, rank)));
   if (opset >= 29) rule.Accepts({Attr(kFloat, "epsilon")});
 }
 

@@ -38,7 +38,12 @@ Coding RequireCoding(Rule& rule, const Term& codes, const Term& word_type) {
                "give bits in 1..8, or radix in 2..256 and a group_size whose groups fit an int64");
   const Term total =
       If(bits.present(), codes * bits, Call("ceil_div", CeilDiv, codes, size) * grouped);
-  return {If(bits.present(), Call("radix_of_bits", RadixOfBits, bits), radix),
+  const Term base = If(bits.present(), Call("radix_of_bits", RadixOfBits, bits), radix);
+  rule.Param("axis", Axis(IntAttr("axis", -1), Input(0, "X")))
+      .Param("radix", base)
+      .Param("group_size", If(bits.present(), 1, size))
+      .Param("group_bits", If(bits.present(), bits, grouped));
+  return {base,
           Named("words", Call("ceil_div", CeilDiv, total, Call("bit_width", BitWidth, word_type)))};
 }
 

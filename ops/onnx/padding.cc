@@ -57,7 +57,8 @@ void PadBy(Rule& rule, int opset, const Term& pads, const Term& axes) {
       .Guarantee("contents",
                  output.contents() == If(mode == "constant",
                                          Call("padded", Padded, AllInputs("inputs"), before, shape),
-                                         Call("some_of", SomeOf, data)));
+                                         Call("some_of", SomeOf, data)))
+      .Param("before", before);
 }
 
 void Pad(Rule& rule, int opset) {

@@ -43,7 +43,8 @@ void RequireGranularity(Rule& rule, int opset, const Term& x, const Term& scale,
                If(zero.present(),
                   Saying(zero.shape() == scale.shape() || (IsSingle(zero) && IsSingle(scale)),
                          "the zero point has the shape {} and the scale {}",
-                         {zero.shape(), scale.shape()})));
+                         {zero.shape(), scale.shape()})))
+      .Param("axis", Axis(axis, x));
 }
 
 void QuantizeLinear(Rule& rule, int opset) {
@@ -109,7 +110,8 @@ void DequantizePacked(Rule& rule, int /*opset*/) {
       .Require("shape", IsGiven(shape) && shape.size() >= 1 && NoneBelow(shape, 0) &&
                             shape[-1] % block[0] == 0)
       .Require("bytes", IsParameter(x, DType::kU8, List({Product(shape) / block[0] * block[1]})))
-      .Gives(Output(0, "y"), result, shape);
+      .Gives(Output(0, "y"), result, shape)
+      .Param("block", block);
 }
 
 // ONNX Runtime takes only one scale and zero point for activations.

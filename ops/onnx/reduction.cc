@@ -55,7 +55,8 @@ void Accumulate(Rule& rule, int opset) {
       .Require("flags", OneOf(exclusive, {0, 1}) && OneOf(reverse, {0, 1}))
       .Require("axis",
                IsType(source, kIndices) && IsSingleValue(source) && IsAxis(written, x.rank()))
-      .Gives(y, x.dtype(), x.shape());
+      .Gives(y, x.dtype(), x.shape())
+      .Param("axes", List({Axis(written, x)}));
   if (rule.op() != "CumSum") return;
   rule.Guarantee("contents", y.contents() == Call("running_sums", RunningSums, x, Axis(written, x),
                                                   exclusive == 1, reverse == 1));
@@ -66,7 +67,8 @@ void LogCumSumExp(Rule& rule, int /*opset*/) {
   rule.Takes({x})
       .Require("type", IsType(x, kFloats | kBF16))
       .Require("axis", IsAxis(IntAttr("axis", 0), x.rank()))
-      .Gives(Output(0, "Y"), x.dtype(), x.shape());
+      .Gives(Output(0, "Y"), x.dtype(), x.shape())
+      .Param("axes", List({Axis(IntAttr("axis", 0), x)}));
 }
 
 void Softmax(Rule& rule, int opset) {

@@ -57,7 +57,7 @@ void ResizeByScales(Rule& rule, int opset, const Term& scales, int least) {
                least == 0 ? "scales must be above 0" : "scales must be at least 1");
   RequireInterpolatedAxes(rule, [&](const Term& d) { return classes[d] == 1; });
   AdviseExactSizes(rule, true);
-  rule.Gives(Output(0, "Y"), X().dtype(), Scaled(scales, axes));
+  rule.Gives(Output(0, "Y"), X().dtype(), Scaled(scales, axes)).Param("axes", axes);
 }
 
 void Upsample(Rule& rule, int opset) {
@@ -134,7 +134,7 @@ void Resize(Rule& rule, int opset) {
   RequireInterpolatedAxes(
       rule, [&](const Term& d) { return If(by_scales, classes[d] == 1, shape[d] == x.dim(d)); });
   AdviseExactSizes(rule, by_scales);
-  rule.Gives(Output(0, "Y"), x.dtype(), shape);
+  rule.Gives(Output(0, "Y"), x.dtype(), shape).Param("axes", Call("pick", Pick, every_axis, axes));
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ void ArgExtreme(Rule& rule, int opset) {
       .Gives(output, DType::kI64,
              If(IntAttr("keepdims", 1) != 0, SetAxesToOne(data.shape(), axes),
                 RemoveAxes(data.shape(), axes)))
-      .Guarantee("contents", LiesBetween(output, 0, data.dim(written) - 1));
+      .Guarantee("contents", LiesBetween(output, 0, data.dim(written) - 1))
+      .Param("axes", List({Axis(written, data)}));
 }
 
 void TopK(Rule& rule, int opset) {
@@ -61,7 +62,8 @@ void TopK(Rule& rule, int opset) {
       .Gives(indices, DType::kI64, shape)
       .Guarantee("contents", HoldsSomeOf(values, x))
       .Guarantee("Indices_contents",
-                 indices.contents() == Call("distinct_positions", DistinctPositions, length, k));
+                 indices.contents() == Call("distinct_positions", DistinctPositions, length, k))
+      .Param("axis", Axis(axis, x));
 }
 
 Term CountNonZero(const Term& x) {
@@ -109,6 +111,10 @@ Term LengthAlong(const Term& x, const Term& axis) {
   return Named("length", If(axis.present(), x.dim(axis), Product(x.shape())));
 }
 
+Term ChosenAxes(const Term& x, const Term& axis) {
+  return If(axis.present(), List({Axis(axis, x)}), List({}));
+}
+
 Term WithLength(const Term& x, const Term& axis, const Term& length) {
   return If(axis.present(), Replace(x.shape(), axis, length), List({length}));
 }
@@ -123,7 +129,8 @@ void Compress(Rule& rule, int opset) {
       .Require("rank", input.rank() >= 1)
       .Require("axis", If(axis.present(), IsAxis(axis, input.rank())))
       .Gives(output, input.dtype(), WithLength(input, axis, Least(CountNonZero(condition), length)))
-      .Guarantee("contents", HoldsSomeOf(output, input));
+      .Guarantee("contents", HoldsSomeOf(output, input))
+      .Param("axes", ChosenAxes(input, axis));
 }
 
 void Unique(Rule& rule, int opset) {
@@ -142,7 +149,8 @@ void Unique(Rule& rule, int opset) {
       .Guarantee("contents", y.contents() == Call("shuffled", Shuffled, x) &&
                                  LiesBetween(indices, 0, length - 1) &&
                                  LiesBetween(inverse, 0, count - 1) &&
-                                 LiesBetween(counts, 1, length));
+                                 LiesBetween(counts, 1, length))
+      .Param("axes", ChosenAxes(x, axis));
 }
 
 }  // namespace

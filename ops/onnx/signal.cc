@@ -63,7 +63,9 @@ void Dft(Rule& rule, int opset) {
       .Require("axis", If(opset >= 20, IsParameter(chosen, DType::kI64, List({}))) &&
                            IsAxis(written, x.rank()) && axis != x.rank() - 1)
       .Require("nonempty", samples >= 1 && size >= 1)
-      .Gives(Output(0, "output"), x.dtype(), Replace(shape, -1, If(to_real, 1, 2)));
+      .Gives(Output(0, "output"), x.dtype(), Replace(shape, -1, If(to_real, 1, 2)))
+      .Param("axis", axis)
+      .Param("size", size);
 }
 
 void Stft(Rule& rule, int /*opset*/) {
@@ -89,7 +91,8 @@ void Stft(Rule& rule, int /*opset*/) {
                                     {x.dim(1), frame}))
       .Gives(Output(0, "output"), x.dtype(),
              List({x.dim(0), (x.dim(1) - frame) / OnlyElement(step) + 1,
-                   If(onesided, frame / 2 + 1, frame), 2}));
+                   If(onesided, frame / 2 + 1, frame), 2}))
+      .Param("frame", frame);
 }
 
 void GiveCoefficients(Rule& rule, const Term& shape) {

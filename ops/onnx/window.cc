@@ -42,7 +42,8 @@ Term Window::Slide(Rule& rule, const Term& ceil) const {
                                       {d + 2, sizes[d] + pads[d] + pads[d + count], spans[d]});
                       }),
                "the window must fit in the padded input at least once")
-      .Param("pads_begin", Part(pads, 0, count));
+      .Param("pads_begin", Part(pads, 0, count))
+      .Param("pads_end", From(pads, count));
   return counts;
 }
 

@@ -167,6 +167,14 @@ Exprs EinsumEarlierDims(const std::string& equation, const Tensors& operands) {
   return dims;
 }
 
+Exprs EinsumLabels(const std::string& equation, const Tensors& operands) {
+  const Summation summation = Parsed(equation, operands);
+  Exprs labels(summation.axes.size());
+  std::ranges::transform(summation.axes, labels.begin(), &Axis::label);
+  labels.insert(labels.end(), summation.output.begin(), summation.output.end());
+  return labels;
+}
+
 Exprs EinsumShape(const std::string& equation, const Tensors& operands) {
   const Summation summation = Parsed(equation, operands);
   Exprs shape(summation.output.size());

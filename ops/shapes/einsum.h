@@ -18,6 +18,8 @@ std::string EinsumLabel(const std::string& equation, const Tensors& operands, in
 Exprs EinsumDiagonals(const std::string& equation, const Tensors& operands);
 // What the earlier axes with the same subscript broadcast to.
 Exprs EinsumEarlierDims(const std::string& equation, const Tensors& operands);
+// A number for the subscript of each entry, and then of each axis of the output.
+Exprs EinsumLabels(const std::string& equation, const Tensors& operands);
 Exprs EinsumShape(const std::string& equation, const Tensors& operands);
 
 }  // namespace shapeproof

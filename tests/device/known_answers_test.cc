@@ -139,9 +139,10 @@ TEST(Kernels, TakeTheHighestRank) {
 
 TEST(Kernels, SayWhatIsUnimplemented) {
   const auto device = OpenReferenceDevice();
-  const absl::Status dtype = RunCase(*device, {"Erf", {Int64s({}, {1})}, {{kI64, {}}}}).status();
+  const absl::Status dtype =
+      RunCase(*device, {"Softmax", {Int64s({}, {1})}, {{kI64, {}}}}).status();
   const std::string name = DTypeName(kI64);
-  EXPECT_EQ(dtype, absl::UnimplementedError("no kernel for Erf(" + name + ") -> " + name));
+  EXPECT_EQ(dtype, absl::UnimplementedError("no kernel for Softmax(" + name + ") -> " + name));
   const Tensor x = F32(Shape(6, 1), {1});
   EXPECT_TRUE(
       absl::IsUnimplemented(RunCase(*device, {"Conv", {x, x}, {{kF32, x.shape}}}).status()));

@@ -1,5 +1,6 @@
 #include "engine/cpu/cpu_device.h"
 #include "engine/device/portable_kernels.h"
+#include "engine/device/widening.h"
 #include "tests/device/harness.h"
 
 namespace shapeproof {
@@ -22,7 +23,8 @@ class ReferenceDevice final : public Device {
     return host_->FindViolation(tensor, ranges);
   }
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    return CreatePortableKernel(*this, request);
+    return CreateOrWiden(
+        [this](const KernelRequest& exact) { return CreatePortableKernel(*this, exact); }, request);
   }
 
   // Backwards, to expose a body that depends on the order of its items.
