@@ -57,6 +57,8 @@ struct Step {
   int in_place = -1;
   Expr offset = 0;                    // For kView.
   const Obligation* check = nullptr;  // For kCheck.
+  // Its formulas also use sizes that earlier steps find. Passes never meet such a step.
+  bool late = false;
 };
 
 struct Program {

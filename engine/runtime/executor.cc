@@ -18,9 +18,12 @@ using Clock = std::chrono::steady_clock;
 absl::Status Executor::Run(const InputBinding& inputs, RunResult& result,
                            std::vector<StepTime>* times) {
   space_.checks_executed = std::ssize(plan_.preconditions.checks);
+  sizes_found_ = 0;
+  if (sizes_changed_ && !found_sizes_.empty()) BindSizes(0);
   absl::Status status = RunSteps(inputs, times);
   if (status.ok()) status = HandOver(result);
   if (status.ok()) {
+    sizes_changed_ = false;
     for (const ValueId id : plan_.program.inputs) space_.values[id].Release();
     for (const ValueId id : plan_.program.outputs) space_.values[id].Release();
   } else {
@@ -49,7 +52,8 @@ absl::Status Executor::RunSteps(const InputBinding& inputs, std::vector<StepTime
     const absl::Status status = RunTask(*task, inputs.covered);
     if (!status.ok()) return AtNode(step.node, status);
     for (const ValueId id : task->storage->released) space_.values[id].Release();
-    if (times == nullptr || step.kind == StepKind::kView) continue;
+    if (times == nullptr || step.kind == StepKind::kView || step.kind == StepKind::kFormula)
+      continue;
     const std::chrono::duration<double, std::milli> took = Clock::now() - start;
     times->push_back({step.op, step.node != nullptr ? step.node->name : step.op, took.count()});
   }
@@ -58,13 +62,17 @@ absl::Status Executor::RunSteps(const InputBinding& inputs, std::vector<StepTime
 
 absl::Status Executor::RunTask(Task& task, bool covered) {
   const Step& step = *task.step;
+  if (step.late && sizes_changed_) SP_RETURN_IF_ERROR(PrepareLateTask(task));
   if (step.kind == StepKind::kKernel) return Launch(task);
   if (step.kind == StepKind::kConcrete) return RunConcrete(task, covered);
-  const RunValue& input = space_.values[step.inputs[0]];
+  if (step.kind == StepKind::kFormula) return absl::OkStatus();
   if (step.kind == StepKind::kCheck) {
     ++space_.checks_executed;
-    return space_.checker.Require(*step.node, *step.check, task.ranges, input.tensor);
+    if (!step.check->elements) return space_.checker.Require(*step.node, *step.check);
+    const DeviceTensor& tensor = space_.values[step.inputs[0]].tensor;
+    return space_.checker.Require(*step.node, *step.check, task.ranges, tensor);
   }
+  const RunValue& input = space_.values[step.inputs[0]];
   RunValue& view = space_.values[step.outputs[0]];
   view.tensor.data = static_cast<char*>(input.tensor.data) + task.offset_bytes;
   view.lease = input.lease;
@@ -95,14 +103,31 @@ absl::Status Executor::RunConcrete(Task& task, bool covered) {
   for (const ValueId id : node.outputs) {
     if (id == kNoValue) continue;
     const RunValue& output = space_.values[id];
-    // Later steps were laid out for this type.
-    SP_RETURN_IF_ERROR(
-        space_.checker.ConfirmType(node, plan_.program.values[id].type, output.tensor));
+    NoteFoundSizes(id);
+    // Later steps lean on this type.
+    if (plan_.shaped[id]) {
+      SP_RETURN_IF_ERROR(
+          space_.checker.ConfirmType(node, plan_.analysis.values[id], output.tensor));
+    }
     if (!confirms || !output.is_tensor()) continue;
     SP_RETURN_IF_ERROR(space_.checker.Confirm(node, plan_.analysis.values[id], output.tensor));
     ++space_.checks_executed;
   }
   return absl::OkStatus();
+}
+
+void Executor::NoteFoundSizes(ValueId id) {
+  const Shape& shape = space_.values[id].tensor.shape;
+  for (; sizes_found_ < found_sizes_.size(); ++sizes_found_) {
+    const auto& [symbol, value, axis] = plan_.found_sizes[sizes_found_];
+    if (value != id) return;
+    const int64_t size = axis < shape.size() ? shape[axis] : 0;
+    if (!sizes_changed_ && size == found_sizes_[sizes_found_]) continue;
+    if (!sizes_changed_) BindSizes(sizes_found_);
+    sizes_changed_ = true;
+    found_sizes_[sizes_found_] = size;
+    space_.evaluator.Bind(symbol, size);
+  }
 }
 
 absl::Status Executor::HandOver(RunResult& result) {

@@ -47,15 +47,19 @@ class Executor {
   Executor(const Plan& plan, bool checks_all) : plan_(plan), space_(plan, checks_all) {}
 
   absl::Status MakeTask(size_t index);
+  // Makes the evaluator forget all but the dims and the first `count` found sizes.
+  void BindSizes(size_t count);
   absl::Status CheckPreconditions();
   absl::Status ShapeOutputs(const Step& step);
   absl::Status LayOutArena();
   absl::Status PrepareTask(Task& task);
+  absl::Status PrepareLateTask(Task& task);
 
   absl::Status RunSteps(const InputBinding& inputs, std::vector<StepTime>* times);
   absl::Status RunTask(Task& task, bool covered);
   absl::Status Launch(Task& task);
   absl::Status RunConcrete(Task& task, bool covered);
+  void NoteFoundSizes(ValueId id);
   absl::Status HandOver(RunResult& result);
 
   const Plan& plan_;
@@ -68,6 +72,10 @@ class Executor {
 
   std::vector<int64_t> dims_;
   bool prepared_ = false;
+  std::vector<int64_t> found_sizes_;
+  size_t sizes_found_ = 0;  // In this run.
+  // The late tasks from here on were prepared for other sizes, or not at all.
+  bool sizes_changed_ = true;
   Shape any_shape_;
   std::vector<size_t> buffer_bytes_;
   ArenaLayout layout_;

@@ -11,6 +11,7 @@ namespace shapeproof {
 
 absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(const Plan& plan, bool checks_all) {
   std::unique_ptr<Executor> executor(new Executor(plan, checks_all));
+  executor->found_sizes_.resize(plan.found_sizes.size());
   executor->tasks_.resize(plan.program.steps.size());
   for (size_t i = 0; i < executor->tasks_.size(); ++i) SP_RETURN_IF_ERROR(executor->MakeTask(i));
   return executor;
@@ -38,7 +39,7 @@ absl::Status Executor::MakeTask(size_t index) {
     task.call.inputs.resize(step.inputs.size());
     task.call.outputs.resize(step.outputs.size());
     task.call.scratch = &space_.scratch;
-  } else if (step.kind != StepKind::kCheck && !moves[step.outputs[0]]) {
+  } else if (step.kind != StepKind::kCheck && !step.late && !moves[step.outputs[0]]) {
     return absl::OkStatus();
   }
   first_run_.push_back(&task);
@@ -50,11 +51,8 @@ absl::Status Executor::Prepare(const std::vector<int64_t>& dims) {
   if (prepared_ && dims == dims_) return absl::OkStatus();
   prepared_ = has_kept_results_ = false;
   dims_ = dims;
-  space_.evaluator.Reset();
-  for (size_t i = 0; i < dims.size(); ++i) {
-    const ExprNode* symbol = plan_.analysis.domain.dims[i].symbol;
-    if (symbol != nullptr) space_.evaluator.Bind(symbol, dims[i]);
-  }
+  sizes_changed_ = true;
+  BindSizes(0);
   SP_RETURN_IF_ERROR(CheckPreconditions());
   for (const ValueId id : plan_.program.inputs) {
     const std::optional<Exprs>& shape = plan_.program.values[id].type.shape;
@@ -66,12 +64,23 @@ absl::Status Executor::Prepare(const std::vector<int64_t>& dims) {
   }
   SP_RETURN_IF_ERROR(LayOutArena());
   for (Task& task : tasks_) {
+    if (task.step->late) continue;
     if (const absl::Status status = PrepareTask(task); !status.ok()) {
       return AtNode(task.step->node, status);
     }
   }
   prepared_ = true;
   return absl::OkStatus();
+}
+
+void Executor::BindSizes(size_t count) {
+  Evaluator& evaluator = space_.evaluator;
+  evaluator.Reset();
+  for (size_t i = 0; i < dims_.size(); ++i) {
+    const ExprNode* symbol = plan_.analysis.domain.dims[i].symbol;
+    if (symbol != nullptr) evaluator.Bind(symbol, dims_[i]);
+  }
+  for (size_t i = 0; i < count; ++i) evaluator.Bind(plan_.found_sizes[i].symbol, found_sizes_[i]);
 }
 
 absl::Status Executor::CheckPreconditions() {
@@ -124,9 +133,20 @@ absl::Status Executor::LayOutArena() {
   return absl::OkStatus();
 }
 
+absl::Status Executor::PrepareLateTask(Task& task) {
+  for (const ValueId id : task.step->outputs) {
+    DeviceTensor& tensor = space_.values[id].tensor;
+    SP_RETURN_IF_ERROR(space_.checker.Evaluate(*plan_.analysis.values[id].shape, tensor.shape));
+    SP_RETURN_IF_ERROR(ByteSize(tensor.dtype, tensor.shape).status());
+  }
+  return PrepareTask(task);
+}
+
 absl::Status Executor::PrepareTask(Task& task) {
   const Step& step = *task.step;
-  if (step.kind == StepKind::kConcrete) return absl::OkStatus();
+  if (step.kind == StepKind::kConcrete || (step.check != nullptr && !step.check->elements)) {
+    return absl::OkStatus();
+  }
   if (step.kind == StepKind::kCheck)
     return space_.checker.Evaluate(*step.check->elements, task.ranges);
   DeviceTensor& first = space_.values[step.outputs[0]].tensor;

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_set>
 #include <utility>
+
+#include "engine/runtime/formulas.h"
 
 namespace shapeproof {
 namespace {
-
-bool IsContainer(const TensorInfo& type) { return type.length || type.has_value; }
 
 Program ValuesOf(const Graph& graph, const Analysis& analysis) {
   Program program;
@@ -47,141 +46,127 @@ size_t CountFollowedNodes(const Graph& graph, const Analysis& analysis) {
   return std::ranges::find_if(graph.nodes, splits) - graph.nodes.begin();
 }
 
-class Lowerer {
- public:
-  Lowerer(const Graph& graph, const Analysis& analysis)
-      : graph_(graph), analysis_(analysis), result_{ValuesOf(graph, analysis), {}} {
-    for (const InputDim& dim : analysis.domain.dims) dims_.insert(dim.symbol);
-    for (ProgramValue& value : result_.program.values) {
-      TensorInfo& type = value.type;
-      if (IsContainer(type) || (type.shape && !IsFormula(*type.shape))) type.shape.reset();
+// Leaves out the shapes that the dims do not give, or that the proof does not follow.
+void KeepShapesOfDims(const Graph& graph, const Formulas& formulas, Lowered& lowered) {
+  for (const ProgramValue& value : lowered.program.values) {
+    lowered.shaped.push_back(formulas.GiveShape(value.type));
+  }
+  for (size_t i = lowered.followed_nodes; i < graph.nodes.size(); ++i) {
+    for (const ValueId id : graph.nodes[i].outputs) {
+      if (id != kNoValue) lowered.shaped[id] = false;
     }
   }
-
-  Lowered Run() && {
-    result_.followed_nodes = CountFollowedNodes(graph_, analysis_);
-    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
-      const Node& node = graph_.nodes[i];
-      const NodeAnalysis& proof = analysis_.nodes[i];
-      const bool followed = i < result_.followed_nodes;
-      if (!followed) ForgetShapes(node);
-      NoteSizes(node);
-      // Control flow has no rule, and its checks hold only inside its bodies.
-      const bool plain = followed && proof.rule != nullptr;
-      if (plain) HoistChecks(node, proof);
-      if (!plain || !LowerToFormulas(node, proof)) steps().push_back(ConcreteStep(node));
-    }
-    return std::move(result_);
+  for (size_t id = 0; id < lowered.shaped.size(); ++id) {
+    if (!lowered.shaped[id]) lowered.program.values[id].type.shape.reset();
   }
+}
 
- private:
-  std::vector<Step>& steps() { return result_.program.steps; }
-  const TensorInfo& type(ValueId id) const { return result_.program.values[id].type; }
-
-  // Whether the input dims alone give the value.
-  bool IsFormula(const Expr& expr) const {
-    return !expr.overflowed() &&
-           std::ranges::all_of(expr.symbols(), [&](const auto* at) { return dims_.contains(at); });
-  }
-
-  bool IsFormula(const Exprs& list) const {
-    return std::ranges::all_of(list, [&](const Expr& item) { return IsFormula(item); });
-  }
-
-  bool IsFormula(const Obligation& check) const {
-    if (!check.elements) return IsFormula(check.condition.expr());
-    return IsFormula(check.elements->low) && IsFormula(check.elements->high);
-  }
-
-  void ForgetShapes(const Node& node) {
+std::vector<Preconditions::Size> DistinctSizes(const Graph& graph, const Analysis& analysis,
+                                               const std::vector<bool>& shaped) {
+  std::vector<Preconditions::Size> sizes;
+  std::set<std::vector<std::pair<const ExprNode*, Wide>>> seen;
+  for (const Node& node : graph.nodes) {
     for (const ValueId id : node.outputs) {
-      if (id != kNoValue) result_.program.values[id].type.shape.reset();
-    }
-  }
-
-  void NoteSizes(const Node& node) {
-    for (const ValueId id : node.outputs) {
-      if (id == kNoValue || !type(id).shape) continue;
+      if (id == kNoValue || !shaped[id]) continue;
       std::vector<std::pair<const ExprNode*, Wide>> form;
-      for (const Expr& dim : *type(id).shape) {
+      for (const Expr& dim : *analysis.values[id].shape) {
         form.emplace_back(dim.node(), dim.constant().value_or(0));
       }
-      if (!sized_.insert(std::move(form)).second) continue;
-      result_.preconditions.sizes.push_back({&node, &analysis_.values[id]});
+      if (seen.insert(std::move(form)).second) sizes.push_back({&node, &analysis.values[id]});
     }
   }
+  return sizes;
+}
 
-  void HoistChecks(const Node& node, const NodeAnalysis& proof) {
-    for (const Obligation& check : proof.checks) {
-      if (check.elements || !IsFormula(check)) continue;
-      result_.preconditions.checks.push_back({&node, &check});
-    }
-  }
+// Control flow has no rule, and its checks hold only inside its bodies.
+bool IsPlain(size_t node, const Analysis& analysis, const Lowered& lowered) {
+  return node < lowered.followed_nodes && analysis.nodes[node].rule != nullptr;
+}
 
-  bool LowerToFormulas(const Node& node, const NodeAnalysis& proof) {
-    const auto shaped = [&](ValueId id) { return id != kNoValue && type(id).shape; };
-    const auto closed = [&](ValueId id) {
-      return type(id).contents.elements && IsFormula(*type(id).contents.elements);
-    };
-    const auto can_check = [&](const Obligation& check) {
-      return IsFormula(check) && (!check.elements || shaped(node.inputs[check.elements->input]));
-    };
-    // A Split whose output is left out still needs that output's size.
-    if (!proof.complete || !std::ranges::all_of(node.outputs, shaped) ||
-        !std::ranges::all_of(proof.checks, can_check)) {
-      return false;
-    }
-    const bool all_closed = std::ranges::all_of(node.outputs, closed);
-    if (!all_closed && !CanLaunch(node, proof)) return false;
-
-    result_.checks_skipped += proof.proved;
-    for (const Obligation& check : proof.checks) {
-      if (!check.elements) continue;
-      steps().push_back({.kind = StepKind::kCheck,
-                         .op = "check",
-                         .inputs = {node.inputs[check.elements->input]},
-                         .node = &node,
-                         .check = &check});
-    }
-    if (all_closed) {
-      for (const ValueId id : node.outputs) {
-        steps().push_back({StepKind::kFormula, node.op, {}, {id}, {}, {}, &node});
+void FindSizes(const Node& node, const Analysis& analysis, Formulas& formulas, Lowered& lowered) {
+  for (const ValueId id : node.outputs) {
+    if (id == kNoValue) continue;
+    const TensorInfo& type = analysis.values[id];
+    if (!type.shape || type.length || type.has_value) continue;
+    for (size_t axis = 0; axis < type.shape->size(); ++axis) {
+      const Expr& dim = (*type.shape)[axis];
+      if (dim.kind() != ExprKind::kSymbol || formulas.Give(dim)) continue;
+      // An element of a tensor has its value already, which a loop with no trips does not pass on.
+      if (std::ranges::count(analysis.element_symbols, dim.node(), &ElementSymbol::symbol) > 0) {
+        continue;
       }
-    } else if (proof.rule->is_view()) {
-      steps().push_back({StepKind::kView, node.op, {node.inputs[0]}, node.outputs, {}, {}, &node});
-    } else {
-      steps().push_back({StepKind::kKernel, node.op, node.inputs, node.outputs, node.attributes,
-                         proof.params, &node});
+      formulas.Learn(dim.node());
+      lowered.found_sizes.push_back({dim.node(), id, axis});
     }
-    return true;
   }
-
-  bool CanLaunch(const Node& node, const NodeAnalysis& proof) const {
-    const Rule& rule = *proof.rule;
-    return !rule.reads_only_shapes() && (rule.is_view() || !rule.takes_containers()) &&
-           std::ranges::all_of(node.inputs,
-                               [&](ValueId id) { return id == kNoValue || type(id).shape; }) &&
-           std::ranges::all_of(proof.params,
-                               [&](const auto& param) { return IsFormula(param.second); });
-  }
-
-  const Graph& graph_;
-  const Analysis& analysis_;
-  Lowered result_;
-  std::unordered_set<const ExprNode*> dims_;
-  std::set<std::vector<std::pair<const ExprNode*, Wide>>> sized_;
-};
+}
 
 }  // namespace
 
 Lowered LowerWithProof(const Graph& graph, const Analysis& analysis) {
-  return Lowerer(graph, analysis).Run();
+  Lowered lowered = {ValuesOf(graph, analysis), {}, 0, CountFollowedNodes(graph, analysis)};
+  const Formulas formulas(analysis);
+  KeepShapesOfDims(graph, formulas, lowered);
+  lowered.preconditions.sizes = DistinctSizes(graph, analysis, lowered.shaped);
+  std::vector<Step>& steps = lowered.program.steps;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const NodeAnalysis& proof = analysis.nodes[i];
+    const bool plain = IsPlain(i, analysis, lowered);
+    for (const Obligation& check : proof.checks) {
+      if (plain && formulas.IsPrecondition(check)) {
+        lowered.preconditions.checks.push_back({&node, &check});
+      }
+    }
+    if (plain && formulas.AppendSteps(node, proof, lowered.shaped, steps)) {
+      lowered.checks_skipped += proof.proved;
+    } else {
+      steps.push_back(ConcreteStep(node));
+    }
+  }
+  return lowered;
+}
+
+void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lowered) {
+  Formulas formulas(analysis);
+  std::vector<Step> steps;
+  for (Step& step : lowered.program.steps) {
+    const size_t index = step.kind == StepKind::kConcrete ? step.node - graph.nodes.data() : 0;
+    if (step.kind != StepKind::kConcrete || index >= lowered.followed_nodes) {
+      steps.push_back(std::move(step));
+      continue;
+    }
+    const Node& node = *step.node;
+    const auto note_shapes = [&] {
+      for (const ValueId id : node.outputs) {
+        if (id != kNoValue) lowered.shaped[id] = formulas.GiveShape(analysis.values[id]);
+      }
+    };
+    note_shapes();
+    const bool plain = IsPlain(index, analysis, lowered);
+    const size_t first = steps.size();
+    if (plain && formulas.AppendSteps(node, analysis.nodes[index], lowered.shaped, steps)) {
+      for (size_t i = first; i < steps.size(); ++i) steps[i].late = true;
+      lowered.checks_skipped += analysis.nodes[index].proved;
+      continue;
+    }
+    if (plain) FindSizes(node, analysis, formulas, lowered);
+    note_shapes();
+    steps.push_back(std::move(step));
+  }
+  lowered.program.steps = std::move(steps);
+  // Other dead steps stay: making their outputs is what checks those sizes.
+  const std::vector<int> reads = lowered.program.CountReads();
+  std::erase_if(lowered.program.steps, [&](const Step& step) {
+    return step.kind == StepKind::kFormula && reads[step.outputs[0]] == 0;
+  });
 }
 
 Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis) {
   Lowered result = {ValuesOf(graph, analysis), {}, 0, CountFollowedNodes(graph, analysis)};
   for (ProgramValue& value : result.program.values) value.type = {value.type.dtype};
   for (const Node& node : graph.nodes) result.program.steps.push_back(ConcreteStep(node));
+  result.shaped.resize(graph.values.size());
   return result;
 }
 

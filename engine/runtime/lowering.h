@@ -24,16 +24,29 @@ struct Preconditions {
   std::vector<Size> sizes;
 };
 
+// A symbol for a size that contents decide, and the axis of a kConcrete step's output that shows
+// it.
+struct FoundSize {
+  const ExprNode* symbol;
+  ValueId value;
+  size_t axis;
+};
+
 struct Lowered {
   Program program;
   Preconditions preconditions;
   int checks_skipped = 0;
   // How many of the graph's nodes the proof's types and checks can be used for.
   size_t followed_nodes = 0;
+  std::vector<FoundSize> found_sizes = {};  // In the order in which a run finds them.
+  // By ValueId: the dims and the sizes found so far give the shape that it has in the analysis.
+  std::vector<bool> shaped = {};
 };
 
 // For the inputs that the proof covers.
 Lowered LowerWithProof(const Graph& graph, const Analysis& analysis);
+// Turns into late steps the kConcrete ones that are formulas once earlier sizes have been found.
+void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lowered);
 // For any input: each node is a kConcrete step, and only dtypes come from the analysis.
 Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis);
 

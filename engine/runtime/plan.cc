@@ -45,6 +45,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
     SP_RETURN_IF_ERROR(RunPasses(program));
     program.DropDeadSteps();
   }
+  LowerLateSteps(graph, analysis, lowered);
   const std::vector<int> reads = program.CountReads();
   for (size_t id = 0; id < reads.size(); ++id) {
     if (reads[id] == 0) program.values[id].constant.reset();

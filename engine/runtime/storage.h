@@ -16,7 +16,7 @@ struct Storage {
     int last_step = 0;
     // Its contents follow from the dims, and a step that depends on more reads them.
     bool keepable = false;
-    // Written when the dims change, ahead of all steps.
+    // Written only when the sizes that it follows from change.
     bool pinned = false;
   };
 
@@ -34,7 +34,8 @@ struct Storage {
   std::vector<Buffer> buffers;  // By first step.
   std::vector<ForStep> steps;
   // By ValueId: its address may change from run to run. These are the caller's inputs, what the
-  // caller gets back, what kConcrete steps make, and views of them. They are outside the arena.
+  // caller gets back, what kConcrete and late steps make, and views of them. They are outside the
+  // arena.
   std::vector<bool> moves;
 };
 

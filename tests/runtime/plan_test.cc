@@ -117,6 +117,29 @@ TEST_F(PlanTest, ARememberedAnswerFollowsTheElementsThatItRead) {
   }
 }
 
+TEST_F(PlanTest, StepsAfterAFoundSizeFollowItAndKeepTheirChecks) {
+  model.Constant("first", TensorOf<int64_t>(DType::kI64, {}, {0}));
+  model.Constant("second", TensorOf<int64_t>(DType::kI64, {}, {1}));
+  model.Add("NonZero", {"x"}, {"table"});
+  model.Add("Gather", {"table", "first"}, {"places"});
+  model.Add("Gather", {"x", "places"}, {"kept"});
+  model.Add("Gather", {"kept", "second"}, {"pivot"});
+  model.Add("Shape", {"kept"}, {"size"});
+  model.Add("Expand", {"pivot", "size"}, {"spread"});
+  model.Add("Unique", {"kept"}, {"distinct"});
+  model.Add("Concat", {"spread", "distinct"}, {"y"}, {{"axis", int64_t{0}}});
+  Finish({"y"});
+  const std::vector<std::pair<Floats, Floats>> cases = {
+      {{0, 5, 6, 0}, {6, 6, 5, 6}},    {{0, 5, 0, 7}, {7, 7, 5, 7}}, {{0, 5, 5, 0}, {5, 5, 5}},
+      {{1, 2, 0, 2}, {2, 2, 2, 1, 2}}, {{0, 0, 0, 1}, {}},           {{0, 0, 0, 1}, {}},
+      {{1, 2, 0, 2}, {2, 2, 2, 1, 2}}, {{3, 4}, {4, 4, 3, 4}}};
+  for (const auto& [x, y] : cases) {
+    EXPECT_EQ(std::ranges::count(Run({{"x", F32(x)}}), "Shape"), 0);
+    EXPECT_EQ(Output(), y) << status;
+    EXPECT_EQ(absl::StartsWith(status.message(), "node 'pivot' breaks Gather"), y.empty());
+  }
+}
+
 // v0 is the input, and each step would like to overwrite what it reads.
 Program Chain(int length) {
   Program program;

@@ -2,82 +2,175 @@
 
 #include <gtest/gtest.h>
 
-#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <thread>
 
-#include "engine/cpu/cpu_device.h"
-#include "engine/verify/verifier.h"
+#include "tests/runtime/graphs.h"
+
+namespace {
+
+std::atomic<int64_t> allocations = 0;
+
+}  // namespace
+
+// Device memory is counted too, by the control block of its shared pointer.
+void* operator new(size_t bytes) {
+  allocations.fetch_add(1, std::memory_order_relaxed);
+  void* memory = std::malloc(bytes);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
 namespace shapeproof {
 namespace {
 
-template <typename T>
-Tensor Vector(DType dtype, const std::vector<T>& elements) {
-  Tensor tensor = *Tensor::Allocate(dtype, {std::ssize(elements)});
-  std::copy(elements.begin(), elements.end(), tensor.as<T>());
-  return tensor;
-}
+// Like a GPU, it shares no memory with the host and serves one thread at a time.
+class SeparateDevice final : public Device {
+ public:
+  bool SharesHostMemory() const override { return false; }
+  absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
+    return cpu_->Allocate(bytes);
+  }
+  absl::Status Upload(const void* host, void* device, size_t bytes) override {
+    EXPECT_FALSE(in_use_.exchange(true));
+    std::this_thread::yield();
+    in_use_ = false;
+    return cpu_->Upload(host, device, bytes);
+  }
+  absl::Status Download(const void* device, void* host, size_t bytes) override {
+    return cpu_->Download(device, host, bytes);
+  }
+  absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+    return cpu_->CreateKernel(request);
+  }
+  absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
+                                                       const ElementRanges& ranges) override {
+    return cpu_->FindViolation(tensor, ranges);
+  }
 
-// picked = -(-table)[ids], through a view; size = Shape(table).
-class SessionTest : public testing::TestWithParam<Checks> {
+ private:
+  std::unique_ptr<Device> cpu_ = OpenCpuDevice(1).value();
+  std::atomic<bool> in_use_ = false;
+};
+
+struct Mode {
+  Checks checks;
+  bool separate_memory;
+};
+
+// picked = -(-table)[ids], through a view; size = Shape(table); doubled = picked * 2^2, by a loop.
+class SessionTest : public testing::TestWithParam<Mode> {
  protected:
   void SetUp() override {
-    const auto input = [](const char* name, DType dtype, const char* dim) {
-      return Value{name, {dtype, std::vector<DeclaredDim>{dim}}, {}};
-    };
-    graph.values = {input("table", DType::kF32, "rows"), input("ids", DType::kI64, "count")};
-    for (const char* name : {"negated", "view", "gathered", "picked", "size"}) {
-      graph.values.push_back({name, {}, {}});
+    model.Input("table", DType::kF32, {"rows"});
+    model.Input("ids", DType::kI64, {"count"});
+    model.Constant("trips", TensorOf<int64_t>(DType::kI64, {}, {2}));
+    model.Add("Neg", {"table"}, {"negated"});
+    model.Add("Identity", {"negated"}, {"view"});
+    model.Add("Gather", {"view", "ids"}, {"gathered"});
+    model.Add("Neg", {"gathered"}, {"picked"});
+    model.Add("Shape", {"table"}, {"size"});
+    model.Add("Loop", {"trips", "", "picked"}, {"doubled", "history"}).bodies["body"] = {
+        {model.MakeNode("Add", {"value", "value"}, {"twice"})},
+        model.Ids({"iteration", "go", "value"}),
+        model.Ids({"go", "twice", "value"})};
+    model.Finish({"picked", "size", "view", "doubled", "history"});
+    session = model.Open({GetParam().checks}, GetParam().separate_memory
+                                                  ? std::make_unique<SeparateDevice>()
+                                                  : OpenCpuDevice(2).value());
+  }
+
+  absl::StatusOr<RunResult> Run(const Floats& table, const std::vector<int64_t>& ids) const {
+    return session->Run({{"table", F32(table)}, {"ids", I64(ids)}});
+  }
+
+  void ExpectRight(const Floats& table, const std::vector<int64_t>& ids) const {
+    const absl::StatusOr<RunResult> result = Run(table, ids);
+    ASSERT_TRUE(result.ok()) << result.status();
+    Floats picked;
+    Floats doubled;
+    for (const int64_t id : ids) {
+      picked.push_back(table[id < 0 ? id + table.size() : id]);
+      doubled.push_back(4 * picked.back());
     }
-    graph.nodes = {{"n0", "", "Neg", 18, {0}, {2}, {}},
-                   {"n1", "", "Identity", 18, {2}, {3}, {}},
-                   {"n2", "", "Gather", 18, {3, 1}, {4}, {}},
-                   {"n3", "", "Neg", 18, {4}, {5}, {}},
-                   {"n4", "", "Shape", 18, {0}, {6}, {}}};
-    graph.inputs = {0, 1};
-    graph.outputs = {5, 6, 3};
-    analysis = *Verify(graph, {});
-    session = *Session::Create(graph, analysis, *OpenCpuDevice(1), {GetParam()});
+    EXPECT_EQ(FloatsIn(result->outputs[0].tensor), picked);
+    EXPECT_EQ(*result->outputs[1].tensor.as<int64_t>(), std::ssize(table));
+    EXPECT_EQ(FloatsIn(result->outputs[2].tensor).back(), -table.back());
+    EXPECT_EQ(FloatsIn(result->outputs[3].tensor), doubled);
+    Floats history = picked;
+    for (const float value : picked) history.push_back(2 * value);
+    EXPECT_EQ(FloatsIn(result->outputs[4].tensor), history);
   }
 
-  // The outputs in one list, or nothing if the run is refused.
-  std::vector<float> Run(const std::vector<float>& table, const std::vector<int64_t>& ids) {
-    const auto result =
-        session->Run({{"table", Vector(DType::kF32, table)}, {"ids", Vector(DType::kI64, ids)}});
-    status = result.status();
-    if (!result.ok()) return {};
-    const Tensor& picked = result->outputs[0].tensor;
-    std::vector<float> all(picked.as<float>(), picked.as<float>() + picked.size());
-    all.push_back(static_cast<float>(*result->outputs[1].tensor.as<int64_t>()));
-    all.push_back(*result->outputs[2].tensor.as<float>());
-    return all;
-  }
-
-  Graph graph;
-  Analysis analysis;
+  TestModel model;
   std::unique_ptr<Session> session;
-  absl::Status status;
 };
 
 TEST_P(SessionTest, RunsAtChangingShapesAndAfterRefusals) {
-  using Floats = std::vector<float>;
-  EXPECT_EQ(Run({5, 6, 7}, {2, -3}), (Floats{7, 5, 3, -5}));
-  EXPECT_EQ(Run({1, 2, 3}, {1, 1}), (Floats{2, 2, 3, -1}));
-  EXPECT_EQ(Run({1, 2, 3}, {1, 3}), Floats());
-  EXPECT_EQ(status.message(),
-            "node 'n2' breaks Gather.index_in_bounds: every element of ids must lie in -3..2, but "
-            "the one at [1] is 3");
-  EXPECT_EQ(Run({1, 2, 3, 4}, {3}), (Floats{4, 4, -1}));
-  EXPECT_EQ(Run({8, 9}, {}), (Floats{2, -8}));
-  EXPECT_EQ(Run({1, 2, 3, 4}, {0}), (Floats{1, 4, -1}));
+  ExpectRight({5, 6, 7}, {2, -3});
+  ExpectRight({1, 2, 3}, {1, 1});
+  EXPECT_EQ(Run({1, 2, 3}, {1, 3}).status().message(),
+            "node 'gathered' breaks Gather.index_in_bounds: every element of ids must lie in "
+            "-3..2, but the one at [1] is 3");
+  ExpectRight({1, 2, 3, 4}, {3});
+  ExpectRight({8, 9}, {});
+  ExpectRight({1, 2, 3, 4}, {0});
 }
 
 TEST_P(SessionTest, OnlyAllChecksNoticesAWrongProof) {
-  analysis.values[6].contents = Contents::Of({99});
-  Run({1}, {0});
-  EXPECT_EQ(absl::IsInternal(status), GetParam() == Checks::kAll) << status;
+  model.analysis.values[model.Id("size")].contents = Contents::Of({99});
+  const absl::Status status = Run({1}, {0}).status();
+  EXPECT_EQ(absl::IsInternal(status), GetParam().checks == Checks::kAll) << status;
 }
 
-INSTANTIATE_TEST_SUITE_P(, SessionTest, testing::Values(Checks::kUnproven, Checks::kAll));
+TEST_P(SessionTest, OutputsOutliveLaterRunsAndTheSession) {
+  const RunResult first = Run({5, 6, 7}, {2, 0}).value();
+  for (int run = 0; run < 100; ++run) ExpectRight({1, 2, 3}, {1, 1});
+  session.reset();
+  EXPECT_EQ(FloatsIn(first.outputs[0].tensor), (Floats{7, 5}));
+  EXPECT_EQ(FloatsIn(first.outputs[3].tensor), (Floats{28, 20}));
+}
+
+TEST_P(SessionTest, ManyThreadsShareIt) {
+  std::vector<std::jthread> threads;
+  for (int thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([this, thread] {
+      for (int run = 0; run < 20; ++run) {
+        // Now and then it is large enough for the workers, or outside the proof.
+        const Floats table(run % 5 == 0 ? 100'000 : 1 + run + thread, static_cast<float>(thread));
+        ExpectRight(table, std::vector<int64_t>(run % 3, -1));
+        EXPECT_TRUE(absl::IsFailedPrecondition(Run({1}, {1}).status()));
+      }
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, SessionTest,
+                         testing::Values(Mode{Checks::kUnproven, false}, Mode{Checks::kAll, false},
+                                         Mode{Checks::kUnproven, true}, Mode{Checks::kAll, true}));
+
+using SteadyRunTest = SessionTest;
+
+TEST_P(SteadyRunTest, AllocatesNothing) {
+  const std::vector<NamedTensor> inputs = {{"table", F32(Floats(100'000, 1))},
+                                           {"ids", I64({4, 2})}};
+  RunResult result;
+  const auto count_allocations = [&](int runs) {
+    const int64_t before = allocations;
+    bool ok = true;
+    for (int run = 0; run < runs; ++run) ok &= session->Run(inputs, result).ok();
+    const int64_t count = allocations - before;
+    EXPECT_TRUE(ok);
+    return count;
+  };
+  EXPECT_GT(count_allocations(2), 0);
+  EXPECT_EQ(count_allocations(100), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(, SteadyRunTest, testing::Values(Mode{Checks::kUnproven, false}));
 
 }  // namespace
 }  // namespace shapeproof
