@@ -20,8 +20,9 @@ include(cmake/Targets.cmake)
 
 # From the lowest layer up.
 foreach(layer base solver ops engine/graph engine/formats engine/verify engine/explain
-              engine/report engine/device engine/cpu engine/cuda engine/plan engine/passes
-              engine/runtime engine/cli)
+              engine/report engine/guard engine/contract engine/instrument
+              engine/device engine/cpu engine/cuda engine/plan engine/passes
+              engine/runtime engine/cli bench)
   add_subdirectory(${layer})
 endforeach()
 

@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-foreach(suite solver ops formats device runtime)
+foreach(suite solver ops formats guard device runtime)
   add_subdirectory(${suite})
 endforeach()

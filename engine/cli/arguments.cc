@@ -63,6 +63,22 @@ void AddCommands(CLI::App& app, Arguments& to) {
       ->check(CLI::IsMember({"operator", "node"}));
   AddRunOptions(bench, to);
 
+  CLI::App* contract =
+      AddModelCommand(app, "contract", "Write the conditions on inputs, for the guard library", to);
+  contract->add_option("--output", to.output, "Where the contract goes")->type_name("FILE.json");
+  contract->add_option("--embed", to.embed, "Store it in a copy of the model")
+      ->type_name("COPY.onnx");
+
+  CLI::App* instrument =
+      AddModelCommand(app, "instrument", "Add the unproved checks to a copy of the model", to);
+  instrument->add_option("--output", to.output, "Where the copy goes")
+      ->type_name("GUARDED.onnx")
+      ->required();
+  instrument
+      ->add_option("--on-failure", to.on_failure,
+                   "Raise an error (default), make the added output shapeproof/ok false, or both")
+      ->check(CLI::IsMember({"raise", "flag", "both"}));
+
   AddModelCommand(app, "annotate", "Write the inferred types into a copy of the model", to)
       ->add_option("--output", to.output, "Where the copy goes")
       ->type_name("ANNOTATED.onnx")
@@ -95,7 +111,7 @@ absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words) {
   }
   if (app.get_subcommands().empty()) {
     return absl::InvalidArgumentError(
-        "give a command: check, run, bench, annotate or ops (see --help)");
+        "give a command: check, run, bench, contract, instrument, annotate or ops (see --help)");
   }
   if (!(arguments.timeout_seconds >= 0)) {
     return absl::InvalidArgumentError("--timeout takes a number of seconds, 0 or more");

@@ -29,6 +29,9 @@ struct Arguments {
   int runs = 20;
   std::string by;
 
+  std::string embed;
+  std::string on_failure = "raise";
+
   std::string op;
 };
 

@@ -10,6 +10,8 @@ absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments) {
   if (arguments.command.empty()) return CommandResult{arguments.help};
   if (arguments.command == "check") return Check(arguments);
   if (arguments.command == "annotate") return Annotate(arguments);
+  if (arguments.command == "contract") return WriteContract(arguments);
+  if (arguments.command == "instrument") return WriteInstrumented(arguments);
   if (arguments.command == "ops") return Ops(arguments);
   return RunOrBench(arguments);
 }

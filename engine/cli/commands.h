@@ -25,6 +25,8 @@ absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments);
 // Each is in a file of its own.
 absl::StatusOr<CommandResult> Annotate(const Arguments& arguments);
 absl::StatusOr<CommandResult> Check(const Arguments& arguments);
+absl::StatusOr<CommandResult> WriteContract(const Arguments& arguments);
+absl::StatusOr<CommandResult> WriteInstrumented(const Arguments& arguments);
 absl::StatusOr<CommandResult> Ops(const Arguments& arguments);
 absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments);
 

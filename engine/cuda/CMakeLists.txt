@@ -32,3 +32,6 @@ shapeproof_library(cuda SOURCES cuda_device.cu PUBLIC shapeproof_device PRIVATE 
 target_compile_options(shapeproof_cuda PRIVATE
   --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra
   $<$<BOOL:${SHAPEPROOF_WERROR}>:-Werror=all-warnings>)
+
+shapeproof_guard_library(guard_cuda ../guard/cuda_reader.cu)
+target_link_libraries(shapeproof_guard_cuda PRIVATE CUDA::cudart_static)

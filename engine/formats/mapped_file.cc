@@ -43,6 +43,15 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::st
   return std::shared_ptr<const MappedFile>(new MappedFile(address, size));
 }
 
+absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::CopyOf(std::string_view bytes) {
+  // Evict() would wipe private pages.
+  void* address =
+      mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) return LastError("copy");
+  std::memcpy(address, bytes.data(), bytes.size());
+  return std::shared_ptr<const MappedFile>(new MappedFile(address, bytes.size()));
+}
+
 MappedFile::~MappedFile() {
   if (size_ > 0) munmap(address_, size_);
 }

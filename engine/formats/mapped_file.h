@@ -14,6 +14,8 @@ class MappedFile {
  public:
   // The message of an error leaves out the path.
   static absl::StatusOr<std::shared_ptr<const MappedFile>> Open(const std::string& path);
+  // A file that exists only in memory.
+  static absl::StatusOr<std::shared_ptr<const MappedFile>> CopyOf(std::string_view bytes);
 
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;

@@ -1,37 +1,25 @@
 #include "engine/formats/onnx_annotator.h"
 
-#include <algorithm>
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string_view>
-#include <system_error>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "base/status_macros.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/output_file.h"
-#include "engine/formats/wire.h"
-#include "protozero/pbf_writer.hpp"
+#include "engine/formats/onnx_writer.h"
+#include "engine/formats/wire_writer.h"
 
 namespace shapeproof {
 namespace {
 
-namespace fs = std::filesystem;
-
-// No protobuf library reads a larger message.
-constexpr size_t kMaxModelBytes = INT32_MAX;
+using wire::AllBytes;
+using wire::AppendBytes;
+using wire::Part;
+using wire::Without;
 
 // New contents for a field that holds a string or a message, or none to keep it.
 using Edit = std::function<std::optional<std::string>(uint32_t number, std::string_view contents)>;
-
-void AppendBytes(uint32_t number, const std::string& contents, std::string& message) {
-  // Unlike pbf_writer, this takes contents of any size; the caller checks the total.
-  protozero::add_varint_to_buffer(&message, wire::Bytes(number));
-  protozero::add_varint_to_buffer(&message, contents.size());
-  message += contents;
-}
 
 // None if `edit` changes nothing. Fields that it keeps are copied as they are spelled.
 std::optional<std::string> Rewrite(std::string_view message, const Edit& edit) {
@@ -55,31 +43,6 @@ std::optional<std::string> Rewrite(std::string_view message, const Edit& edit) {
   return rewritten;
 }
 
-// The fields of `message` but those of these numbers.
-std::string Without(std::string_view message, std::initializer_list<uint32_t> numbers) {
-  std::string kept;
-  const char* start = message.data();
-  for (auto fields = wire::Fields(message); fields.next(); start = fields.data().data()) {
-    const bool dropped = std::find(numbers.begin(), numbers.end(), fields.tag()) != numbers.end();
-    fields.skip();
-    if (!dropped) kept.append(start, fields.data().data());
-  }
-  return kept;
-}
-
-std::vector<std::string_view> AllBytes(std::string_view message, uint32_t number) {
-  std::vector<std::string_view> found;
-  auto fields = wire::Fields(message);
-  while (fields.next(number, protozero::pbf_wire_type::length_delimited)) {
-    found.push_back(wire::View(fields));
-  }
-  return found;
-}
-
-std::string_view Part(std::string_view message, uint32_t number) {
-  return wire::FindBytes(message, number).value_or("");
-}
-
 // Each of these spells one message, and keeps from the `old` one all that is not a dtype or a
 // size, such as denotations.
 
@@ -89,7 +52,7 @@ std::string ShapeMessage(const std::vector<DeclaredDim>& dims, std::string_view 
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     std::string dim;
     if (const auto* size = std::get_if<int64_t>(&dims[axis])) {
-      protozero::pbf_writer(dim).add_int64(1, *size);
+      wire::AppendInt(1, *size, dim);
     } else if (const auto& name = std::get<std::string>(dims[axis]); !name.empty()) {
       AppendBytes(2, name, dim);
     }
@@ -101,7 +64,7 @@ std::string ShapeMessage(const std::vector<DeclaredDim>& dims, std::string_view 
 
 std::string TensorTypeMessage(const DeclaredType& type, std::string_view old) {
   std::string tensor;
-  protozero::pbf_writer(tensor).add_int32(1, static_cast<int>(type.dtype));
+  wire::AppendInt(1, static_cast<int>(type.dtype), tensor);
   if (!type.shape) return tensor + Without(old, {1});
   AppendBytes(2, ShapeMessage(*type.shape, Part(old, 2)), tensor);
   return tensor + Without(old, {1, 2});
@@ -125,7 +88,7 @@ std::string TypeMessage(DeclaredType type, std::string_view old) {
 std::string ValueInfoMessage(std::string_view name, const DeclaredType& type,
                              std::string_view old) {
   std::string info;
-  AppendBytes(1, std::string(name), info);
+  AppendBytes(1, name, info);
   AppendBytes(2, TypeMessage(type, Part(old, 2)), info);
   return info + Without(old, {1, 2});
 }
@@ -169,28 +132,10 @@ std::optional<std::string> AnnotateGraph(std::string_view graph, const OnnxGraph
   return annotated;
 }
 
-absl::Status CheckDataIsBeside(const OnnxGraph& model, const fs::path& from, const fs::path& to) {
-  for (const std::string& location : model.data_files) {
-    const fs::path data = from.parent_path() / location;
-    std::error_code error;
-    if (fs::equivalent(data, to, error)) {
-      return absl::InvalidArgumentError("that file holds the model's weights");
-    }
-    const uintmax_t size = fs::file_size(to.parent_path() / location, error);
-    if (error || size != fs::file_size(data, error)) {
-      return absl::NotFoundError(absl::StrCat("the model's external data '", location,
-                                              "' would not be found from there; write into the "
-                                              "model's folder, or copy the data first"));
-    }
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status WriteAnnotatedOnnx(const OnnxGraph& model, const std::string& model_path,
                                 const std::vector<DeclaredType>& types, const std::string& path) {
-  SP_RETURN_IF_ERROR(Within(path, CheckDataIsBeside(model, model_path, path)));
   std::optional<std::string> bytes;
   try {
     bytes = Rewrite(model.file->bytes(), [&](uint32_t number, std::string_view contents) {
@@ -200,11 +145,7 @@ absl::Status WriteAnnotatedOnnx(const OnnxGraph& model, const std::string& model
     return Malformed(model_path, ": the graph is damaged (protobuf: ", error.what(), ")");
   }
   if (!bytes) bytes.emplace(model.file->bytes());
-  if (bytes->size() > kMaxModelBytes) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        path, ": the model would be over protobuf's 2 GiB; save it with external data first"));
-  }
-  return WriteFileWhole(path, *bytes);
+  return WriteOnnxCopy(model, model_path, *bytes, path);
 }
 
 }  // namespace shapeproof

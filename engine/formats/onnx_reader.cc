@@ -88,6 +88,11 @@ absl::StatusOr<OnnxGraph> ReadOnnxFile(const std::string& path) {
   return Within(path, std::move(graph));
 }
 
+absl::StatusOr<OnnxGraph> ReadOnnxBytes(const std::string& bytes, const std::string& path) {
+  SP_ASSIGN_OR_RETURN(const auto file, Within(path, MappedFile::CopyOf(bytes)));
+  return Within(path, ReadModel(path, file));
+}
+
 absl::StatusOr<Graph> ReadOnnx(const std::string& path) {
   SP_ASSIGN_OR_RETURN(OnnxGraph read, ReadOnnxFile(path));
   return std::move(read.graph);

@@ -31,5 +31,7 @@ struct OnnxGraph {
 
 // As ReadOnnx, for those who rewrite the file.
 absl::StatusOr<OnnxGraph> ReadOnnxFile(const std::string& path);
+// Reads `bytes` as if the file at `path` held them, so that external data is found beside it.
+absl::StatusOr<OnnxGraph> ReadOnnxBytes(const std::string& bytes, const std::string& path);
 
 }  // namespace shapeproof

@@ -41,11 +41,18 @@ use_unpacked() {
   unpacked_options=(
     "-DCMAKE_PREFIX_PATH=$unpacked/usr"
     "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags \"-Wl,-rpath,$unpacked_libraries\""
+    "-DCMAKE_SHARED_LINKER_FLAGS=-Wl,--disable-new-dtags \"-Wl,-rpath,$unpacked_libraries\""
   )
   if [[ -x $unpacked/usr/bin/g++ ]]; then
     unpacked_options+=(
       "-DCMAKE_CXX_COMPILER=$unpacked/usr/bin/g++"
       "-DCMAKE_CXX_FLAGS=\"--sysroot=$unpacked\""
+    )
+  fi
+  if [[ -x $unpacked/usr/bin/gcc ]]; then
+    unpacked_options+=(
+      "-DCMAKE_C_COMPILER=$unpacked/usr/bin/gcc"
+      "-DCMAKE_C_FLAGS=\"--sysroot=$unpacked\""
     )
   fi
 }

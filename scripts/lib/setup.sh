@@ -29,10 +29,12 @@ build_packages=(
   python3-venv:venv ca-certificates:certificates
   libabsl-dev:absl/status/statusor.h
   libcli11-dev:CLI/CLI.hpp
+  libdlpack-dev:dlpack/dlpack.h
   libgmock-dev:gmock/gmock.h
   libgtest-dev:gtest/gtest.h
   libhwy-dev:hwy/highway.h
   libprotozero-dev:protozero/pbf_reader.hpp
+  libxxhash-dev:xxhash.h
   libzip-dev:zip.h
   nlohmann-json3-dev:nlohmann/json.hpp
 )

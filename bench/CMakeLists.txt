@@ -1,0 +1,6 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(guard_bench EXCLUDE_FROM_ALL guard_bench.cc)
+  shapeproof_configure(guard_bench)
+  target_link_libraries(guard_bench PRIVATE shapeproof::guard benchmark::benchmark)
+endif()

@@ -1,0 +1,49 @@
+#pragma once
+
+// What `contract` and `instrument` share: which conditions on the input dims are checked before the
+// model starts, and which obligations that leaves.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/guard/contract_file.h"
+#include "engine/verify/verifier.h"
+#include "solver/z3_backend.h"
+
+namespace shapeproof {
+
+// Verify, with the contract left as the operators gave it. kFailedPrecondition if the graph is
+// invalid. Nodes that share a name are renamed first, since findings go by names.
+absl::StatusOr<Analysis> VerifyUnshortened(Graph& graph, VerifyOptions options, Z3Backend& z3);
+
+struct EntryConditions {
+  // They hold only for inputs that the proof covers.
+  std::vector<Cond> conditions;
+  // The unproved obligations that they do not imply, in the order of the walk.
+  std::vector<const Decided*> left;
+};
+
+// Shortens the contract of an analysis from VerifyUnshortened. Each original condition that Z3 does
+// not confirm to follow from the short ones stays. Only conditions that are `usable` are taken.
+EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
+                                      const std::function<bool(const Cond&)>& usable);
+
+// What the user's ranges and assumptions, and names such as `past + seq`, demand of the dims. They
+// are text, since a formula holds only inside the default ranges.
+std::vector<std::string> DomainConditions(const Domain& domain);
+
+// Neither a sequence nor an optional.
+inline bool IsPlainTensor(const TensorInfo& value) { return !value.length && !value.has_value; }
+
+// Whether the nodes after this one were walked once for each of its branches. Their obligations
+// then hold only under a branch's condition.
+bool SplitsTheWalk(const Node& node, const Analysis& analysis);
+
+// An obligation in the words of reports.
+ContractFile::Unchecked Describe(const Decided& decided);
+// The findings that are not proved and have no formula, such as an operator with no rule.
+std::vector<const Finding*> FindingsWithoutFormula(const Analysis& analysis);
+
+}  // namespace shapeproof

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/instrument/formula_writer.h"
+#include "engine/instrument/guard_model.h"
+#include "engine/instrument/instrument.h"
+#include "engine/instrument/node_checks.h"
+
+namespace shapeproof {
+
+// What the guards of all of a model's graphs share.
+struct GuardContext {
+  const Graph& graph;
+  const Analysis& analysis;
+  const Readings& readings;
+  OnFailure on_failure;
+  GuardModel& model;
+  Instrumented& result;
+};
+
+// Builds the node list of one graph: its guards, in order, and the model's own nodes between them.
+//
+// A guard reshapes the constant [1] to the shape [1 + the count of violations], which fails unless
+// that is 0. Each guard's count is added to the output of the one before, so they run in order. A
+// gate passes a value on unchanged, in a shape that is computed from the last guard's output. So
+// what reads a gate runs after the guards, and no optimiser can drop them as unused.
+class GuardChain {
+ public:
+  // For the main graph.
+  GuardChain(const GuardContext& context, std::vector<EditableNode>& nodes);
+  // For a body. `varying` is a value of one element there that is not a constant, or "".
+  GuardChain(const GuardChain& outer, std::vector<EditableNode>& nodes, std::string varying);
+
+  const GuardContext& context() const { return context_; }
+  FormulaWriter& formulas() { return formulas_; }
+  int guard_count() const { return static_cast<int>(counts_.size()); }
+
+  // A value's name, or that of its last gate.
+  const std::string& NameOf(ValueId id) const;
+  std::string ShapeOf(ValueId id);
+  // A bool for each element of an int64 tensor. An end may be "", but not both.
+  std::string Outside(const std::string& tensor, const std::string& low, const std::string& high);
+
+  // `count` is an int64 scalar.
+  void RequireNone(const std::string& name, const std::string& count);
+  void Require(const NodeCheck& check);
+
+  // Nodes that are added from now on read the value through a gate, whose name this gives.
+  // `readers` are those that may. Empty if no gate is needed or possible.
+  std::string Gate(ValueId id, absl::Span<const Node> readers);
+  // An int64 tensor that is there only after the guards.
+  std::string AfterGuards(const std::string& tensor);
+  void RewireReads(EditableNode& node) const { RenameReads(node, renamed_); }
+
+  // The violations that a body counted.
+  void AddInnerCount(const std::string& count) { inner_counts_.push_back(count); }
+  // `start`, plus all violations in this graph and its bodies.
+  std::string TotalCount(const std::string& start);
+
+ private:
+  std::string Read(const ExprNode* symbol);
+  std::string Ends(const Exprs& ends, Wide shift);
+  std::string CountViolations(const ElementCondition& condition, ValueId tensor);
+
+  const GuardContext& context_;
+  GuardModel& model_;
+  std::vector<EditableNode>& nodes_;
+  FormulaWriter formulas_;
+  std::string varying_;
+  std::string last_guard_;
+  std::string scalar_one_;  // The last guard's output as a scalar, once a gate has needed it.
+  std::vector<std::string> counts_;
+  std::vector<std::string> inner_counts_;
+  std::map<ValueId, std::string> gates_;
+  std::map<std::string, std::string> renamed_;
+  std::map<ValueId, std::string> shapes_;
+};
+
+}  // namespace shapeproof
