@@ -1,6 +1,7 @@
 """Checks the `onnx` package's node tests that have only numeric tensors, and prints the verdicts.
 
 They all run, so none may be refuted or invalid, and no inferred output may differ from the test's.
+With --run they are run instead, and must give the test's outputs within the test's tolerance.
 """
 
 import argparse
@@ -17,10 +18,13 @@ import numpy as np
 import onnx
 import onnx.numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx.backend.test.case.test_case import TestCase
 
 DEFAULT_PROGRAM = Path(__file__).resolve().parents[1] / "build" / "bin" / "shapeproof"
 DECIDED = ("proved", "guarded")
-TARGET = 0.98
+CHECK_TARGET, RUN_TARGET = 0.98, 0.95
+# The onnx package's own runner allows two units in the last place of bf16.
+BF16_RTOL = 2**-6
 
 
 def dtype_name(number: int) -> str:
@@ -44,6 +48,49 @@ def is_numeric(value: onnx.ValueInfoProto) -> bool:
     return value.type.tensor_type.elem_type not in (0, onnx.TensorProto.STRING)
 
 
+def fits_npz(tensor: onnx.TensorProto) -> bool:
+    return bool(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).isbuiltin == 1)
+
+
+def write_run(folder: Path, case: TestCase) -> None:
+    """An input of a dtype that NumPy lacks becomes a constant, and such an output is cast."""
+    assert case.model is not None and case.data_sets
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    graph = model.graph
+    inputs, outputs = case.data_sets[0]
+    feeds, expected = {}, {}
+    for value, data in zip(list(graph.input), inputs, strict=True):
+        tensor = as_tensor(data, value.name)
+        if fits_npz(tensor):
+            feeds[value.name] = onnx.numpy_helper.to_array(tensor)
+        else:
+            graph.initializer.append(tensor)
+            graph.input.remove(value)
+    rtol = case.rtol
+    for value, data in zip(graph.output, outputs, strict=True):
+        tensor = as_tensor(data, value.name)
+        array = onnx.numpy_helper.to_array(tensor)
+        if not fits_npz(tensor):
+            wide = onnx.TensorProto.FLOAT
+            graph.node.append(
+                onnx.helper.make_node("Cast", [value.name], [f"{value.name}_f32"], to=wide)
+            )
+            value.name, value.type.tensor_type.elem_type = graph.node[-1].output[0], wide
+            array = array.astype(np.float32)
+        if tensor.data_type == onnx.TensorProto.BFLOAT16:
+            rtol = max(rtol, BF16_RTOL)
+        expected[value.name] = array
+    onnx.save(model, folder / f"{case.name}.run.onnx")
+    np.savez(folder / f"{case.name}.in.npz", allow_pickle=False, **feeds)
+    np.savez(
+        folder / f"{case.name}.out.npz",
+        allow_pickle=False,
+        tolerances=[rtol, case.atol],
+        **expected,
+    )
+
+
 def write_cases(folder: Path) -> None:
     """Each test as it is, with its operands as constants, and the outputs that it expects."""
     with warnings.catch_warnings(action="ignore"):
@@ -53,6 +100,7 @@ def write_cases(folder: Path) -> None:
         graph = case.model.graph
         if not all(is_numeric(value) for value in [*graph.input, *graph.output]):
             continue
+        write_run(folder, case)
         inputs, outputs = case.data_sets[0]
         expected = {}
         for value, output in zip(graph.output, outputs, strict=True):
@@ -92,33 +140,65 @@ def judge(
     return report["verdict"], ""
 
 
+def judge_run(program: Path, case: Path, output: Path) -> tuple[str, str]:
+    """`pass`, `mismatch`, `refused` or `crash`, and the reason for it."""
+    files = ["--inputs", str(case.with_suffix(".in.npz")), "--output", str(output)]
+    command = [str(program), "run", str(case.with_suffix(".run.onnx")), *files]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode != 0:
+        return "refused" if result.returncode > 0 else "crash", result.stderr.strip()
+    with np.load(output) as actual, np.load(case.with_suffix(".out.npz")) as stored:
+        expected = dict(stored)
+        rtol, atol = expected.pop("tolerances")
+        for name, wanted in expected.items():
+            try:
+                if wanted.dtype.kind == "f":
+                    np.testing.assert_allclose(actual[name], wanted, rtol, atol, strict=True)
+                else:
+                    np.testing.assert_array_equal(actual[name], wanted, strict=True)
+            except AssertionError as error:
+                facts = [
+                    line for line in str(error).splitlines() if re.match("Mism|Max|.*mism", line)
+                ]
+                return "mismatch", f"{name}: {'; '.join(facts)}"
+    return "pass", ""
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=DEFAULT_PROGRAM)
     parser.add_argument("--cases", type=Path, help="a folder that keeps the models between runs")
     parser.add_argument("--constants", action="store_true", help="make the inputs constants")
+    parser.add_argument("--run", action="store_true", help="run the tests, and compare outputs")
     parser.add_argument("--only", default="", help="a pattern for the names of the tests")
     arguments = parser.parse_args()
 
+    good = ("pass",) if arguments.run else DECIDED
     counts: collections.Counter[str] = collections.Counter()
     with tempfile.TemporaryDirectory() as scratch:
         folder: Path = arguments.cases or Path(scratch)
         folder.mkdir(exist_ok=True)
-        if not any(folder.glob("*.json")):
+        if not any(folder.glob("*.run.onnx")):
             write_cases(folder)
         for case in sorted(folder.glob("*.json")):
             if not re.search(arguments.only, case.stem):
                 continue
-            model = case.with_suffix(".constants.onnx" if arguments.constants else ".onnx")
-            verdict, reason = judge(arguments.program, model, json.loads(case.read_text()))
+            if arguments.run:
+                verdict, reason = judge_run(arguments.program, case, Path(scratch) / "result.npz")
+            else:
+                model = case.with_suffix(".constants.onnx" if arguments.constants else ".onnx")
+                verdict, reason = judge(arguments.program, model, json.loads(case.read_text()))
             counts[verdict] += 1
-            if verdict not in DECIDED:
+            if verdict not in good:
                 print(f"{verdict:9}{case.stem}: {reason}", flush=True)
 
-    share = sum(counts[verdict] for verdict in DECIDED) / max(counts.total(), 1)
+    share = sum(counts[verdict] for verdict in good) / max(counts.total(), 1)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+    if arguments.run:
+        print(f"{share:.1%} of {counts.total()} tests pass: {tally}")
+        return 0 if share >= RUN_TARGET and "crash" not in counts else 1
     print(f"{share:.1%} of {counts.total()} tests are proved or guarded: {tally}")
-    return 0 if share >= TARGET and set(counts) <= {*DECIDED, "unknown"} else 1
+    return 0 if share >= CHECK_TARGET and set(counts) <= {*DECIDED, "unknown"} else 1
 
 
 if __name__ == "__main__":

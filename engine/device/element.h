@@ -34,14 +34,19 @@ SP_HOST_DEVICE SP_OUT_OF_LINE inline double LoadNarrow(DType dtype, const void* 
   return Decode(format, LoadCode(format.bits, data, i));
 }
 
-// An integer of under 8 bits keeps the lowest bits of `whole`. See also StoreCode.
+// An integer of under 8 bits keeps the lowest bits of `whole`. If that came from a float and does
+// not fit, it becomes 0, as in the onnx package. See also StoreCode.
 SP_HOST_DEVICE SP_OUT_OF_LINE inline void StoreNarrow(DType dtype, void* data, int64_t i,
-                                                      double real, int64_t whole,
+                                                      double real, int64_t whole, bool from_float,
                                                       const NarrowRounding& rounding) {
   const NarrowFormat format = FormatOf(dtype);
-  const bool integer = format.kind >= NarrowFormat::kSigned;
-  StoreCode(format.bits, data, i,
-            integer ? static_cast<uint32_t>(whole) : EncodeFloat(format, real, rounding));
+  auto code = static_cast<uint32_t>(whole & ((1 << format.bits) - 1));
+  if (format.kind < NarrowFormat::kSigned) {
+    code = EncodeFloat(format, real, rounding);
+  } else if (from_float && Decode(format, code) != std::trunc(real)) {
+    code = 0;
+  }
+  StoreCode(format.bits, data, i, code);
 }
 
 template <typename T>
@@ -112,7 +117,8 @@ SP_HOST_DEVICE void StoreAs(DType dtype, void* data, int64_t i, T value,
       static_cast<double*>(data)[i] = Convert<double>(value);
       break;
     default:
-      StoreNarrow(dtype, data, i, Convert<double>(value), Convert<int64_t>(value), rounding);
+      StoreNarrow(dtype, data, i, Convert<double>(value), Convert<int64_t>(value),
+                  std::is_floating_point_v<T>, rounding);
   }
 }
 

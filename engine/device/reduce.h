@@ -83,9 +83,13 @@ struct SoftmaxBody {
     const int64_t size = grouping.members.count;
     T peak = Least<T>();
     for (int64_t i = 0; i < size; ++i) peak = MaxOrNan(peak, x[grouping.Member(i)]);
-    double sum = 0;
-    for (int64_t i = 0; i < size; ++i) sum += std::exp(x[grouping.Member(i)] - peak);
-    const auto norm = static_cast<T>(logarithm ? std::log(sum) : sum);
+    // The peaks' terms are kept apart, or a small sum of the rest would be lost beside them.
+    double peaks = 0, rest = 0;
+    for (int64_t i = 0; i < size; ++i) {
+      const T below = x[grouping.Member(i)] - peak;
+      (below == 0 ? peaks : rest) += std::exp(below);
+    }
+    const auto norm = static_cast<T>(logarithm ? std::log1p(peaks - 1 + rest) : peaks + rest);
     for (int64_t i = 0; i < size; ++i) {
       const int64_t at = grouping.Member(i);
       y[at] = logarithm ? x[at] - peak - norm : std::exp(x[at] - peak) / norm;

@@ -29,7 +29,8 @@ DType Wider(DType dtype, Widening widening, const KernelRequest& request) {
     return widening == Widening::kMixedFloats || dtype == DType::kF64 ? DType::kF64 : DType::kF32;
   }
   // A bool beside other data is a condition or a mask.
-  if (dtype == DType::kBool) return InputDType(request, 0) == dtype ? DType::kU8 : dtype;
+  if (dtype == DType::kBool && InputDType(request, 0) != dtype) return dtype;
+  if (dtype == DType::kBool) return widening == Widening::kRareTypes ? DType::kU8 : DType::kI32;
   if (dtype == DType::kU32) return DType::kI64;
   const bool byte = BitWidth(dtype) == 8;
   if (!IsInteger(dtype) || BitWidth(dtype) >= 32) return dtype;

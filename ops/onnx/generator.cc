@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "base/status_macros.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/parameters.h"
 #include "ops/onnx/single_value.h"
 #include "ops/shapes/contents.h"
 #include "ops/shapes/exact_float.h"
@@ -24,10 +26,9 @@ Expr ConstantStepCount(double from, double to, double step, DType dtype) {
 
 absl::StatusOr<Expr> FloatStepCount(const TensorInfo& start, const TensorInfo& limit,
                                     const TensorInfo& delta) {
-  const auto first = StoredFloats(start), last = StoredFloats(limit), gap = StoredFloats(delta);
-  if (first && last && gap) {
-    return ConstantStepCount(first->front(), last->front(), gap->front(), start.dtype);
-  }
+  const auto first = OnlyFloat(start), last = OnlyFloat(limit), gap = OnlyFloat(delta);
+  if (first.ok() && last.ok() && gap.ok())
+    return ConstantStepCount(*first, *last, *gap, start.dtype);
   const auto from = FloatsOf(start), to = FloatsOf(limit), step = FloatsOf(delta);
   if (!from || !to || !step) return NotKnownYet("the value of a float operand");
   const int precision = PrecisionOf(DType::kF64);
@@ -106,8 +107,11 @@ void Range(Rule& rule, int opset) {
 // A float is rounded towards 0.
 absl::StatusOr<Expr> WholeValue(const TensorInfo& scalar) {
   const std::optional<std::vector<ExactFloat>> floats = FloatsOf(scalar);
-  if (!floats) return NotKnownYet("the value of a float operand");
-  return Truncated(floats->front());
+  if (floats) return Truncated(floats->front());
+  SP_ASSIGN_OR_RETURN(const double value, OnlyFloat(scalar));
+  // NaN and what is too large to be a size count as 0.
+  return Expr(std::fabs(value) <= static_cast<double>(kMaxElements) ? static_cast<int64_t>(value)
+                                                                    : 0);
 }
 
 void OneHot(Rule& rule, int opset) {

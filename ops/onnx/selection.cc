@@ -123,12 +123,17 @@ void Compress(Rule& rule, int opset) {
   const Term input = Input(0, "input"), condition = Input(1, "condition");
   const Term output = Output(0, "output"), axis = Attr(kInt, "axis");
   const Term length = LengthAlong(input, axis);
+  // Flags beyond the axis are not looked at, and they may be the ones that are set.
+  const Term counts = Call("nonzero_counts", NonZeroCounts, condition);
+  const Term unread = Call("max", Max, condition.dim(0) - length, 0);
+  const Term kept =
+      DataSize("count", Call("max", Max, counts[0] - unread, 0), Least(counts[1], length));
   rule.Takes({input, condition})
       .Require("type", IsType(input, AnyType(9) | kBF16.If(opset >= 28)))
       .Require("condition", IsList(condition, kBool))
       .Require("rank", input.rank() >= 1)
       .Require("axis", If(axis.present(), IsAxis(axis, input.rank())))
-      .Gives(output, input.dtype(), WithLength(input, axis, Least(CountNonZero(condition), length)))
+      .Gives(output, input.dtype(), WithLength(input, axis, kept))
       .Guarantee("contents", HoldsSomeOf(output, input))
       .Param("axes", ChosenAxes(input, axis));
 }

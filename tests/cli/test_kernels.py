@@ -1,4 +1,4 @@
-"""Holds the kernels' results to ONNX Runtime's, on sizes that leave vectors and tiles partly full."""
+"""Holds the kernels' results to ONNX Runtime's, on sizes that leave vectors partly full."""
 
 import itertools
 
@@ -44,7 +44,8 @@ def group_query(queries, last_keys, total, attributes):
     batch = len(last_keys)
     inputs = (
         f"float[{batch}, {queries}, 64] q, float[{batch}, {queries}, 32] k, float[9, 8] c,"
-        f" float[{batch}, {queries}, 32] v, float[{batch}, 2, {total - queries}, 16] p, float[9, 8] s"
+        f" float[{batch}, {queries}, 32] v, float[{batch}, 2, {total - queries}, 16] p,"
+        " float[9, 8] s"
     )
     body = f"n = Constant<value = int32[{batch}] {{{str(last_keys)[1:-1]}}}>()"
     body += f" t = Constant<value = int32 {{{total}}}>()\n"
@@ -98,6 +99,7 @@ CASES = {
     "selections": (
         IMAGE + ", bool[6] c",
         "r = Round(x) y = NonZero(r) y2 = Compress<axis = 2>(x, c) y3 = Compress(x, c)\n"
+        "d = Constant<value = bool[3] {1, 0, 1}>() y4 = Compress<axis = 0>(x, d)\n"
         + each("Unique<sorted = {}>(r)", "01", outputs=4),
     ),
     "suppression": (
@@ -122,7 +124,8 @@ CASES = {
         ),
     ),
     "early_resize": (
-        IMAGE, floats("s", 1, 1, 1.7, 0.6) + each('Resize<mode = "{}">(x, s)', ["nearest", "linear"]),
+        IMAGE,
+        floats("s", 1, 1, 1.7, 0.6) + each('Resize<mode = "{}">(x, s)', ["nearest", "linear"]),
         10,
     ),
     "grid_sample": (

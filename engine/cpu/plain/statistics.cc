@@ -106,6 +106,15 @@ absl::Status Lrn(const PlainCall& c) {
   return absl::OkStatus();
 }
 
+// The peak of a line, and the logarithm of the sum of its exponentials once that is taken away.
+std::pair<double, double> SoftmaxNorm(const Reals& x, int64_t begin, int64_t end, int64_t step) {
+  int64_t top = begin;
+  for (int64_t at = begin; at < end; at += step) top = x[at] > x[top] ? at : top;
+  double rest = 0;
+  for (int64_t at = begin; at < end; at += step) rest += at != top ? std::exp(x[at] - x[top]) : 0;
+  return {begin < end ? x[top] : 0, std::log1p(rest)};
+}
+
 // The scores are logarithms of probabilities, once `Softmax` has made them so.
 template <bool Softmax>
 absl::Status Loss(const PlainCall& c) {
@@ -116,12 +125,9 @@ absl::Status Loss(const PlainCall& c) {
   double total = 0, total_weight = 0;
   for (int64_t line = 0; line < classes.lines(); ++line) {
     const int64_t start = classes.Start(line), end = start + classes.length * classes.inner;
-    double peak = Softmax ? -HUGE_VAL : 0, sum = Softmax ? 0 : 1;
-    for (int64_t at = start; Softmax && at < end; at += classes.inner)
-      peak = std::max(peak, scores[at]);
-    for (int64_t at = start; Softmax && at < end; at += classes.inner)
-      sum += std::exp(scores[at] - peak);
-    const auto logarithm = [&, norm = std::log(sum)](int64_t at) {
+    const auto [peak, norm] =
+        Softmax ? SoftmaxNorm(scores, start, end, classes.inner) : std::pair(0.0, 0.0);
+    const auto logarithm = [&scores, peak = peak, norm = norm](int64_t at) {
       return scores[at] - peak - norm;
     };
     for (int64_t at = start; logarithms && at < end; at += classes.inner)
