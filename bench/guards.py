@@ -63,7 +63,7 @@ def optimized_ops(model: Path, scratch: Path) -> Counter[tuple[bool, str]]:
 
 
 def time_pair(plain: Path, guarded: Path, tokens: int, runs: int) -> tuple[float, float]:
-    """Median seconds of the plain model, and the median ratio of runs that are side by side."""
+    """Median CPU seconds of the plain model, and the median ratio of runs that are side by side."""
     feeds = {
         "input_ids": np.random.default_rng(0).integers(0, 30000, (1, tokens), dtype=np.int64),
         "attention_mask": np.ones((1, tokens), np.int64),
@@ -74,9 +74,9 @@ def time_pair(plain: Path, guarded: Path, tokens: int, runs: int) -> tuple[float
     seconds: tuple[list[float], list[float]] = ([], [])
     for _ in range(runs):
         for session, times in zip(sessions, seconds, strict=True):
-            start = time.perf_counter()
+            start = time.thread_time()
             session.run(None, feeds)
-            times.append(time.perf_counter() - start)
+            times.append(time.thread_time() - start)
     ratios = (after / before for before, after in zip(*seconds, strict=True))
     return statistics.median(seconds[0]), statistics.median(ratios)
 

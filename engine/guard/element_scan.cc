@@ -9,7 +9,8 @@ using Axis = StridedElements::Axis;
 
 // The same elements in the order of their addresses, without those that a zero stride repeats.
 StridedElements InMemoryOrder(StridedElements elements) {
-  StridedElements ordered = {elements.data, elements.bytes};
+  StridedElements ordered;
+  ordered.data = elements.data;
   Axis* const end = elements.axes + elements.rank;
   for (Axis* axis = elements.axes; axis != end; ++axis) {
     if (axis->stride >= 0) continue;
@@ -40,6 +41,9 @@ bool AnyViolation(const ElementScan& scan, const Arc& arc, const char* data, con
 
 bool SurelyPasses(const ElementScan& scan) {
   const Axis& inner = scan.elements.axes[scan.elements.rank - 1];
+  if (scan.elements.rank == 1 && scan.period == 1 && inner.stride > 0) {
+    return !AnyViolation(scan, scan.allowed[0], scan.elements.data, &inner, &inner);
+  }
   if (inner.size % scan.period != 0) return false;
   for (int k = 0; k < scan.period; ++k) {
     StridedElements column = scan.elements;

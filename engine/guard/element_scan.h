@@ -20,6 +20,9 @@ struct StridedElements {
     int64_t stride;  // In bytes.
   };
 
+  // One element. Clearing the unused axes would take longer than scanning a sentence's tokens.
+  StridedElements() { axes[0] = {1, 0}; }
+
   // The element at a row-major position.
   SP_HOST_DEVICE const char* At(int64_t position) const {
     int64_t offset = 0;
@@ -45,15 +48,15 @@ struct StridedElements {
   int bytes = 1;  // Of one element.
   int64_t count = 1;
   int rank = 1;
-  Axis axes[kMaxRank] = {{1, 0}};
+  Axis axes[kMaxRank];
 };
 
 // The integers from `start` to `start + span`, counted on round the end of their width. In this
 // form, signed or unsigned and inside or outside a range are all one comparison.
 struct Arc {
-  uint64_t start = 0;
-  uint64_t span = 0;
-  bool empty = true;
+  uint64_t start;
+  uint64_t span;
+  bool empty;
 };
 
 struct ElementScan {
@@ -96,7 +99,7 @@ struct ElementScan {
   double high = 0;
   // For integers: position p is held to allowed[p % period].
   int period = 1;
-  Arc allowed[kMaxRank] = {};
+  Arc allowed[kMaxRank];
 };
 
 // As FirstViolation(0, 1), but at the speed of memory when there is none.

@@ -45,8 +45,8 @@ DType DTypeOf(const DLDataType& type) {
   // By the logarithm of the bits.
   const auto among = [&](std::initializer_list<DType> dtypes, int least_bits) {
     const size_t place = std::countr_zero(type.bits) - std::countr_zero<unsigned>(least_bits);
-    return std::has_single_bit(type.bits) && place < dtypes.size() ? dtypes.begin()[place]
-                                                                   : kUnknown;
+    return (type.bits & (type.bits - 1)) == 0 && place < dtypes.size() ? dtypes.begin()[place]
+                                                                       : kUnknown;
   };
   switch (type.code) {
     case kDLInt:
@@ -71,38 +71,28 @@ DType DTypeOf(const DLDataType& type) {
   }
 }
 
-absl::Status CheckDescriptor(const DLTensor& tensor) {
-  if (tensor.ndim < 0 || tensor.ndim > kMaxRank) return Malformed("its ndim is ", tensor.ndim);
-  if (tensor.ndim > 0 && tensor.shape == nullptr) return Malformed("its shape is null");
-  for (int axis = 0; axis < tensor.ndim; ++axis) {
-    if (tensor.shape[axis] < 0) return Malformed("axis ", axis, " is ", tensor.shape[axis]);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<FedElements> FedElements::Of(const DLTensor& tensor, DeviceReader* device,
-                                            const std::optional<ContractFile::Slice>& slice) {
-  FedElements fed;
-  fed.tensor_ = &tensor;
-  fed.dtype_ = DTypeOf(tensor.dtype);
-  fed.slice_ = slice;
+absl::Status FedElements::Open(const DLTensor& tensor, DeviceReader* device,
+                               const std::optional<ContractFile::Slice>& slice) {
+  tensor_ = &tensor;
+  dtype_ = DTypeOf(tensor.dtype);
+  slice_ = slice;
   const absl::Span<const int64_t> shape(tensor.shape, tensor.ndim);
-  SP_RETURN_IF_ERROR(ByteSize(fed.dtype_, shape).status());
-  StridedElements& elements = fed.elements_;
+  SP_RETURN_IF_ERROR(ByteSize(dtype_, shape).status());
+  StridedElements& elements = scan_.elements;
   int64_t dense_stride = ElementCount(shape);
   if (dense_stride == 0 || (slice && slice->index >= shape[slice->axis])) {
     elements.count = 0;
-    return fed;
+    return absl::OkStatus();
   }
   if (!IsOnHost(tensor)) {
     if (device == nullptr || !device->Reaches(tensor.device)) {
       return Malformed("its contents must be checked, but this call cannot read DLPack device ",
                        static_cast<int>(tensor.device.device_type), ":", tensor.device.device_id);
     }
-    fed.device_ = device;
+    device_ = device;
   }
   if (tensor.data == nullptr) return Malformed("its data is null");
-  elements.bytes = BitWidth(fed.dtype_) / 8;
+  elements.bytes = BitWidth(dtype_) / 8;
   elements.data = static_cast<const char*>(tensor.data) + tensor.byte_offset;
   if (reinterpret_cast<uintptr_t>(elements.data) % std::min(elements.bytes, 8) != 0) {
     return Malformed("its data is not aligned for its dtype");
@@ -117,33 +107,37 @@ absl::StatusOr<FedElements> FedElements::Of(const DLTensor& tensor, DeviceReader
       elements.Append({shape[axis], stride * elements.bytes});
     }
   }
-  return fed;
+  return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<int64_t>> FedElements::FindInteger(absl::Span<const Interval> ranges,
-                                                                bool outside) const {
-  ElementScan scan = {.elements = elements_, .period = static_cast<int>(ranges.size())};
-  for (int i = 0; i < scan.period; ++i) scan.allowed[i] = AllowedArc(dtype_, ranges[i], outside);
-  return Find(scan);
+void FedElements::AllowIntegers(int column, const Interval& range, bool outside) {
+  scan_.allowed[column] = AllowedArc(dtype_, range, outside);
+  scan_.period = column + 1;
 }
 
-absl::StatusOr<std::optional<int64_t>> FedElements::FindFloat(double low, double high) const {
-  return Find({.elements = elements_, .is_float = true, .low = low, .high = high});
+void FedElements::AllowFloats(double low, double high) {
+  scan_.is_float = true;
+  scan_.low = low;
+  scan_.high = high;
 }
 
-absl::StatusOr<std::optional<int64_t>> FedElements::Find(const ElementScan& scan) const {
-  SP_ASSIGN_OR_RETURN(const int64_t position, device_ != nullptr ? device_->FirstViolation(scan)
-                                                                 : FirstViolationOnHost(scan));
-  return position < elements_.count ? std::optional(position) : std::nullopt;
+absl::StatusOr<std::optional<int64_t>> FedElements::FindViolation() const {
+  int64_t position = 0;
+  if (device_ != nullptr) {
+    SP_ASSIGN_OR_RETURN(position, device_->FirstViolation(scan_));
+  } else {
+    position = FirstViolationOnHost(scan_);
+  }
+  return position < elements().count ? std::optional(position) : std::nullopt;
 }
 
 absl::StatusOr<uint64_t> FedElements::BitsAt(int64_t position) const {
   static_assert(std::endian::native == std::endian::little);
   uint64_t bits = 0;
   if (device_ != nullptr) {
-    SP_RETURN_IF_ERROR(device_->Download(elements_.At(position), &bits, elements_.bytes));
+    SP_RETURN_IF_ERROR(device_->Download(elements().At(position), &bits, elements().bytes));
   } else {
-    std::memcpy(&bits, elements_.At(position), elements_.bytes);
+    std::memcpy(&bits, elements().At(position), elements().bytes);
   }
   return bits;
 }

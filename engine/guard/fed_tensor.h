@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 #include "engine/guard/contract_file.h"
 #include "engine/guard/element_scan.h"
 #include "solver/wide.h"
@@ -17,8 +16,15 @@ namespace shapeproof {
 // kUnknown for a type that ONNX does not have. Opaque handles are strings.
 DType DTypeOf(const DLDataType& type);
 
-// An error if the tensor's own fields make no sense.
-absl::Status CheckDescriptor(const DLTensor& tensor);
+// Null unless the tensor's own fields make no sense.
+inline const char* DescriptorFault(const DLTensor& tensor) {
+  if (tensor.ndim < 0 || tensor.ndim > kMaxRank) return "its ndim is out of range";
+  if (tensor.ndim > 0 && tensor.shape == nullptr) return "its shape is null";
+  for (int axis = 0; axis < tensor.ndim; ++axis) {
+    if (tensor.shape[axis] < 0) return "it has a negative dim";
+  }
+  return nullptr;
+}
 
 inline bool IsOnHost(const DLTensor& tensor) {
   const DLDeviceType type = tensor.device.device_type;
@@ -41,16 +47,17 @@ class DeviceReader {
 class FedElements {
  public:
   // For a dtype of whole bytes. `device` may be null. A slice past the axis's end has no elements.
-  static absl::StatusOr<FedElements> Of(const DLTensor& tensor, DeviceReader* device,
-                                        const std::optional<ContractFile::Slice>& slice = {});
+  absl::Status Open(const DLTensor& tensor, DeviceReader* device,
+                    const std::optional<ContractFile::Slice>& slice = {});
 
-  const StridedElements& elements() const { return elements_; }
+  const StridedElements& elements() const { return scan_.elements; }
 
-  // The row-major position of the first that is not allowed. Position p is held to
-  // ranges[p % ranges.size()].
-  absl::StatusOr<std::optional<int64_t>> FindInteger(absl::Span<const Interval> ranges,
-                                                     bool outside) const;
-  absl::StatusOr<std::optional<int64_t>> FindFloat(double low, double high) const;
+  // Sets the range of column `column`, where the last one set ends the period: position p is held
+  // to the range of column p % period.
+  void AllowIntegers(int column, const Interval& range, bool outside);
+  void AllowFloats(double low, double high);
+  // The row-major position of the first element that is not allowed.
+  absl::StatusOr<std::optional<int64_t>> FindViolation() const;
 
   absl::StatusOr<Wide> IntegerAt(int64_t position) const;
   absl::StatusOr<std::string> TextAt(int64_t position) const;
@@ -58,14 +65,13 @@ class FedElements {
   Shape Coordinates(int64_t position) const;
 
  private:
-  absl::StatusOr<std::optional<int64_t>> Find(const ElementScan& scan) const;
   absl::StatusOr<uint64_t> BitsAt(int64_t position) const;
 
   const DLTensor* tensor_ = nullptr;
   DType dtype_ = DType::kUnknown;
   DeviceReader* device_ = nullptr;  // Null for host memory.
   std::optional<ContractFile::Slice> slice_;
-  StridedElements elements_;
+  ElementScan scan_;
 };
 
 // "every element of input_ids must lie in -30522..30521"

@@ -11,16 +11,27 @@ namespace shapeproof {
 namespace {
 
 absl::Status AtInput(const std::string& name, const absl::Status& status) {
-  return status.ok() ? status : Within("input '" + name + "'", status);
+  return Within("input '" + name + "'", status);
+}
+
+// Stands for a value that outgrew 126 bits or could not be read. An optional would not fit in
+// registers, and takes several times as long.
+constexpr Wide kNone = kInfinity;
+
+Wide OrNone(Wide value) { return value > -kInfinity && value < kInfinity ? value : kNone; }
+
+Wide Times(Wide a, Wide b) {
+  return FitsInt64(a) && FitsInt64(b) ? OrNone(a * b) : CheckedMul(a, b).value_or(kNone);
 }
 
 // One step of a node's fold over its operands.
-std::optional<Wide> Combine(const ExprNode& node, Wide so_far, size_t operand, Wide next) {
+Wide Combine(const ExprNode& node, Wide so_far, size_t operand, Wide next) {
   switch (node.kind) {
     case ExprKind::kSum:
-      return CheckedAdd(so_far, CheckedMul(next, node.coefficients[operand]));
+      next = Times(next, node.coefficients[operand]);
+      return next == kNone ? kNone : OrNone(so_far + next);
     case ExprKind::kProduct:
-      return CheckedMul(so_far, next);
+      return Times(so_far, next);
     case ExprKind::kDiv:
       return FloorDiv(so_far, next);
     case ExprKind::kMod:
@@ -48,8 +59,8 @@ absl::Status InputCheck::CheckShapes() {
                      " were given");
   }
   for (size_t input = 0; input < inputs_.size(); ++input) {
-    if (const absl::Status status = CheckDescriptor(inputs_[input]); !status.ok()) {
-      return AtInput(NameOf(input), status);
+    if (const char* fault = DescriptorFault(inputs_[input])) {
+      return AtInput(NameOf(input), Malformed(fault));
     }
     typed_ &= CheckType(input);
   }
@@ -87,34 +98,37 @@ bool InputCheck::CheckType(size_t input) {
 
 void InputCheck::CheckAxes(size_t input) {
   for (int axis = 0; axis < inputs_[input].ndim; ++axis) {
-    const auto& [fixed, first, covered] = contract_.axes[input][axis];
+    const auto& [fixed, first, low, high] = contract_.axes[input][axis];
     const int64_t size = inputs_[input].shape[axis];
     const int64_t wanted = fixed >= 0 ? fixed : inputs_[first.input].shape[first.place];
-    covered_ &= covered.Contains(size);
-    if (size == wanted) continue;
-    std::string condition = absl::StrCat("axis ", axis, " of ", NameOf(input), " must be ", wanted);
-    if (fixed < 0) {
-      absl::StrAppend(&condition, ", as ",
-                      std::get<std::string>(contract_.file.inputs[input].shape[axis]), " is in ",
-                      NameOf(first.input));
-    }
-    Break(condition, input, {axis}, absl::StrCat(size), absl::StrCat("it is ", size));
+    if (size < low || size > high) covered_ = false;
+    if (size != wanted) BreakAxis(input, axis, wanted);
   }
+}
+
+void InputCheck::BreakAxis(size_t input, int axis, int64_t wanted) {
+  const int64_t size = inputs_[input].shape[axis];
+  std::string condition = absl::StrCat("axis ", axis, " of ", NameOf(input), " must be ", wanted);
+  if (const auto* dim = std::get_if<std::string>(&contract_.file.inputs[input].shape[axis])) {
+    absl::StrAppend(&condition, ", as ", *dim, " is in ",
+                    NameOf(contract_.axes[input][axis].first.input));
+  }
+  Break(condition, input, {axis}, absl::StrCat(size), absl::StrCat("it is ", size));
 }
 
 void InputCheck::CheckAll(const std::vector<LoadedContract::Condition>& conditions) {
   for (const auto& [text, condition, symbols] : conditions) {
-    const std::optional<Wide> holds = Value(condition.expr());
+    const Wide holds = Value(condition.expr());
     if (holds == 1) continue;
     const auto value_text = [&](const ExprNode* symbol) {
-      const std::optional<Wide> value = Value(Expr(symbol));
-      return value ? ToString(*value) : "missing";
+      const Wide value = Value(Expr(symbol));
+      return value != kNone ? ToString(value) : "missing";
     };
     if (symbols.empty()) {
       Break(text + " must hold", inputs_.size(), {}, "", "it never does");
       continue;
     }
-    std::string detail = holds ? "" : "it cannot be worked out where ";
+    std::string detail = holds != kNone ? "" : "it cannot be worked out where ";
     for (const ExprNode* symbol : symbols) {
       absl::StrAppend(&detail, symbol == symbols[0] ? "" : ", ", symbol->name, " = ",
                       value_text(symbol));
@@ -124,8 +138,9 @@ void InputCheck::CheckAll(const std::vector<LoadedContract::Condition>& conditio
     if (!is_element) {
       absl::StrAppend(&detail, " (", symbols[0]->name, " is axis ", place, " of ", NameOf(input),
                       ")");
-    } else if (Value(Expr(symbols[0]))) {
-      position = FedElements::Of(inputs_[input], device_)->Coordinates(place);
+    } else if (FedElements fed;
+               Value(Expr(symbols[0])) != kNone && fed.Open(inputs_[input], device_).ok()) {
+      position = fed.Coordinates(place);
     }
     Break(text + " must hold", input, position, value_text(symbols[0]), detail);
   }
@@ -136,7 +151,8 @@ absl::Status InputCheck::CheckContents() {
   for (size_t i = 0; i < contract_.ranges.size(); ++i) {
     const ContractFile::Range& written = contract_.file.ranges[i];
     if (!covered_ && !written.always) continue;
-    SP_RETURN_IF_ERROR(AtInput(written.input, CheckRange(contract_.ranges[i], written)));
+    const absl::Status status = CheckRange(contract_.ranges[i], written);
+    if (!status.ok()) return AtInput(written.input, status);
   }
   if (covered_) CheckAll(contract_.element_conditions);
   return read_error_;
@@ -144,34 +160,34 @@ absl::Status InputCheck::CheckContents() {
 
 absl::Status InputCheck::CheckRange(const LoadedContract::Range& range,
                                     const ContractFile::Range& written) {
-  SP_ASSIGN_OR_RETURN(const FedElements fed,
-                      FedElements::Of(inputs_[range.input], device_, written.slice));
-  const size_t period = range.low.size();
-  Interval ends[kMaxRank];
-  for (size_t i = 0; i < period; ++i) {
-    const std::optional<Wide> low = Value(range.low[i]);
-    const std::optional<Wide> high = Value(range.high[i]);
-    SP_RETURN_IF_ERROR(read_error_);
-    if (!low || !high) return Malformed("the ends of its range cannot be worked out");
-    ends[i] = {*low, *high};
+  FedElements fed;
+  SP_RETURN_IF_ERROR(fed.Open(inputs_[range.input], device_, written.slice));
+  const int period = static_cast<int>(range.low.size());
+  if (period == 0) fed.AllowFloats(range.float_low, range.float_high);
+  for (int i = 0; i < period; ++i) {
+    const Wide low = Value(range.low[i]);
+    const Wide high = Value(range.high[i]);
+    if (low == kNone || high == kNone) {
+      return read_error_.ok() ? Malformed("the ends of its range cannot be worked out")
+                              : read_error_;
+    }
+    fed.AllowIntegers(i, {low, high}, written.outside);
   }
-  SP_ASSIGN_OR_RETURN(const std::optional<int64_t> position,
-                      period == 0 ? fed.FindFloat(range.float_low, range.float_high)
-                                  : fed.FindInteger({ends, period}, written.outside));
+  SP_ASSIGN_OR_RETURN(const std::optional<int64_t> position, fed.FindViolation());
   if (!position) return absl::OkStatus();
 
   const size_t column = period > 1 ? *position % period : 0;
-  const auto end_text = [&](const std::vector<std::string>& texts, Wide value) {
-    return texts.empty() ? "" : period == 0 ? texts[0] : ToString(value);
+  const auto end_text = [&](const std::vector<std::string>& texts, const std::vector<Expr>& ends) {
+    return texts.empty() ? "" : period == 0 ? texts[0] : ToString(Value(ends[column]));
   };
   std::string subject = written.input;
   if (const auto& slice = written.slice) {
     absl::StrAppend(&subject, " at index ", slice->index, " of axis ", slice->axis);
   }
-  const std::string condition = RangeRequirement(
-      period > 1 ? absl::StrCat("column ", column, " of ", subject) : subject,
-      end_text(written.low, ends[column].low) + ".." + end_text(written.high, ends[column].high),
-      written.outside);
+  const std::string condition =
+      RangeRequirement(period > 1 ? absl::StrCat("column ", column, " of ", subject) : subject,
+                       end_text(written.low, range.low) + ".." + end_text(written.high, range.high),
+                       written.outside);
   SP_ASSIGN_OR_RETURN(const std::string actual, fed.TextAt(*position));
   const Shape coordinates = fed.Coordinates(*position);
   Break(condition, range.input, coordinates, actual,
@@ -185,50 +201,52 @@ absl::Status InputCheck::WriteOutputShape(size_t output, int64_t* shape) {
   if (!broken_.empty()) return absl::OkStatus();
   for (const Expr& formula : contract_.output_shapes[output]) {
     if (shape == nullptr) return Malformed("the place for the shape is null");
-    const std::optional<Wide> size = covered_ ? Value(formula) : -1;
-    if (!size || !FitsInt64(*size)) return Malformed("a size of output ", output, " is too large");
-    *shape++ = static_cast<int64_t>(*size);
+    const Wide size = covered_ ? Value(formula) : -1;
+    if (!FitsInt64(size)) return Malformed("a size of output ", output, " is too large");
+    *shape++ = static_cast<int64_t>(size);
   }
   return absl::OkStatus();
 }
 
-std::optional<Wide> InputCheck::ValueOf(const LoadedContract::Source& source) {
-  const DLTensor& tensor = inputs_[source.input];
-  if (!source.is_element) return tensor.shape[source.place];
-  const absl::StatusOr<FedElements> fed = FedElements::Of(tensor, device_);
-  if (fed.ok() && source.place >= fed->elements().count) return std::nullopt;
-  const absl::StatusOr<Wide> value = fed.ok() ? fed->IntegerAt(source.place) : fed.status();
+Wide InputCheck::ElementAt(const LoadedContract::Source& source) {
+  FedElements fed;
+  const absl::Status opened = fed.Open(inputs_[source.input], device_);
+  if (opened.ok() && source.place >= fed.elements().count) return kNone;
+  const absl::StatusOr<Wide> value = opened.ok() ? fed.IntegerAt(source.place) : opened;
   if (value.ok()) return *value;
   read_error_.Update(AtInput(NameOf(source.input), value.status()));
-  return std::nullopt;
+  return kNone;
 }
 
-std::optional<Wide> InputCheck::Value(const Expr& expr) {
+Wide InputCheck::Value(const Expr& expr) {
   const ExprNode* node = expr.node();
-  if (node == nullptr) return expr.constant();
-  if (node->kind == ExprKind::kSymbol) return ValueOf(contract_.sources[node->id]);
+  if (node == nullptr) return *expr.constant();
+  if (node->kind == ExprKind::kSymbol) {
+    const LoadedContract::Source& source = contract_.sources[node->id];
+    return source.is_element ? ElementAt(source) : inputs_[source.input].shape[source.place];
+  }
   const std::vector<Expr>& args = node->args;
-  std::optional<Wide> value = Value(args[0]);
-  if (!value) return value;
+  Wide value = Value(args[0]);
+  if (value == kNone) return value;
   switch (node->kind) {
     case ExprKind::kNonNegative:
-      return *value >= 0 ? 1 : 0;
+      return value >= 0 ? 1 : 0;
     case ExprKind::kZero:
-      return *value == 0 ? 1 : 0;
+      return value == 0 ? 1 : 0;
     case ExprKind::kNonZero:
-      return *value != 0 ? 1 : 0;
+      return value != 0 ? 1 : 0;
     case ExprKind::kSelect:
-      return Value(args[*value != 0 ? 1 : 2]);
+      return Value(args[value != 0 ? 1 : 2]);
     case ExprKind::kSum:
-      value = CheckedAdd(node->constant, CheckedMul(value, node->coefficients[0]));
+      value = Combine(*node, node->constant, 0, value);
       break;
     default:
       break;
   }
-  for (size_t i = 1; i < args.size() && value; ++i) {
-    if (node->kind == (*value != 0 ? ExprKind::kOr : ExprKind::kAnd)) break;
-    const std::optional<Wide> next = Value(args[i]);
-    value = next ? Combine(*node, *value, i, *next) : next;
+  for (size_t i = 1; i < args.size() && value != kNone; ++i) {
+    if (node->kind == (value != 0 ? ExprKind::kOr : ExprKind::kAnd)) break;
+    const Wide next = Value(args[i]);
+    value = next != kNone ? Combine(*node, value, i, next) : next;
   }
   return value;
 }

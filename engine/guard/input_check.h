@@ -2,7 +2,6 @@
 
 #include <shapeproof/guard.h>
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,15 +41,15 @@ class InputCheck {
  private:
   bool CheckType(size_t input);
   void CheckAxes(size_t input);
+  void BreakAxis(size_t input, int axis, int64_t wanted);
   void CheckAll(const std::vector<LoadedContract::Condition>& conditions);
   absl::Status CheckRange(const LoadedContract::Range& range, const ContractFile::Range& written);
   void Break(const std::string& condition, size_t input, Shape position, const std::string& actual,
              const std::string& detail);
 
-  // Empty if a value outgrows 126 bits or an element cannot be had. Unlike Evaluator, it remembers
-  // nothing, and so needs no memory.
-  std::optional<Wide> Value(const Expr& expr);
-  std::optional<Wide> ValueOf(const LoadedContract::Source& source);
+  // Unlike Evaluator, it remembers nothing, and so needs no memory.
+  Wide Value(const Expr& expr);
+  Wide ElementAt(const LoadedContract::Source& source);
 
   const std::string& NameOf(size_t input) const { return contract_.file.inputs[input].name; }
 

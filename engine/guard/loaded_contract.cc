@@ -25,8 +25,9 @@ class Loader {
     for (const ContractFile::Cover& cover : file_.covers) {
       SP_ASSIGN_OR_RETURN(const Expr dim, Within("covers", Symbol(cover.dim, false)));
       const Source& source = contract_.sources[dim.node()->id];
-      Interval& covered = contract_.axes[source.input][source.place].covered;
-      covered = Intersect(covered, {cover.low, cover.high});
+      LoadedContract::Axis& axis = contract_.axes[source.input][source.place];
+      axis.covered_low = std::max(axis.covered_low, cover.low);
+      axis.covered_high = std::min(axis.covered_high, cover.high);
     }
     SP_RETURN_IF_ERROR(Read(file_.domain, false, contract_.domain));
     SP_RETURN_IF_ERROR(Read(file_.dim_conditions, false, contract_.dim_conditions));

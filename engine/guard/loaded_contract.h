@@ -22,7 +22,8 @@ struct LoadedContract {
   struct Axis {
     int64_t size = -1;  // If it is fixed.
     Source first = {};  // Otherwise, the first axis of the same name.
-    Interval covered = {};
+    int64_t covered_low = 0;
+    int64_t covered_high = INT64_MAX;
   };
   struct Condition {
     std::string text;

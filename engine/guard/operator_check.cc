@@ -14,7 +14,7 @@ namespace {
 
 // The elements of a small tensor are copied into `copy`, since a rule may read them.
 absl::StatusOr<TensorInfo> Describe(const DLTensor& tensor, StoredTensor& copy) {
-  SP_RETURN_IF_ERROR(CheckDescriptor(tensor));
+  if (const char* fault = DescriptorFault(tensor)) return Malformed(fault);
   const DType dtype = DTypeOf(tensor.dtype);
   if (dtype == DType::kUnknown) return Malformed("ONNX has no such dtype");
   const Shape shape(tensor.shape, tensor.shape + tensor.ndim);
@@ -23,7 +23,8 @@ absl::StatusOr<TensorInfo> Describe(const DLTensor& tensor, StoredTensor& copy) 
       tensor.data == nullptr) {
     return TensorInfo{dtype, Exprs(shape.begin(), shape.end())};
   }
-  SP_ASSIGN_OR_RETURN(const FedElements fed, FedElements::Of(tensor, nullptr));
+  FedElements fed;
+  SP_RETURN_IF_ERROR(fed.Open(tensor, nullptr));
   SP_ASSIGN_OR_RETURN(const Tensor dense, Tensor::Allocate(dtype, shape));
   const StridedElements& from = fed.elements();
   for (int64_t i = 0; i < from.count; ++i) {
@@ -45,8 +46,10 @@ absl::StatusOr<std::string> ElementFault(const ElementCondition& condition, cons
   }
   if (ranges.empty()) return "";  // Tuples of no indices.
   if (!IsScannableInteger(DTypeOf(tensor.dtype))) return Malformed("its dtype cannot be scanned");
-  SP_ASSIGN_OR_RETURN(const FedElements fed, FedElements::Of(tensor, nullptr));
-  SP_ASSIGN_OR_RETURN(const auto position, fed.FindInteger(ranges, condition.forbidden));
+  FedElements fed;
+  SP_RETURN_IF_ERROR(fed.Open(tensor, nullptr));
+  for (int i = 0; i < std::ssize(ranges); ++i) fed.AllowIntegers(i, ranges[i], condition.forbidden);
+  SP_ASSIGN_OR_RETURN(const auto position, fed.FindViolation());
   if (!position) return "";
   const size_t column = *position % ranges.size();
   SP_ASSIGN_OR_RETURN(const std::string actual, fed.TextAt(*position));

@@ -1,7 +1,10 @@
-#include <limits>
+#include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "engine/cpu/simd_targets.h"
 #include "engine/guard/element_scan.h"
+#include "hwy/cache_control.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -16,41 +19,111 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Whether `breaks` holds in any lane. There must be a whole vector of elements: the last one is
-// read from the end, and may overlap those before it.
-template <typename T, typename Test>
-HWY_INLINE bool AnyLane(const char* bytes, int64_t count, const Test& breaks) {
+constexpr int64_t kCacheLine = 64;
+// Without it, the work on each vector keeps too few loads in flight to match a plain read.
+constexpr int64_t kPrefetchBytes = 4096;
+// A tensor this small is likely to be in a near cache, where prefetching only costs.
+constexpr int64_t kCachedBytes = 512 << 10;
+
+// Shows `visit` every element, four vectors at a time, and some twice. There must be a whole vector
+// of them.
+template <typename T, typename Visit>
+HWY_INLINE void ForEachFour(const char* bytes, int64_t count, const Visit& visit) {
   const hn::ScalableTag<T> tag;
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   const T* data = reinterpret_cast<const T*>(bytes);
-  const auto at = [&](int64_t i) HWY_ATTR { return breaks(hn::LoadU(tag, data + i)); };
-  auto any = at(count - lanes);
+  const auto at = [&](int64_t i) HWY_ATTR { return hn::LoadU(tag, data + i); };
+  const int64_t step = 4 * lanes;
   int64_t i = 0;
-  for (; i + 4 * lanes <= count; i += 4 * lanes) {
-    any = hn::Or(
-        any, hn::Or(hn::Or(at(i), at(i + lanes)), hn::Or(at(i + 2 * lanes), at(i + 3 * lanes))));
+  for (; count * int64_t{sizeof(T)} > kCachedBytes && i + step <= count; i += step) {
+    for (int64_t line = 0; line < step * int64_t{sizeof(T)}; line += kCacheLine) {
+      hwy::Prefetch(reinterpret_cast<const char*>(data + i) + kPrefetchBytes + line);
+    }
+    visit(at(i), at(i + lanes), at(i + 2 * lanes), at(i + 3 * lanes));
   }
-  for (; i + lanes <= count; i += lanes) any = hn::Or(any, at(i));
+#pragma GCC unroll 4
+  for (; i + step <= count; i += step) {
+    visit(at(i), at(i + lanes), at(i + 2 * lanes), at(i + 3 * lanes));
+  }
+  const int64_t last = count - lanes;
+  visit(at(std::min(i, last)), at(std::min(i + lanes, last)), at(std::min(i + 2 * lanes, last)),
+        at(last));
+}
+
+template <typename T, typename Test>
+HWY_INLINE bool AnyLane(const char* data, int64_t count, const Test& breaks) {
+  const hn::ScalableTag<T> tag;
+  auto any = hn::FirstN(tag, 0);
+  ForEachFour<T>(data, count, [&](auto a, auto b, auto c, auto d) HWY_ATTR {
+    any = hn::Or(any, hn::Or(hn::Or(breaks(a), breaks(b)), hn::Or(breaks(c), breaks(d))));
+  });
   return !hn::AllFalse(tag, any);
 }
 
-// AVX2 compares only signed integers, so the arc is turned to start at the least of them.
-template <typename T>
-bool AnyIntegerOutside(const Arc& arc, const char* data, int64_t count) {
-  const hn::ScalableTag<T> tag;
-  const auto least = static_cast<uint64_t>(std::numeric_limits<T>::min());
-  const auto turn = hn::Set(tag, static_cast<T>(least - arc.start));
-  const auto end = hn::Set(tag, static_cast<T>(least + arc.span));
-  return arc.empty ||
-         AnyLane<T>(data, count, [&](auto x) HWY_ATTR { return hn::Gt(hn::Add(x, turn), end); });
+template <typename Vector>
+HWY_INLINE Vector MaxOf(Vector most, Vector a, Vector b, Vector c, Vector d) {
+  return hn::Max(most, hn::Max(hn::Max(a, b), hn::Max(c, d)));
 }
 
-template <typename T>
-bool AnyFloatOutside(const ElementScan& scan, const char* data, int64_t count) {
+// Keeps the greatest distance from the arc's start, which takes two instructions a vector. AVX2 has
+// no maximum of 64 bits, but that of each half serves as well while the span fits in one.
+template <typename T, typename Part = T>
+bool AnyBeyondSpan(const Arc& arc, const char* data, int64_t count) {
   const hn::ScalableTag<T> tag;
-  const auto low = hn::Set(tag, static_cast<T>(scan.low));
-  const auto high = hn::Set(tag, static_cast<T>(scan.high));
-  return AnyLane<T>(data, count, [&](auto x) HWY_ATTR {
+  const hn::Repartition<Part, decltype(tag)> parts;
+  // Unlike a subtraction from it, an addition takes its element straight from memory.
+  const auto turn = hn::Set(tag, static_cast<T>(-arc.start));
+  const auto span = hn::BitCast(parts, hn::Set(tag, static_cast<T>(arc.span)));
+  const auto distance = [&](auto x) HWY_ATTR { return hn::BitCast(parts, hn::Add(x, turn)); };
+  auto most = span;
+  ForEachFour<T>(data, count, [&](auto a, auto b, auto c, auto d) HWY_ATTR {
+    most = MaxOf(most, distance(a), distance(b), distance(c), distance(d));
+  });
+  return !hn::AllTrue(parts, hn::Eq(most, span));
+}
+
+bool AnyInt64Outside(const Arc& arc, const char* data, int64_t count) {
+#if HWY_TARGET != HWY_SCALAR
+  if (arc.span <= UINT32_MAX) return AnyBeyondSpan<uint64_t, uint32_t>(arc, data, count);
+#endif
+  // AVX2 compares only signed integers, so the arc is turned to start at the least of them.
+  const hn::ScalableTag<int64_t> tag;
+  const auto least = static_cast<uint64_t>(INT64_MIN);
+  const auto turn = hn::Set(tag, static_cast<int64_t>(least - arc.start));
+  const auto end = hn::Set(tag, static_cast<int64_t>(least + arc.span));
+  return AnyLane<int64_t>(data, count,
+                          [&](auto x) HWY_ATTR { return hn::Gt(hn::Add(x, turn), end); });
+}
+
+// The bits of floats of one sign are ordered as their sizes are, with NaN last. So the signed
+// maximum bounds the positive ones, and the unsigned maximum the negative ones.
+bool AnySingleOutside(float low, float high, const char* data, int64_t count) {
+  const auto bits = [](float value) { return std::bit_cast<uint32_t>(value); };
+  if (low > 0 || high < 0) {
+    const uint32_t start = std::min(bits(low), bits(high));
+    const Arc arc = {start, std::max(bits(low), bits(high)) - start, false};
+    return AnyBeyondSpan<uint32_t>(arc, data, count);
+  }
+  const hn::ScalableTag<uint32_t> tag;
+  const hn::ScalableTag<int32_t> signed_tag;
+  const auto as_signed = [&](auto x) HWY_ATTR { return hn::BitCast(signed_tag, x); };
+  const auto least = hn::Set(tag, bits(-std::abs(low)));
+  const auto most = as_signed(hn::Set(tag, bits(std::abs(high))));
+  auto negative = least;
+  auto positive = most;
+  ForEachFour<uint32_t>(data, count, [&](auto a, auto b, auto c, auto d) HWY_ATTR {
+    negative = MaxOf(negative, a, b, c, d);
+    positive = MaxOf(positive, as_signed(a), as_signed(b), as_signed(c), as_signed(d));
+  });
+  return !hn::AllTrue(tag, hn::Eq(negative, least)) ||
+         !hn::AllTrue(signed_tag, hn::Eq(positive, most));
+}
+
+bool AnyDoubleOutside(const ElementScan& scan, const char* data, int64_t count) {
+  const hn::ScalableTag<double> tag;
+  const auto low = hn::Set(tag, scan.low);
+  const auto high = hn::Set(tag, scan.high);
+  return AnyLane<double>(data, count, [&](auto x) HWY_ATTR {
     return hn::Not(hn::And(hn::Ge(x, low), hn::Le(x, high)));
   });
 }
@@ -64,11 +137,15 @@ bool AnyViolationForTarget(const ElementScan& scan, const Arc& arc, const char* 
     return any;
   }
   if (scan.is_float) {
-    return (bytes == 4 ? AnyFloatOutside<float> : AnyFloatOutside<double>)(scan, data, count);
+    if (scan.low > scan.high) return true;
+    if (bytes == 8) return AnyDoubleOutside(scan, data, count);
+    return AnySingleOutside(static_cast<float>(scan.low), static_cast<float>(scan.high), data,
+                            count);
   }
-  if (bytes == 8) return AnyIntegerOutside<int64_t>(arc, data, count);
-  if (bytes == 4) return AnyIntegerOutside<int32_t>(arc, data, count);
-  return (bytes == 2 ? AnyIntegerOutside<int16_t> : AnyIntegerOutside<int8_t>)(arc, data, count);
+  if (arc.empty) return true;
+  if (bytes == 8) return AnyInt64Outside(arc, data, count);
+  if (bytes == 4) return AnyBeyondSpan<uint32_t>(arc, data, count);
+  return (bytes == 2 ? AnyBeyondSpan<uint16_t> : AnyBeyondSpan<uint8_t>)(arc, data, count);
 }
 
 }  // namespace

@@ -145,9 +145,7 @@ class EntryGuards {
     std::vector<std::string> shapes;
     shapes.reserve(sized_inputs_.size());
     for (const ValueId id : sized_inputs_) shapes.push_back(chain_.ShapeOf(id));
-    return all_sizes_ = shapes.size() == 1
-                            ? shapes[0]
-                            : formulas_.Node("Concat", shapes, {EditableAttribute::Int("axis", 0)});
+    return all_sizes_ = formulas_.Joined(shapes);
   }
 
   std::string IsNaN(const std::string& value, DType dtype) {

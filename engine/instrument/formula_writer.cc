@@ -48,8 +48,13 @@ std::string FormulaWriter::Cast(const std::string& value, DType dtype) {
   return Node("Cast", {value}, {EditableAttribute::Int("to", static_cast<int>(dtype))});
 }
 
-std::string FormulaWriter::Count(const std::string& flags) {
-  return Node("ReduceSum", {Cast(flags, kI64)}, {EditableAttribute::Int("keepdims", 0)});
+std::string FormulaWriter::Joined(const std::vector<std::string>& tensors) {
+  if (tensors.size() == 1) return tensors[0];
+  return Node("Concat", tensors, {EditableAttribute::Int("axis", 0)});
+}
+
+std::string FormulaWriter::Sum(const std::string& tensor) {
+  return Node("ReduceSum", {tensor}, {EditableAttribute::Int("keepdims", 0)});
 }
 
 std::string FormulaWriter::Less(const std::string& a, const std::string& b) {

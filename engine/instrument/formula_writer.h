@@ -29,8 +29,12 @@ class FormulaWriter {
   std::string Node(const char* op, std::vector<std::string> inputs,
                    std::vector<EditableAttribute> attributes = {});
   std::string Cast(const std::string& value, DType dtype);
-  // How many elements of a bool tensor are true, as an int64 scalar.
-  std::string Count(const std::string& flags);
+  // Along the first axis.
+  std::string Joined(const std::vector<std::string>& tensors);
+  // Of all elements, as a scalar.
+  std::string Sum(const std::string& tensor);
+  // How many elements of a bool tensor are true.
+  std::string Count(const std::string& flags) { return Sum(Cast(flags, DType::kI64)); }
   // For int64 tensors.
   std::string Less(const std::string& a, const std::string& b);
 

@@ -1,6 +1,7 @@
 #include "engine/instrument/guard_chain.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/contract/entry_conditions.h"
 
@@ -90,7 +91,7 @@ std::string GuardChain::Ends(const Exprs& ends, Wide shift) {
     items.push_back(
         formulas_.Node("Reshape", {formulas_.Saturated(end + shift), model_.Ints({1})}));
   }
-  return formulas_.Node("Concat", items, {EditableAttribute::Int("axis", 0)});
+  return formulas_.Joined(items);
 }
 
 std::string GuardChain::CountViolations(const ElementCondition& condition, ValueId tensor) {
@@ -126,35 +127,48 @@ void GuardChain::Require(const NodeCheck& check) {
 void GuardChain::RequireNone(const std::string& name, const std::string& count) {
   counts_.push_back(count);
   if (context_.on_failure != OnFailure::kFlag) {
-    const std::string one = model_.Ints({1});
-    const std::string shape =
-        formulas_.Node("Add", {last_guard_.empty() ? one : last_guard_, count});
-    last_guard_ = formulas_.Node("Reshape", {one, shape});
-    scalar_one_.clear();
+    const std::string pair = formulas_.Node("Add", {model_.Ints({1, 2}), count});
+    unsummed_.push_back(formulas_.Node("Reshape", {pair, pair}));
+    zeros_.clear();
   }
   nodes_.back().name = model_.NewNodeName(name);
   context_.result.guards.push_back(nodes_.back().name);
 }
 
-std::string GuardChain::AfterGuards(const std::string& tensor) {
-  if (last_guard_.empty()) return formulas_.Node("Identity", {tensor});
-  // As a scalar, it leaves the tensor's shape plain to shape inference.
-  if (scalar_one_.empty()) {
-    scalar_one_ =
-        formulas_.Node("ReduceSum", {last_guard_}, {EditableAttribute::Int("keepdims", 0)});
+std::string GuardChain::ZerosAfterGuards(size_t count) {
+  std::string& name = zeros_[count];
+  if (!name.empty()) return name;
+  if (!unsummed_.empty()) {
+    const std::string sum = formulas_.Sum(formulas_.Joined(std::exchange(unsummed_, {})));
+    sum_ = sum_.empty() ? sum : formulas_.Node("Add", {sum_, sum});
   }
-  return formulas_.Node("Mul", {tensor, scalar_one_});
+  // The output of a guard that passes holds 1 and 2.
+  const int64_t passed = 3 * int64_t{guard_count()};
+  return name = formulas_.Node(
+             "Add", {sum_, count == 0 ? model_.Int(-passed) : model_.Ints(Shape(count, -passed))});
+}
+
+std::string GuardChain::ShapeAfterGuards(ValueId id) {
+  if (context_.on_failure == OnFailure::kFlag) return formulas_.Node("Identity", {ShapeOf(id)});
+  return formulas_.Node("Add", {ShapeOf(id), ZerosAfterGuards(0)});
 }
 
 std::string GuardChain::Gate(ValueId id, absl::Span<const Node> readers) {
   const TensorInfo& type = context_.analysis.values[id];
-  if (last_guard_.empty() || type.dtype == kUnknown || !IsPlainTensor(type)) return "";
+  if (context_.on_failure == OnFailure::kFlag || counts_.empty() || type.dtype == kUnknown ||
+      !IsPlainTensor(type))
+    return "";
   // Expand copies, and is implemented for fewer dtypes.
   const bool common = type.dtype == kF32 || type.dtype == kF16 || type.dtype == kF64 ||
                       (IsIntegral(type.dtype) && BitWidth(type.dtype) >= 8);
+  // OpenVINO drops any Reshape from one axis to one.
+  const bool flat = type.shape && type.shape->size() == 1;
   const bool expand = common && model_.opset() >= kOpsetWithExpand &&
-                      FeedsFixedView(id, readers, context_.analysis);
-  const std::string shape = AfterGuards(ShapeOf(id));
+                      (flat || FeedsFixedView(id, readers, context_.analysis));
+  // Inputs of one rank share a shape of zeros, each of which copies a dim.
+  const std::vector<ValueId>& inputs = context_.graph.inputs;
+  const size_t rank = std::count(inputs.begin(), inputs.end(), id) > 0 ? type.shape->size() : 0;
+  const std::string shape = expand || rank == 0 ? ShapeAfterGuards(id) : ZerosAfterGuards(rank);
   const std::string gate = model_.NewGate();
   nodes_.push_back({expand ? "Expand" : "Reshape", {NameOf(id), shape}, {gate}, gate});
   renamed_[NameOf(id)] = gate;

@@ -21,12 +21,13 @@ struct GuardContext {
   Instrumented& result;
 };
 
-// Builds the node list of one graph: its guards, in order, and the model's own nodes between them.
+// Builds the node list of one graph: its guards, and the model's own nodes between them.
 //
-// A guard reshapes the constant [1] to the shape [1 + the count of violations], which fails unless
-// that is 0. Each guard's count is added to the output of the one before, so they run in order. A
-// gate passes a value on unchanged, in a shape that is computed from the last guard's output. So
-// what reads a gate runs after the guards, and no optimiser can drop them as unused.
+// A guard adds the count of violations to [1, 2], and reshapes that pair to the shape that it
+// spells, which fails unless the count is 0. Optimisers drop simpler forms: a reshape of a
+// constant, or from one axis to one. A gate passes a value on unchanged, in a shape that is
+// computed from the outputs of all guards so far. So what reads a gate runs after them, and none of
+// them is unused.
 class GuardChain {
  public:
   // For the main graph.
@@ -51,8 +52,8 @@ class GuardChain {
   // Nodes that are added from now on read the value through a gate, whose name this gives.
   // `readers` are those that may. Empty if no gate is needed or possible.
   std::string Gate(ValueId id, absl::Span<const Node> readers);
-  // An int64 tensor that is there only after the guards.
-  std::string AfterGuards(const std::string& tensor);
+  // The value's shape, which is there only after the guards. There must be one.
+  std::string ShapeAfterGuards(ValueId id);
   void RewireReads(EditableNode& node) const { RenameReads(node, renamed_); }
 
   // The violations that a body counted.
@@ -62,6 +63,8 @@ class GuardChain {
 
  private:
   std::string Read(const ExprNode* symbol);
+  // A list of that many, or for a count of 0 a scalar.
+  std::string ZerosAfterGuards(size_t count);
   std::string Ends(const Exprs& ends, Wide shift);
   std::string CountViolations(const ElementCondition& condition, ValueId tensor);
 
@@ -70,8 +73,9 @@ class GuardChain {
   std::vector<EditableNode>& nodes_;
   FormulaWriter formulas_;
   std::string varying_;
-  std::string last_guard_;
-  std::string scalar_one_;  // The last guard's output as a scalar, once a gate has needed it.
+  std::string sum_;  // Of the outputs of the guards, but for those in `unsummed_`.
+  std::vector<std::string> unsummed_;
+  std::map<size_t, std::string> zeros_;
   std::vector<std::string> counts_;
   std::vector<std::string> inner_counts_;
   std::map<ValueId, std::string> gates_;

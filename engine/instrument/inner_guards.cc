@@ -165,17 +165,19 @@ class InnerGuards {
     }
     if (flags && !carries) written.outputs.push_back(count);
     nodes.push_back(std::move(written));
-    if (flags) outer.AddInnerCount(node.op == "SequenceMap" ? Sum(count, outer.formulas()) : count);
+    if (flags)
+      outer.AddInnerCount(node.op == "SequenceMap" ? SumOfSequence(count, outer.formulas())
+                                                   : count);
     return absl::OkStatus();
   }
 
-  // Of a sequence of scalars, which may be empty.
-  std::string Sum(const std::string& sequence, FormulaWriter& formulas) {
+  // It holds scalars, or nothing.
+  std::string SumOfSequence(const std::string& sequence, FormulaWriter& formulas) {
     const std::string longer = formulas.Node("SequenceInsert", {sequence, model_.Int(0)});
     const std::string list =
         formulas.Node("ConcatFromSequence", {longer},
                       {EditableAttribute::Int("axis", 0), EditableAttribute::Int("new_axis", 1)});
-    return formulas.Node("ReduceSum", {list}, {EditableAttribute::Int("keepdims", 0)});
+    return formulas.Sum(list);
   }
 
   // Each iteration hands its shapes to the next. The first is handed sizes of -1.
@@ -199,7 +201,8 @@ class InnerGuards {
                                      " must have the same shape in every iteration"),
                         formulas.Count(formulas.Node("And", {differs, later})));
       Carry(written, model_.Ints(Shape(shape->size(), -1)),
-            EditableValue::Of(before, kI64, {std::ssize(*shape)}), chain.AfterGuards(now), model_);
+            EditableValue::Of(before, kI64, {std::ssize(*shape)}),
+            chain.ShapeAfterGuards(outputs[i]), model_);
     }
   }
 

@@ -190,7 +190,7 @@ def test_guards_say_what_was_required(instrument, bert):
         (good | {"attention_mask": good["attention_mask"][:1]}, "one size for each of the dims"),
     ]:
         assert name in guarded.run(feeds)
-        with pytest.raises(ValueError, match="cannot reshape array of size 1 "):
+        with pytest.raises(ValueError, match="cannot reshape array of size 2 "):
             onnx.reference.ReferenceEvaluator(str(path)).run(None, feeds)
     plain = Guarded(bert, LEVELS.ORT_ENABLE_ALL)
     np.testing.assert_equal(guarded.run(good), plain.run(good))

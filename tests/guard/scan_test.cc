@@ -112,8 +112,10 @@ TEST_F(ScanTest, FindsTheFirstIntegerThatIsNotAllowed) {
       const DLTensor tensor = {memory.data(), {device, 0},  static_cast<int>(shape.size()),
                                type,          shape.data(), strides.data(),
                                offset};
-      const FedElements fed = FedElements::Of(tensor, &gpu_).value();
-      ASSERT_EQ(fed.FindInteger(ranges, outside).value(), expected) << "trial " << trial;
+      FedElements fed;
+      ASSERT_TRUE(fed.Open(tensor, &gpu_).ok());
+      for (int i = 0; i < std::ssize(ranges); ++i) fed.AllowIntegers(i, ranges[i], outside);
+      ASSERT_EQ(fed.FindViolation().value(), expected) << "trial " << trial;
       if (!expected) continue;
       ASSERT_TRUE(fed.IntegerAt(*expected).value() ==
                   IntegerAt(dtype, memory.data(), places[*expected]));
@@ -123,18 +125,46 @@ TEST_F(ScanTest, FindsTheFirstIntegerThatIsNotAllowed) {
   EXPECT_LT(failures, kTrials * 3 / 4);
 }
 
-TEST_F(ScanTest, FindsAFloatAtEveryPlaceOfAVector) {
+template <typename T>
+void ExpectFloatsAreJudgedAtEveryPlace() {
+  constexpr T kInfinite = std::numeric_limits<T>::infinity();
+  const std::vector<T> numbers = {
+      -kInfinite, -2, T{-0.1},   T{-0.0}, 0,   std::numeric_limits<T>::denorm_min(),
+      T{0.1},     2,  kInfinite, NAN,     -NAN};
   int64_t size = 75;
-  for (int64_t place = 0; place < size; ++place) {
-    std::vector<float> singles(size, 0.1F);
-    std::vector<double> doubles(size, -0.0);
-    singles[place] = place % 2 == 0 ? std::nextafter(0.1F, 1.0F) : NAN;
-    doubles[place] = place % 2 == 0 ? -1e-300 : NAN;
-    for (const DLTensor& tensor :
-         {DLTensor{singles.data(), {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &size, nullptr, 0},
-          DLTensor{doubles.data(), {kDLCPU, 0}, 1, {kDLFloat, 64, 1}, &size, nullptr, 0}}) {
-      EXPECT_EQ(FedElements::Of(tensor, nullptr)->FindFloat(0, 0.1).value(), place);
+  int64_t place = 0;
+  for (size_t low = 0; !std::isnan(numbers[low]); ++low) {
+    for (size_t high = low; !std::isnan(numbers[high]); ++high) {
+      for (const T odd_one : numbers) {
+        std::vector<T> elements(size, numbers[high]);
+        elements[place = (place + 1) % size] = odd_one;
+        const DLDataType dtype = {kDLFloat, sizeof(T) * 8, 1};
+        const DLTensor tensor = {elements.data(), {kDLCPU, 0}, 1, dtype, &size, nullptr, 0};
+        FedElements fed;
+        ASSERT_TRUE(fed.Open(tensor, nullptr).ok());
+        fed.AllowFloats(numbers[low], numbers[high]);
+        const bool allowed = odd_one >= numbers[low] && odd_one <= numbers[high];
+        ASSERT_EQ(fed.FindViolation().value(), allowed ? std::nullopt : std::optional(place));
+      }
     }
+  }
+}
+
+TEST_F(ScanTest, JudgesFloatsAsComparisonsDo) {
+  ExpectFloatsAreJudgedAtEveryPlace<float>();
+  ExpectFloatsAreJudgedAtEveryPlace<double>();
+}
+
+TEST_F(ScanTest, ScansATensorThatIsLargerThanACache) {
+  int64_t size = 100003;
+  for (const int64_t place : {int64_t{0}, size / 2, size - 1, size}) {
+    Shape elements(size + 1, 1);
+    elements[place] += int64_t{1} << 32;
+    const DLTensor tensor = {elements.data(), {kDLCPU, 0}, 1, {kDLInt, 64, 1}, &size, nullptr, 0};
+    FedElements fed;
+    ASSERT_TRUE(fed.Open(tensor, nullptr).ok());
+    fed.AllowIntegers(0, {0, 9}, false);
+    EXPECT_EQ(fed.FindViolation().value(), place < size ? std::optional(place) : std::nullopt);
   }
 }
 
