@@ -166,7 +166,8 @@ RunnerOrError MakeScanRunner(const Node& node, Workspace& space) {
   const size_t stacked = node.outputs.size() - states;
   bool fits = true;
   const auto list = [&](const char* name, size_t size) {
-    Numbers numbers = AttributeOr(node.attributes, name, Numbers(size));
+    const auto* given = FindAttribute<Numbers>(node.attributes, name);
+    Numbers numbers = given != nullptr ? *given : Numbers(size);
     fits &= numbers.size() == size;
     return numbers;
   };

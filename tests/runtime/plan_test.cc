@@ -171,7 +171,7 @@ TEST(StorageTest, AStepOverwritesOnlyWhatNothingElseNeeds) {
 }
 
 TEST(ArenaLayoutTest, LiveBuffersNeverOverlapAndDeadOnesAreReused) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   ArenaLayout layout;
   for (int round = 0; round < 50; ++round) {
     std::vector<Storage::Buffer> buffers;

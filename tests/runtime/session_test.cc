@@ -135,9 +135,9 @@ TEST_P(SessionTest, OutputsOutliveLaterRunsAndTheSession) {
 }
 
 TEST_P(SessionTest, ManyThreadsShareIt) {
-  std::vector<std::jthread> threads;
-  for (int thread = 0; thread < 4; ++thread) {
-    threads.emplace_back([this, thread] {
+  std::vector<std::jthread> threads(4);
+  for (int thread = 0; thread < std::ssize(threads); ++thread) {
+    threads[thread] = std::jthread([this, thread] {
       for (int run = 0; run < 20; ++run) {
         // Now and then it is large enough for the workers, or outside the proof.
         const Floats table(run % 5 == 0 ? 100'000 : 1 + run + thread, static_cast<float>(thread));
