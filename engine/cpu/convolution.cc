@@ -1,12 +1,10 @@
-// Conv and ConvTranspose as matrix products.
+// Conv and ConvTranspose with their channels first, as products of the filters and the image.
 
 #include <algorithm>
-#include <optional>
 
 #include "base/status_macros.h"
 #include "engine/cpu/fast_paths.h"
 #include "engine/cpu/gemm.h"
-#include "engine/cpu/memory.h"
 #include "engine/cpu/window_walk.h"
 
 namespace shapeproof {
@@ -28,15 +26,15 @@ struct FilterShape {
 
 class Convolution {
  public:
-  Convolution(const CpuContext& cpu, bool transposed, std::optional<PackedLeft> packed)
-      : cpu_(cpu), transposed_(transposed), packed_(std::move(packed)) {}
+  Convolution(const CpuContext& cpu, bool transposed) : cpu_(cpu), transposed_(transposed) {}
 
   absl::Status operator()(const KernelCall& call) const {
     SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
     const auto filter = FilterShape::Of(call.inputs[1].shape, window.groups, transposed_);
-    if (transposed_) return Transposed(DescribeConv<float, true>(call, window), filter);
+    if (transposed_)
+      return Transposed(DescribeConv<float, true>(call, window), filter, *call.scratch);
     const auto body = DescribeConv<float, false>(call, window);
-    if (!packed_ && window.in_channels == window.groups && filter.rows == 1) {
+    if (window.in_channels == window.groups && filter.rows == 1) {
       Depthwise(body);
     } else {
       Forward(body, filter);
@@ -45,22 +43,28 @@ class Convolution {
   }
 
  private:
-  LeftMatrix Filters(const float* weights, const FilterShape& filter, int64_t group) const {
-    if (packed_) return packed_->Matrix(group);
-    return LeftInPlace(weights + group * filter.rows * filter.depth, filter.strides);
+  static LeftMatrix Filters(const float* weights, const FilterShape& filter, int64_t group) {
+    return {weights + group * filter.rows * filter.depth, filter.strides.row,
+            filter.strides.column};
   }
 
   void Forward(const ConvBody<float, false>& body, const FilterShape& filter) const {
     const Window& window = body.window;
     const GemmSize size = {window.batch * window.groups, filter.rows, Volume(window.out),
                            filter.depth};
+    for (int64_t image = 0; image < window.batch && body.bias != nullptr; ++image) {
+      cpu_.matrices.copy({body.bias, window.out_channels, size.columns, 1, 0},
+                         body.out + image * window.out_channels * size.columns, size.columns);
+    }
     const auto operands = [&](int64_t batch) {
-      const int64_t group = batch % window.groups;
+      float* out = body.out + batch * size.rows * size.columns;
       return GemmOperands{
-          .a = Filters(body.weights, filter, group),
+          .a = Filters(body.weights, filter, batch % window.groups),
           .b = body.in + batch * (window.in_channels / window.groups) * Volume(window.in),
-          .out = body.out + batch * size.rows * size.columns,
-          .row_bias = body.bias != nullptr ? body.bias + group * size.rows : nullptr};
+          .out = out,
+          .out_stride = size.columns,
+          .epilogue = {.addend = body.bias != nullptr ? out : nullptr,
+                       .addend_stride = size.columns}};
     };
     Gemm(cpu_, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
       UnfoldPanel(window, in, span, panel);
@@ -91,29 +95,31 @@ class Convolution {
   }
 
   // A product gives what each input position sends through each tap; those are then added up.
-  absl::Status Transposed(const ConvBody<float, true>& body, const FilterShape& filter) const {
+  absl::Status Transposed(const ConvBody<float, true>& body, const FilterShape& filter,
+                          Scratch& scratch) const {
     const Window& window = body.window;
     const int64_t taps = Volume(window.kernel);
     const int64_t step = window.strides[2];
     const GemmSize size = {window.groups, filter.rows, Volume(window.in), filter.depth};
-    SP_ASSIGN_OR_RETURN(const auto sent, AllocateFloats({size.batches, size.rows, size.columns}));
+    SP_ASSIGN_OR_RETURN(float* const sent,
+                        TakeFloats(scratch, {size.batches, size.rows, size.columns}));
     for (int64_t image = 0; image < window.batch; ++image) {
       const auto operands = [&](int64_t group) {
         return GemmOperands{
             .a = Filters(body.weights, filter, group),
             .b = body.in + (image * window.groups + group) * size.depth * size.columns,
-            .out = sent.get() + group * size.rows * size.columns};
+            .out = sent + group * size.rows * size.columns,
+            .out_stride = size.columns};
       };
       Gemm(cpu_, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
-        CopyPanel(in, {size.columns, 1}, span, panel);
+        CopyPanel(cpu_, in, {size.columns, 1}, span, panel);
       });
       const auto collect = [&](int64_t channel) {
         float* out = body.out + (image * window.out_channels + channel) * Volume(window.out);
         std::fill_n(out, Volume(window.out), body.bias != nullptr ? body.bias[channel] : 0);
         ForEachTapRow(window, window.in, window.out,
                       [&](int64_t tap, int64_t from, int64_t to, int64_t length) {
-                        const float* terms =
-                            sent.get() + (channel * taps + tap) * size.columns + from;
+                        const float* terms = sent + (channel * taps + tap) * size.columns + from;
                         for (int64_t i = 0; i < length; ++i) out[to + i * step] += terms[i];
                       });
       };
@@ -128,24 +134,7 @@ class Convolution {
 
   const CpuContext& cpu_;
   bool transposed_;
-  std::optional<PackedLeft> packed_;
 };
-
-// Nothing if the weights are not constant, or are better read in place.
-absl::StatusOr<std::optional<PackedLeft>> PackFilters(const KernelRequest& request,
-                                                      bool transposed) {
-  const StoredTensor* weights = ConstantWeights(request, 1);
-  // Params come only with a launch, so the groups are taken from the attribute.
-  const auto groups = AttributeOr<int64_t>(AttributesOf(request), "group", 1);
-  if (weights == nullptr || weights->shape.size() < 3 || groups < 1 ||
-      weights->shape[0] % groups != 0) {
-    return std::nullopt;
-  }
-  const auto filter = FilterShape::Of(weights->shape, groups, transposed);
-  if (filter.rows == 1) return std::nullopt;
-  SP_ASSIGN_OR_RETURN(const Tensor tensor, weights->load());
-  return PackedLeft::Pack(tensor.as<float>(), filter.strides, groups, filter.rows, filter.depth);
-}
 
 }  // namespace
 
@@ -154,9 +143,7 @@ absl::StatusOr<std::unique_ptr<Kernel>> CreateConvolution(const CpuContext& cpu,
   const bool transposed = request.op == "ConvTranspose";
   if ((!transposed && request.op != "Conv") || InputDType(request, 0) != DType::kF32)
     return nullptr;
-  SP_ASSIGN_OR_RETURN(std::optional<PackedLeft> packed, PackFilters(request, transposed));
-  const int unread_input = packed ? 1 : -1;
-  return KernelOf(Convolution(cpu, transposed, std::move(packed)), unread_input);
+  return KernelOf(Convolution(cpu, transposed));
 }
 
 }  // namespace shapeproof

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/cpu/fast_paths.h"
+#include "engine/cpu/fused_kernels.h"
 
 namespace shapeproof {
 namespace {
@@ -18,7 +19,7 @@ void CopyRun(int64_t bytes, const void* source, int64_t from, void* target, int6
 // Walking a few of the source's neighbours together uses each cache line that is fetched.
 template <typename Word>
 void CopyTiled(const CpuContext& cpu, const CopyBody& body, int axis) {
-  constexpr int64_t kTile = 8;
+  constexpr int64_t kTile = 16;
   const Layout<2>& layout = body.layout;
   const int64_t rows = layout.dims[axis];
   const int64_t columns = layout.inner_dim();
@@ -35,8 +36,14 @@ void CopyTiled(const CpuContext& cpu, const CopyBody& body, int axis) {
       const int64_t first = band % bands * kTile;
       const int64_t height = std::min(kTile, rows - first);
       const auto at = planes.Locate(band / bands);
-      for (int64_t left = 0; left < columns; left += 4 * kTile) {
-        const int64_t width = std::min(4 * kTile, columns - left);
+      if (sizeof(Word) == sizeof(float) && steps[1] == 1) {
+        cpu.matrices.copy(
+            {static_cast<const float*>(source) + at[0] + first, height, columns, 1, steps[0]},
+            static_cast<float*>(target) + at[1] + first * row_step, row_step);
+        continue;
+      }
+      for (int64_t left = 0; left < columns; left += 2 * kTile) {
+        const int64_t width = std::min(2 * kTile, columns - left);
         for (int64_t row = first; row < first + height; ++row) {
           const int64_t from = at[0] + row + left * steps[0];
           const int64_t to = at[1] + row * row_step + left * steps[1];
@@ -115,6 +122,37 @@ bool RunFast(const CpuContext& cpu, const ScatterBody<Overwrite>& body) {
     }
   });
   return true;
+}
+
+void CopyOut(const CpuContext& cpu, const float* in, const Layout<1>& layout, int64_t begin,
+             int64_t end, float* out) {
+  const int64_t length = layout.inner_dim();
+  const int64_t step = layout.inner_strides()[0];
+  const int64_t height = layout.rank > 1 ? layout.dims[layout.rank - 2] : 1;
+  const int64_t row_stride = layout.rank > 1 ? layout.strides[layout.rank - 2][0] : 0;
+  while (begin < end) {
+    // As many whole rows as one matrix has left, or else part of a row.
+    const int64_t columns = std::min(length - begin % length, end - begin);
+    const int64_t rows =
+        columns < length ? 1 : std::min(height - begin / length % height, (end - begin) / length);
+    cpu.matrices.copy({in + layout.Locate(begin)[0], rows, columns, row_stride, step}, out, length);
+    begin += rows * columns;
+    out += rows * columns;
+  }
+}
+
+KernelOr CreateStridedCopy(const CpuContext& cpu, const KernelRequest& request) {
+  const int bytes = ElementBytes(request.output_dtypes[0]);
+  return KernelOf([&cpu, bytes](const KernelCall& call) {
+    const CopyBody& body = call.memo.Get([&] {
+      const StridedOperand in = StridedOperand::Of(call, 0);
+      return CopyBody{Layout<2>::Of(in.dims, {in.strides, DenseStrides(in.dims)}),
+                      Elements<char>(call.inputs[0]) + in.offset * bytes, call.outputs[0].data,
+                      bytes};
+    });
+    return RunFast(cpu, body) ? absl::OkStatus()
+                              : absl::InternalError("cannot copy elements of this size");
+  });
 }
 
 }  // namespace shapeproof

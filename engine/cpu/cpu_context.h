@@ -4,7 +4,10 @@
 #include <cstdint>
 
 #include "engine/cpu/simd_gemm.h"
+#include "engine/cpu/simd_matrices.h"
 #include "engine/cpu/simd_rows.h"
+#include "engine/cpu/simd_windows.h"
+#include "engine/cpu/simd_winograd.h"
 #include "engine/cpu/thread_pool.h"
 #include "engine/device/layout.h"
 
@@ -13,8 +16,11 @@ namespace shapeproof {
 // What every CPU kernel runs with.
 struct CpuContext {
   ThreadPool pool;
-  SimdGemm gemm;
-  SimdRows rows;
+  SimdGemm gemm = SelectSimdGemm();
+  SimdRows rows = SelectSimdRows();
+  SimdMatrices matrices = SelectSimdMatrices();
+  SimdWindows windows = SelectSimdWindows();
+  SimdWinograd winograd = SelectSimdWinograd();
 };
 
 // Cuts the positions from `begin` up to `end` into runs along the layout's innermost axis, and

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/cpu/cpu_context.h"
 #include "engine/cpu/fast_paths.h"
+#include "engine/cpu/fused_kernels.h"
 #include "engine/cpu/memory.h"
 #include "engine/cpu/plain_kernels.h"
 #include "engine/device/portable_kernels.h"
@@ -18,7 +19,7 @@ namespace {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(ThreadPool pool) : cpu_{std::move(pool), SelectSimdGemm(), SelectSimdRows()} {}
+  explicit CpuDevice(ThreadPool pool) : cpu_{std::move(pool)} {}
 
   bool SharesHostMemory() const override { return true; }
   bool IsThreadSafe() const override { return true; }
@@ -52,7 +53,7 @@ class CpuDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateExact(const KernelRequest& request) {
-    for (const auto create : {CreatePackedMatMul, CreateConvolution}) {
+    for (const auto create : {CreateFusedKernel, CreateConstantMatMul, CreateConvolution}) {
       SP_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, create(cpu_, request));
       if (kernel != nullptr) return kernel;
     }

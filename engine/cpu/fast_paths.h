@@ -35,9 +35,9 @@ bool RunFast(const CpuContext& cpu, const LayerNormBody<float>& body);
 bool RunFast(const CpuContext& cpu, const MatMulBody<float>& body);
 bool RunFast(const CpuContext& cpu, const MaxPoolBody<float>& body);
 
-// Kernels that pack constant weights. Each gives null for a request that is not its own.
-absl::StatusOr<std::unique_ptr<Kernel>> CreatePackedMatMul(const CpuContext& cpu,
-                                                           const KernelRequest& request);
+// Kernels that take the place of portable ones. Each gives null for a request that is not its own.
+absl::StatusOr<std::unique_ptr<Kernel>> CreateConstantMatMul(const CpuContext& cpu,
+                                                             const KernelRequest& request);
 absl::StatusOr<std::unique_ptr<Kernel>> CreateConvolution(const CpuContext& cpu,
                                                           const KernelRequest& request);
 

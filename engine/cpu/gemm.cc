@@ -1,7 +1,6 @@
 #include "engine/cpu/gemm.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/status_macros.h"
 #include "engine/cpu/memory.h"
@@ -9,154 +8,181 @@
 namespace shapeproof {
 namespace {
 
-// A panel of this many floats stays in the L1 cache while the left matrix streams past it.
+// A panel that is made on the way has this many floats, and stays in the L1 cache.
 constexpr int64_t kPanelFloats = 6144;
-// A block of the left matrix with this many floats stays in L2 while the panels go by.
+// A block of the left matrix with this many floats stays in L2 while the panels go by. Yet with too
+// few rows, fetching the panels again would cost more than a larger block does.
 constexpr int64_t kLeftBlockFloats = 65536;
-constexpr int64_t kMinBandRows = 48;
+constexpr int64_t kMinBlockRows = 132;
+constexpr int64_t kMaxBlockRows = 384;
 // About this many multiply-adds take as long as streaming one element.
-constexpr double kMultipliesPerUnit = 4;
+constexpr double kMultipliesPerUnit = 8;
 
 struct Range {
   int64_t begin, end;
+
+  int64_t size() const { return end - begin; }
 };
 
 // Part number `part` of `parts` nearly equal ones, cut at multiples of `step`.
 Range Part(Range whole, int64_t step, int64_t part, int64_t parts) {
-  const int64_t steps = CeilDiv(whole.end - whole.begin, step);
+  if (parts == 1) return whole;
+  const int64_t steps = CeilDiv(whole.size(), step);
   return {whole.begin + steps * part / parts * step,
           std::min(whole.end, whole.begin + steps * (part + 1) / parts * step)};
 }
 
-void MultiplyBlock(const CpuContext& cpu, const GemmSize& size, const GemmOperands& operands,
-                   const PanelMaker* make_panel, Range rows, Range columns, Range depth) {
-  alignas(64) float scratch[kPanelFloats];
-  const int width = cpu.gemm.panel_width;
+// All but the panel, for the columns from `column` on.
+PanelProduct ProductAt(const GemmOperands& operands, Range rows, int64_t column, int64_t columns,
+                       int64_t run_length) {
   PanelProduct product = {
-      .a = operands.a,
-      .panel = scratch,
-      .next_panel = scratch,
-      .rows = rows.end - rows.begin,
-      .columns = width,
-      .depth = depth.end - depth.begin,
-      .out = nullptr,
-      .out_stride = size.columns,
-      .alpha = operands.alpha,
-      .accumulate = operands.accumulate || depth.begin > 0,
-      .row_bias = operands.row_bias != nullptr ? operands.row_bias + rows.begin : nullptr};
-  product.a.data += rows.begin * product.a.tile_stride + depth.begin * product.a.depth_stride;
-  for (int64_t column = columns.begin; column < columns.end; column += width) {
-    product.columns = std::min<int64_t>(width, columns.end - column);
-    product.out = operands.out + rows.begin * size.columns + column;
-    if (make_panel != nullptr) {
-      (*make_panel)(operands.b, {depth.begin, product.depth, column, product.columns, width},
-                    scratch);
-    } else {
-      product.panel = operands.b + column * size.depth + depth.begin * width;
-      product.next_panel = product.panel + (column + width < size.columns ? width * size.depth : 0);
-    }
-    cpu.gemm.multiply(product);
+      operands.a,          nullptr,
+      rows.size(),         columns,
+      run_length,          operands.out + rows.begin * operands.out_stride + column,
+      operands.out_stride, operands.epilogue};
+  if (product.a.row_offsets != nullptr) {
+    product.a.row_offsets += rows.begin;
+  } else {
+    product.a.data += rows.begin * product.a.row_stride;
   }
+  Epilogue& epilogue = product.epilogue;
+  if (epilogue.bias != nullptr) epilogue.bias += column;
+  if (epilogue.addend != nullptr) epilogue.addend += rows.begin * epilogue.addend_stride + column;
+  return product;
 }
 
-void MultiplyPart(const CpuContext& cpu, const GemmSize& size, const GemmOperands& operands,
-                  const PanelMaker* make_panel, Range rows, Range columns) {
-  // A depth of 0 still takes one pass, to write the output.
-  const int64_t passes =
-      std::max<int64_t>(1, CeilDiv(size.depth, kPanelFloats / cpu.gemm.panel_width));
-  // A panel that has to be made is made once, and used for every row.
-  const int64_t height = rows.end - rows.begin;
-  const int64_t blocks =
-      make_panel != nullptr
-          ? 1
-          : std::clamp<int64_t>(CeilDiv(height * (size.depth / passes), kLeftBlockFloats), 1,
-                                CeilDiv(height, kTileRows));
+// The whole depth goes in one pass: the prefetchers keep up with a panel in L2.
+void MultiplyPacked(const CpuContext& cpu, int64_t depth, const GemmOperands& operands, Range rows,
+                    Range columns) {
+  const int64_t width = cpu.gemm.panel_width;
+  const LeftMatrix& a = operands.a;
+  if (rows.size() == 1 && a.row_offsets == nullptr && a.run_offsets == nullptr) {
+    for (; columns.size() >= kRowPanels * width; columns.begin += kRowPanels * width) {
+      PanelProduct product = ProductAt(operands, rows, columns.begin, kRowPanels * width, depth);
+      product.panel = operands.b + columns.begin * depth;
+      cpu.gemm.multiply_row(product);
+    }
+  }
+  const int64_t run_length = a.runs == 1 ? depth : depth / a.runs;
+  const int64_t blocks = rows.size() <= kMinBlockRows
+                             ? 1
+                             : CeilDiv(rows.size(), std::clamp(kLeftBlockFloats / depth,
+                                                               kMinBlockRows, kMaxBlockRows));
   for (int64_t block = 0; block < blocks; ++block) {
-    for (int64_t pass = 0; pass < passes; ++pass) {
-      MultiplyBlock(cpu, size, operands, make_panel, Part(rows, kTileRows, block, blocks), columns,
-                    Part({0, size.depth}, 1, pass, passes));
+    const Range part = Part(rows, kTileRows, block, blocks);
+    for (int64_t column = columns.begin; column < columns.end; column += width) {
+      PanelProduct product =
+          ProductAt(operands, part, column, std::min(width, columns.end - column), run_length);
+      product.panel = operands.b + column * depth;
+      // What lies past the last panel is often the next task's.
+      if (block == 0 || column + width < columns.end)
+        product.next_panel = product.panel + width * depth;
+      cpu.gemm.multiply(product);
     }
   }
 }
 
-void Multiply(const CpuContext& cpu, const GemmSize& size, OperandsOf operands,
-              const PanelMaker* make_panel) {
-  const int64_t outputs = size.batches * size.rows * size.columns;
-  if (outputs == 0) return;
-  const int64_t tasks = cpu.pool.TaskCount(static_cast<double>(outputs) *
-                                           static_cast<double>(size.depth) / kMultipliesPerUnit);
+void MultiplyUnpacked(const CpuContext& cpu, int64_t depth, const GemmOperands& operands,
+                      PanelMaker make_panel, Range rows, Range columns) {
+  alignas(64) float panel[kPanelFloats];
   const int width = cpu.gemm.panel_width;
+  // A depth of 0 still takes one pass, to write the output.
+  const int64_t passes = std::max<int64_t>(1, CeilDiv(depth, kPanelFloats / width));
+  for (int64_t pass = 0; pass < passes; ++pass) {
+    const Range steps = Part({0, depth}, 1, pass, passes);
+    for (int64_t column = columns.begin; column < columns.end; column += width) {
+      PanelProduct product = ProductAt(
+          operands, rows, column, std::min<int64_t>(width, columns.end - column), steps.size());
+      make_panel(operands.b, {steps.begin, steps.size(), column, product.columns, width}, panel);
+      product.panel = panel;
+      product.a.data += steps.begin * product.a.depth_stride;
+      Epilogue& epilogue = product.epilogue;
+      if (pass > 0)
+        epilogue = {epilogue.alpha, nullptr, product.out, product.out_stride, epilogue.activation};
+      if (pass + 1 < passes) epilogue.activation = {};
+      cpu.gemm.multiply(product);
+    }
+  }
+}
+
+// Cuts the outputs into tasks, along `rows_first ? rows : columns` as far as that goes.
+template <typename Multiply>
+void ForEachPart(const CpuContext& cpu, const GemmSize& size, bool rows_first,
+                 const Multiply& multiply) {
+  if (size.batches == 0 || size.rows == 0 || size.columns == 0) return;
+  // Fetching a weight takes as long as a few rows of multiply-adds with it.
+  const int64_t tasks =
+      cpu.pool.TaskCount(static_cast<double>(size.batches * (size.rows + 4) * size.columns) *
+                         static_cast<double>(size.depth) / kMultipliesPerUnit);
+  if (tasks == 1) {
+    for (int64_t batch = 0; batch < size.batches; ++batch)
+      multiply(batch, Range{0, size.rows}, Range{0, size.columns});
+    return;
+  }
+  const int64_t width = int64_t{cpu.gemm.panel_width} * (size.rows == 1 ? kRowPanels : 1);
   const int64_t parts = CeilDiv(tasks, size.batches);
-  // Splitting by rows keeps each thread on the activations that it wrote in the last launch. It
-  // pays if the panels are ready-made, and each is still used for many rows.
-  const int64_t bands = make_panel != nullptr
-                            ? 1
-                            : std::clamp<int64_t>(size.rows / kMinBandRows, 1,
-                                                  std::min<int64_t>(parts, cpu.pool.threads()));
-  const int64_t column_parts = std::min(CeilDiv(parts, bands), CeilDiv(size.columns, width));
-  const int64_t row_parts = std::min(CeilDiv(parts, column_parts), CeilDiv(size.rows, kTileRows));
-  const int64_t count = size.batches * row_parts * column_parts;
-  const auto run = [&](int64_t task) {
-    MultiplyPart(cpu, size, operands(task / column_parts / row_parts), make_panel,
-                 Part({0, size.rows}, kTileRows, task / column_parts % row_parts, row_parts),
-                 Part({0, size.columns}, width, task % column_parts, column_parts));
-  };
-  if (tasks > 1) return cpu.pool.RunTasks(count, run);
-  for (int64_t task = 0; task < count; ++task) run(task);
+  int64_t row_parts = CeilDiv(size.rows, kTileRows);
+  int64_t column_parts = CeilDiv(size.columns, width);
+  int64_t& first = rows_first ? row_parts : column_parts;
+  int64_t& second = rows_first ? column_parts : row_parts;
+  first = std::min(first, parts);
+  second = std::min(second, CeilDiv(parts, first));
+  cpu.pool.RunTasks(size.batches * row_parts * column_parts, [&](int64_t task) {
+    multiply(task / column_parts / row_parts,
+             Part({0, size.rows}, kTileRows, task / column_parts % row_parts, row_parts),
+             Part({0, size.columns}, width, task % column_parts, column_parts));
+  });
 }
 
 }  // namespace
 
 void Gemm(const CpuContext& cpu, const GemmSize& size, OperandsOf operands, PanelMaker make_panel) {
-  Multiply(cpu, size, operands, &make_panel);
+  // A panel that has to be made is made once, and used for every row.
+  ForEachPart(cpu, size, /*rows_first=*/false, [&](int64_t batch, Range rows, Range columns) {
+    MultiplyUnpacked(cpu, size.depth, operands(batch), make_panel, rows, columns);
+  });
 }
 
 void PackedGemm(const CpuContext& cpu, const GemmSize& size, OperandsOf operands) {
-  Multiply(cpu, size, operands, nullptr);
+  // Each task reads all of the smaller matrix, and its share of the larger.
+  ForEachPart(cpu, size, size.rows > size.columns, [&](int64_t batch, Range rows, Range columns) {
+    MultiplyPacked(cpu, size.depth, operands(batch), rows, columns);
+  });
 }
 
-void CopyPanel(const float* b, MatrixStrides strides, const PanelSpan& span, float* panel) {
+void PackedGemmHere(const CpuContext& cpu, const GemmSize& size, const GemmOperands& operands) {
+  MultiplyPacked(cpu, size.depth, operands, {0, size.rows}, {0, size.columns});
+}
+
+void CopyPanel(const CpuContext& cpu, const float* b, MatrixStrides strides, const PanelSpan& span,
+               float* panel) {
+  if (span.rows == 0) return;
   if (span.columns < span.width) std::fill_n(panel, span.rows * span.width, 0.0F);
-  for (int64_t row = 0; row < span.rows; ++row, panel += span.width) {
-    const float* source = b + strides.At(span.first_row + row, span.first_column);
-    if (strides.column == 1) {
-      std::memcpy(panel, source, span.columns * sizeof(float));
-    } else {
-      for (int64_t i = 0; i < span.columns; ++i) panel[i] = source[i * strides.column];
-    }
-  }
+  cpu.matrices.copy({b + strides.At(span.first_row, span.first_column), span.rows, span.columns,
+                     strides.row, strides.column},
+                    panel, span.width);
 }
 
-absl::StatusOr<std::shared_ptr<float>> PackRight(const CpuContext& cpu, const float* b,
-                                                 MatrixStrides strides, int64_t depth,
-                                                 int64_t columns) {
+absl::StatusOr<std::shared_ptr<float>> PackRight(const CpuContext& cpu, const GemmSize& size,
+                                                 BatchPanelMaker make_panel) {
   const int width = cpu.gemm.panel_width;
-  const int64_t panels = CeilDiv(columns, width);
-  SP_ASSIGN_OR_RETURN(std::shared_ptr<float> packed, AllocateFloats({panels, depth, width}));
-  cpu.pool.ForRanges(panels, depth * width, [&](int64_t begin, int64_t end) {
-    for (int64_t column = begin * width; column < end * width; column += width) {
-      const PanelSpan span = {0, depth, column, std::min<int64_t>(width, columns - column), width};
-      CopyPanel(b, strides, span, packed.get() + column * depth);
+  const int64_t panels = CeilDiv(size.columns, width);
+  SP_ASSIGN_OR_RETURN(std::shared_ptr<float> packed,
+                      AllocateFloats({size.batches, panels, size.depth, width}));
+  cpu.pool.ForRanges(size.batches * panels, size.depth * width, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t column = i % panels * width;
+      make_panel(i / panels,
+                 {0, size.depth, column, std::min<int64_t>(width, size.columns - column), width},
+                 packed.get() + i * size.depth * width);
     }
   });
   return packed;
 }
 
-absl::StatusOr<PackedLeft> PackedLeft::Pack(const float* a, MatrixStrides strides, int64_t matrices,
-                                            int64_t rows, int64_t depth) {
-  PackedLeft packed;
-  packed.padded_rows_ = CeilDiv(rows, kTileRows) * kTileRows;
-  packed.depth_ = depth;
-  SP_ASSIGN_OR_RETURN(packed.tiles_, AllocateFloats({matrices, packed.padded_rows_, depth}));
-  float* tile = packed.tiles_.get();
-  for (int64_t matrix = 0; matrix < matrices; ++matrix, a += rows * depth) {
-    for (int64_t row = 0; row < rows; row += kTileRows, tile += kTileRows * depth) {
-      // A tile is a narrow panel of the transpose.
-      const PanelSpan span = {0, depth, row, std::min<int64_t>(kTileRows, rows - row), kTileRows};
-      CopyPanel(a, {strides.column, strides.row}, span, tile);
-    }
-  }
-  return packed;
+absl::StatusOr<float*> TakeFloats(Scratch& scratch, absl::Span<const int64_t> shape) {
+  SP_ASSIGN_OR_RETURN(const size_t bytes, ByteSize(DType::kF32, shape));
+  return scratch.Take<float>(static_cast<int64_t>(bytes / sizeof(float)));
 }
 
 }  // namespace shapeproof

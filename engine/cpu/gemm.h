@@ -1,6 +1,6 @@
 #pragma once
 
-// The blocked, threaded f32 matrix product under MatMul, Gemm, Conv and ConvTranspose.
+// The blocked, threaded f32 matrix product under every MatMul, Gemm and convolution.
 //
 // The right matrix reaches the micro-kernel as panels: a few columns wide, row after row, and
 // padded with zeros. Weights are cut into panels at load, and other operands as they are needed.
@@ -22,10 +22,9 @@ struct GemmSize {
 struct GemmOperands {
   LeftMatrix a;
   const float* b;  // For the panel maker to read, or already in panels if there is none.
-  float* out;      // Dense.
-  const float* row_bias = nullptr;
-  float alpha = 1;
-  bool accumulate = false;
+  float* out;
+  int64_t out_stride;
+  Epilogue epilogue = {};
 };
 
 // The part of the right matrix that one panel holds.
@@ -37,35 +36,27 @@ struct PanelSpan {
 using PanelMaker = absl::FunctionRef<void(const float* b, const PanelSpan& span, float* panel)>;
 using OperandsOf = absl::FunctionRef<GemmOperands(int64_t batch)>;
 
+// For left matrices whose rows are one run each.
 void Gemm(const CpuContext& cpu, const GemmSize& size, OperandsOf operands, PanelMaker make_panel);
-// For a right matrix from PackRight.
+// For right matrices that are in panels.
 void PackedGemm(const CpuContext& cpu, const GemmSize& size, OperandsOf operands);
+// The same for one product, on the calling thread.
+void PackedGemmHere(const CpuContext& cpu, const GemmSize& size, const GemmOperands& operands);
 
-// Makes a panel of a plain matrix.
-void CopyPanel(const float* b, MatrixStrides strides, const PanelSpan& span, float* panel);
-
-absl::StatusOr<std::shared_ptr<float>> PackRight(const CpuContext& cpu, const float* b,
-                                                 MatrixStrides strides, int64_t depth,
-                                                 int64_t columns);
-
-inline LeftMatrix LeftInPlace(const float* a, MatrixStrides strides) {
-  return {a, strides.row, strides.row, strides.column};
+inline int64_t PaddedColumns(const CpuContext& cpu, int64_t columns) {
+  // The width is a power of two.
+  return (columns + cpu.gemm.panel_width - 1) & -int64_t{cpu.gemm.panel_width};
 }
 
-// Left matrices with each tile's rows interleaved, so that the micro-kernel reads one stream.
-class PackedLeft {
- public:
-  // The matrices lie one after another in `a`.
-  static absl::StatusOr<PackedLeft> Pack(const float* a, MatrixStrides strides, int64_t matrices,
-                                         int64_t rows, int64_t depth);
+// Makes a panel of a plain matrix.
+void CopyPanel(const CpuContext& cpu, const float* b, MatrixStrides strides, const PanelSpan& span,
+               float* panel);
 
-  LeftMatrix Matrix(int64_t matrix) const {
-    return {tiles_.get() + matrix * padded_rows_ * depth_, depth_, 1, kTileRows};
-  }
+// Cuts `size.batches` right matrices into panels, which lie one after another.
+using BatchPanelMaker = absl::FunctionRef<void(int64_t batch, const PanelSpan& span, float* panel)>;
+absl::StatusOr<std::shared_ptr<float>> PackRight(const CpuContext& cpu, const GemmSize& size,
+                                                 BatchPanelMaker make_panel);
 
- private:
-  std::shared_ptr<float> tiles_;
-  int64_t padded_rows_ = 0, depth_ = 0;
-};
+absl::StatusOr<float*> TakeFloats(Scratch& scratch, absl::Span<const int64_t> shape);
 
 }  // namespace shapeproof

@@ -14,7 +14,7 @@ void PoolPlane(const CpuContext& cpu, const MaxPoolBody<float>& body, int64_t pl
   float* out = body.out + plane * size;
   std::fill_n(out, size, Least<float>());
   // Without NaNs, a maximum is one instruction and no branch.
-  if (!IsNan(cpu.rows.reduce(ReduceOp::kMax, in, Volume(window.in)))) {
+  if (!IsNan(cpu.rows.largest(in, Volume(window.in)))) {
     ForEachTapRow(window, window.out, window.in,
                   [=](int64_t /*tap*/, int64_t to, int64_t from, int64_t length) {
                     for (int64_t i = 0; i < length; ++i) {

@@ -8,24 +8,27 @@
 
 #include <cstddef>
 
-#include "hwy/highway.h"
+#include "engine/cpu/simd_vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-using FloatTag = hn::ScalableTag<float>;
-using Floats = hn::Vec<FloatTag>;
-
-HWY_INLINE Floats Splat(float value) { return hn::Set(FloatTag(), value); }
 
 // Coefficients run from the highest power down.
 template <size_t N>
 HWY_INLINE Floats Polynomial(Floats x, const float (&coefficients)[N]) {
   Floats sum = Splat(coefficients[0]);
-#pragma GCC unroll 8
+  SP_UNROLL
   for (size_t i = 1; i < N; ++i) sum = hn::MulAdd(sum, x, Splat(coefficients[i]));
   return sum;
+}
+
+// Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
+constexpr float kRounder = 12582912.0F;
+constexpr float kLog2E = 1.44269504F;
+
+// x - n * ln 2. The constant is in two parts, the first so short that its product with n is exact.
+HWY_INLINE Floats LessMultipleOfLn2(Floats x, Floats n) {
+  return hn::NegMulAdd(n, Splat(-2.12194440e-4F), hn::NegMulAdd(n, Splat(0.693359375F), x));
 }
 
 // exp(x) = 2^n * exp(r), with n = round(x / ln 2) and |r| <= ln 2 / 2, where the Taylor series of
@@ -35,23 +38,30 @@ HWY_INLINE Floats VectorExp(Floats x) {
   const auto underflows = hn::Lt(x, Splat(-87.33F));
   // Min and Max would lose a NaN.
   x = hn::IfThenZeroElse(underflows, hn::IfThenElse(hn::Gt(x, Splat(89.0F)), Splat(89.0F), x));
-  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
-  const Floats rounder = Splat(12582912.0F);
-  const Floats shifted = hn::MulAdd(x, Splat(1.44269504F), rounder);
-  const Floats n = hn::Sub(shifted, rounder);
-  // ln 2 in two parts, the first so short that its product with n is exact.
-  const Floats r =
-      hn::NegMulAdd(n, Splat(-2.12194440e-4F), hn::NegMulAdd(n, Splat(0.693359375F), x));
+  const Floats shifted = hn::MulAdd(x, Splat(kLog2E), Splat(kRounder));
+  const Floats r = LessMultipleOfLn2(x, hn::Sub(shifted, Splat(kRounder)));
   constexpr float kTaylor[] = {1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24,
                                1.0F / 6,    0.5F,       1,          1};
   // n reaches 128, so 2^n is applied as two factors whose biased exponents add up to n + 254.
-  const auto both =
-      hn::Sub(hn::BitCast(bits, shifted), hn::BitCast(bits, Splat(12582912.0F - 254)));
+  const auto both = hn::Sub(hn::BitCast(bits, shifted), hn::BitCast(bits, Splat(kRounder - 254)));
   const auto first = hn::ShiftRight<1>(both);
   const Floats first_factor = hn::BitCast(FloatTag(), hn::ShiftLeft<23>(first));
   const Floats second_factor = hn::BitCast(FloatTag(), hn::ShiftLeft<23>(hn::Sub(both, first)));
   return hn::IfThenZeroElse(underflows,
                             hn::Mul(hn::Mul(Polynomial(r, kTaylor), first_factor), second_factor));
+}
+
+// The same for x <= 0, in two thirds of the steps, with a minimax fit of degree 5. At -88 the
+// biased exponent is 0, and so is the result.
+HWY_INLINE Floats ExpOfNegative(Floats x) {
+  x = AtLeast(x, Splat(-88));
+  const Floats rounder = Splat(kRounder + 127);
+  const Floats shifted = hn::MulAdd(x, Splat(kLog2E), rounder);
+  const Floats r = LessMultipleOfLn2(x, hn::Sub(shifted, rounder));
+  constexpr float kFit[] = {0.00829027212F, 0.0418981604F, 0.166676381F,
+                            0.499991478F,   0.999999706F,  1};
+  const auto power = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), shifted));
+  return hn::Mul(Polynomial(r, kFit), hn::BitCast(kTag, power));
 }
 
 // An odd function that rounds to 1 from `limit` on, as x * P(x^2) / Q(x^2). The coefficients below

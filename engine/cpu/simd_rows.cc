@@ -17,192 +17,220 @@ HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE {
 namespace {
 
-constexpr FloatTag kTag;
-constexpr int64_t kLanes = hn::MaxLanes(kTag);
+using fused::Curve;
+using fused::Opcode;
 
-// A row's last elements go through a buffer, so that nothing past its end is touched.
-HWY_NOINLINE Floats LoadTail(const float* in, int64_t size, float filler) {
-  float lanes[kLanes];
-  hn::StoreU(Splat(filler), kTag, lanes);
-  std::copy_n(in, size, lanes);
-  return hn::LoadU(kTag, lanes);
-}
+HWY_INLINE Floats Plus(Floats a, Floats b) { return hn::Add(a, b); }
+HWY_INLINE Floats Minus(Floats a, Floats b) { return hn::Sub(a, b); }
+HWY_INLINE Floats Times(Floats a, Floats b) { return hn::Mul(a, b); }
+HWY_INLINE Floats Over(Floats a, Floats b) { return hn::Div(a, b); }
+// What it does with a NaN depends on the target.
+HWY_INLINE Floats QuickLarger(Floats a, Floats b) { return hn::Max(a, b); }
 
-HWY_INLINE void StoreTail(Floats values, float* out, int64_t size) {
-  float lanes[kLanes];
-  hn::StoreU(values, kTag, lanes);
-  std::copy_n(lanes, size, out);
-}
+using Combine = Floats (*)(Floats, Floats);
 
-template <typename Function>
-HWY_INLINE void Map(const float* in, float* out, int64_t size, const Function& function) {
-  int64_t i = 0;
-  for (; i + kLanes <= size; i += kLanes)
-    hn::StoreU(function(hn::LoadU(kTag, in + i)), kTag, out + i);
-  if (i < size) StoreTail(function(LoadTail(in + i, size - i, in[i])), out + i, size - i);
-}
-
-template <BinaryOp Op>
-HWY_INLINE Floats Combine(Floats a, Floats b) {
-  if constexpr (Op == BinaryOp::kAdd) return hn::Add(a, b);
-  if constexpr (Op == BinaryOp::kSub) return hn::Sub(a, b);
-  if constexpr (Op == BinaryOp::kMul) return hn::Mul(a, b);
-  if constexpr (Op == BinaryOp::kDiv) return hn::Div(a, b);
-  const auto a_wins = Op == BinaryOp::kMax ? hn::Gt(a, b) : hn::Lt(a, b);
-  return hn::IfThenElse(hn::Or(a_wins, hn::IsNaN(a)), a, b);
-}
-
-template <BinaryOp Op>
+template <Combine Function>
 void CombineRows(RowOperand a, RowOperand b, float* out, int64_t size) {
-  if (a.repeats && b.repeats) {
-    std::fill_n(out, size, ApplyBinary(Op, *a.data, *b.data));
-  } else if (a.repeats) {
-    const Floats left = Splat(*a.data);
-    Map(b.data, out, size, [&](Floats x) HWY_ATTR { return Combine<Op>(left, x); });
+  const Floats left = Splat(*a.data);
+  const Floats right = Splat(*b.data);
+  if (a.repeats) {
+    WriteRow(out, size, [&](Place at) SP_VECTOR_LAMBDA {
+      return Function(left, b.repeats ? right : at.Load(b.data));
+    });
   } else if (b.repeats) {
-    const Floats right = Splat(*b.data);
-    Map(a.data, out, size, [&](Floats x) HWY_ATTR { return Combine<Op>(x, right); });
+    WriteRow(out, size,
+             [&](Place at) SP_VECTOR_LAMBDA { return Function(at.Load(a.data), right); });
   } else {
-    int64_t i = 0;
-    for (; i + kLanes <= size; i += kLanes) {
-      hn::StoreU(Combine<Op>(hn::LoadU(kTag, a.data + i), hn::LoadU(kTag, b.data + i)), kTag,
-                 out + i);
-    }
-    for (; i < size; ++i) out[i] = ApplyBinary(Op, a.data[i], b.data[i]);
+    WriteRow(out, size,
+             [&](Place at) SP_VECTOR_LAMBDA { return Function(at.Load(a.data), at.Load(b.data)); });
   }
 }
 
-BinaryRow FindBinary(BinaryOp op) {
+BinaryRow FindBinary(Opcode op) {
   switch (op) {
-    case BinaryOp::kAdd:
-      return CombineRows<BinaryOp::kAdd>;
-    case BinaryOp::kSub:
-      return CombineRows<BinaryOp::kSub>;
-    case BinaryOp::kMul:
-      return CombineRows<BinaryOp::kMul>;
-    case BinaryOp::kDiv:
-      return CombineRows<BinaryOp::kDiv>;
-    case BinaryOp::kMax:
-      return CombineRows<BinaryOp::kMax>;
-    case BinaryOp::kMin:
-      return CombineRows<BinaryOp::kMin>;
-    default:
-      return nullptr;
+    case Opcode::kAdd:
+      return CombineRows<Plus>;
+    case Opcode::kSub:
+      return CombineRows<Minus>;
+    case Opcode::kMul:
+      return CombineRows<Times>;
+    case Opcode::kDiv:
+      return CombineRows<Over>;
+    case Opcode::kMax:
+      return CombineRows<Larger>;
+    case Opcode::kMin:
+      return CombineRows<Smaller>;
+    case Opcode::kCurve:
+      break;
   }
+  return nullptr;
 }
 
-HWY_INLINE Floats Relu(Floats x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); }
-HWY_INLINE Floats Sigmoid(Floats x) {
-  return hn::Div(Splat(1), hn::Add(Splat(1), VectorExp(hn::Neg(x))));
-}
 HWY_INLINE Floats Negated(Floats x) { return hn::Neg(x); }
 HWY_INLINE Floats Magnitude(Floats x) { return hn::Abs(x); }
-HWY_INLINE Floats Root(Floats x) { return hn::Sqrt(x); }
+HWY_INLINE Floats Relu(Floats x) { return AtLeast(x, Splat(0)); }
 HWY_INLINE Floats Reciprocal(Floats x) { return hn::Div(Splat(1), x); }
 HWY_INLINE Floats Square(Floats x) { return hn::Mul(x, x); }
 HWY_INLINE Floats Cube(Floats x) { return hn::Mul(Square(x), x); }
+HWY_INLINE Floats OnePlusExpOfNegated(Floats x) { return hn::Add(Splat(1), VectorExp(hn::Neg(x))); }
+HWY_INLINE Floats Sigmoid(Floats x) { return Reciprocal(OnePlusExpOfNegated(x)); }
+HWY_INLINE Floats Silu(Floats x) { return hn::Div(x, OnePlusExpOfNegated(x)); }
+
+HWY_INLINE Floats Root(Floats x) {
+#if HWY_TARGET == HWY_SCALAR
+  // Highway's is only an estimate here.
+  return Splat(std::sqrt(hn::GetLane(x)));
+#else
+  return hn::Sqrt(x);
+#endif
+}
+
+// x * (1 + sign) / 2.
+HWY_INLINE Floats Gated(Floats x, Floats sign) {
+  return hn::Mul(x, hn::MulAdd(sign, Splat(0.5F), Splat(0.5F)));
+}
+HWY_INLINE Floats Gelu(Floats x) { return Gated(x, VectorErf(hn::Mul(x, Splat(0.707106781F)))); }
+HWY_INLINE Floats TanhGelu(Floats x) {
+  constexpr float kRootOfTwoOverPi = 0.797884561F;
+  const Floats slope =
+      hn::MulAdd(Square(x), Splat(0.044715F * kRootOfTwoOverPi), Splat(kRootOfTwoOverPi));
+  return Gated(x, VectorTanh(hn::Mul(x, slope)));
+}
+HWY_INLINE Floats HardSwish(Floats x) {
+  return Gated(x, Clip(hn::Mul(x, Splat(1.0F / 3)), Splat(-1), Splat(1)));
+}
 
 template <Floats (*Function)(Floats)>
 void MapRow(const float* in, float* out, int64_t size) {
-  Map(in, out, size, [](Floats x) HWY_ATTR { return Function(x); });
+  WriteRow(out, size, [&](Place at) SP_VECTOR_LAMBDA { return Function(at.Load(in)); });
 }
 
-UnaryRow FindUnary(UnaryOp op) {
-  switch (op) {
-    case UnaryOp::kNeg:
+UnaryRow FindCurve(Curve curve) {
+  switch (curve) {
+    case Curve::kNeg:
       return MapRow<Negated>;
-    case UnaryOp::kAbs:
+    case Curve::kAbs:
       return MapRow<Magnitude>;
-    case UnaryOp::kRelu:
+    case Curve::kRelu:
       return MapRow<Relu>;
-    case UnaryOp::kSigmoid:
+    case Curve::kSigmoid:
       return MapRow<Sigmoid>;
-    case UnaryOp::kTanh:
+    case Curve::kTanh:
       return MapRow<VectorTanh>;
-    case UnaryOp::kErf:
+    case Curve::kErf:
       return MapRow<VectorErf>;
-    case UnaryOp::kExp:
+    case Curve::kExp:
       return MapRow<VectorExp>;
-    case UnaryOp::kReciprocal:
+    case Curve::kSqrt:
+      return MapRow<Root>;
+    case Curve::kReciprocal:
       return MapRow<Reciprocal>;
-    // Highway's scalar square root is only an estimate.
-    case UnaryOp::kSqrt:
-      return HWY_TARGET == HWY_SCALAR ? nullptr : MapRow<Root>;
-    default:
-      return nullptr;
+    case Curve::kSquare:
+      return MapRow<Square>;
+    case Curve::kCube:
+      return MapRow<Cube>;
+    case Curve::kGelu:
+      return MapRow<Gelu>;
+    case Curve::kTanhGelu:
+      return MapRow<TanhGelu>;
+    case Curve::kSilu:
+      return MapRow<Silu>;
+    case Curve::kHardSwish:
+      return MapRow<HardSwish>;
   }
+  return nullptr;
 }
 
-// Combines term(element) over a row. term(filler) must leave a result as it is.
-template <BinaryOp Op, typename Term>
-HWY_INLINE float Fold(const float* in, int64_t size, float filler, const Term& term) {
+// Combines term(element) over a row, lane by lane. `neutral` leaves a result as it is.
+template <Combine Function, typename Term>
+HWY_INLINE Floats Fold(const float* in, int64_t size, float neutral, const Term& term) {
+  // The lanes of the last vector that the loops do not reach.
+  const Place last = Place::Last(size);
+  const int64_t whole = (size - 1) & -kLanes;
+  const auto is_new = hn::AndNot(hn::FirstN(kTag, whole - last.start), hn::FirstN(kTag, last.size));
   // Two chains hide the latency of each step.
-  Floats even = term(Splat(filler));
-  Floats odd = even;
-  int64_t i = 0;
-  for (; i + 2 * kLanes <= size; i += 2 * kLanes) {
-    even = Combine<Op>(even, term(hn::LoadU(kTag, in + i)));
-    odd = Combine<Op>(odd, term(hn::LoadU(kTag, in + i + kLanes)));
+  Floats even = hn::IfThenElse(is_new, term(last.Load(in)), Splat(neutral));
+  if (whole == 0) return even;
+  Floats odd = term(LoadFloats(in));
+  int64_t i = kLanes;
+  for (; i + kLanes < whole; i += 2 * kLanes) {
+    even = Function(even, term(LoadFloats(in + i)));
+    odd = Function(odd, term(LoadFloats(in + i + kLanes)));
   }
-  for (; i < size; i += kLanes) {
-    even = Combine<Op>(even, term(LoadTail(in + i, std::min(kLanes, size - i), filler)));
-  }
-  const Floats total = Combine<Op>(even, odd);
-  if constexpr (Op == BinaryOp::kAdd) return hn::GetLane(hn::SumOfLanes(kTag, total));
-  if (!hn::AllFalse(kTag, hn::IsNaN(total))) return NAN;
-  return hn::GetLane(Op == BinaryOp::kMax ? hn::MaxOfLanes(kTag, total)
-                                          : hn::MinOfLanes(kTag, total));
+  if (i < whole) even = Function(even, term(LoadFloats(in + i)));
+  return Function(even, odd);
 }
 
 // Short stretches are summed in float, and their sums in double, so long rows stay accurate.
 template <typename Term>
-HWY_INLINE double Sum(const float* in, int64_t size, float filler, const Term& term) {
+HWY_INLINE double SumOf(const float* in, int64_t size, const Term& term) {
   constexpr int64_t kStretch = 128 * kLanes;
   double sum = 0;
   for (int64_t i = 0; i < size; i += kStretch) {
-    sum += Fold<BinaryOp::kAdd>(in + i, std::min(kStretch, size - i), filler, term);
+    const Floats sums = Fold<Plus>(in + i, std::min(kStretch, size - i), 0, term);
+    sum += hn::GetLane(hn::SumOfLanes(kTag, sums));
   }
   return sum;
 }
 
-float Reduce(ReduceOp op, const float* in, int64_t size) {
-  const auto same = [](Floats x) HWY_ATTR { return x; };
-  if (op == ReduceOp::kMax) return Fold<BinaryOp::kMax>(in, size, Least<float>(), same);
-  if (op == ReduceOp::kMin) return Fold<BinaryOp::kMin>(in, size, Greatest<float>(), same);
-  const double sum = Sum(in, size, 0, same);
-  return static_cast<float>(op == ReduceOp::kMean ? sum / static_cast<double>(size) : sum);
+struct Same {
+  HWY_INLINE Floats operator()(Floats x) const { return x; }
+};
+
+double Sum(const float* in, int64_t size) { return SumOf(in, size, Same()); }
+
+float Largest(const float* in, int64_t size) {
+  const Floats lanes = Fold<Larger>(in, size, -INFINITY, Same());
+  return hn::AllFalse(kTag, hn::IsNaN(lanes)) ? hn::GetLane(hn::MaxOfLanes(kTag, lanes)) : NAN;
+}
+
+float Smallest(const float* in, int64_t size) {
+  const Floats lanes = Fold<Smaller>(in, size, INFINITY, Same());
+  return hn::AllFalse(kTag, hn::IsNaN(lanes)) ? hn::GetLane(hn::MinOfLanes(kTag, lanes)) : NAN;
+}
+
+// It may pass over a NaN, which reaches the sum of exponentials anyway.
+HWY_INLINE Floats Peak(const float* in, int64_t size) {
+  return hn::MaxOfLanes(kTag, Fold<QuickLarger>(in, size, -INFINITY, Same()));
 }
 
 void Softmax(const float* in, float* out, int64_t size) {
-  const Floats peak = Splat(Reduce(ReduceOp::kMax, in, size));
-  Map(in, out, size, [&](Floats x) HWY_ATTR { return VectorExp(hn::Sub(x, peak)); });
-  const Floats scale = Splat(1 / Reduce(ReduceOp::kSum, out, size));
-  Map(out, out, size, [&](Floats x) HWY_ATTR { return hn::Mul(x, scale); });
+  const Floats peak = Peak(in, size);
+  WriteRow(out, size,
+           [&](Place at) SP_VECTOR_LAMBDA { return ExpOfNegative(hn::Sub(at.Load(in), peak)); });
+  const Floats scale = Splat(1 / static_cast<float>(SumOf(out, size, Same())));
+  WriteRow(out, size, [&](Place at) SP_VECTOR_LAMBDA { return hn::Mul(at.Load(out), scale); });
 }
 
 void LogSoftmax(const float* in, float* out, int64_t size) {
-  const Floats peak = Splat(Reduce(ReduceOp::kMax, in, size));
+  const Floats peak = Peak(in, size);
   const double sum =
-      Sum(in, size, Least<float>(), [&](Floats x) HWY_ATTR { return VectorExp(hn::Sub(x, peak)); });
+      SumOf(in, size, [&](Floats x) SP_VECTOR_LAMBDA { return ExpOfNegative(hn::Sub(x, peak)); });
   const Floats norm = Splat(static_cast<float>(std::log(sum)));
-  Map(in, out, size, [&](Floats x) HWY_ATTR { return hn::Sub(hn::Sub(x, peak), norm); });
+  WriteRow(out, size,
+           [&](Place at) SP_VECTOR_LAMBDA { return hn::Sub(hn::Sub(at.Load(in), peak), norm); });
 }
 
-Moments Standardize(const float* in, float epsilon, float* out, int64_t size) {
-  const float mean = Reduce(ReduceOp::kMean, in, size);
-  const Floats centre = Splat(mean);
+Moments Normalize(const float* in, const NormOptions& options, float* out, int64_t size) {
+  const double share = 1 / static_cast<double>(size);
+  const auto mean = static_cast<float>(options.centers ? SumOf(in, size, Same()) * share : 0);
+  const Floats center = Splat(mean);
   const double squares =
-      Sum(in, size, mean, [&](Floats x) HWY_ATTR { return Square(hn::Sub(x, centre)); });
-  const auto inverse =
-      static_cast<float>(1 / std::sqrt(squares / static_cast<double>(size) + epsilon));
+      SumOf(in, size, [&](Floats x) SP_VECTOR_LAMBDA { return Square(hn::Sub(x, center)); });
+  const float inverse = 1 / std::sqrt(static_cast<float>(squares * share) + options.epsilon);
   const Floats scale = Splat(inverse);
-  Map(in, out, size, [&](Floats x) HWY_ATTR { return hn::Mul(hn::Sub(x, centre), scale); });
+  const float* gain = options.gain;
+  const float* shift = options.shift;
+  WriteRow(out, size, [&](Place at) SP_VECTOR_LAMBDA {
+    Floats x = hn::Mul(hn::Sub(at.Load(in), center), scale);
+    if (gain != nullptr) x = hn::Mul(x, at.Load(gain));
+    return shift != nullptr ? hn::Add(x, at.Load(shift)) : x;
+  });
   return {mean, inverse};
 }
 
 SimdRows RowsForTarget() {
-  return {FindUnary, FindBinary, MapRow<Square>, MapRow<Cube>,
-          Softmax,   LogSoftmax, Reduce,         Standardize};
+  return {FindCurve, FindBinary, Softmax, LogSoftmax, Sum, Largest, Smallest, Normalize};
 }
 
 }  // namespace

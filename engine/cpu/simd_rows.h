@@ -2,9 +2,8 @@
 
 #include <cstdint>
 
-#include "engine/device/reduce.h"
-#include "engine/device/scalar.h"
-#include "engine/device/unary.h"
+#include "engine/cpu/activation.h"
+#include "engine/device/fused_steps.h"
 
 namespace shapeproof {
 
@@ -14,22 +13,30 @@ struct RowOperand {
   bool repeats;
 };
 
+struct NormOptions {
+  float epsilon;
+  bool centers;
+  const float* gain = nullptr;  // A row each, or null.
+  const float* shift = nullptr;
+};
+
 struct Moments {
   float mean, inverse_deviation;
 };
 
-using UnaryRow = void (*)(const float* in, float* out, int64_t size);
 using BinaryRow = void (*)(RowOperand a, RowOperand b, float* out, int64_t size);
 
-// Vector kernels on one contiguous, non-empty row of floats.
+// Vector kernels on one contiguous, non-empty row of floats. The output may be one of the inputs.
 struct SimdRows {
-  // Both give null for an operator that has no vector form.
-  UnaryRow (*find_unary)(UnaryOp op);
-  BinaryRow (*find_binary)(BinaryOp op);
-  UnaryRow square, cube, softmax, log_softmax;
-  float (*reduce)(ReduceOp op, const float* in, int64_t size);
-  // Writes (in - mean) * inverse_deviation.
-  Moments (*standardize)(const float* in, float epsilon, float* out, int64_t size);
+  UnaryRow (*find_curve)(fused::Curve curve);
+  BinaryRow (*find_binary)(fused::Opcode op);
+  UnaryRow softmax, log_softmax;
+  double (*sum)(const float* in, int64_t size);
+  // A NaN wins in both.
+  float (*largest)(const float* in, int64_t size);
+  float (*smallest)(const float* in, int64_t size);
+  // Writes (in - mean) * inverse_deviation * gain + shift. The mean is 0 unless it centers.
+  Moments (*normalize)(const float* in, const NormOptions& options, float* out, int64_t size);
 };
 
 // For the best instruction set that this CPU has.

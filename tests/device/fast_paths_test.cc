@@ -50,9 +50,8 @@ TEST(CpuFastPaths, ApproximationsHaveSmallRelativeError) {
 
 TEST(CpuDevice, PacksConstantWeights) {
   const auto device = OpenCpuDevice(1).value();
-  for (const std::string op : {"MatMul", "Gemm", "Conv", "ConvTranspose"}) {
-    const Shape shape = op.starts_with("Conv") ? Shape{2, 2, 1} : Shape{2, 2};
-    const StoredTensor weights = StoredTensor::Of(TensorOf(DType::kF32, shape, {1, 2, 3, 4}));
+  for (const std::string op : {"MatMul", "Gemm"}) {
+    const StoredTensor weights = StoredTensor::Of(TensorOf(DType::kF32, {2, 2}, {1, 2, 3, 4}));
     const auto kernel =
         device
             ->CreateKernel(

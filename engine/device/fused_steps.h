@@ -1,0 +1,83 @@
+// The steps that the passes make and a device runs. All but StridedCopy work on f32.
+//
+// A *strided* input i is read through the params "offset_i", "dims_i" and "strides_i": a row-major
+// walk over those dims meets its elements in order, counted from the start of the input's memory.
+// Without them, it is simply broadcast to the output.
+//
+// An *activation* is the attributes "low" and "high", which clamp, and then "curve". Each may be
+// left out.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace shapeproof::fused {
+
+enum class Curve : uint8_t {
+  kNeg,
+  kAbs,
+  kRelu,
+  kSigmoid,
+  kTanh,
+  kErf,
+  kExp,
+  kSqrt,
+  kReciprocal,
+  kSquare,
+  kCube,
+  kGelu,
+  kTanhGelu,
+  kSilu,
+  kHardSwish,
+};
+
+inline std::string InputParam(const char* name, size_t input) {
+  return std::string(name) + "_" + std::to_string(input);
+}
+
+// The inputs of the next two. The weights and the bias are constants. The bias has an element for
+// each column or channel, and the addend one for each output. Either may be left out.
+enum ProductInput : uint8_t { kData, kWeights, kBias, kAddend };
+
+// activation(data * weights + bias + addend), for a matrix of weights, turned if "transB" is 1.
+inline constexpr const char* kMatMul = "PackedMatMul";
+
+// activation(Conv(data, weights) + bias + addend) with one or two spatial axes. The data, the
+// addend and the output have their channels last. "group", "strides" and "dilations" are
+// attributes, and "pads_begin" is a param. There is no addend unless there is one group.
+inline constexpr const char* kConv = "ChannelsLastConv";
+
+// MaxPool, or AveragePool over the taps inside the image, with the channels last. The params are
+// "kernel", "strides", "dilations" and "pads_begin".
+inline constexpr const char* kMaxPool = "ChannelsLastMaxPool";
+inline constexpr const char* kAveragePool = "ChannelsLastAveragePool";
+
+// Divides each row of data + residual by its root mean square, after taking its mean away if
+// "centers" is 1. "epsilon" is added to the mean square, and the param "row_size" is at least 1.
+// The gain and the shift are one row each. All inputs but the data may be left out.
+inline constexpr const char* kNorm = "FusedNorm";
+enum NormInput : uint8_t { kRows, kGain, kShift, kResidual };
+
+// softmax(masks(scale * queries * keys)) * values, for a batch of matrices. All inputs are strided,
+// and the last two dims of each are the axes of a matrix; the keys are already turned. The output
+// is strided too, under the number of the inputs, with contiguous rows.
+//
+// A mask has contiguous rows or repeats along them. One of f32 is added. For one of bool, the
+// attributes "constants" and "keeps" have a pair at its place, for false and true: the score
+// becomes the constant, plus its old value if it is kept. If "zeroes_nan" is 1, the softmax gives 0
+// for NaN.
+inline constexpr const char* kAttention = "FusedAttention";
+enum AttentionInput : uint8_t { kQueries, kKeys, kValues, kFirstMask };
+
+// Runs the instructions in the attribute "code" on each element. All inputs are strided. An
+// instruction is an Opcode and two operands, which number the inputs and then the instructions. The
+// second operand of kCurve is a Curve. The last instruction gives the output.
+inline constexpr const char* kElementwise = "FusedElementwise";
+enum class Opcode : uint8_t { kAdd, kSub, kMul, kDiv, kMax, kMin, kCurve };
+inline constexpr int kInstructionSize = 3;
+inline constexpr int kMaxOperands = 24;  // Inputs and instructions together.
+
+// Writes out its one strided input.
+inline constexpr const char* kStridedCopy = "StridedCopy";
+
+}  // namespace shapeproof::fused
