@@ -1,7 +1,19 @@
 #include "engine/passes/passes.h"
 
+#include "engine/passes/all_passes.h"
+
 namespace shapeproof {
 
-absl::Status RunPasses(Program& /*program*/) { return absl::OkStatus(); }
+absl::Status RunPasses(Program& program) {
+  passes::Simplify(program);
+  passes::FuseNorms(program);
+  passes::FindActivations(program);
+  passes::FuseAttention(program);
+  passes::PutChannelsLast(program);
+  passes::FuseEpilogues(program);
+  passes::FuseElementwise(program);
+  passes::MergeCopies(program);
+  return absl::OkStatus();
+}
 
 }  // namespace shapeproof

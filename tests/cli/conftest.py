@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 
 from examples import make_models
+from tests.cli.fusion import Judge
 
 DEFAULT_PROGRAM = Path(__file__).resolve().parents[2] / "build" / "bin" / "shapeproof"
 
@@ -85,3 +86,9 @@ def assert_matches_onnx_runtime(run):
             np.testing.assert_allclose(actual[name], expected, rtol=0, atol=1e-4, strict=True)
 
     return compare
+
+
+@pytest.fixture
+def judge(shapeproof, run, tmp_path):
+    """judge(graph, outputs, steps) holds the fused graph to the unfused one."""
+    return Judge(shapeproof, run, tmp_path)
