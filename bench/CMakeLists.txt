@@ -4,3 +4,7 @@ if(benchmark_FOUND)
   shapeproof_configure(guard_bench)
   target_link_libraries(guard_bench PRIVATE shapeproof::guard benchmark::benchmark)
 endif()
+
+add_executable(multiply_add_peak EXCLUDE_FROM_ALL multiply_add_peak.cc)
+shapeproof_configure(multiply_add_peak)
+target_link_libraries(multiply_add_peak PRIVATE hwy::hwy)

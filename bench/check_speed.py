@@ -1,39 +1,21 @@
 """Times `shapeproof check` beside ONNX Runtime's symbolic shape inference, and as graphs grow."""
 
-import argparse
 import json
-import os
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import onnx
 import onnxruntime
-from huggingface_hub import hf_hub_download
 from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 
-from bench.compare import (
-    DEFAULT_MODEL,
-    DEFAULT_PROGRAM,
-    call,
-    measure_check,
-    positive,
-    processor,
-    summary,
-)
+from bench.compare import call, common_options, measure, processor, summary
 from bench.decoder import make_decoder
+from bench.models import find_model
 
-ROOT = Path(__file__).resolve().parents[1]
+MODELS = {"MiniLM": "minilm", "GPT-2": "gpt2", "ResNet-50": "resnet50"}
 DEPTHS = (32, 100, 320)
-
-
-def find_models(cache: Path) -> dict[str, Path]:
-    exported = {"GPT-2": cache / "gpt2.onnx", "ResNet-50": cache / "resnet50.onnx"}
-    if not all(path.exists() for path in exported.values()):
-        call(sys.executable, ROOT / "bench" / "export_models.py", cache)
-    return {"MiniLM": Path(hf_hub_download(DEFAULT_MODEL, "onnx/model.onnx"))} | exported
 
 
 def time_check(program: Path, model: Path) -> tuple[float, str]:
@@ -80,7 +62,7 @@ def grow(program: Path, scratch: Path, rounds: int) -> None:
         decoder, model = make_decoder(layers), scratch / "decoder.onnx"
         onnx.save(decoder, model)
         times, verdicts = zip(*(time_check(program, model) for _ in range(rounds)), strict=True)
-        megabytes = measure_check(program, model, scratch / "time.txt")[1]
+        megabytes = measure(scratch / "time.txt", program, "check", model, exit_codes=(0, 1, 3))[1]
         nodes = len(decoder.graph.node)
         each = statistics.median(times) * 1e3 / nodes
         cells = [layers, nodes, summary(list(times)), verdicts[0], round(each, 1), round(megabytes)]
@@ -88,16 +70,8 @@ def grow(program: Path, scratch: Path, rounds: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--cache", type=Path, default=ROOT / ".deps" / "models", help="where exports are kept"
-    )
-    parser.add_argument("--rounds", type=positive, default=5, help="turns that each side takes")
-    parser.add_argument(
-        "--program", type=Path, default=os.environ.get("SHAPEPROOF_BIN", DEFAULT_PROGRAM)
-    )
-    arguments = parser.parse_args()
-    models = find_models(arguments.cache)
+    arguments = common_options(__doc__).parse_args()
+    models = {name: find_model(model, arguments.cache) for name, model in MODELS.items()}
     print(f"Median ms of {arguments.rounds} rounds, with their range, on {processor()}.\n")
     compare(arguments.program, models, arguments.rounds)
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,4 +1,4 @@
-"""Times shapeproof beside ONNX Runtime on a BERT-style encoder, and prints a Markdown table."""
+"""Times shapeproof beside ONNX Runtime on full-size models, and prints Markdown tables."""
 
 import argparse
 import json
@@ -9,19 +9,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-DEFAULT_PROGRAM = Path(__file__).resolve().parents[1] / "build" / "bin" / "shapeproof"
+from bench.models import DEFAULT_CACHE, ROOT, Workload, find_model, workloads
+
+DEFAULT_PROGRAM = ROOT / "build" / "bin" / "shapeproof"
+# As a share of an output's largest element.
 TOLERANCE = 1e-4
-WARM_UP_RUNS = 3
+TURN_MS = 500
+MIN_RUNS = 5
 
-Feeds = dict[str, NDArray[np.int64]]
+Samples = dict[str, list[float]]
 
 
 def call(*words: object, exit_codes: tuple[int, ...] = (0,)) -> str:
@@ -32,57 +34,53 @@ def call(*words: object, exit_codes: tuple[int, ...] = (0,)) -> str:
     return result.stdout
 
 
-def open_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-
-
-def make_feeds(model: Path, tokens: int) -> Feeds:
-    # Ids this low lie in any vocabulary, and the time does not depend on them.
-    known: Feeds = {
-        "input_ids": np.random.default_rng(0).integers(0, 100, (1, tokens), dtype=np.int64),
-        "attention_mask": np.ones((1, tokens), np.int64),
-        "token_type_ids": np.zeros((1, tokens), np.int64),
-    }
-    names = [value.name for value in open_session(model, 1).get_inputs()]
-    if unknown := sorted(set(names) - set(known)):
-        sys.exit(f"{model}: cannot make up the inputs {unknown}; only {list(known)}")
-    return {name: known[name] for name in names}
-
-
-def largest_difference(model: Path, feeds: Feeds, our_outputs: Path) -> float:
-    session = open_session(model, 1)
-    differences = []
-    with np.load(our_outputs) as ours:
-        for output, expected in zip(session.get_outputs(), session.run(None, feeds), strict=True):
-            actual = ours[output.name]
-            if actual.shape != expected.shape:
-                sys.exit(f"{output.name} has shape {actual.shape}, not {expected.shape}")
-            difference = float(np.max(np.abs(actual - expected)))
-            if not difference <= TOLERANCE:
-                sys.exit(f"{output.name} differs from ONNX Runtime's by {difference:.2g}")
-            differences.append(difference)
-    return max(differences)
-
-
-def time_onnx_runtime(model: Path, feeds: Feeds, threads: int, runs: int) -> float:
-    """The median in ms. The session ends here, so that its threads cannot spin while ours run."""
-    session = open_session(model, threads)
-    times = []
-    for _ in range(WARM_UP_RUNS + runs):
-        start = time.perf_counter()
-        session.run(None, feeds)
-        times.append((time.perf_counter() - start) * 1e3)
-    return statistics.median(times[WARM_UP_RUNS:])
-
-
-def measure_check(program: Path, model: Path, report: Path) -> tuple[float, float]:
-    """Seconds and peak MB. GNU time starts it, since our own child would inherit our peak."""
+def measure(
+    report: Path, *words: object, exit_codes: tuple[int, ...] = (0,)
+) -> tuple[float, float]:
+    """A process's ms and peak MB. GNU time starts it, as our own child would inherit our peak."""
     start = time.perf_counter()
-    call("time", "-f", "%M", "-o", report, program, "check", model, exit_codes=(0, 1, 3))
-    return time.perf_counter() - start, int(report.read_text().split()[-1]) * 1024 / 1e6
+    call("time", "-f", "%M", "-o", report, *words, exit_codes=exit_codes)
+    return (time.perf_counter() - start) * 1e3, int(report.read_text().split()[-1]) * 1024 / 1e6
+
+
+def largest_error(our_outputs: Path, their_outputs: Path) -> float:
+    errors = []
+    with np.load(our_outputs) as ours, np.load(their_outputs) as theirs:
+        for name, expected in theirs.items():
+            if ours[name].shape != expected.shape:
+                sys.exit(f"{name} has shape {ours[name].shape}, not {expected.shape}")
+            errors.append(float(np.max(np.abs(ours[name] - expected)) / np.max(np.abs(expected))))
+            if not errors[-1] <= TOLERANCE:
+                sys.exit(f"{name} differs from ONNX Runtime's by {errors[-1]:.2g} of its range")
+    return max(errors)
+
+
+def sample(arguments: argparse.Namespace, work: Workload, threads: int, scratch: Path) -> Samples:
+    model, inputs = find_model(work.model, arguments.cache), scratch / "inputs.npz"
+    np.savez(inputs, allow_pickle=False, **work.feeds)
+    options = [model, "--inputs", inputs, "--threads", threads, "--format", "json"]
+    peer = [sys.executable, ROOT / "bench" / "peer.py", model, inputs, threads]
+
+    # This first turn fills the file cache, and is not counted.
+    call(arguments.program, "run", *options, "--output", scratch / "ours.npz")
+    rough_ms = json.loads(call(*peer, 1, scratch / "theirs.npz"))["median_ms"]
+    runs = max(MIN_RUNS, round(TURN_MS / rough_ms))
+    samples: Samples = defaultdict(list)
+    samples["error"].append(largest_error(scratch / "ours.npz", scratch / "theirs.npz"))
+
+    def time_ours(*words: str) -> float:
+        report = call(arguments.program, "bench", *options, "--runs", runs, *words)
+        return float(json.loads(report)["median_ms"])
+
+    for _ in range(arguments.rounds):
+        samples["checked_ms"].append(time_ours("--checks", "all"))
+        samples["median_ms"].append(time_ours())
+        for name, figure in json.loads(call(*peer, runs)).items():
+            samples[f"their_{name}"].append(figure)
+        first_ms, peak_mb = measure(scratch / "time.txt", arguments.program, "run", *options)
+        samples["first_ms"].append(first_ms)
+        samples["peak_mb"].append(peak_mb)
+    return samples
 
 
 def processor() -> str:
@@ -93,7 +91,56 @@ def processor() -> str:
 
 
 def summary(times: list[float]) -> str:
-    return f"{statistics.median(times):.2f} ({min(times):.2f} to {max(times):.2f})"
+    digits = 2 if statistics.median(times) < 10 else 1
+    middle, low, high = (f"{pick(times):.{digits}f}" for pick in (statistics.median, min, max))
+    return f"{middle} ({low} to {high})"
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_head(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def compare(arguments: argparse.Namespace, scratch: Path) -> None:
+    peak = float(call(arguments.program.with_name("multiply_add_peak")))
+    print(
+        f"On {processor()}, at a peak of {2 * peak / 1e9:.0f} GFLOP/s a core, beside ONNX Runtime"
+    )
+    print(f"{onnxruntime.__version__}. Median ms of {arguments.rounds} alternating rounds.")
+    print_head(
+        "Model", "Threads", "shapeproof", "ONNX Runtime", "Ratio", "Of peak", "`--checks all`"
+    )
+    results = []
+    for work in workloads():
+        for threads in arguments.threads if arguments.only.lower() in work.name.lower() else []:
+            samples = sample(arguments, work, threads, scratch)
+            medians = {name: statistics.median(figures) for name, figures in samples.items()}
+            results.append((work.name, threads, medians))
+            ours = medians["median_ms"]
+            print_row(
+                work.name,
+                threads,
+                summary(samples["median_ms"]),
+                summary(samples["their_median_ms"]),
+                f"{ours / medians['their_median_ms']:.2f}",
+                f"{work.multiply_adds / (ours / 1e3) / (peak * threads):.0%}",
+                f"{medians['checked_ms'] / ours:.2f}",
+            )
+    if not results:
+        sys.exit(f"no model's name holds '{arguments.only}'")
+    ratios = [medians["median_ms"] / medians["their_median_ms"] for _, _, medians in results]
+    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}.")
+    print_head(
+        "Model", "Threads", "First result", "ONNX Runtime", "Peak MB", "ONNX Runtime", "Error"
+    )
+    for name, threads, medians in results:
+        keys = ("first_ms", "their_first_ms", "peak_mb", "their_peak_mb")
+        print_row(name, threads, *(round(medians[key]) for key in keys), f"{medians['error']:.0e}")
 
 
 def positive(text: str) -> int:
@@ -102,52 +149,24 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, help=f"default: download {DEFAULT_MODEL}")
-    parser.add_argument("--tokens", type=positive, default=128)
-    parser.add_argument("--threads", type=positive, nargs="+", default=[1, 2])
+def common_options(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--cache", type=Path, default=DEFAULT_CACHE, help="where exports are kept")
     parser.add_argument("--rounds", type=positive, default=5, help="turns that each side takes")
-    parser.add_argument("--runs", type=positive, default=30, help="inferences in a turn")
     parser.add_argument(
         "--program", type=Path, default=os.environ.get("SHAPEPROOF_BIN", DEFAULT_PROGRAM)
     )
-    arguments = parser.parse_args()
-    if arguments.model and not arguments.model.is_file():
-        parser.error(f"{arguments.model} is not a file")
-    return arguments
-
-
-def compare(arguments: argparse.Namespace, model: Path, scratch: Path) -> None:
-    inputs, outputs = scratch / "inputs.npz", scratch / "outputs.npz"
-    feeds = make_feeds(model, arguments.tokens)
-    np.savez(inputs, allow_pickle=False, **feeds)
-
-    print(f"{arguments.model or DEFAULT_MODEL}, 1 x {arguments.tokens} tokens, on {processor()}.")
-    print(f"Median ms of {arguments.rounds} alternating rounds, with their range.\n")
-    print(f"| Threads | shapeproof | ONNX Runtime {onnxruntime.__version__} | Ratio | Max error |")
-    print("| --- | --- | --- | --- | --- |")
-    for threads in arguments.threads:
-        options = [model, "--inputs", inputs, "--threads", threads, "--format", "json"]
-        call(arguments.program, "run", *options, "--output", outputs)
-        error = largest_difference(model, feeds, outputs)
-        ours, theirs = [], []
-        for _ in range(arguments.rounds):
-            report = call(arguments.program, "bench", *options, "--runs", arguments.runs)
-            ours.append(json.loads(report)["median_ms"])
-            theirs.append(time_onnx_runtime(model, feeds, threads, arguments.runs))
-        ratio = statistics.median(ours) / statistics.median(theirs)
-        print(f"| {threads} | {summary(ours)} | {summary(theirs)} | {ratio:.2f} | {error:.1e} |")
-
-    seconds, megabytes = measure_check(arguments.program, model, scratch / "time.txt")
-    print(f"\n`shapeproof check` takes {seconds:.2f} s and peaks at {megabytes:.0f} MB.")
+    return parser
 
 
 def main() -> None:
-    arguments = parse_arguments()
-    model = arguments.model or Path(hf_hub_download(DEFAULT_MODEL, "onnx/model.onnx"))
+    parser = common_options(__doc__)
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="the models with this in their name"
+    )
+    parser.add_argument("--threads", type=positive, nargs="+", default=[1, 2])
     with tempfile.TemporaryDirectory() as scratch:
-        compare(arguments, model, Path(scratch))
+        compare(parser.parse_args(), Path(scratch))
 
 
 if __name__ == "__main__":
