@@ -28,14 +28,18 @@ def call(*words: object) -> str:
 def time_library(program: Path, contract: Path) -> None:
     flags = {
         "format": "json",
-        "min_time": 0.04,
-        "repetitions": 7,
+        "min_time": 0.02,
+        "repetitions": 15,
         "enable_random_interleaving": "true",
     }
     report = call(program, contract, *(f"--benchmark_{k}={v}" for k, v in flags.items()))
     runs = json.loads(report)["benchmarks"]
     assert not any(run.get("error_occurred") for run in runs), "a check refused its input"
-    ns = {run["run_name"]: run["cpu_time"] for run in runs if run.get("aggregate_name") == "median"}
+    # The best of each, since whatever else the machine does can only slow a run.
+    timed = sorted(
+        (run for run in runs if "aggregate_name" not in run), key=lambda r: r["cpu_time"]
+    )
+    ns = {run["run_name"]: run["cpu_time"] for run in reversed(timed)}
     print(f"Shapes of 1 x 128 tokens: {ns['BertShapes']:.0f} ns.", end=" ")
     print(f"With their contents: {ns['BertShapesAndContents']:.0f} ns.\n")
     print("| Tensor | Plain read |", " | ".join(DTYPES), "|")

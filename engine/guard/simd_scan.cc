@@ -4,7 +4,6 @@
 
 #include "engine/cpu/simd_targets.h"
 #include "engine/guard/element_scan.h"
-#include "hwy/cache_control.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -19,12 +18,6 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int64_t kCacheLine = 64;
-// Without it, the work on each vector keeps too few loads in flight to match a plain read.
-constexpr int64_t kPrefetchBytes = 4096;
-// A tensor this small is likely to be in a near cache, where prefetching only costs.
-constexpr int64_t kCachedBytes = 512 << 10;
-
 // Shows `visit` every element, four vectors at a time, and some twice. There must be a whole vector
 // of them.
 template <typename T, typename Visit>
@@ -33,18 +26,13 @@ HWY_INLINE void ForEachFour(const char* bytes, int64_t count, const Visit& visit
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   const T* data = reinterpret_cast<const T*>(bytes);
   const auto at = [&](int64_t i) HWY_ATTR { return hn::LoadU(tag, data + i); };
-  const int64_t step = 4 * lanes;
-  int64_t i = 0;
-  for (; count * int64_t{sizeof(T)} > kCachedBytes && i + step <= count; i += step) {
-    for (int64_t line = 0; line < step * int64_t{sizeof(T)}; line += kCacheLine) {
-      hwy::Prefetch(reinterpret_cast<const char*>(data + i) + kPrefetchBytes + line);
-    }
-    visit(at(i), at(i + lanes), at(i + 2 * lanes), at(i + 3 * lanes));
-  }
+  // Four streams keep enough loads in flight to match a plain read. One does not, even prefetched.
+  const int64_t quarter = count / (4 * lanes) * lanes;
 #pragma GCC unroll 4
-  for (; i + step <= count; i += step) {
-    visit(at(i), at(i + lanes), at(i + 2 * lanes), at(i + 3 * lanes));
+  for (int64_t i = 0; i < quarter; i += lanes) {
+    visit(at(i), at(quarter + i), at(2 * quarter + i), at(3 * quarter + i));
   }
+  const int64_t i = 4 * quarter;
   const int64_t last = count - lanes;
   visit(at(std::min(i, last)), at(std::min(i + lanes, last)), at(std::min(i + 2 * lanes, last)),
         at(last));

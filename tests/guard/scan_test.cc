@@ -155,16 +155,17 @@ TEST_F(ScanTest, JudgesFloatsAsComparisonsDo) {
   ExpectFloatsAreJudgedAtEveryPlace<double>();
 }
 
-TEST_F(ScanTest, ScansATensorThatIsLargerThanACache) {
-  int64_t size = 100003;
-  for (const int64_t place : {int64_t{0}, size / 2, size - 1, size}) {
-    Shape elements(size + 1, 1);
-    elements[place] += int64_t{1} << 32;
-    const DLTensor tensor = {elements.data(), {kDLCPU, 0}, 1, {kDLInt, 64, 1}, &size, nullptr, 0};
-    FedElements fed;
-    ASSERT_TRUE(fed.Open(tensor, nullptr).ok());
-    fed.AllowIntegers(0, {0, 9}, false);
-    EXPECT_EQ(fed.FindViolation().value(), place < size ? std::optional(place) : std::nullopt);
+TEST_F(ScanTest, SeesTheHighHalfOfEveryElement) {
+  for (int64_t size = 1; size < 100; ++size) {
+    for (int64_t place = 0; place <= size; ++place) {
+      Shape elements(size + 1, 1);
+      elements[place] += int64_t{1} << 32;
+      const DLTensor tensor = {elements.data(), {kDLCPU, 0}, 1, {kDLInt, 64, 1}, &size, nullptr, 0};
+      FedElements fed;
+      ASSERT_TRUE(fed.Open(tensor, nullptr).ok());
+      fed.AllowIntegers(0, {0, 9}, false);
+      ASSERT_EQ(fed.FindViolation().value(), place < size ? std::optional(place) : std::nullopt);
+    }
   }
 }
 
