@@ -26,7 +26,7 @@ function(shapeproof_guard_library name)
   target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" LINKER:--no-undefined)
   set_target_properties(${target} PROPERTIES
     SOVERSION 1 LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  install(TARGETS ${target} COMPONENT guard)
+  install(TARGETS ${target} OPTIONAL COMPONENT guard)
 endfunction()
 
 shapeproof_guard_library(guard)
