@@ -29,8 +29,9 @@ message(STATUS "Building the CUDA back end with CUDA ${CUDAToolkit_VERSION}")
 
 # The static runtime opens the driver only when it is first called, so programs start without one.
 shapeproof_library(cuda SOURCES cuda_device.cu PUBLIC shapeproof_device PRIVATE CUDA::cudart_static)
+# Diagnostic 2810 takes an assignment to an absl::Status for a status that is ignored.
 target_compile_options(shapeproof_cuda PRIVATE
-  --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra
+  --expt-relaxed-constexpr -diag-suppress=2810 -Xcompiler=-Wall,-Wextra
   $<$<BOOL:${SHAPEPROOF_WERROR}>:-Werror=all-warnings>)
 
 shapeproof_guard_library(guard_cuda ../guard/cuda_reader.cu)

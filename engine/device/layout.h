@@ -43,7 +43,7 @@ struct Layout {
       for (int n = 0; n < N; ++n) steps[n] = operands[n][axis];
       layout.Append(shape[axis], steps);
     }
-    if (layout.rank == 0) layout.Append(1, Offsets{});
+    if (layout.rank == 0) layout.dims[layout.rank++] = 1;
     return layout;
   }
 

@@ -164,7 +164,7 @@ absl::StatusOr<std::unique_ptr<Kernel>> CreateOrWiden(const KernelFactory& creat
       for (DType& dtype : *dtypes) dtype = Wider(dtype, widening, request);
     }
     auto kernel = std::make_unique<WideningKernel>();
-    const absl::Status made = kernel->Make(create, request, std::move(wide));
+    absl::Status made = kernel->Make(create, request, std::move(wide));
     if (made.ok()) return kernel;
     if (!absl::IsUnimplemented(made)) return made;
   }

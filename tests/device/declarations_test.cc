@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <set>
@@ -17,6 +19,20 @@
 #include "ops/lang/instance.h"
 #include "ops/registry.h"
 #include "tests/device/samples.h"
+
+namespace {
+
+std::atomic<int64_t> allocations = 0;
+
+}  // namespace
+
+void* operator new(size_t bytes) {
+  ++allocations;
+  if (void* memory = std::malloc(bytes)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
 namespace shapeproof {
 namespace {
@@ -72,6 +88,18 @@ class Trial {
                         Session::Create(graph_, analysis, *OpenCpuDevice(1), {checks}));
     SP_ASSIGN_OR_RETURN(RunResult result, session->Run(feeds_));
     return std::move(result.outputs);
+  }
+
+  // Of a run that follows a few others.
+  int64_t SteadyAllocations() const {
+    const Analysis analysis = Verify(graph_, {.shorten_contract = false}).value();
+    const auto session = Session::Create(graph_, analysis, *OpenCpuDevice(1), {}).value();
+    RunResult result;
+    for (int run = 0; run < 4; ++run) {
+      allocations = 0;
+      if (!session->Run(feeds_, result).ok()) return -1;
+    }
+    return allocations;
   }
 
  private:
@@ -205,6 +233,17 @@ void TryEmptyAxes(const Sample& sample) {
 
 TEST(Declarations, AdmittedDTypesRunAndOthersAreRefused) {
   std::ranges::for_each(AllSamples(), TryDTypes);
+}
+
+TEST(Declarations, SteadyRunsDoNotAllocate) {
+  for (const Sample& sample : AllSamples()) {
+    Typing widened = sample.usual;
+    if (widened.contains('T')) widened['T'] = DType::kF16;
+    for (const Typing& typing : {sample.usual, widened}) {
+      const Trial trial(sample, typing);
+      EXPECT_EQ(trial.IsAdmitted() ? trial.SteadyAllocations() : 0, 0) << trial.name();
+    }
+  }
 }
 
 // These two are also meant for a sanitizer to watch.

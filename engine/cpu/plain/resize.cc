@@ -95,7 +95,7 @@ absl::Status Nearest(const PlainCall& c, const ResizedAxes& axes) {
     SP_ASSIGN_OR_RETURN(places.emplace_back(), c.Take<int64_t>({axis.out}));
     FindNearest(c, axis, places.back());
   }
-  alignas(Word) char outside[sizeof(Word)];
+  alignas(double) char outside[sizeof(double)] = {};
   StoreAs(c.In(0).dtype, outside, 0, c.Float("extrapolation_value", 0));
   const Strides strides = DenseStrides(c.In(0).shape);
   const void* in = c.In(0).data;
