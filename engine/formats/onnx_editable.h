@@ -15,28 +15,7 @@
 
 namespace shapeproof {
 
-struct EditableGraph;
-
-struct EditableAttribute {
-  static EditableAttribute Int(std::string name, int64_t value);
-
-  std::string name;
-  std::string rest = {};
-  std::string reference = {};  // In a function, the attribute of the call that it stands for.
-  std::vector<EditableGraph> graph = {};  // One or none.
-};
-
-struct EditableNode {
-  // Null if there is no such graph.
-  EditableGraph* Body(const std::string& attribute);
-
-  std::string op;
-  std::vector<std::string> inputs = {};
-  std::vector<std::string> outputs = {};
-  std::string name = {};
-  std::vector<EditableAttribute> attributes = {};
-  std::string rest = {};
-};
+struct EditableNode;
 
 // A ValueInfoProto.
 struct EditableValue {
@@ -62,6 +41,27 @@ struct EditableGraph {
   std::vector<EditableValue> outputs;
   std::vector<EditableValue> annotations;
   std::string rest;
+};
+
+struct EditableAttribute {
+  static EditableAttribute Int(std::string name, int64_t value);
+
+  std::string name;
+  std::string rest = {};
+  std::string reference = {};  // In a function, the attribute of the call that it stands for.
+  std::vector<EditableGraph> graph = {};  // One or none.
+};
+
+struct EditableNode {
+  // Null if there is no such graph.
+  EditableGraph* Body(const std::string& attribute);
+
+  std::string op;
+  std::vector<std::string> inputs = {};
+  std::vector<std::string> outputs = {};
+  std::string name = {};
+  std::vector<EditableAttribute> attributes = {};
+  std::string rest = {};
 };
 
 struct EditableModel {

@@ -29,6 +29,7 @@ Json Write(const std::string& text) { return text; }
 
 Json Write(const ContractFile::Input& input) {
   std::vector<std::string> dtypes;
+  dtypes.reserve(input.dtypes.size());
   for (const DType dtype : input.dtypes) dtypes.emplace_back(DTypeName(dtype));
   Json json = {{"name", input.name}, {"dtype", OneOrList(dtypes)}, {"shape", Json::array()}};
   for (const auto& dim : input.shape) {

@@ -64,7 +64,7 @@ class ScanTest : public testing::Test {
     return places;
   }
 
-  std::mt19937_64 random_{1};
+  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed)
   SimulatedGpu gpu_;
 };
 
