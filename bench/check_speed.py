@@ -75,6 +75,9 @@ def main() -> None:
     print(f"Median ms of {arguments.rounds} rounds, with their range, on {processor()}.\n")
     compare(arguments.program, models, arguments.rounds)
     with tempfile.TemporaryDirectory() as scratch:
+        check = [arguments.program, "check", models["MiniLM"]]
+        megabytes = measure(Path(scratch) / "time.txt", *check, exit_codes=(0, 1, 3))[1]
+        print(f"On MiniLM, `check` peaks at {megabytes:.0f} MB.\n")
         grow(arguments.program, Path(scratch), arguments.rounds)
 
 

@@ -59,10 +59,11 @@ def sample(arguments: argparse.Namespace, work: Workload, threads: int, scratch:
     model, inputs = find_model(work.model, arguments.cache), scratch / "inputs.npz"
     np.savez(inputs, allow_pickle=False, **work.feeds)
     options = [model, "--inputs", inputs, "--threads", threads, "--format", "json"]
+    run_once = [arguments.program, "run", *options, "--output", scratch / "ours.npz"]
     peer = [sys.executable, ROOT / "bench" / "peer.py", model, inputs, threads]
 
     # This first turn fills the file cache, and is not counted.
-    call(arguments.program, "run", *options, "--output", scratch / "ours.npz")
+    call(*run_once)
     rough_ms = json.loads(call(*peer, 1, scratch / "theirs.npz"))["median_ms"]
     runs = max(MIN_RUNS, round(TURN_MS / rough_ms))
     samples: Samples = defaultdict(list)
@@ -77,7 +78,7 @@ def sample(arguments: argparse.Namespace, work: Workload, threads: int, scratch:
         samples["median_ms"].append(time_ours())
         for name, figure in json.loads(call(*peer, runs)).items():
             samples[f"their_{name}"].append(figure)
-        first_ms, peak_mb = measure(scratch / "time.txt", arguments.program, "run", *options)
+        first_ms, peak_mb = measure(scratch / "time.txt", *run_once)
         samples["first_ms"].append(first_ms)
         samples["peak_mb"].append(peak_mb)
     return samples
