@@ -152,11 +152,16 @@ class LayoutPass {
     const int64_t groups = AttributeOr<int64_t>(step.attributes, "group", 1);
     const std::optional<Shape> strides = ShortSteps(step, "strides");
     const std::optional<Shape> dilations = ShortSteps(step, "dilations");
-    if (weights == nullptr || !strides || !dilations ||
-        (bias != kNoValue && rewriter_->Weights(bias) == nullptr))
+    if (weights == nullptr || !strides || !dilations) return;
+    // The kernel packs these when it is made, which is before any check has run.
+    const Shape& filters = weights->shape;
+    const StoredTensor* terms = rewriter_->Weights(bias);
+    if (filters.size() != strides->size() + 2 || groups < 1 || filters[0] % groups != 0 ||
+        (bias != kNoValue && (terms == nullptr || terms->shape != Shape{filters[0]}))) {
       return;
+    }
     Exprs pads = step.params.at("pads_begin");
-    const ValueId image = ToLast(Unpadded(step.inputs[0], pads), weights->shape.size(), step.node);
+    const ValueId image = ToLast(Unpadded(step.inputs[0], pads), filters.size(), step.node);
     Replace(step,
             {.op = fused::kConv,
              .inputs = {image, step.inputs[1], bias, kNoValue},
