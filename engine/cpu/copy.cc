@@ -27,14 +27,16 @@ void CopyTiled(const CpuContext& cpu, const CopyBody& body, int axis) {
   const auto steps = layout.inner_strides();
   Layout<2> planes = layout;
   planes.dims[axis] = planes.dims[layout.rank - 1] = 1;
-  const int64_t bands = CeilDiv(rows, kTile);
+  // Short rows make a taller band, to spread the cost of starting one.
+  const int64_t band_rows = kTile * std::max<int64_t>(1, 64 / columns);
+  const int64_t bands = CeilDiv(rows, band_rows);
   const int64_t count = layout.count / rows / columns * bands;
-  cpu.pool.ForRanges(count, 2 * kTile * columns, [&](int64_t begin, int64_t end) {
+  cpu.pool.ForRanges(count, 2 * band_rows * columns, [&](int64_t begin, int64_t end) {
     const void* source = body.source;
     void* target = body.target;
     for (int64_t band = begin; band < end; ++band) {
-      const int64_t first = band % bands * kTile;
-      const int64_t height = std::min(kTile, rows - first);
+      const int64_t first = band % bands * band_rows;
+      const int64_t height = std::min(band_rows, rows - first);
       const auto at = planes.Locate(band / bands);
       if (sizeof(Word) == sizeof(float) && steps[1] == 1) {
         cpu.matrices.copy(

@@ -64,7 +64,8 @@ class Attention {
     const int64_t count = queries_.batches.count * blocks;
     // A score takes a few steps in the softmax, and an eighth of one for each multiply-add.
     const double work = static_cast<double>(queries_.batches.count * (queries_.rows + 4)) *
-                        static_cast<double>(length_ * (2 + (depth_ + width_) / 8));
+                        static_cast<double>(length_) *
+                        (2 + static_cast<double>(depth_ + width_) / 8);
     const int64_t tasks = std::min(count, cpu_.pool.TaskCount(work));
     const int64_t scores_size = block_rows_ * padded_length_;
     const int64_t keys_size = packs_ ? depth_ * padded_length_ : 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "engine/cpu/simd_targets.h"
 
@@ -17,10 +18,18 @@ HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE {
 namespace {
 
+// The inner loop takes the longer side: an image has many pixels of three channels.
 void CopyOneByOne(StridedMatrix in, float* out, int64_t out_stride) {
+  int64_t out_step = 1;
+  if (in.rows > in.columns) {
+    in = {in.data, in.columns, in.rows, in.column_stride, in.row_stride};
+    std::swap(out_step, out_stride);
+  }
   for (int64_t row = 0; row < in.rows; ++row, in.data += in.row_stride, out += out_stride) {
-    for (int64_t i = 0; i < in.columns; ++i)
-      std::memcpy(out + i, in.data + i * in.column_stride, sizeof(float));
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < in.columns; ++i) {
+      std::memcpy(out + i * out_step, in.data + i * in.column_stride, sizeof(float));
+    }
   }
 }
 
