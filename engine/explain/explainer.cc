@@ -53,7 +53,8 @@ void AddWords(const Inquiry& inquiry, Diagnostic& diagnostic) {
   const Finding& finding = diagnostic.finding;
   const Decided* record = RecordOf(inquiry.analysis, finding);
   if (record == nullptr) return;
-  if (record->obligation.claim) {
+  // The bounds of elements that are checked at run time are not values that occur.
+  if (record->obligation.claim && !record->obligation.elements) {
     AddSides(*record->obligation.claim, inquiry.analysis.domain, diagnostic);
   }
   if (AllowsNoElement(diagnostic.sides)) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "base/status_macros.h"
 #include "engine/explain/narrowing.h"
 #include "engine/explain/value_ranges.h"
 #include "engine/verify/contract.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr int kMaxRounds = 4;
 // A fault that starts above this size is one of number formats, which any dim may meet.
 constexpr Wide kHugeSize = 1 << 20;
+constexpr Interval kSmallValues = {-63, 63};
 // Nodes that a search by trial may walk in all, and the values that it tries.
 constexpr size_t kTrialNodes = 40'000;
 constexpr Interval kTrialValues = {-(1 << 24), 1 << 24};
@@ -85,10 +87,27 @@ class Suggester {
     return changed;
   }
 
+  absl::StatusOr<Survey> SurveyUnder(const Narrowing& narrowing) const {
+    return TakeSurvey(graph_, narrowing.AddedTo(inquiry_.flags), {inquiry_.analysis.dtypes},
+                      {.open_ranges = true}, inquiry_.z3);
+  }
+
+  // Sums and products of wide ranges may wrap, and then their bounds are lost.
+  absl::StatusOr<Survey> SurveyThatKeepsBounds() const {
+    SP_ASSIGN_OR_RETURN(Survey survey, SurveyUnder(narrowing_));
+    Narrowing small = narrowing_;
+    for (const Demand& demand : survey.demands) {
+      if (!demand.sufficient.IsFalse()) continue;
+      for (const InputSpec* input : InputsBehind(*demand.node, &demand.obligation)) {
+        if (IsInteger(input->type.dtype)) small.SetValues(NameOf(*input), kSmallValues);
+      }
+    }
+    if (small.Words() == narrowing_.Words()) return survey;
+    return SurveyUnder(small);
+  }
+
   void NarrowValues() {
-    const absl::StatusOr<Survey> survey =
-        TakeSurvey(graph_, narrowing_.AddedTo(inquiry_.flags), {inquiry_.analysis.dtypes},
-                   {.open_ranges = true}, inquiry_.z3);
+    const absl::StatusOr<Survey> survey = SurveyThatKeepsBounds();
     const std::optional<ValueRanges> found =
         survey.ok() ? WidestRanges(*survey, inquiry_.z3) : std::nullopt;
     if (!found) return;
@@ -142,18 +161,23 @@ class Suggester {
     return false;
   }
 
+  std::set<const InputSpec*> InputsBehind(const Node& node, const Obligation* obligation) const {
+    const bool on_one_operand = obligation != nullptr && obligation->elements;
+    const std::vector<bool> upstream = dataflow_.Upstream(
+        on_one_operand ? std::vector{node.inputs[obligation->elements->input]} : node.inputs);
+    std::set<const InputSpec*> inputs;
+    for (const InputSpec& input : inquiry_.analysis.domain.inputs) {
+      if (upstream[input.value]) inputs.insert(&input);
+    }
+    return inputs;
+  }
+
   std::set<const InputSpec*> InputsBehindChecks(const Analysis& analysis) const {
     std::set<const InputSpec*> inputs;
     for (const Finding& finding : analysis.findings) {
       if (finding.outcome != Outcome::kRuntime) continue;
       const Decided* record = RecordOf(analysis, finding);
-      const bool on_one_operand = record != nullptr && record->obligation.elements;
-      const std::vector<bool> upstream = dataflow_.Upstream(
-          on_one_operand ? std::vector{finding.at->inputs[record->obligation.elements->input]}
-                         : finding.at->inputs);
-      for (const InputSpec& input : analysis.domain.inputs) {
-        if (upstream[input.value]) inputs.insert(&input);
-      }
+      inputs.merge(InputsBehind(*finding.at, record != nullptr ? &record->obligation : nullptr));
     }
     return inputs;
   }

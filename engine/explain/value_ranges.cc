@@ -26,20 +26,17 @@ class RangeSearch {
     }
     const std::optional<Box> point = AnyPoint(all);
     if (!point) return std::nullopt;
-    // First what the model itself allows, such as its vocabulary, with the dims cut to fit that.
-    const Box own = Widen(*point, limits_, [&](const Box& box) {
-      const std::vector<Cond> conditions = At(box);
-      return std::none_of(conditions.begin(), conditions.end(), std::mem_fn(&Cond::IsFalse));
-    });
-    if (std::optional<ValueRanges> found = From(own)) return found;
     std::optional<ValueRanges> found = From(*point);
     if (!found) return found;
     // A mask that must be all zeros is of no use, if shorter inputs could have a true one.
-    Box masks = found->ranges;
+    Box masks = *point;
+    bool is_wider = false;
     for (size_t i = 0; i < masks.size(); ++i) {
-      if (masks[i].IsPoint() && Interval{0, 1}.Within(own[i])) masks[i] = {0, 1};
+      if (!found->ranges[i].IsPoint() || !Interval{0, 1}.Within(limits_[i])) continue;
+      masks[i] = {0, 1};
+      is_wider = true;
     }
-    return From(masks).value_or(*found);
+    return is_wider ? From(masks).value_or(*found) : found;
   }
 
  private:

@@ -3,11 +3,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/shell.h"
 #include "base/text.h"
 #include "engine/explain/inquiry.h"
+#include "engine/report/phrases.h"
 #include "engine/report/report.h"
 #include "solver/printer.h"
 
@@ -30,35 +30,12 @@ constexpr const char* kYellow = "1;33";
 constexpr const char* kMagenta = "1;35";
 constexpr const char* kCyan = "36";
 
-const char* Meaning(Verdict verdict) {
-  constexpr std::array kMeanings = {
-      "no allowed input can break an operator's constraint",
-      "no allowed shape fails by itself, but some contents may; those are checked at run time",
-      "at some allowed shape the model fails, whatever the contents",
-      "no allowed input can run",
-      "nothing was refuted, but not everything could be decided",
-  };
-  return kMeanings[static_cast<size_t>(verdict)];
-}
-
 const char* Colour(Verdict verdict) {
   return std::array{kGreen, kYellow, kRed, kRed, kMagenta}[static_cast<size_t>(verdict)];
 }
 
 const char* Colour(Outcome outcome) {
   return std::array{kGreen, kYellow, kRed, kMagenta, kYellow}[static_cast<size_t>(outcome)];
-}
-
-std::string SizesText(const DimSizes& sizes) {
-  return absl::StrJoin(sizes, ", ", [](std::string* text, const auto& dim) {
-    absl::StrAppend(text, QuoteName(dim.first), " = ", ToString(dim.second));
-  });
-}
-
-std::string ChoiceText(const DTypeChoice& choice) {
-  return absl::StrJoin(choice, ", ", [](std::string* text, const auto& input) {
-    absl::StrAppend(text, input.first, " as ", DTypeName(input.second));
-  });
 }
 
 std::string NodeText(const Node& node) { return absl::StrCat(node.op, " '", node.name, "'"); }
@@ -116,7 +93,7 @@ class TextWriter {
 
   std::string Write() {
     Line(Paint(Colour(analysis_.verdict), VerdictName(analysis_.verdict)), ": ",
-         Meaning(analysis_.verdict));
+         VerdictMeaning(analysis_.verdict));
     for (const auto& [choice, verdict] : analysis_.choices) {
       Line("  with ", Printable(ChoiceText(choice)), ": ", VerdictName(verdict));
     }
@@ -179,11 +156,11 @@ class TextWriter {
     }
     if (example && !example->dims.empty() &&
         (analysis_.verdict != Verdict::kInvalid || example->message != message)) {
-      Row("fails", "at " + SizesText(example->dims));
+      Row("fails", "at " + DimsText(example->dims));
       if (example->message != message) Row("", example->message);
     }
     for (const DimSizes& sizes : diagnostic.nearest) {
-      Row(&sizes == diagnostic.nearest.data() ? "works" : "", "at " + SizesText(sizes));
+      Row(&sizes == diagnostic.nearest.data() ? "works" : "", "at " + DimsText(sizes));
     }
     if (!is_twin) WriteReasons(diagnostic);
   }

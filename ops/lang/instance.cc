@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "ops/lang/claim.h"
 #include "ops/lang/interpreter.h"
 #include "ops/shapes/chain.h"
 
@@ -165,6 +166,10 @@ Instance Instantiate(const Rule& rule, const Operands& operands) {
                                   .condition = fault.empty(),
                                   .message = Message("{}", {fault})});
   if (!fault.empty()) return instance;
+  if (operands.claim_all) {
+    instance.obligations[0].claim = std::make_shared<const Claim>(
+        Claim::Other(true, "it has the inputs, outputs and attributes that the operator takes"));
+  }
   instance.status = Apply(rule, operands, instance);
   if (!instance.status.ok()) {
     for (TensorInfo& output : instance.outputs) output = {output.dtype};

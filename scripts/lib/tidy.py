@@ -18,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shapeproof" / "tidy"
 # Warnings are the compiler's job, and Clang's differ from GCC's.
-TIDY = ["clang-tidy", "--quiet", "--extra-arg=-w"]
+TIDY = [os.environ.get("CLANG_TIDY", "clang-tidy"), "--quiet", "--extra-arg=-w"]
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,12 @@ def test_the_nearest_shapes_lie_on_both_sides_and_run(shapeproof, tmp_path):
             [],
             "--dim n=1..9",
         ),
+        (
+            "int64[n] mask",
+            scalar("a", 0) + "c = CumSum(mask, a) i = Mul(c, mask)" + LOOKUP,
+            [],
+            "--dim n=1..9 --values mask=-1..1",
+        ),
         ("float[n] x", "y = Sqrt(x)", ["--dtype", "x=i32,f32,f16"], "--dtype x=f16,f32"),
     ],
 )
