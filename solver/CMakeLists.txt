@@ -6,6 +6,6 @@ shapeproof_library(expr
   PRIVATE absl::hash)
 
 shapeproof_library(prover
-  SOURCES product_split.cc prover.cc z3_backend.cc z3_terms.cc
+  SOURCES product_split.cc prover.cc witnesses.cc z3_backend.cc z3_terms.cc
   PUBLIC shapeproof_expr absl::time
   PRIVATE z3::z3 Threads::Threads)

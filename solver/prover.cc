@@ -6,6 +6,7 @@
 
 #include "solver/evaluator.h"
 #include "solver/product_split.h"
+#include "solver/witnesses.h"
 
 namespace shapeproof {
 namespace {
@@ -20,23 +21,6 @@ bool Mentions(const Cond& condition, const SymbolSet& symbols) {
                      [&](const ExprNode* symbol) { return symbols.contains(symbol); });
 }
 
-bool Satisfies(const Assignment& model, const std::vector<Cond>& conditions) {
-  return std::all_of(conditions.begin(), conditions.end(),
-                     [&](const Cond& condition) { return ValueIn(model, condition.expr()) == 1; });
-}
-
-// Every symbol at its least value: the commonest counterexample, and it needs no solver.
-Assignment LeastValues(const std::vector<Cond>& conditions) {
-  Assignment model;
-  for (const Cond& condition : conditions) {
-    for (const ExprNode* symbol : condition.expr().symbols()) {
-      model[symbol] = symbol->range.low == -kInfinity ? std::min<Wide>(0, symbol->range.high)
-                                                      : symbol->range.low;
-    }
-  }
-  return model;
-}
-
 }  // namespace
 
 std::optional<Wide> ValueIn(const Assignment& model, const Expr& expr) {
@@ -47,6 +31,8 @@ std::optional<Wide> ValueIn(const Assignment& model, const Expr& expr) {
   }
   return evaluator.Value(expr);
 }
+
+Prover::Prover(Z3Backend& z3) : z3_(&z3), witnesses_(std::make_shared<Witnesses>()) {}
 
 void Prover::Assume(const Cond& fact) {
   if (fact.IsTrue() || fact.expr().overflowed()) return;
@@ -84,13 +70,16 @@ std::vector<Cond> Prover::RelatedFacts(const Cond& goal) const {
 Answer Prover::Refute(std::vector<Cond> conditions, bool low_effort) {
   const Cond all = AllOf(conditions);
   if (all.IsFalse()) return {Answer::Kind::kProved};
-  if (Assignment least = LeastValues(conditions); Satisfies(least, conditions)) {
-    return {Answer::Kind::kRefuted, std::move(least)};
-  }
+  std::optional<Assignment> found = witnesses_->Least(conditions);
+  // A counterexample is left to Z3, whose models are nearer the least.
+  if (!found && (low_effort || conditions.back().IsTrue())) found = witnesses_->Any(conditions);
+  if (found) return {Answer::Kind::kRefuted, *std::move(found)};
   const SatQuery query = {.conditions = std::move(conditions), .low_effort = low_effort};
   SatResult result = z3_->Solve(query);
   if (result.status == SatResult::Status::kUnsat) return {Answer::Kind::kProved};
-  if (result.status == SatResult::Status::kSat && Satisfies(result.model, query.conditions)) {
+  if (result.status == SatResult::Status::kSat &&
+      witnesses_->Satisfies(result.model, query.conditions)) {
+    witnesses_->Remember(result.model);
     return {Answer::Kind::kRefuted, std::move(result.model)};
   }
   return {};
@@ -136,7 +125,8 @@ Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& hidden) {
   if (query.never.expr().overflowed()) return {};
   SatResult result = z3_->Solve(query);
   if (result.status == SatResult::Status::kUnsat) return {Answer::Kind::kProved};
-  if (result.status == SatResult::Status::kUnknown || !Satisfies(result.model, query.conditions)) {
+  if (result.status == SatResult::Status::kUnknown ||
+      !witnesses_->Satisfies(result.model, query.conditions)) {
     return {};
   }
   // Evaluation cannot confirm "for all", so a query without the quantifier does.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "solver/z3_backend.h"
 
 namespace shapeproof {
+
+class Witnesses;
 
 struct Answer {
   enum class Kind { kProved, kRefuted, kUnknown };
@@ -24,7 +27,7 @@ struct Answer {
 // Prove(false) after assuming something that is not known to be possible.
 class Prover {
  public:
-  explicit Prover(Z3Backend& z3) : z3_(&z3) {}
+  explicit Prover(Z3Backend& z3);
 
   void Assume(const Cond& fact);
   const std::vector<Cond>& facts() const { return facts_; }
@@ -50,6 +53,7 @@ class Prover {
   Expr ResolveChoice(const Expr& expr);
 
   Z3Backend* z3_;
+  std::shared_ptr<Witnesses> witnesses_;  // Copies share it.
   std::vector<Cond> facts_;
   Ranges ranges_;
   // Failures are forgotten at each new fact, and proofs are kept.

@@ -70,6 +70,28 @@ void AddRepeat(Diagnostic& diagnostic, const Node* node) {
   repeats.push_back(node);
 }
 
+// Whether another node is the same operator on operands of the same form, as in a repeated layer.
+bool HasLookalike(const Analysis& analysis, const std::vector<Node>& nodes, const Node& failing) {
+  const auto alike = [&](ValueId a, ValueId b) {
+    if (a == kNoValue || b == kNoValue) return a == b;
+    const TensorInfo& one = analysis.values[a];
+    const TensorInfo& other = analysis.values[b];
+    // What varied before the fault may be a plain number after it.
+    const auto same_form = [](const Expr& x, const Expr& y) { return x.Is(y) || !y.constant(); };
+    return one.dtype == other.dtype && one.shape && other.shape &&
+           std::equal(one.shape->begin(), one.shape->end(), other.shape->begin(),
+                      other.shape->end(), same_form);
+  };
+  return std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) {
+    for (const auto& [name, body] : node.bodies) {
+      if (HasLookalike(analysis, body.nodes, failing)) return true;
+    }
+    return &node != &failing && node.op == failing.op &&
+           std::equal(node.inputs.begin(), node.inputs.end(), failing.inputs.begin(),
+                      failing.inputs.end(), alike);
+  });
+}
+
 // Once a fault is found it is assumed away, so the nodes that share it were proved. A second walk
 // that forgets each time shows them.
 void AddLaterNodes(const Inquiry& inquiry, std::vector<Diagnostic>& diagnostics) {
@@ -78,7 +100,8 @@ void AddLaterNodes(const Inquiry& inquiry, std::vector<Diagnostic>& diagnostics)
   for (Diagnostic& diagnostic : diagnostics) {
     const Finding& finding = diagnostic.finding;
     if (finding.outcome != Outcome::kRefuted || finding.dtypes != inquiry.analysis.dtypes ||
-        !diagnostic.repeats.empty()) {
+        !diagnostic.repeats.empty() ||
+        !HasLookalike(inquiry.analysis, inquiry.graph.nodes, *finding.at)) {
       continue;
     }
     faults[{finding.constraint, RecordOf(inquiry.analysis, finding)->obligation.message.Text()}] =

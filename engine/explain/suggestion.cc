@@ -9,6 +9,7 @@
 #include "engine/explain/value_ranges.h"
 #include "engine/verify/contract.h"
 #include "engine/verify/verifier.h"
+#include "ops/registry.h"
 
 namespace shapeproof {
 namespace {
@@ -29,7 +30,7 @@ class Suggester {
   std::optional<std::vector<std::string>> Run() {
     KeepDTypesThatRun();
     NarrowDims(inquiry_.analysis);
-    if (inquiry_.analysis.Count(Outcome::kRuntime) > 0) NarrowValues();
+    if (!NarrowFedIndices()) NarrowValues();
     for (int round = 0; round < kMaxRounds; ++round) {
       const absl::StatusOr<Analysis> result = Try(narrowing_, true);
       if (!result.ok()) break;
@@ -85,6 +86,40 @@ class Suggester {
       }
     }
     return changed;
+  }
+
+  // The input that `id` is, or is a view of.
+  const InputSpec* InputSeenAs(ValueId id) const {
+    while (const Node* node = dataflow_.Producer(id)) {
+      const absl::StatusOr<const Rule*> rule =
+          Registry::BuiltIn().Find(node->domain, node->op, node->opset);
+      if (!rule.ok() || !(*rule)->is_view()) return nullptr;
+      id = node->inputs[0];
+    }
+    for (const InputSpec& input : inquiry_.analysis.domain.inputs) {
+      if (input.value == id) return &input;
+    }
+    return nullptr;
+  }
+
+  // Spares a survey where each check only holds an input to the size of a table, as most do.
+  bool NarrowFedIndices() {
+    std::map<std::string, Interval> ranges;
+    for (const Finding& finding : inquiry_.analysis.findings) {
+      if (finding.outcome != Outcome::kRuntime) continue;
+      const Decided* record = RecordOf(inquiry_.analysis, finding);
+      if (record == nullptr || !record->obligation.elements) return false;
+      const ElementCondition& wanted = *record->obligation.elements;
+      const InputSpec* input = InputSeenAs(finding.at->inputs[wanted.input]);
+      if (input == nullptr || wanted.forbidden || wanted.low.size() != 1 ||
+          !wanted.low[0].constant() || !wanted.high[0].constant()) {
+        return false;
+      }
+      Interval& range = ranges[NameOf(*input)];
+      range = Intersect(range, {*wanted.low[0].constant(), *wanted.high[0].constant()});
+    }
+    for (const auto& [name, range] : ranges) narrowing_.SetValues(name, range);
+    return true;
   }
 
   absl::StatusOr<Survey> SurveyUnder(const Narrowing& narrowing) const {

@@ -268,7 +268,8 @@ void Walker::Define(const Node& node, ValueId id, Known value) {
     if (!*list) continue;
     for (Expr& item : **list) item = judge_.prover().Simplify(item);
   }
-  if (std::optional<Bounds>& bounds = tensor.contents.bounds; bounds && bounds->attained) {
+  if (std::optional<Bounds>& bounds = tensor.contents.bounds;
+      bounds && bounds->attained && !tensor.contents.elements) {
     bounds->low = judge_.prover().Simplify(bounds->low);
     bounds->high = judge_.prover().Simplify(bounds->high);
   }

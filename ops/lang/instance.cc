@@ -161,10 +161,11 @@ absl::Status Apply(const Rule& rule, const Operands& operands, Instance& instanc
 Instance Instantiate(const Rule& rule, const Operands& operands) {
   Instance instance;
   instance.outputs.resize(operands.output_count);
+  instance.obligations.reserve(2 * rule.requirements().size() + 1);
   const std::string fault = SignatureFault(rule, operands);
   instance.obligations.push_back({.id = rule.op() + ".signature",
                                   .condition = fault.empty(),
-                                  .message = Message("{}", {fault})});
+                                  .message = fault.empty() ? Message() : Message("{}", {fault})});
   if (!fault.empty()) return instance;
   if (operands.claim_all) {
     instance.obligations[0].claim = std::make_shared<const Claim>(

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "ops/lang/claim.h"
-#include "ops/lang/pattern.h"
 #include "ops/shapes/exact_float.h"
 
 namespace shapeproof {
@@ -13,6 +12,11 @@ namespace {
 
 absl::Status Misused(const Term& term) {
   return absl::InternalError(absl::StrCat("the rule cannot evaluate ", ToString(term), " here"));
+}
+
+bool IsPlainlyTrue(const Term& term) {
+  const Cond* value = std::get_if<Cond>(&term.literal());
+  return value != nullptr && value->IsTrue();
 }
 
 bool EndsInFailure(const std::vector<Obligation>& obligations) {
@@ -81,6 +85,7 @@ absl::StatusOr<Datum> Interpreter::Evaluate(const Term& term) {
 absl::StatusOr<std::vector<Datum>> Interpreter::EvaluateAll(const std::vector<Term>& terms,
                                                             size_t from) {
   std::vector<Datum> values;
+  values.reserve(terms.size() - from);
   for (size_t i = from; i < terms.size(); ++i) {
     SP_ASSIGN_OR_RETURN(values.emplace_back(), Evaluate(terms[i]));
   }
@@ -165,6 +170,7 @@ absl::StatusOr<Datum> Interpreter::ReadDataSize(const Term& term) {
 absl::StatusOr<Datum> Interpreter::Join(const Term& term) {
   const bool all = term.kind() == TermKind::kAnd;
   std::vector<Cond> parts;
+  parts.reserve(term.args().size());
   for (const Term& arg : term.args()) {
     SP_RETURN_IF_ERROR(Evaluate(arg, parts.emplace_back(false)));
     if (all ? parts.back().IsFalse() : parts.back().IsTrue()) break;
@@ -192,13 +198,15 @@ absl::Status Interpreter::Iterate(const Term& loop, const std::function<absl::St
   SP_RETURN_IF_ERROR(Evaluate(loop.args()[1], begin));
   SP_RETURN_IF_ERROR(Evaluate(loop.args()[2], end));
   // An inner loop may reuse an outer one's name.
-  const std::map<std::string, int64_t> outer = variables_;
+  const auto [slot, is_new] = variables_.try_emplace(loop.args()[0].name());
+  const int64_t outer = slot->second;
   absl::Status status;
   for (int64_t value = begin; value < end && status.ok(); ++value) {
-    Set(loop.args()[0], value);
+    slot->second = value;
     status = step();
   }
-  variables_ = outer;
+  slot->second = outer;
+  if (is_new) variables_.erase(slot);
   return status;
 }
 
@@ -209,7 +217,7 @@ absl::Status Interpreter::Collect(const Constraint& constraint,
 
 absl::Status Interpreter::Split(const Constraint& constraint, const Term& term,
                                 std::vector<Obligation>& out) {
-  if (EndsInFailure(out) || Match(true, term)) return absl::OkStatus();
+  if (EndsInFailure(out) || IsPlainlyTrue(term)) return absl::OkStatus();
   if (term.kind() == TermKind::kAnd) {
     for (const Term& part : term.args()) SP_RETURN_IF_ERROR(Split(constraint, part, out));
     return absl::OkStatus();
