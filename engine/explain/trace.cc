@@ -5,7 +5,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "engine/explain/clashes.h"
 #include "engine/explain/place.h"
+#include "ops/lang/claim.h"
 #include "ops/registry.h"
 #include "solver/printer.h"
 
@@ -15,6 +17,8 @@ namespace {
 using Aspect = Place::Aspect;
 
 constexpr size_t kMaxTraces = 3;
+// No one reads the steps behind a larger formula.
+constexpr int64_t kMaxTracedSize = 5000;
 // Nodes whose rules are probed in one trace.
 constexpr int kMaxProbedNodes = 200;
 
@@ -29,6 +33,15 @@ bool IsLimitedBy(const Expr& formula, const Expr& size) {
 bool ShareASymbol(const Expr& a, const Expr& b) {
   return std::find_first_of(a.symbols().begin(), a.symbols().end(), b.symbols().begin(),
                             b.symbols().end()) != a.symbols().end();
+}
+
+bool AreSame(const Claim& a, const Claim& b) {
+  const auto same_side = [](const Claim::Side& x, const Claim::Side& y) {
+    return x.term == y.term && x.value.Is(y.value);
+  };
+  return a.condition.expr().Is(b.condition.expr()) &&
+         std::equal(a.sides.begin(), a.sides.end(), b.sides.begin(), b.sides.end(), same_side) &&
+         std::equal(a.parts.begin(), a.parts.end(), b.parts.begin(), b.parts.end(), AreSame);
 }
 
 class Tracer {
@@ -92,10 +105,10 @@ class Tracer {
   Expr At(const Place& place) const { return place.In(TensorOf(place)); }
 
   static std::optional<size_t> Find(const Instance& instance, const Obligation& wanted) {
-    const std::string text = wanted.message.Text();
     for (size_t i = 0; i < instance.obligations.size(); ++i) {
       const Obligation& one = instance.obligations[i];
-      if (one.id == wanted.id && (one.elements || one.message.Text() == text)) return i;
+      const bool same_claim = one.claim && wanted.claim && AreSame(*one.claim, *wanted.claim);
+      if (one.id == wanted.id && (one.elements || same_claim)) return i;
     }
     return std::nullopt;
   }
@@ -248,6 +261,8 @@ std::vector<Trace> TracesOf(const Inquiry& inquiry, const Dataflow& dataflow,
                             const Finding& finding) {
   const Decided* record = RecordOf(inquiry.analysis, finding);
   if (record == nullptr) return {};
+  const Expr& condition = record->obligation.condition.expr();
+  if (condition.node() != nullptr && condition.node()->tree_size > kMaxTracedSize) return {};
   const DimSizes sizes = finding.counterexample ? finding.counterexample->dims : DimSizes();
   // After a split, the analysis keeps only the last branch's types. A replay has the right ones.
   const bool is_plain = record->obligation.condition.IsFalse();
@@ -256,6 +271,8 @@ std::vector<Trace> TracesOf(const Inquiry& inquiry, const Dataflow& dataflow,
           ? inquiry.ReplayAt(sizes)
           : std::nullopt;
   const Tracer tracer(inquiry.graph, replay ? *replay : inquiry.analysis, dataflow, sizes);
+  const Decided* fatal = replay ? FatalObligation(*replay) : nullptr;
+  if (fatal != nullptr && fatal->node == finding.at) record = fatal;
   std::vector<Place> culprits = tracer.Culprits(*finding.at, record->obligation);
   if (culprits.empty() && is_plain) culprits = NamedOperands(*finding.at, finding.message);
   culprits.resize(std::min(culprits.size(), kMaxTraces));

@@ -1,7 +1,6 @@
 #include "engine/verify/walker.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -18,14 +17,6 @@ constexpr int64_t kVisitsPerValue = 64;
 
 bool IsFromContents(const Known& value) { return value.from_contents; }
 bool HasNoShape(const Known& value) { return !value.tensor.shape; }
-
-// Elements are compared with the ends in their own precision, where 0.1 is the float nearest to it.
-std::optional<FloatRange> AsChecked(const FloatLimits& limits, DType dtype) {
-  const double most = std::numeric_limits<float>::max();
-  if (limits.low < -most || limits.high > most) return std::nullopt;
-  if (dtype == DType::kF64) return FloatRange{limits.low, limits.high};
-  return FloatRange{static_cast<float>(limits.low), static_cast<float>(limits.high)};
-}
 
 bool HasVaryingShape(const Known& value) {
   const std::optional<Exprs>& shape = value.tensor.shape;
@@ -77,8 +68,9 @@ void Walker::DefineInput(const InputSpec& input) {
   }
   if (tensor.length || tensor.has_value) return;
   memory_.NoteTensor(*tensor.shape);
-  if (input.float_range)
-    tensor.contents.chain = Chain::Start(AsChecked(*input.float_range, tensor.dtype));
+  if (const std::optional<FloatLimits>& range = input.float_range) {
+    tensor.contents = FloatsBetween(range->low, range->high, tensor.dtype);
+  }
   if (!IsInteger(tensor.dtype)) return;
   if (options_.survey != nullptr && options_.survey->options.open_ranges) OpenRangeOf(input);
   tensor.contents.chain = Chain::Start();

@@ -3,6 +3,16 @@
 #include "solver/printer.h"
 
 namespace shapeproof {
+namespace {
+
+constexpr int64_t kMaxPrintedSize = 2000;
+
+std::string FormulaText(const Expr& formula) {
+  const bool is_long = formula.node() != nullptr && formula.node()->tree_size > kMaxPrintedSize;
+  return is_long ? "a formula too long to show" : ToString(formula);
+}
+
+}  // namespace
 
 Message::Message(const std::string& format, const std::vector<Datum>& values) {
   size_t from = 0;
@@ -41,7 +51,7 @@ std::string Message::Text(const std::function<Expr(const Expr&)>& value_of) cons
   std::string text;
   for (const auto& piece : pieces_) {
     const auto* number = std::get_if<Expr>(&piece);
-    text += number != nullptr ? ToString(value_of(*number)) : std::get<std::string>(piece);
+    text += number != nullptr ? FormulaText(value_of(*number)) : std::get<std::string>(piece);
   }
   return text;
 }

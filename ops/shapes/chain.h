@@ -38,6 +38,8 @@ Contents FloatStep(const std::string& op, const Tensors& inputs);
 Contents IntegerCast(const TensorInfo& x, DType to);
 Contents FloatCast(const TensorInfo& x, DType to);
 
+// For f32 or f64 elements. The ends are rounded to the dtype, where 0.1 is the float nearest to it.
+Contents FloatsBetween(double low, double high, DType dtype);
 std::optional<FloatRange> FloatRangeOf(const TensorInfo& x);
 // Applies `move`, which moves the elements of integer tensors, to float ones.
 Contents MovedFloats(const Tensors& parts, const std::function<Contents(const Tensors&)>& move);

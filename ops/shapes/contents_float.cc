@@ -62,7 +62,10 @@ std::optional<FloatRange> Rounded(Number low, Number high, DType dtype) {
   const FloatRange wide = {static_cast<double>(low), static_cast<double>(high)};
   if (!(wide.low >= -most && wide.high <= most && wide.low <= wide.high)) return std::nullopt;
   if (dtype == DType::kF64) return wide;
-  return FloatRange{static_cast<float>(low), static_cast<float>(high)};
+  // GCC 12 drops a pair of roundings to float and back when it vectorises them.
+  const volatile auto single_low = static_cast<float>(low);
+  const volatile auto single_high = static_cast<float>(high);
+  return FloatRange{single_low, single_high};
 }
 
 std::optional<FloatRange> Spanning(const std::vector<double>& values) {
@@ -224,6 +227,10 @@ Contents FloatStep(const std::string& op, const Tensors& inputs) {
   TensorInfo result = x;
   for (size_t i = 1; i < inputs.size(); ++i) result = Combine(op, result, *inputs[i]);
   return result.contents;
+}
+
+Contents FloatsBetween(double low, double high, DType dtype) {
+  return {.chain = Chain::Start(Rounded(low, high, dtype))};
 }
 
 Contents FloatCast(const TensorInfo& x, DType to) {

@@ -62,7 +62,7 @@ def test_the_nearest_shapes_lie_on_both_sides_and_run(shapeproof, tmp_path):
         ("int64[n] i, int64[n] unused", LOOKUP, [], "--values i=-10..9"),
         ("int64[n] j", scalar("c", 3) + "i = Add(j, c)" + LOOKUP, [], "--values j=-13..6"),
         ("int32[n] j", "i = Cast<to = 7>(j)" + LOOKUP, [], "--values j=-10..9"),
-        ("uint8[n] j", "k = Add(j, j) i = Cast<to = 7>(k)" + LOOKUP, [], "--values j=0..4"),
+        ("uint8[n] j", "k = Add(j, j) i = Cast<to = 7>(k)" + LOOKUP, [], "--values j=..4"),
         ("float[n] f", "i = Cast<to = 7>(f)" + LOOKUP, [], "--values f=-10..9"),
         ("int64[n] a, int64[n] b", "y = Div(a, b)", [], "--values b=1.."),
         (
