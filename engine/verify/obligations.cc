@@ -26,24 +26,25 @@ std::string OperandName(const Graph& graph, const Node& node, int input) {
 
 }  // namespace
 
-bool Walker::Report(const Node& node, Finding finding) {
-  if (guessing_) return false;
+void Walker::Report(const Node& node, Finding finding) {
+  if (guessing_) return;
   finding.node = node.name;
   finding.op = node.op;
   finding.at = &node;
   // After a split, a node is visited once for each branch.
-  const std::string key = absl::StrCat(static_cast<int>(finding.outcome), finding.constraint, " ",
-                                       node.name.size(), " ", node.name, finding.message);
-  if (finding.outcome != Outcome::kRefuted && !reported_.insert(key).second) return false;
-  analysis_.findings.push_back(std::move(finding));
-  return true;
+  const std::string words =
+      absl::StrCat(static_cast<int>(finding.outcome), finding.constraint, " ", finding.message);
+  if (finding.outcome == Outcome::kRefuted || reported_.emplace(&node, words).second) {
+    analysis_.findings.push_back(std::move(finding));
+  }
 }
 
 void Walker::ReportUnproved(const Node& node, const Obligation& obligation, Finding finding,
                             size_t leans_on) {
-  const Outcome outcome = finding.outcome;
+  if (guessing_) return;
   finding.obligation = static_cast<int>(analysis_.obligations.size());
-  if (Report(node, std::move(finding))) Record(node, obligation, outcome, leans_on);
+  Record(node, obligation, finding.outcome, leans_on);
+  Report(node, std::move(finding));
 }
 
 void Walker::Record(const Node& node, const Obligation& obligation, Outcome outcome,

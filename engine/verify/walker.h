@@ -73,8 +73,7 @@ class Walker {
   void NoteDemand(const Node& node, const Obligation& obligation, const Cond& condition);
   // `leans_on` is how many of the facts here came before the obligation.
   void Record(const Node& node, const Obligation& obligation, Outcome outcome, size_t leans_on);
-  // Returns false if it says nothing new.
-  bool Report(const Node& node, Finding finding);
+  void Report(const Node& node, Finding finding);
   void ReportUnproved(const Node& node, const Obligation& obligation, Finding finding,
                       size_t leans_on);
   void GiveUp(const Node& node, const std::string& constraint, const absl::Status& why);
@@ -113,7 +112,7 @@ class Walker {
   Knowns known_;  // By ValueId: as in the analysis, with what the checks so far have added.
   std::vector<std::pair<ValueId, Known>> refined_;  // What to put back when scopes end.
   NodeAnalysis* result_ = nullptr;                  // Of the outermost node being visited.
-  std::set<std::string> reported_;
+  std::set<std::pair<const Node*, std::string>> reported_;
   int depth_ = 0;
   int forgotten_scopes_ = 0;  // Those that a survey has entered for this node alone.
   int64_t visits_left_;

@@ -1,5 +1,6 @@
 """What a report says beyond the verdict: one finding for each cause, why, and what to do."""
 
+import onnx
 import pytest
 from graphs import Oracle, ints, scalar, write_model
 
@@ -29,6 +30,15 @@ def test_one_fault_in_many_layers_is_one_finding_with_a_count(shapeproof, tmp_pa
     [finding] = shapeproof.check(model)[1]["findings"]
     assert finding["count"] == 32
     assert finding["counterexample"]["dims"] == {"seq": 9}
+
+
+def test_nodes_of_one_name_each_keep_their_check(shapeproof, tmp_path):
+    model = write_model(tmp_path, "int64[n] i", "y1 = Div(i, i) y2 = Div(i, i)")
+    proto = onnx.load(model)
+    for node in proto.graph.node:
+        node.name = "same"
+    onnx.save(proto, model)
+    assert shapeproof.check(model)[1]["obligations"]["runtime"] == 2
 
 
 def test_two_limits_are_two_findings_and_the_smaller_comes_first(shapeproof, tmp_path):
