@@ -27,7 +27,7 @@ Term ResultType(bool has_attribute, const Term& otherwise) {
 
 // One scale for the tensor, for each position on an axis, or for each block of positions.
 void RequireGranularity(Rule& rule, int opset, const Term& x, const Term& scale, const Term& zero) {
-  const Term axis = IntAttr("axis", 1);
+  const Term axis = opset >= 13 ? IntAttr("axis", 1) : Term(1);
   const Term block = opset >= 21 ? IntAttr("block_size", 0) : Term(0);
   const Term per_axis = IsAxis(axis, x.rank()) && scale.shape() == List({x.dim(axis)});
   const Term blocks = Replace(x.shape(), axis, (x.dim(axis) + block - 1) / block);

@@ -1,4 +1,4 @@
-"""Holds the rules that have no kernel to ONNX Runtime, over a sweep of shapes."""
+"""Holds the rules of network layers to ONNX Runtime, over a sweep of shapes."""
 
 import random
 
