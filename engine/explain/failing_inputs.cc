@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/explain/clashes.h"
+#include "engine/explain/dataflow.h"
 #include "engine/explain/inquiry.h"
 #include "engine/explain/narrowing.h"
 #include "engine/explain/value_ranges.h"
@@ -35,12 +37,37 @@ bool IsAbout(const Demand& demand, const Finding& finding) {
   return demand.node == finding.at && demand.obligation.id == finding.constraint;
 }
 
-// Contents that get through the checks before the finding's, and for a run-time check break it.
-std::optional<Guess> Solve(const Inquiry& inquiry, const Finding& finding) {
-  DomainPart part = {inquiry.analysis.dtypes};
-  if (const auto& example = finding.counterexample) {
-    part.dims = {example->dims.begin(), example->dims.end()};
+// An engine may take independent branches in any order, and so meet another fault first. The dims
+// that only such a fault is about move to a working shape, if this node still fails there.
+DimSizes WithoutRivals(const Inquiry& inquiry, const Diagnostic& diagnostic) {
+  const Finding& finding = diagnostic.finding;
+  const DimSizes& shown = finding.counterexample->dims;
+  const Domain& domain = inquiry.analysis.domain;
+  const Dataflow dataflow(inquiry.graph);
+  const auto is_rival = [&](const Decided& other) {
+    if (other.outcome != Outcome::kRefuted || other.node == finding.at ||
+        !AtSizes(other.obligation.condition.expr(), domain, shown).Is(0)) {
+      return false;
+    }
+    const std::vector<bool> upstream = dataflow.Upstream(other.node->inputs);
+    return std::none_of(finding.at->outputs.begin(), finding.at->outputs.end(),
+                        [&](ValueId id) { return id != kNoValue && upstream[id]; });
+  };
+  const std::vector<Decided>& all = inquiry.analysis.obligations;
+  if (diagnostic.nearest.empty() || std::none_of(all.begin(), all.end(), is_rival)) return shown;
+  const auto& own = RecordOf(inquiry.analysis, finding)->obligation.condition.expr().symbols();
+  DimSizes moved = diagnostic.nearest[0];
+  for (size_t i = 0; i < moved.size(); ++i) {
+    if (std::count(own.begin(), own.end(), domain.dims[i].symbol) > 0) moved[i] = shown[i];
   }
+  const std::optional<Analysis> replay = inquiry.ReplayAt(moved);
+  const Decided* fatal = replay ? FatalObligation(*replay) : nullptr;
+  return fatal != nullptr && fatal->node == finding.at ? SizesIn(replay->domain, {}) : shown;
+}
+
+// Contents that get through the checks before the finding's, and for a run-time check break it.
+std::optional<Guess> Solve(const Inquiry& inquiry, const Finding& finding, const DimSizes& sizes) {
+  const DomainPart part = {inquiry.analysis.dtypes, {sizes.begin(), sizes.end()}};
   const absl::StatusOr<Survey> survey =
       TakeSurvey(inquiry.graph, inquiry.flags, part, {.open_ranges = true}, inquiry.z3);
   if (!survey.ok()) return std::nullopt;
@@ -101,13 +128,14 @@ absl::StatusOr<std::vector<NamedTensor>> TensorsOf(const Inquiry& inquiry, const
   return tensors;
 }
 
-absl::StatusOr<std::vector<NamedTensor>> InputsFor(const Inquiry& inquiry, const Finding& finding,
+absl::StatusOr<std::vector<NamedTensor>> InputsFor(const Inquiry& inquiry,
+                                                   const Diagnostic& diagnostic,
                                                    const FailsAt& fails_at) {
+  const Finding& finding = diagnostic.finding;
   const size_t count = inquiry.analysis.domain.inputs.size();
-  std::optional<Guess> solved = Solve(inquiry, finding);
-  if (!solved && finding.counterexample) {
-    solved = {finding.counterexample->dims, std::vector<Wide>(count)};
-  }
+  const DimSizes sizes = finding.counterexample ? WithoutRivals(inquiry, diagnostic) : DimSizes();
+  std::optional<Guess> solved = Solve(inquiry, finding, sizes);
+  if (!solved && finding.counterexample) solved = {sizes, std::vector<Wide>(count)};
   if (solved) {
     SP_ASSIGN_OR_RETURN(std::vector<NamedTensor> tensors, TensorsOf(inquiry, *solved));
     if (FailsInReplay(inquiry, *solved, finding) || fails_at(tensors, finding)) return tensors;
@@ -129,26 +157,26 @@ absl::StatusOr<FailingInputs> FindFailingInputs(const Graph& graph, const Domain
                                                 const Analysis& analysis,
                                                 const Explanation& explanation,
                                                 const FailsAt& fails_at, Z3Backend& z3) {
-  std::vector<const Finding*> findings;
-  for (const Diagnostic& diagnostic : explanation.diagnostics) {
-    const Finding& finding = diagnostic.finding;
-    if (finding.counterexample || finding.outcome == Outcome::kRuntime)
-      findings.push_back(&finding);
+  std::vector<const Diagnostic*> candidates;
+  for (const Diagnostic& one : explanation.diagnostics) {
+    if (one.finding.counterexample || one.finding.outcome == Outcome::kRuntime) {
+      candidates.push_back(&one);
+    }
   }
   // What ONNX Runtime lets pass comes last among the refutations.
-  std::stable_partition(findings.begin(), findings.end(), [](const Finding* finding) {
-    const Constraint* constraint = ConstraintOf(*finding->at, finding->constraint);
-    return constraint == nullptr || !constraint->tolerated;
-  });
-  std::stable_partition(findings.begin(), findings.end(),
-                        [](const Finding* finding) { return finding->counterexample.has_value(); });
-  findings.resize(std::min(findings.size(), kMaxFindingsTried));
+  const auto rank = [](const Diagnostic* one) {
+    const Constraint* constraint = ConstraintOf(*one->finding.at, one->finding.constraint);
+    return std::pair(!one->finding.counterexample, constraint != nullptr && constraint->tolerated);
+  };
+  std::stable_sort(candidates.begin(), candidates.end(),
+                   [&](auto a, auto b) { return rank(a) < rank(b); });
+  candidates.resize(std::min(candidates.size(), kMaxFindingsTried));
   absl::Status why = absl::NotFoundError("no input is known to fail");
   const Inquiry inquiry = {graph, flags, analysis, z3};
-  for (const Finding* finding : findings) {
+  for (const Diagnostic* candidate : candidates) {
     absl::StatusOr<std::vector<NamedTensor>> tensors =
-        InputsFor(inquiry.Of(*finding), *finding, fails_at);
-    if (tensors.ok()) return FailingInputs{*std::move(tensors), finding};
+        InputsFor(inquiry.Of(candidate->finding), *candidate, fails_at);
+    if (tensors.ok()) return FailingInputs{*std::move(tensors), &candidate->finding};
     why = tensors.status();
   }
   return why;

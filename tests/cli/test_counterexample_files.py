@@ -34,6 +34,8 @@ def named_model(folder, inputs, body):
         ("float[n,4] t, int32[m] i", "y = Gather(t, i)", []),
         ("float[6] x, int64[2] s", "y = Reshape(x, s)", []),
         ("float[n] f", TABLE + "i = Cast<to = 7>(f) y = Gather(t, i)", []),
+        # Whichever branch an engine takes first, only this one fails.
+        ("float[n] x, float[m] z", PAIRS + "y = Reshape(x, s) y2 = Reshape(z, s)", []),
         # A pool that ONNX Runtime lets pass is not the one to show.
         (
             "float[1,1,n] x",
