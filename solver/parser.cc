@@ -36,7 +36,7 @@ struct Operator {
   }
 
 // A token comes before those that are its prefix.
-const std::array kOperators = {
+constexpr std::array kOperators = {
     SP_OPERATOR(||, 0, truth),  SP_OPERATOR(&&, 1, truth),  SP_OPERATOR(==, 2, number),
     SP_OPERATOR(!=, 2, number), SP_OPERATOR(<=, 3, number), SP_OPERATOR(>=, 3, number),
     SP_OPERATOR(<, 3, number),  SP_OPERATOR(>, 3, number),  SP_OPERATOR(+, 4, number),

@@ -42,7 +42,7 @@ absl::StatusOr<Archive> OpenArchive(const Source& source, int flags) {
   zip_error_t error;
   zip_error_init(&error);
   Archive archive(zip_open_from_source(source.get(), flags, &error));
-  const absl::Status status = archive ? absl::OkStatus() : Damaged(zip_error_strerror(&error));
+  absl::Status status = archive ? absl::OkStatus() : Damaged(zip_error_strerror(&error));
   zip_error_fini(&error);
   if (!status.ok()) return status;
   // The archive took over the caller's reference.

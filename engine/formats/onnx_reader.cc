@@ -33,7 +33,7 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
   SP_RETURN_IF_ERROR(CheckNotAnotherFormat(bytes));
   // ONNX has no magic number, but writers put the IR version first.
   const bool starts_as_model = static_cast<uint8_t>(bytes[0]) == Varint(1);
-  const absl::Status not_onnx = Malformed("not an ONNX model");
+  absl::Status not_onnx = Malformed("not an ONNX model");
 
   std::optional<std::string_view> graph;
   Opsets opsets;

@@ -146,6 +146,7 @@ class DomainBuilder {
       return &domain_.dims[found->second];
     }
     std::vector<std::string> names;
+    names.reserve(domain_.dims.size());
     for (const InputDim& dim : domain_.dims) names.push_back(dim.name);
     return absl::InvalidArgumentError(absl::StrCat(
         "no input has a dim named '", name, "'; ",

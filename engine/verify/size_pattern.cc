@@ -49,7 +49,7 @@ std::optional<std::vector<Cond>> GuessSizePattern(const Expr& dim, const Cond& c
     std::vector<Cond> early = Runs(dim, low, listed);
     const std::vector<Cond> repeating = Runs(dim % period, 0, residues);
     if (early.size() + repeating.size() > kMaxRuns) return std::nullopt;
-    const std::vector<Cond> late = {dim >= low + from, AnyOf(repeating)};
+    std::vector<Cond> late = {dim >= low + from, AnyOf(repeating)};
     if (early.empty()) return late;
     early.push_back(AllOf(late));
     return std::vector{AnyOf(early)};

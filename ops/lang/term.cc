@@ -39,6 +39,7 @@ absl::StatusOr<Cond> Equal(const Datum& a, const Datum& b) {
   SP_RETURN_IF_ERROR(Unpack(b, right));
   if (left.size() != right.size()) return Cond(false);
   std::vector<Cond> items;
+  items.reserve(left.size());
   for (size_t i = 0; i < left.size(); ++i) items.push_back(left[i] == right[i]);
   return AllOf(items);
 }

@@ -130,7 +130,7 @@ Expr BroadcastSize(const Summation& summation, Label label, size_t end) {
 }  // namespace
 
 absl::StatusOr<std::string> EinsumFault(const std::string& equation, const Tensors& operands) {
-  const absl::Status status = Parse(equation, operands).status();
+  absl::Status status = Parse(equation, operands).status();
   if (absl::IsUnavailable(status)) return status;
   return std::string(status.message());
 }

@@ -58,7 +58,8 @@ template <typename T>
 std::vector<T> Elements(const absl::StatusOr<Tensor>& tensor) {
   EXPECT_TRUE(tensor.ok()) << tensor.status();
   if (!tensor.ok()) return {};
-  return {tensor->as<T>(), tensor->as<T>() + tensor->bytes() / sizeof(T)};
+  const size_t count = tensor->bytes() / sizeof(T);
+  return {tensor->as<T>(), tensor->as<T>() + count};
 }
 
 }  // namespace shapeproof
