@@ -105,7 +105,7 @@ Expr ShapeCount(const TensorInfo* sequence) {
 
 absl::StatusOr<Exprs> ShapeAt(const TensorInfo* sequence, const Expr& position) {
   if (sequence->shape) return *sequence->shape;
-  const absl::Status unknown = NotKnownYet("the shape of a tensor in the sequence");
+  absl::Status unknown = NotKnownYet("the shape of a tensor in the sequence");
   const Items& items = sequence->items;
   const int64_t count = std::ssize(items);
   if (count == 0) return unknown;
