@@ -27,8 +27,12 @@ void Registry::Add(const std::string& op, int since, Declaration declaration) {
   entries_[{"", op}][since] = std::move(declaration);
 }
 
+void Registry::AddTo(const std::string& domain, const std::string& op, Declaration declaration) {
+  entries_[{domain, op}][1] = std::move(declaration);
+}
+
 void Registry::AddMicrosoft(const std::string& op, Declaration declaration) {
-  entries_[{kMicrosoftDomain, op}][1] = std::move(declaration);
+  AddTo(kMicrosoftDomain, op, std::move(declaration));
 }
 
 absl::StatusOr<const Rule*> Registry::Find(const std::string& domain, const std::string& op,

@@ -27,6 +27,8 @@ class Registry {
   // An operator of the standard domain that exists from opset `since` on. If it is added again,
   // each declaration holds until the next one starts.
   void Add(const std::string& op, int since, Declaration declaration);
+  // Other domains have one version.
+  void AddTo(const std::string& domain, const std::string& op, Declaration declaration);
   void AddMicrosoft(const std::string& op, Declaration declaration);
 
   // kUnimplemented if there is no rule; kInvalidArgument if the operator is newer than `opset`.

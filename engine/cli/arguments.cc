@@ -32,6 +32,7 @@ CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, 
 void AddRunOptions(CLI::App* command, Arguments& to) {
   command->add_option("--device", to.device, "Where kernels run (default cpu)")
       ->check(CLI::IsMember({"cpu", "cuda"}));
+  command->add_flag("--tf32", to.tf32, "On CUDA, let f32 products round their factors to 10 bits");
   command->add_option("--threads", to.threads, "CPU threads (default: one for each CPU)")
       ->check(CLI::Range(1, kMaxThreads));
   command->add_option("--checks", to.checks, "Which checks run (default unproven)")

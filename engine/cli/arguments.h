@@ -23,6 +23,7 @@ struct Arguments {
 
   std::string inputs;
   std::string device = "cpu";
+  bool tf32 = false;
   int threads = 0;
   std::string checks = "unproven";
   bool no_fusion = false;
