@@ -1,7 +1,9 @@
 function(shapeproof_configure target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${SHAPEPROOF_WERROR}>:-Werror>>")
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${SHAPEPROOF_WERROR}>:-Werror>>"
+    # Nothing replaces our functions at load time, so they may be inlined as in a program.
+    $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 endfunction()
 
 # shapeproof_library(NAME SOURCES ... PUBLIC ... PRIVATE ...) makes the target shapeproof_NAME.
