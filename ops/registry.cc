@@ -23,6 +23,23 @@ const Registry& Registry::BuiltIn() {
   return *registry;
 }
 
+absl::Status Registry::Register(Rule rule) {
+  const Registry& registry = BuiltIn();
+  const std::string name = rule.op();
+  const bool built_in = registry.FindNewest(name).ok();
+  const std::lock_guard lock(registry.mutex_);
+  if (built_in || !registry.registered_.try_emplace(name, std::move(rule)).second) {
+    return absl::AlreadyExistsError(absl::StrCat("the operator ", name, " has a rule already"));
+  }
+  return absl::OkStatus();
+}
+
+const Rule* Registry::FindRegistered(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = registered_.find(name);
+  return found == registered_.end() ? nullptr : &found->second;
+}
+
 void Registry::Add(const std::string& op, int since, Declaration declaration) {
   entries_[{"", op}][since] = std::move(declaration);
 }
@@ -40,6 +57,7 @@ absl::StatusOr<const Rule*> Registry::Find(const std::string& domain, const std:
   const std::string name = FullName(domain, op);
   const auto entry = entries_.find({domain, op});
   if (entry == entries_.end()) {
+    if (const Rule* registered = FindRegistered(name)) return registered;
     return absl::UnimplementedError(absl::StrCat("there is no rule for the operator ", name));
   }
   if (opset > NewestOpset(domain)) {
@@ -68,6 +86,8 @@ std::vector<std::string> Registry::Names() const {
   std::vector<std::string> names;
   names.reserve(entries_.size());
   for (const auto& [key, versions] : entries_) names.push_back(FullName(key.first, key.second));
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, rule] : registered_) names.push_back(name);
   return names;
 }
 

@@ -22,7 +22,11 @@ class Registry {
  public:
   using Declaration = std::function<void(Rule& rule, int opset)>;
 
+  // The operators that ship with the program, and those that its user has registered since.
   static const Registry& BuiltIn();
+  // Adds a user's operator for the rest of the process. The rule bears the operator's full name,
+  // and holds at every version of its domain. An error if the operator has a rule already.
+  static absl::Status Register(Rule rule);
 
   // An operator of the standard domain that exists from opset `since` on. If it is added again,
   // each declaration holds until the next one starts.
@@ -39,10 +43,13 @@ class Registry {
   absl::StatusOr<const Rule*> FindNewest(const std::string& name) const;
 
  private:
+  const Rule* FindRegistered(const std::string& name) const;
+
   // By domain and operator, then by first opset.
   std::map<std::pair<std::string, std::string>, std::map<int, Declaration>> entries_;
   mutable std::mutex mutex_;
   mutable std::map<std::pair<std::string, int>, Rule> built_;
+  mutable std::map<std::string, Rule> registered_;
 };
 
 }  // namespace shapeproof
