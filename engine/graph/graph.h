@@ -27,6 +27,8 @@ struct DeclaredType {
   // With these, the dtype and shape are those of the tensors inside.
   bool is_sequence = false;
   bool is_optional = false;
+  // A value that does not have this type is then a failure, not just a wrong annotation.
+  bool is_binding = false;
 };
 
 struct Value {

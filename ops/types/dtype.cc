@@ -10,13 +10,14 @@ struct Traits {
   int bits;
 };
 
-constexpr std::array<Traits, kDTypeCount> kTraits = {{
+constexpr std::array<Traits, static_cast<int>(DType::kOther) + 1> kTraits = {{
     {"?", 0},          {"f32", 32},  {"u8", 8},       {"i8", 8},         {"u16", 16},
     {"i16", 16},       {"i32", 32},  {"i64", 64},     {"string", 0},     {"bool", 8},
     {"f16", 16},       {"f64", 64},  {"u32", 32},     {"u64", 64},       {"c64", 64},
     {"c128", 128},     {"bf16", 16}, {"f8e4m3fn", 8}, {"f8e4m3fnuz", 8}, {"f8e5m2", 8},
     {"f8e5m2fnuz", 8}, {"u4", 4},    {"i4", 4},       {"f4e2m1", 4},     {"f8e8m0", 8},
-    {"u2", 2},         {"i2", 2},    {"f6e2m3", 6},   {"f6e3m2", 6},
+    {"u2", 2},         {"i2", 2},    {"f6e2m3", 6},   {"f6e3m2", 6},     {"i48", 48},
+    {"index", 64},     {"other", 0},
 }};
 
 }  // namespace
@@ -28,7 +29,7 @@ DType DTypeFromNumber(int64_t number) {
 const char* DTypeName(DType dtype) { return kTraits[static_cast<int>(dtype)].name; }
 
 std::optional<DType> ParseDType(const std::string& name) {
-  for (int number = 1; number < kDTypeCount; ++number) {
+  for (size_t number = 1; number < kTraits.size(); ++number) {
     if (name == kTraits[number].name) return static_cast<DType>(number);
   }
   return std::nullopt;

@@ -37,7 +37,12 @@ enum class DType : uint8_t {
   kI2,
   kF6E2M3,
   kF6E3M2,
+  // ONNX has no number for the rest, and no graph that has them is run.
+  kI48,
+  kIndex,  // Of a list of sizes that is not a tensor.
+  kOther,  // A type that the file names, and that no operator takes.
 };
+// Of those that have a number.
 inline constexpr int kDTypeCount = static_cast<int>(DType::kF6E3M2) + 1;
 
 // kUnknown for a number that names no dtype.
