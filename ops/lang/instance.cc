@@ -40,7 +40,7 @@ std::string SignatureFault(const Rule& rule, const Operands& operands) {
     return absl::StrCat("it has ", inputs.size(), " inputs, and takes ", rule.inputs().size());
   }
   const size_t required =
-      rule.variadic_inputs() ? std::max<size_t>(inputs.size(), 1) : rule.required_inputs();
+      std::max<size_t>(rule.variadic_inputs() ? inputs.size() : 0, rule.required_inputs());
   for (size_t i = 0; i < required; ++i) {
     if (i < inputs.size() && inputs[i] != nullptr) continue;
     return absl::StrCat("input ", i, " (", rule.inputs()[rule.variadic_inputs() ? 0 : i].name(),

@@ -12,6 +12,8 @@
 
 namespace shapeproof {
 
+struct OffsetsFacts;
+
 // What a rule is applied to: one node, with symbolic or concrete tensors.
 struct Operands {
   Tensors inputs;  // Null where left out.
@@ -27,6 +29,8 @@ struct Operands {
   std::function<bool(const Expr&, const Interval&)> stays_within = nullptr;
   // Whether obligations that are plainly true get a claim too.
   bool claim_all = false;
+  // Finds what the graph shows of an input that holds the offsets of a ragged dim.
+  std::function<void(int input, OffsetsFacts& facts)> trace_offsets = nullptr;
 };
 
 // Position k of the input's last axis is held to the k-th range, or all to the only one.
@@ -35,6 +39,12 @@ struct ElementCondition {
   Exprs low;
   Exprs high;
   bool forbidden = false;  // Elements must lie outside their range.
+  // If there are any, each row of the input is all 0, or else the number of one of these wordings,
+  // from 1 up, followed by the values for its $0, $1 and $2.
+  std::vector<std::string> faults = {};
+
+  // What the wordings say of a row that is not 0.
+  std::string FaultText(const std::vector<Wide>& row) const;
 };
 
 struct Claim;

@@ -103,4 +103,14 @@ Rule& Rule::ReadsOnlyShapes() {
   return *this;
 }
 
+Rule& Rule::TakesRagged(RaggedUse use) {
+  ragged_use_ = use;
+  return *this;
+}
+
+Rule& Rule::IsInternal() {
+  is_internal_ = true;
+  return *this;
+}
+
 }  // namespace shapeproof

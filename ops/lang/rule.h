@@ -9,6 +9,8 @@
 
 namespace shapeproof {
 
+enum class RaggedUse : uint8_t;
+
 struct Constraint {
   std::string id;  // "Gather.index_in_bounds". Reports show it, so it never changes.
   Term term;
@@ -62,6 +64,10 @@ class Rule {
   Rule& IsView();
   // The output follows from the input's shape alone, so there is no kernel.
   Rule& ReadsOnlyShapes();
+  // Without this, a ragged input is refused.
+  Rule& TakesRagged(RaggedUse use);
+  // Only the engine makes such nodes, to do part of the work of another (see ops/lang/internal.h).
+  Rule& IsInternal();
 
   const std::string& op() const { return op_; }
   const std::vector<Term>& inputs() const { return inputs_; }
@@ -78,6 +84,8 @@ class Rule {
   const std::map<std::string, Term>& params() const { return params_; }
   bool is_view() const { return is_view_; }
   bool reads_only_shapes() const { return reads_only_shapes_; }
+  const std::optional<RaggedUse>& ragged_use() const { return ragged_use_; }
+  bool is_internal() const { return is_internal_; }
 
  private:
   // Simplifies a term and notes the attributes in it.
@@ -95,6 +103,8 @@ class Rule {
   bool takes_containers_ = false;
   bool is_view_ = false;
   bool reads_only_shapes_ = false;
+  bool is_internal_ = false;
+  std::optional<RaggedUse> ragged_use_;
 };
 
 }  // namespace shapeproof

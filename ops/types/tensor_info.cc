@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "ops/types/ragged.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -82,6 +83,7 @@ std::optional<Shape> TensorInfo::TrackableShape() const {
 Cond TensorInfo::HasElements() const {
   std::vector<Cond> positive;
   for (const Expr& dim : *shape) positive.push_back(dim > 0);
+  if (ragged) positive[ragged->axis] = ragged->total > 0;
   return AllOf(positive);
 }
 

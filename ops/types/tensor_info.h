@@ -27,6 +27,7 @@ struct Bounds {
 
 struct Chain;
 struct ExactFloat;
+struct Ragged;
 
 // What is known of the elements of a tensor. A float tensor has only `floats` and `chain`.
 struct Contents {
@@ -70,6 +71,8 @@ struct TensorInfo {
   std::vector<TensorInfo> items = {};
   // Set for an optional. The other fields describe what it holds when this is true.
   std::optional<Cond> has_value = {};
+  // Set for a ragged tensor. Of its contents, only bounds are known.
+  std::shared_ptr<const Ragged> ragged = nullptr;
 };
 
 // For an integral dtype.
