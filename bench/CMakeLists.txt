@@ -8,3 +8,8 @@ endif()
 add_executable(multiply_add_peak EXCLUDE_FROM_ALL multiply_add_peak.cc)
 shapeproof_configure(multiply_add_peak)
 target_link_libraries(multiply_add_peak PRIVATE hwy::hwy)
+
+add_executable(gpu_bench EXCLUDE_FROM_ALL gpu_bench.cc)
+shapeproof_configure(gpu_bench)
+target_link_libraries(gpu_bench PRIVATE
+  shapeproof_cpu shapeproof_cuda shapeproof_formats shapeproof_runtime absl::str_format)

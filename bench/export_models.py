@@ -95,12 +95,20 @@ def mobilenet_v2() -> Export:
     return classifier(torchvision.models.mobilenet_v2())
 
 
-def export(make: Callable[[], Export], path: Path) -> None:
+def build(name: str) -> Export:
+    """The weights are the same each time."""
+    makers = {make.__name__: make for make in (bert, gpt2, gpt2_cached, resnet50, mobilenet_v2)}
     torch.manual_seed(0)
-    made = make()
+    made = makers[name]()
+    made.model.eval()
+    return made
+
+
+def export(made: Export, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     torch.onnx.export(
-        made.model.eval(),
+        made.model,
         tuple(example for example, _ in made.inputs.values()),
         str(partial),
         input_names=list(made.inputs),
@@ -112,11 +120,5 @@ def export(make: Callable[[], Export], path: Path) -> None:
     partial.rename(path)
 
 
-def main(name: str, path: Path) -> None:
-    makers = {make.__name__: make for make in (bert, gpt2, gpt2_cached, resnet50, mobilenet_v2)}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    export(makers[name], path)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    export(build(sys.argv[1]), Path(sys.argv[2]))

@@ -22,6 +22,7 @@ struct Row {
   std::string node;
   int steps = 1;
   double milliseconds = 0;
+  bool fell_back = false;
 };
 
 double Median(std::vector<double> times) {
@@ -49,7 +50,7 @@ absl::StatusOr<std::vector<Row>> TimeSteps(Session& session, const std::vector<N
   std::vector<std::vector<double>> times;
   for (int run = 0; run < std::min(runs, kMaxRuns); ++run) {
     steps.clear();
-    SP_RETURN_IF_ERROR(session.Run(inputs, result, &steps));
+    SP_RETURN_IF_ERROR(session.Run(inputs, result, {.times = &steps}));
     times.resize(steps.size());
     for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(steps[i].milliseconds);
   }
@@ -57,7 +58,7 @@ absl::StatusOr<std::vector<Row>> TimeSteps(Session& session, const std::vector<N
   rows.reserve(steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     rows.push_back({Printable(std::string(steps[i].op)), Printable(std::string(steps[i].node)), 1,
-                    Median(times[i])});
+                    Median(times[i]), steps[i].fell_back});
   }
   return rows;
 }
@@ -89,6 +90,18 @@ std::string JsonRows(const std::vector<Row>& rows, bool by_node) {
   });
 }
 
+// The steps that a GPU left to the CPU.
+std::string FallbackPart(std::vector<Row> steps, bool json) {
+  std::erase_if(steps, [](const Row& step) { return !step.fell_back; });
+  if (json) return absl::StrCat(", \"on_cpu\": [", JsonRows(steps, true), "]");
+  std::string text =
+      steps.empty() ? "every step ran on the GPU\n" : "these steps ran on the CPU:\n";
+  for (const Row& step : steps) {
+    absl::StrAppendFormat(&text, "%10.4f ms  %s  %s\n", step.milliseconds, step.op, step.node);
+  }
+  return text;
+}
+
 std::string TextRows(const std::vector<Row>& rows, bool by_node) {
   double total = 0;
   size_t width = 8;
@@ -112,13 +125,17 @@ absl::StatusOr<std::string> BenchReport(Session& session, const std::vector<Name
                                         const Arguments& arguments, RunResult& result) {
   const bool json = arguments.format == "json";
   SP_ASSIGN_OR_RETURN(const double median, TimeWholeRuns(session, inputs, arguments.runs, result));
-  std::string parts;
+  const bool on_gpu = arguments.device != "cpu";
+  std::vector<Row> rows;
+  if (on_gpu || !arguments.by.empty()) {
+    SP_ASSIGN_OR_RETURN(rows, TimeSteps(session, inputs, arguments.runs, result));
+  }
+  std::string parts = on_gpu ? FallbackPart(rows, json) : "";
   if (!arguments.by.empty()) {
     const bool by_node = arguments.by == "node";
-    SP_ASSIGN_OR_RETURN(std::vector<Row> rows, TimeSteps(session, inputs, arguments.runs, result));
     if (!by_node) rows = ByOperator(rows);
-    parts = json ? absl::StrCat(", \"by_", arguments.by, "\": [", JsonRows(rows, by_node), "]")
-                 : TextRows(rows, by_node);
+    parts += json ? absl::StrCat(", \"by_", arguments.by, "\": [", JsonRows(rows, by_node), "]")
+                  : TextRows(rows, by_node);
   }
   return json ? absl::StrCat("{\"median_ms\": ", median, parts, "}\n")
               : absl::StrCat(median, " ms, the median of ", arguments.runs, " runs\n", parts);

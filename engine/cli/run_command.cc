@@ -14,9 +14,10 @@ namespace shapeproof {
 absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments) {
   const bool json = arguments.format == "json";
   SP_ASSIGN_OR_RETURN(const Graph graph, ReadOnnx(arguments.model));
-  SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, arguments.device == "cuda"
-                                                          ? OpenCudaDevice()
-                                                          : OpenCpuDevice(arguments.threads));
+  SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenCpuDevice(arguments.threads));
+  if (arguments.device == "cuda") {
+    SP_ASSIGN_OR_RETURN(device, OpenCudaDevice(std::move(device), {.tf32 = arguments.tf32}));
+  }
   std::vector<NamedTensor> inputs;
   if (!arguments.inputs.empty()) {
     SP_ASSIGN_OR_RETURN(inputs, ReadNpz(arguments.inputs));

@@ -143,15 +143,9 @@ void CopyOut(const CpuContext& cpu, const float* in, const Layout<1>& layout, in
   }
 }
 
-KernelOr CreateStridedCopy(const CpuContext& cpu, const KernelRequest& request) {
-  const int bytes = ElementBytes(request.output_dtypes[0]);
-  return KernelOf([&cpu, bytes](const KernelCall& call) {
-    const CopyBody& body = call.memo.Get([&] {
-      const StridedOperand in = StridedOperand::Of(call, 0);
-      return CopyBody{Layout<2>::Of(in.dims, {in.strides, DenseStrides(in.dims)}),
-                      Elements<char>(call.inputs[0]) + in.offset * bytes, call.outputs[0].data,
-                      bytes};
-    });
+KernelOr CreateStridedCopy(const CpuContext& cpu, const KernelRequest& /*request*/) {
+  return KernelOf([&cpu](const KernelCall& call) {
+    const CopyBody& body = call.memo.Get([&] { return DescribeStridedCopy(call); });
     return RunFast(cpu, body) ? absl::OkStatus()
                               : absl::InternalError("cannot copy elements of this size");
   });

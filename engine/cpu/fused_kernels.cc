@@ -45,16 +45,4 @@ absl::StatusOr<std::shared_ptr<float>> PackBias(const CpuContext& cpu, const Ker
   return packed;
 }
 
-StridedOperand StridedOperand::Of(const KernelCall& call, size_t operand) {
-  if (!call.params.contains(fused::InputParam("offset", operand))) {
-    const Shape& shape = call.outputs[0].shape;
-    return {0, shape, BroadcastStrides(call.inputs[operand].shape, shape.size())};
-  }
-  const auto param = [&](const char* name) {
-    return call.params.at(fused::InputParam(name, operand));
-  };
-  const Shape strides = param("strides");
-  return {param("offset")[0], param("dims"), {strides.begin(), strides.end()}};
-}
-
 }  // namespace shapeproof

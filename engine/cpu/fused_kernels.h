@@ -9,6 +9,7 @@
 #include "engine/cpu/cpu_context.h"
 #include "engine/device/fused_steps.h"
 #include "engine/device/launch.h"
+#include "engine/device/strided_operand.h"
 
 namespace shapeproof {
 
@@ -31,14 +32,6 @@ Activation ActivationOf(const CpuContext& cpu, const KernelRequest& request);
 // zeros if it is left out.
 absl::StatusOr<std::shared_ptr<float>> PackBias(const CpuContext& cpu, const KernelRequest& request,
                                                 int64_t groups, int64_t columns);
-
-struct StridedOperand {
-  static StridedOperand Of(const KernelCall& call, size_t operand);
-
-  int64_t offset;
-  Shape dims;
-  Strides strides;
-};
 
 // Writes out the elements that a layout has from position `begin` up to `end`.
 void CopyOut(const CpuContext& cpu, const float* in, const Layout<1>& layout, int64_t begin,

@@ -2,7 +2,8 @@
 
 namespace shapeproof {
 
-absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice() {
+absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(std::unique_ptr<Device> /*host*/,
+                                                       const CudaOptions& /*options*/) {
   return absl::UnavailableError(
       "CUDA is unavailable: this program was built without the CUDA Toolkit");
 }

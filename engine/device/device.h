@@ -18,6 +18,7 @@
 namespace shapeproof {
 
 class Scratch;
+class Stream;
 
 // A dense row-major tensor in a device's memory. An operand that is left out has DType::kUnknown.
 struct DeviceTensor {
@@ -104,6 +105,10 @@ class Device {
   virtual bool IsThreadSafe() const { return false; }
   // Whether it has kernels for the steps that the passes make.
   virtual bool RunsFusedSteps() const { return false; }
+  // Whether it has them for f16 and bf16 too.
+  virtual bool FusesHalves() const { return false; }
+  // Null if its work is done by the time that each call returns.
+  virtual Stream* stream() { return nullptr; }
   // Aligned to 64 bytes or more.
   virtual absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) = 0;
   // Both are done with the host memory when they return.
@@ -145,6 +150,7 @@ class Scratch {
     if (taken_ == blocks_.size()) blocks_.emplace_back();
     Block& block = blocks_[taken_];
     if (block.memory == nullptr || block.bytes < bytes) {
+      moves_ += block.memory != nullptr ? 1 : 0;
       block = {};
       absl::StatusOr<std::shared_ptr<void>> memory = device_.Allocate(bytes);
       if (!memory.ok()) return memory.status();
@@ -156,6 +162,8 @@ class Scratch {
 
   // Whoever launches a kernel calls this first.
   void Rewind() { taken_ = 0; }
+  // How often memory that it had handed out was given up for more.
+  int64_t moves() const { return moves_; }
 
  private:
   struct Block {
@@ -166,6 +174,7 @@ class Scratch {
   Device& device_;
   std::vector<Block> blocks_;
   size_t taken_ = 0;
+  int64_t moves_ = 0;
 };
 
 }  // namespace shapeproof

@@ -1,4 +1,5 @@
-// The steps that the passes make and a device runs. All but StridedCopy work on f32.
+// The steps that the passes make and a device runs. All but StridedCopy work on f32, or
+// also on f16 and bf16 if the device says so. Beside those, a constant may still be f32.
 //
 // A *strided* input i is read through the params "offset_i", "dims_i" and "strides_i": a row-major
 // walk over those dims meets its elements in order, counted from the start of the input's memory.

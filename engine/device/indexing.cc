@@ -47,7 +47,9 @@ GatherRowsBody DescribeGatherElements(const KernelCall& call) {
 GatherRowsBody DescribeGatherNd(const KernelCall& call) {
   const Shape& shape = call.inputs[0].shape;
   const Shape& extents = call.inputs[1].shape;
-  const size_t batch_dims = ScalarParam(call, "batch_dims");
+  // ScatterND has none.
+  const size_t batch_dims =
+      call.params.contains("batch_dims") ? ScalarParam(call, "batch_dims") : 0;
   const size_t end = batch_dims + extents.back();
   const Dims tuples(extents.begin(), extents.end() - 1);
   Strides strides = DenseStrides(shape);
@@ -55,6 +57,13 @@ GatherRowsBody DescribeGatherNd(const KernelCall& call) {
   strides.resize(tuples.size(), 0);
   return GatherRows(call, Layout<2>::Of(tuples, {strides, DenseStrides(tuples)}),
                     TuplesOf(call, batch_dims, end), DimProduct(shape, end, shape.size()));
+}
+
+std::optional<BinaryOp> FindScatterReduction(const std::string& name) {
+  return FindByName<BinaryOp>(name, {{"add", BinaryOp::kAdd},
+                                     {"mul", BinaryOp::kMul},
+                                     {"max", BinaryOp::kMax},
+                                     {"min", BinaryOp::kMin}});
 }
 
 ScatterPlan PlanScatterElements(const KernelCall& call) {

@@ -102,6 +102,7 @@ GatherRowsBody DescribeGatherElements(const KernelCall& call);
 GatherRowsBody DescribeGatherNd(const KernelCall& call);
 ScatterPlan PlanScatterElements(const KernelCall& call);
 ScatterPlan PlanScatterNd(const KernelCall& call);
+std::optional<BinaryOp> FindScatterReduction(const std::string& name);
 
 inline bool HasIndices(const KernelRequest& request) {
   return InputDType(request, 1) == DType::kI32 || InputDType(request, 1) == DType::kI64;
@@ -138,10 +139,7 @@ LaunchFunction MakeScatter(Launcher& launcher, const KernelRequest& request) {
   if (!plan || !HasIndices(request) || ElementBytes(dtype) == 0) return nullptr;
   const auto reduction = AttributeOr<std::string>(AttributesOf(request), "reduction", "none");
   if (reduction == "none") return Scattering(launcher, *plan, Overwrite{ElementBytes(dtype)});
-  const auto op = FindByName<BinaryOp>(reduction, {{"add", BinaryOp::kAdd},
-                                                   {"mul", BinaryOp::kMul},
-                                                   {"max", BinaryOp::kMax},
-                                                   {"min", BinaryOp::kMin}});
+  const std::optional<BinaryOp> op = FindScatterReduction(reduction);
   if (!op) return nullptr;
   if (dtype == DType::kBool) {
     const bool either = *op == BinaryOp::kAdd || *op == BinaryOp::kMax;

@@ -14,6 +14,8 @@ namespace shapeproof {
 
 enum class ReduceOp : uint8_t { kSum, kMean, kMax, kMin };
 
+std::optional<ReduceOp> FindReduceOp(const std::string& op);
+
 // A tensor as groups of elements. An element's offset is its group's plus its own as a member.
 struct Grouping {
   Layout<1> groups;
@@ -133,12 +135,7 @@ struct LayerNormBody {
 
 template <typename Launcher>
 LaunchFunction MakeReduce(Launcher& launcher, const KernelRequest& request) {
-  const auto op = FindByName<ReduceOp>(request.op, {{"ReduceSum", ReduceOp::kSum},
-                                                    {"ReduceMean", ReduceOp::kMean},
-                                                    {"ReduceMax", ReduceOp::kMax},
-                                                    {"ReduceMin", ReduceOp::kMin},
-                                                    {"GlobalAveragePool", ReduceOp::kMean},
-                                                    {"GlobalMaxPool", ReduceOp::kMax}});
+  const std::optional<ReduceOp> op = FindReduceOp(request.op);
   if (!op) return nullptr;
   return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [op = *op](const KernelCall& call) {

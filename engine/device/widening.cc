@@ -39,14 +39,7 @@ DType Wider(DType dtype, Widening widening, const KernelRequest& request) {
 
 // A constant for a kernel to pack.
 StoredTensor Widened(const StoredTensor& narrow, DType dtype) {
-  return {dtype, narrow.shape, [&narrow, dtype]() -> absl::StatusOr<Tensor> {
-            SP_ASSIGN_OR_RETURN(const Tensor in, narrow.load());
-            SP_ASSIGN_OR_RETURN(Tensor out, Tensor::Allocate(dtype, in.shape));
-            for (int64_t i = 0, size = in.size(); i < size; ++i) {
-              StoreAs(dtype, out.data.get(), i, LoadAs<double>(in.dtype, in.data.get(), i));
-            }
-            return out;
-          }};
+  return {dtype, narrow.shape, [&narrow, dtype] { return LoadConverted(narrow, dtype); }};
 }
 
 struct Conversion {
@@ -151,6 +144,16 @@ class WideningKernel final : public Kernel {
 };
 
 }  // namespace
+
+absl::StatusOr<Tensor> LoadConverted(const StoredTensor& constant, DType dtype) {
+  SP_ASSIGN_OR_RETURN(Tensor in, constant.load());
+  if (in.dtype == dtype) return in;
+  SP_ASSIGN_OR_RETURN(Tensor out, Tensor::Allocate(dtype, in.shape));
+  for (int64_t i = 0, size = in.size(); i < size; ++i) {
+    StoreAs(dtype, out.data.get(), i, LoadAs<double>(in.dtype, in.data.get(), i));
+  }
+  return out;
+}
 
 absl::StatusOr<std::unique_ptr<Kernel>> CreateOrWiden(const KernelFactory& create,
                                                       const KernelRequest& request) {

@@ -16,4 +16,7 @@ using KernelFactory = std::function<absl::StatusOr<std::unique_ptr<Kernel>>(cons
 absl::StatusOr<std::unique_ptr<Kernel>> CreateOrWiden(const KernelFactory& create,
                                                       const KernelRequest& request);
 
+// The constant at another dtype. Its elements pass through double.
+absl::StatusOr<Tensor> LoadConverted(const StoredTensor& constant, DType dtype);
+
 }  // namespace shapeproof

@@ -43,10 +43,11 @@ std::optional<Polynomial> Times(const Polynomial& a, const Polynomial& b) {
 }
 
 // Equal but for the rounding of float constants.
-bool Matches(const std::optional<Polynomial>& found, const Polynomial& wanted) {
+bool Matches(const std::optional<Polynomial>& found, const Polynomial& wanted, DType dtype) {
+  const double tolerance = dtype == DType::kF32 ? 5e-7 : dtype == DType::kF16 ? 0x1p-10 : 0x1p-7;
   for (size_t i = 0; found && i < 2 * kPowers; ++i) {
     const double coefficient = wanted[i / kPowers][i % kPowers];
-    if (!(std::abs((*found)[i / kPowers][i % kPowers] - coefficient) <= 5e-7 * coefficient))
+    if (!(std::abs((*found)[i / kPowers][i % kPowers] - coefficient) <= tolerance * coefficient))
       return false;
   }
   return found.has_value();
@@ -113,7 +114,9 @@ std::optional<Curve> MatchGated(const Rewriter& rewriter, const Step& product, V
                                 const Step& gate) {
   const Expander expand = {rewriter, x, gate.outputs[0]};
   const auto is = [&](const Polynomial& argument, const Polynomial& whole) {
-    return Matches(expand.Of(gate.inputs[0]), argument) && Matches(expand.Of(product), whole);
+    const DType dtype = rewriter.DTypeOf(x);
+    return Matches(expand.Of(gate.inputs[0]), argument, dtype) &&
+           Matches(expand.Of(product), whole, dtype);
   };
   const std::optional<Curve> curve = CurveOfStep(gate);
   if (curve == Curve::kErf && is(kErfArgument, kHalfGated)) return Curve::kGelu;
@@ -166,7 +169,7 @@ void Visit(Rewriter& rewriter, Step& step) {
                                                        {"Sqrt", Curve::kSqrt},
                                                        {"Reciprocal", Curve::kReciprocal},
                                                        {"HardSwish", Curve::kHardSwish}};
-  if (rewriter.DTypeOf(step.outputs[0]) != DType::kF32) return;
+  if (!rewriter.IsFusable(step.outputs[0])) return;
   for (const auto& [op, curve] : kCurves) {
     if (IsOp(step, op)) return BecomeCurve(step, step.inputs[0], curve);
   }

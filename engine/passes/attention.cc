@@ -177,8 +177,7 @@ void FuseTranspose(const Rewriter& rewriter, Step& transpose, const Step& attent
 void FuseAttention(Program& program) {
   std::set<ValueId> turned;
   Rewriter::Sweep(program, [&](Rewriter& rewriter, Step& step) {
-    if (IsOp(step, "MatMul") && rewriter.DTypeOf(step.outputs[0]) == DType::kF32)
-      FuseProducts(rewriter, step);
+    if (IsOp(step, "MatMul") && rewriter.IsFusable(step.outputs[0])) FuseProducts(rewriter, step);
     if (!IsOp(step, "Transpose") || turned.contains(step.inputs[0])) return;
     if (const Step* attention = rewriter.MadeOnlyForReader(step.inputs[0], fused::kAttention)) {
       turned.insert(step.outputs[0]);

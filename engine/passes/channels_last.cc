@@ -50,8 +50,7 @@ class LayoutPass {
   void Visit(Rewriter& rewriter, Step& step) {
     rewriter_ = &rewriter;
     const size_t rank = rewriter.ShapeOf(step.outputs[0]).size();
-    if (step.outputs.size() != 1 || rewriter.DTypeOf(step.outputs[0]) != DType::kF32 || rank < 3 ||
-        rank > 4)
+    if (step.outputs.size() != 1 || !rewriter.IsFusable(step.outputs[0]) || rank < 3 || rank > 4)
       return;
     if (IsOp(step, "Conv")) return MoveConv(step);
     if (IsOp(step, "Transpose")) return VisitTranspose(step, rank);
@@ -103,7 +102,7 @@ class LayoutPass {
         if (tensor.ok()) tensor->shape = dims;
         return tensor;
       };
-      return rewriter_->AddConstant(id, {DType::kF32, dims, load});
+      return rewriter_->AddConstant(id, {constant->dtype, dims, load});
     }
     // An earlier Transpose of the same value serves, if it still has a reader.
     ValueId& turned = turned_.try_emplace({id, rank}, kNoValue).first->second;

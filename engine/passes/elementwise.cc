@@ -64,7 +64,7 @@ std::optional<Opcode> BinaryOpcode(const Step& step) {
 class ChainPass {
  public:
   void Visit(Rewriter& rewriter, Step& step) {
-    if (rewriter.DTypeOf(step.outputs[0]) != DType::kF32) return;
+    if (!rewriter.IsFusable(step.outputs[0])) return;
     const std::optional<Opcode> binary = BinaryOpcode(step);
     const float exponent = IsOp(step, "Pow") ? rewriter.Scalar(step.inputs[1]).value_or(0) : 0;
     const bool power = exponent == 2 || exponent == 3;

@@ -3,6 +3,7 @@
 
 #include "base/status_macros.h"
 #include "engine/device/fused_steps.h"
+#include "engine/device/widening.h"
 #include "engine/passes/all_passes.h"
 #include "engine/passes/rewriter.h"
 
@@ -31,7 +32,7 @@ std::optional<std::vector<float>> PerColumn(const Rewriter& rewriter, ValueId id
   if (constant == nullptr || ElementCount(constant->shape) != columns ||
       constant->shape.back() != columns || shape.empty() || !shape.back().Is(columns))
     return std::nullopt;
-  const std::optional<Tensor> tensor = rewriter.Load(id, DType::kF32);
+  const std::optional<Tensor> tensor = rewriter.LoadWeights(id);
   return tensor ? std::optional(std::vector(tensor->as<float>(), tensor->as<float>() + columns))
                 : std::nullopt;
 }
@@ -40,7 +41,7 @@ std::optional<std::vector<float>> PerColumn(const Rewriter& rewriter, ValueId id
 template <typename Change>
 bool ChangeBias(Rewriter& rewriter, Step& product, std::vector<float> numbers,
                 const Change& change) {
-  const std::optional<Tensor> bias = rewriter.Load(product.inputs[kBias], DType::kF32);
+  const std::optional<Tensor> bias = rewriter.LoadWeights(product.inputs[kBias]);
   if (product.inputs[kBias] != kNoValue && (!bias || bias->size() != std::ssize(numbers)))
     return false;
   for (size_t i = 0; i < numbers.size(); ++i)
@@ -72,10 +73,11 @@ bool TakeFactor(Rewriter& rewriter, Step& product, ValueId result, ValueId facto
       !ChangeBias(rewriter, product, *factors, std::multiplies())) {
     return false;
   }
-  StoredTensor weights = *rewriter.Weights(product.inputs[kWeights]);
-  weights.load = [load = weights.load, factors = *factors,
+  const StoredTensor& old = *rewriter.Weights(product.inputs[kWeights]);
+  StoredTensor weights = {DType::kF32, old.shape, nullptr};
+  weights.load = [old, factors = *factors,
                   by_column = IsByColumn(product)]() -> absl::StatusOr<Tensor> {
-    SP_ASSIGN_OR_RETURN(const Tensor from, load());
+    SP_ASSIGN_OR_RETURN(const Tensor from, LoadConverted(old, DType::kF32));
     SP_ASSIGN_OR_RETURN(Tensor to, Tensor::Allocate(from.dtype, from.shape));
     const int64_t inner = from.size() / from.shape[0];
     for (int64_t outer = 0; outer < from.shape[0]; ++outer) {

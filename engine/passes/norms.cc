@@ -21,7 +21,7 @@ bool IsRow(const Rewriter& rewriter, ValueId id, ValueId data, const Expr& row_s
   Exprs dims = rewriter.ShapeOf(id);
   dims.erase(dims.begin(), std::ranges::find_if(dims, [](const Expr& dim) { return !dim.Is(1); }));
   const Exprs& shape = rewriter.ShapeOf(data);
-  return rewriter.DTypeOf(id) == DType::kF32 && dims.size() <= shape.size() &&
+  return rewriter.DTypeOf(id) == rewriter.DTypeOf(data) && dims.size() <= shape.size() &&
          Product(dims).Is(row_size) &&
          SameDims(dims, {shape.end() - std::ssize(dims), shape.end()});
 }
@@ -36,8 +36,8 @@ void FuseWhole(const Rewriter& rewriter, Step& step, bool centers) {
   const ValueId data = step.inputs[0];
   const std::optional<Expr> size = RowSizeFrom(rewriter.ShapeOf(data), step.params.at("axis")[0]);
   const auto fits = [&](ValueId id) { return id == kNoValue || IsRow(rewriter, id, data, *size); };
-  if (step.outputs.size() != 1 || rewriter.DTypeOf(data) != DType::kF32 || !size ||
-      !fits(step.inputs[1]) || !fits(InputAt(step, 2)))
+  if (step.outputs.size() != 1 || rewriter.DTypeOf(data) != rewriter.DTypeOf(step.outputs[0]) ||
+      !size || !fits(step.inputs[1]) || !fits(InputAt(step, 2)))
     return;
   BecomeNorm(step, step.inputs, *size, AttributeOr(step.attributes, "epsilon", 1e-5F), centers);
 }
@@ -111,7 +111,7 @@ bool FuseAffine(const Rewriter& rewriter, Step& step, ValueId normed, ValueId ro
 }
 
 void Visit(Rewriter& rewriter, Step& step) {
-  if (rewriter.DTypeOf(step.outputs[0]) != DType::kF32) return;
+  if (!rewriter.IsFusable(step.outputs[0])) return;
   if (IsOp(step, "LayerNormalization")) return FuseWhole(rewriter, step, true);
   if (IsOp(step, "RMSNormalization") || IsOp(step, "SimplifiedLayerNormalization"))
     return FuseWhole(rewriter, step, false);

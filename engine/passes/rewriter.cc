@@ -4,6 +4,8 @@
 #include <memory>
 #include <utility>
 
+#include "engine/device/widening.h"
+
 namespace shapeproof::passes {
 namespace {
 
@@ -31,11 +33,16 @@ void Rewriter::Sweep(Program& program, absl::FunctionRef<void(Rewriter&, Step&)>
 
 bool Rewriter::SameShape(ValueId a, ValueId b) const { return SameDims(ShapeOf(a), ShapeOf(b)); }
 
+bool Rewriter::IsFusable(ValueId id) const {
+  const DType dtype = DTypeOf(id);
+  return dtype == DType::kF32 ||
+         (program_.fuses_halves && (dtype == DType::kF16 || dtype == DType::kBF16));
+}
+
 const StoredTensor* Rewriter::Weights(ValueId id) const {
   if (id == kNoValue) return nullptr;
   const std::optional<StoredTensor>& constant = program_.values[id].constant;
-  const bool usable =
-      constant && constant->dtype == DType::kF32 && ElementCount(constant->shape) > 0;
+  const bool usable = constant && IsFusable(id) && ElementCount(constant->shape) > 0;
   return usable ? &*constant : nullptr;
 }
 
@@ -47,10 +54,17 @@ std::optional<Tensor> Rewriter::Load(ValueId id, DType dtype) const {
   return tensor.ok() ? std::optional(*std::move(tensor)) : std::nullopt;
 }
 
+std::optional<Tensor> Rewriter::LoadWeights(ValueId id) const {
+  const StoredTensor* weights = Weights(id);
+  if (weights == nullptr) return std::nullopt;
+  absl::StatusOr<Tensor> tensor = LoadConverted(*weights, DType::kF32);
+  return tensor.ok() ? std::optional(*std::move(tensor)) : std::nullopt;
+}
+
 std::optional<float> Rewriter::Scalar(ValueId id) const {
   const StoredTensor* constant = Weights(id);
   if (constant == nullptr || ElementCount(constant->shape) != 1) return std::nullopt;
-  const std::optional<Tensor> tensor = Load(id, DType::kF32);
+  const std::optional<Tensor> tensor = LoadWeights(id);
   return tensor ? std::optional(*tensor->as<float>()) : std::nullopt;
 }
 

@@ -22,12 +22,16 @@ class Rewriter {
   const Exprs& ShapeOf(ValueId id) const { return *program_.values[id].type.shape; }
   DType DTypeOf(ValueId id) const { return program_.values[id].type.dtype; }
   bool SameShape(ValueId a, ValueId b) const;
-  // Null unless it is a constant of f32 with elements.
+  // Whether it is of a float dtype that fused steps take.
+  bool IsFusable(ValueId id) const;
+  // Null unless it is a constant of such a dtype, with elements.
   const StoredTensor* Weights(ValueId id) const;
   // Nothing unless it is a constant of this dtype that loads. An error shows when the plan loads
   // it.
   std::optional<Tensor> Load(ValueId id, DType dtype) const;
-  // The element of an f32 constant that has only one.
+  // The same for weights, as f32.
+  std::optional<Tensor> LoadWeights(ValueId id) const;
+  // The element of weights that have only one.
   std::optional<float> Scalar(ValueId id) const;
 
   // Null unless a kernel or view step makes the value.

@@ -24,13 +24,13 @@ bool ChangesNothing(const Rewriter& rewriter, const Step& step) {
 void SpellOutBatchNorm(Rewriter& rewriter, Step& step) {
   const ValueId data = step.inputs[0];
   const Exprs& shape = rewriter.ShapeOf(data);
-  if (step.outputs.size() != 1 || rewriter.DTypeOf(data) != DType::kF32 || shape.size() < 2 ||
+  if (step.outputs.size() != 1 || !rewriter.IsFusable(data) || shape.size() < 2 ||
       AttributeOr<int64_t>(step.attributes, "training_mode", 0) != 0) {
     return;
   }
   std::vector<Tensor> parts;  // Scale, bias, mean, variance.
   for (size_t i = 1; i < step.inputs.size(); ++i) {
-    const std::optional<Tensor> part = rewriter.Load(step.inputs[i], DType::kF32);
+    const std::optional<Tensor> part = rewriter.LoadWeights(step.inputs[i]);
     if (!part || part->shape.size() != 1 || part->size() == 0 || !shape[1].Is(part->size())) return;
     parts.push_back(*part);
   }

@@ -77,6 +77,7 @@ struct Program {
   std::vector<Step> steps;          // Each value is made once, before it is read.
   std::vector<ValueId> inputs;      // Passes change neither list.
   std::vector<ValueId> outputs;
+  bool fuses_halves = false;  // Whether fused steps may be of f16 and bf16.
 };
 
 }  // namespace shapeproof

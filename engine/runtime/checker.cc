@@ -94,11 +94,15 @@ absl::Status Checker::Require(const Node& node, const Obligation& obligation,
   SP_ASSIGN_OR_RETURN(const std::optional<int64_t> position, device_.FindViolation(tensor, ranges));
   if (!position) return absl::OkStatus();
   SP_ASSIGN_OR_RETURN(const Wide value, ElementAt(device_, tensor, *position));
+  return BadElement(node, obligation, tensor.shape, *position, value);
+}
+
+absl::Status Checker::BadElement(const Node& node, const Obligation& obligation, const Shape& shape,
+                                 int64_t position, Wide value) {
   const std::string& name = graph_.values[node.inputs[obligation.elements->input]].name;
-  return Refusal(
-      node, obligation.id,
-      absl::StrCat(InNumbers(Describe(*obligation.elements, name)), ", but the one at ",
-                   ShapeText(Coordinates(*position, tensor.shape)), " is ", ToString(value)));
+  return Refusal(node, obligation.id,
+                 absl::StrCat(InNumbers(Describe(*obligation.elements, name)), ", but the one at ",
+                              ShapeText(Coordinates(position, shape)), " is ", ToString(value)));
 }
 
 absl::StatusOr<bool> Checker::HasContents(const Contents& claimed, const DeviceTensor& actual) {

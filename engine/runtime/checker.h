@@ -33,6 +33,9 @@ class Checker {
   absl::Status Require(const Node& node, const Obligation& obligation);
   absl::Status Require(const Node& node, const Obligation& obligation, const ElementRanges& ranges,
                        const DeviceTensor& tensor);
+  // The refusal for the element at a flat position.
+  absl::Status BadElement(const Node& node, const Obligation& obligation, const Shape& shape,
+                          int64_t position, Wide value);
 
   // These hold a node's output to what was claimed of it, as far as the evaluator can read the
   // claims. A broken guarantee is a fault of ours: kInternal.

@@ -16,46 +16,78 @@ using Clock = std::chrono::steady_clock;
 }  // namespace
 
 absl::Status Executor::Run(const InputBinding& inputs, RunResult& result,
-                           std::vector<StepTime>* times) {
+                           const RunOptions& options) {
   space_.checks_executed = std::ssize(plan_.preconditions.checks);
   sizes_found_ = 0;
   if (sizes_changed_ && !found_sizes_.empty()) BindSizes(0);
-  absl::Status status = RunSteps(inputs, times);
-  if (status.ok()) status = HandOver(result);
+  placed_ = replays_ && options.times == nullptr;
+  absl::Status status = TakeInputs(inputs, options);
   if (status.ok()) {
-    sizes_changed_ = false;
+    status = placed_ ? RunOrReplay(inputs.covered) : RunTasks(inputs.covered, options.times);
+  }
+  if (status.ok()) status = HandOver(result, options.outputs_on_device);
+  if (stream_ != nullptr) status = Finish(status);
+  if (status.ok() && !placed_) {
     for (const ValueId id : plan_.program.inputs) space_.values[id].Release();
     for (const ValueId id : plan_.program.outputs) space_.values[id].Release();
   } else {
     for (RunValue& value : space_.values) value.Release();
   }
   space_.pool.EndRun();
+  if (status.ok()) sizes_changed_ = false;
   has_kept_results_ |= status.ok() && layout_.keeps();
   result.checks_skipped = plan_.checks_skipped;
   result.checks_executed = space_.checks_executed;
   return status;
 }
 
-absl::Status Executor::RunSteps(const InputBinding& inputs, std::vector<StepTime>* times) {
+absl::Status Executor::TakeInputs(const InputBinding& inputs, const RunOptions& options) {
+  // The caller's kernels may still be writing an input, or reading an earlier output.
+  bool follows_caller = stream_ != nullptr && options.outputs_on_device;
   for (size_t i = 0; i < inputs.tensors.size(); ++i) {
-    const Tensor& host = *inputs.tensors[i];
+    const Tensor& given = *inputs.tensors[i];
     RunValue& value = space_.values[plan_.program.inputs[i]];
-    value.tensor.shape = host.shape;
-    value.tensor.data = host.data.get();
+    value.tensor.shape = given.shape;
+    value.tensor.data = given.data.get();
     if (plan_.device.SharesHostMemory()) continue;
-    SP_RETURN_IF_ERROR(space_.Lease(value));
-    SP_RETURN_IF_ERROR(plan_.device.Upload(host.data.get(), value.tensor.data, host.bytes()));
-  }
-  for (Task* task : has_kept_results_ ? later_runs_ : first_run_) {
-    const Step& step = *task->step;
-    const Clock::time_point start = times != nullptr ? Clock::now() : Clock::time_point();
-    const absl::Status status = RunTask(*task, inputs.covered);
-    if (!status.ok()) return AtNode(step.node, status);
-    for (const ValueId id : task->storage->released) space_.values[id].Release();
-    if (times == nullptr || step.kind == StepKind::kView || step.kind == StepKind::kFormula)
+    if (IsOnDevice(plan_.device, given)) {
+      follows_caller = true;
       continue;
-    const std::chrono::duration<double, std::milli> took = Clock::now() - start;
-    times->push_back({step.op, step.node != nullptr ? step.node->name : step.op, took.count()});
+    }
+    SP_RETURN_IF_ERROR(space_.Lease(value));
+  }
+  if (follows_caller) SP_RETURN_IF_ERROR(stream_->FollowCaller());
+  for (size_t i = 0; i < inputs.tensors.size(); ++i) {
+    const Tensor& given = *inputs.tensors[i];
+    void* place = space_.values[plan_.program.inputs[i]].tensor.data;
+    if (place == given.data.get()) continue;
+    SP_RETURN_IF_ERROR(plan_.device.Upload(given.data.get(), place, given.bytes()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::RunTasks(bool covered, std::vector<StepTime>* times) {
+  for (Task* task : has_kept_results_ ? later_runs_ : first_run_) {
+    const absl::Status status =
+        times != nullptr ? TimeTask(*task, covered, *times) : RunTask(*task, covered);
+    if (!status.ok()) return AtNode(task->step->node, status);
+    if (placed_) continue;
+    for (const ValueId id : task->storage->released) space_.values[id].Release();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::TimeTask(Task& task, bool covered, std::vector<StepTime>& times) {
+  const Step& step = *task.step;
+  const auto host_launches = [&] { return stream_ != nullptr ? stream_->host_launches() : 0; };
+  const int64_t launches_before = host_launches();
+  const Clock::time_point start = Clock::now();
+  SP_RETURN_IF_ERROR(RunTask(task, covered));
+  if (stream_ != nullptr) SP_RETURN_IF_ERROR(Finish(absl::OkStatus()));
+  const std::chrono::duration<double, std::milli> took = Clock::now() - start;
+  if (step.kind != StepKind::kView && step.kind != StepKind::kFormula) {
+    times.push_back({step.op, step.node != nullptr ? step.node->name : step.op, took.count(),
+                     host_launches() != launches_before});
   }
   return absl::OkStatus();
 }
@@ -65,18 +97,20 @@ absl::Status Executor::RunTask(Task& task, bool covered) {
   if (step.late && sizes_changed_) SP_RETURN_IF_ERROR(PrepareLateTask(task));
   if (step.kind == StepKind::kKernel) return Launch(task);
   if (step.kind == StepKind::kConcrete) return RunConcrete(task, covered);
-  if (step.kind == StepKind::kFormula) return absl::OkStatus();
-  if (step.kind == StepKind::kCheck) {
-    ++space_.checks_executed;
-    if (!step.check->elements) return space_.checker.Require(*step.node, *step.check);
-    const DeviceTensor& tensor = space_.values[step.inputs[0]].tensor;
-    return space_.checker.Require(*step.node, *step.check, task.ranges, tensor);
-  }
-  const RunValue& input = space_.values[step.inputs[0]];
-  RunValue& view = space_.values[step.outputs[0]];
+  if (step.kind == StepKind::kView) View(task);
+  if (step.kind != StepKind::kCheck) return absl::OkStatus();
+  ++space_.checks_executed;
+  if (!step.check->elements) return space_.checker.Require(*step.node, *step.check);
+  if (CanDefer(task)) return task.goes_with_next ? absl::OkStatus() : Defer(task);
+  const DeviceTensor& tensor = space_.values[step.inputs[0]].tensor;
+  return space_.checker.Require(*step.node, *step.check, task.ranges, tensor);
+}
+
+void Executor::View(const Task& task) {
+  const RunValue& input = space_.values[task.step->inputs[0]];
+  RunValue& view = space_.values[task.step->outputs[0]];
   view.tensor.data = static_cast<char*>(input.tensor.data) + task.offset_bytes;
   view.lease = input.lease;
-  return absl::OkStatus();
 }
 
 absl::Status Executor::Launch(Task& task) {
@@ -88,10 +122,15 @@ absl::Status Executor::Launch(Task& task) {
   };
   for (const auto& [position, id] : task.moving_inputs) follow(call.inputs[position], id);
   for (const auto& [position, id] : task.moving_outputs) {
-    SP_RETURN_IF_ERROR(space_.Lease(space_.values[id]));
+    if (!placed_) SP_RETURN_IF_ERROR(space_.Lease(space_.values[id]));
     follow(call.outputs[position], id);
   }
   space_.scratch.Rewind();
+  const Task* before = &task == tasks_.data() ? nullptr : &task - 1;
+  if (before != nullptr && before->goes_with_next && CanDefer(*before)) {
+    return task.has_elements ? stream_->CheckAndLaunch(Deferred(*before), *task.kernel, call)
+                             : Defer(*before);
+  }
   return task.has_elements ? task.kernel->Launch(call) : absl::OkStatus();
 }
 
@@ -130,7 +169,7 @@ void Executor::NoteFoundSizes(ValueId id) {
   }
 }
 
-absl::Status Executor::HandOver(RunResult& result) {
+absl::Status Executor::HandOver(RunResult& result, bool on_device) {
   result.outputs.resize(plan_.program.outputs.size());
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     const ValueId id = plan_.program.outputs[i];
@@ -141,7 +180,7 @@ absl::Status Executor::HandOver(RunResult& result) {
       return absl::UnimplementedError(absl::StrCat(
           "output '", name, "' is a sequence or an optional, which cannot be returned"));
     }
-    if (!plan_.device.SharesHostMemory()) {
+    if (!plan_.device.SharesHostMemory() && !on_device) {
       SP_ASSIGN_OR_RETURN(tensor, Download(plan_.device, value.tensor));
       continue;
     }
@@ -151,8 +190,10 @@ absl::Status Executor::HandOver(RunResult& result) {
       tensor.data = {value.lease, value.tensor.data};
       continue;
     }
-    SP_ASSIGN_OR_RETURN(tensor.data, space_.pool.Take(tensor.bytes()));
-    SP_RETURN_IF_ERROR(plan_.device.Download(value.tensor.data, tensor.data.get(), tensor.bytes()));
+    const size_t bytes = tensor.bytes();
+    SP_ASSIGN_OR_RETURN(tensor.data, space_.pool.Take(bytes));
+    SP_RETURN_IF_ERROR(plan_.device.CopyRows(
+        {static_cast<const char*>(value.tensor.data), bytes, tensor.as<char>(), bytes, bytes}));
   }
   return absl::OkStatus();
 }

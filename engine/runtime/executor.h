@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "engine/runtime/input_binding.h"
 #include "engine/runtime/node_runner.h"
+#include "engine/runtime/recordings.h"
 #include "engine/runtime/run_result.h"
 #include "engine/runtime/workspace.h"
 
@@ -21,8 +22,8 @@ class Executor {
   // Checks the dims, and works out every shape, param and address for them. It does nothing if
   // they are those of the last call.
   absl::Status Prepare(const std::vector<int64_t>& dims);
-  // For inputs of the dims that were prepared. `times` may be null.
-  absl::Status Run(const InputBinding& inputs, RunResult& result, std::vector<StepTime>* times);
+  // For inputs of the dims that were prepared.
+  absl::Status Run(const InputBinding& inputs, RunResult& result, const RunOptions& options);
 
  private:
   // An operand of a kernel whose address may differ in each run.
@@ -42,9 +43,15 @@ class Executor {
     size_t offset_bytes = 0;
     ElementRanges ranges;
     std::unique_ptr<NodeRunner> runner;
+    // For a check that the next task's launch makes, if it can be deferred.
+    bool goes_with_next = false;
   };
 
-  Executor(const Plan& plan, bool checks_all) : plan_(plan), space_(plan, checks_all) {}
+  Executor(const Plan& plan, bool checks_all)
+      : plan_(plan),
+        stream_(plan.device.stream()),
+        space_(plan, checks_all),
+        replays_(CanReplay()) {}
 
   absl::Status MakeTask(size_t index);
   // Makes the evaluator forget all but the dims and the first `count` found sizes.
@@ -55,14 +62,29 @@ class Executor {
   absl::Status PrepareTask(Task& task);
   absl::Status PrepareLateTask(Task& task);
 
-  absl::Status RunSteps(const InputBinding& inputs, std::vector<StepTime>* times);
+  absl::Status TakeInputs(const InputBinding& inputs, const RunOptions& options);
+  absl::Status RunTasks(bool covered, std::vector<StepTime>* times);
+  absl::Status TimeTask(Task& task, bool covered, std::vector<StepTime>& times);
   absl::Status RunTask(Task& task, bool covered);
+  void View(const Task& task);
   absl::Status Launch(Task& task);
   absl::Status RunConcrete(Task& task, bool covered);
   void NoteFoundSizes(ValueId id);
-  absl::Status HandOver(RunResult& result);
+  absl::Status HandOver(RunResult& result, bool on_device);
+
+  bool CanDefer(const Task& check) const;
+  DeferredCheck Deferred(const Task& check) const;
+  bool GoesWithNextLaunch(size_t index) const;
+  absl::Status Defer(const Task& check);
+  // The status of the whole run, once the device has done its part.
+  absl::Status Finish(const absl::Status& so_far);
+  bool CanReplay() const;
+  // Gives every value its address for the whole run, and makes `key_` of them.
+  absl::Status PlaceMovingValues();
+  absl::Status RunOrReplay(bool covered);
 
   const Plan& plan_;
+  Stream* const stream_;
   Workspace space_;
   std::vector<Task> tasks_;  // By step.
   // The tasks that have work in a run, and those that still have once per-shape results are kept.
@@ -81,6 +103,12 @@ class Executor {
   ArenaLayout layout_;
   std::shared_ptr<void> arena_;
   size_t arena_bytes_ = 0;
+
+  const bool replays_;
+  bool placed_ = false;  // In this run, by PlaceMovingValues.
+  std::vector<int64_t> key_;
+  Recordings recordings_;
+  int64_t recorded_scratch_ = 0;
 };
 
 }  // namespace shapeproof

@@ -24,6 +24,7 @@ absl::Status Executor::MakeTask(size_t index) {
   task.step = &step;
   task.storage = &plan_.storage.steps[index];
   task.kernel = plan_.kernels[index].get();
+  task.goes_with_next = GoesWithNextLaunch(index);
   if (step.kind == StepKind::kConcrete) {
     SP_ASSIGN_OR_RETURN(task.runner, NodeRunner::Create(*step.node, space_));
   } else if (step.kind == StepKind::kKernel) {
@@ -121,6 +122,7 @@ absl::Status Executor::LayOutArena() {
   if (arena_ == nullptr || needed > arena_bytes_) {
     // Dims that creep up, as in decoding, should not move the arena each time.
     const size_t bytes = std::max(needed, arena_bytes_ + arena_bytes_ / 4);
+    recordings_.Clear();
     arena_.reset();
     arena_bytes_ = 0;
     SP_ASSIGN_OR_RETURN(arena_, plan_.device.Allocate(bytes));

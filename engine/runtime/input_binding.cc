@@ -5,6 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "engine/device/stream.h"
+#include "engine/runtime/transfer.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
 
@@ -138,7 +140,8 @@ absl::Status CheckValues(const std::string& name, const InputSpec& spec, const T
 }  // namespace
 
 absl::Status BindInputs(const Graph& graph, const Domain& domain,
-                        absl::Span<const NamedTensor> inputs, InputBinding& binding) {
+                        absl::Span<const NamedTensor> inputs, Device& device,
+                        InputBinding& binding) {
   SP_RETURN_IF_ERROR(MatchNames(graph, inputs, binding.tensors));
   const auto for_each_input = [&](const auto& check) {
     absl::Status status;
@@ -161,7 +164,14 @@ absl::Status BindInputs(const Graph& graph, const Domain& domain,
       binding.covered &= domain.dims[i].value.range().Contains(binding.dims[i]);
     }
   }
-  return for_each_input(CheckValues);
+  return for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
+    if (!spec.integer_range && !spec.float_range) return absl::OkStatus();
+    if (!IsOnDevice(device, tensor)) return CheckValues(name, spec, tensor);
+    SP_RETURN_IF_ERROR(device.stream()->FollowCaller());
+    const absl::StatusOr<Tensor> host =
+        Download(device, {tensor.dtype, tensor.shape, tensor.data.get()});
+    return host.ok() ? CheckValues(name, spec, *host) : host.status();
+  });
 }
 
 }  // namespace shapeproof

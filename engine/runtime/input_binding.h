@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "engine/device/device.h"
 #include "engine/graph/graph.h"
 #include "engine/verify/domain.h"
 
@@ -22,6 +23,7 @@ struct InputBinding {
 // kInvalidArgument for a wrong name, dtype or rank; kFailedPrecondition for sizes or values that
 // the model or the user rules out. `binding` is empty or from an earlier call; its room is reused.
 absl::Status BindInputs(const Graph& graph, const Domain& domain,
-                        absl::Span<const NamedTensor> inputs, InputBinding& binding);
+                        absl::Span<const NamedTensor> inputs, Device& device,
+                        InputBinding& binding);
 
 }  // namespace shapeproof

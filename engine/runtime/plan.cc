@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/device/stream.h"
 #include "engine/passes/passes.h"
 #include "engine/runtime/folding.h"
 #include "engine/runtime/steps.h"
@@ -40,8 +41,10 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   Lowered lowered = LowerWithProof(graph, analysis);
   Program& program = lowered.program;
   program.DropDeadSteps();
-  SP_RETURN_IF_ERROR(FoldConstants(graph, device, program));
+  Device& host = device.stream() != nullptr ? device.stream()->host() : device;
+  SP_RETURN_IF_ERROR(FoldConstants(graph, host, program));
   if (fuse && device.RunsFusedSteps()) {
+    program.fuses_halves = device.FusesHalves();
     SP_RETURN_IF_ERROR(RunPasses(program));
     program.DropDeadSteps();
   }
@@ -82,8 +85,8 @@ class Loader {
       SP_RETURN_IF_ERROR(LoadConstants(body.outputs, nullptr));
     }
     // Exporters share a weight through Identity, and kernels should still get to pack it.
-    if (node.op == "Identity" && node.inputs.size() == 1 && node.outputs.size() == 1 &&
-        node.inputs[0] != kNoValue && node.outputs[0] != kNoValue) {
+    if (node.domain.empty() && node.op == "Identity" && node.inputs.size() == 1 &&
+        node.outputs.size() == 1 && node.inputs[0] != kNoValue && node.outputs[0] != kNoValue) {
       same_as_[node.outputs[0]] = ConstantBehind(node.inputs[0]);
     }
     const auto typed = [&](ValueId id) {

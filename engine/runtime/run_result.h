@@ -19,6 +19,14 @@ struct StepTime {
   std::string_view op;
   std::string_view node;
   double milliseconds = 0;
+  bool fell_back = false;  // The device left some of it to the CPU.
+};
+
+struct RunOptions {
+  // Leaves the outputs in the device's memory, for a device that has its own.
+  bool outputs_on_device = false;
+  // If set, the time of each step is added to it.
+  std::vector<StepTime>* times = nullptr;
 };
 
 }  // namespace shapeproof

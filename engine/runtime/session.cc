@@ -71,12 +71,12 @@ absl::StatusOr<RunResult> Session::Run(absl::Span<const NamedTensor> inputs) {
 }
 
 absl::Status Session::Run(absl::Span<const NamedTensor> inputs, RunResult& result,
-                          std::vector<StepTime>* times) {
+                          const RunOptions& options) {
   std::unique_lock device_lock(device_mutex_, std::defer_lock);
   if (!device_->IsThreadSafe()) device_lock.lock();
   for (NamedTensor& output : result.outputs) output.tensor.data.reset();
   std::unique_ptr<Lane> lane = TakeLane();
-  absl::Status status = RunIn(*lane, inputs, result, times);
+  absl::Status status = RunIn(*lane, inputs, result, options);
   if (!status.ok()) result.outputs.clear();
   const std::lock_guard lock(lanes_mutex_);
   idle_lanes_.push_back(std::move(lane));
@@ -84,15 +84,15 @@ absl::Status Session::Run(absl::Span<const NamedTensor> inputs, RunResult& resul
 }
 
 absl::Status Session::RunIn(Lane& lane, absl::Span<const NamedTensor> inputs, RunResult& result,
-                            std::vector<StepTime>* times) {
+                            const RunOptions& options) {
   InputBinding& binding = lane.binding;
-  SP_RETURN_IF_ERROR(BindInputs(graph_, analysis_.domain, inputs, binding));
+  SP_RETURN_IF_ERROR(BindInputs(graph_, analysis_.domain, inputs, *device_, binding));
   if (proved_plan_ != nullptr && binding.covered) {
     if (lane.proved == nullptr) {
       SP_ASSIGN_OR_RETURN(lane.proved, Executor::Create(*proved_plan_, false));
     }
     absl::Status status = lane.proved->Prepare(binding.dims);
-    if (status.ok()) return lane.proved->Run(binding, result, times);
+    if (status.ok()) return lane.proved->Run(binding, result, options);
     // A negative size means that a check inside a concrete step will fail. Only a run can name it.
     if (!absl::IsInvalidArgument(status) || !HasConcreteStep(*proved_plan_)) return status;
   }
@@ -101,7 +101,7 @@ absl::Status Session::RunIn(Lane& lane, absl::Span<const NamedTensor> inputs, Ru
     SP_ASSIGN_OR_RETURN(lane.checked, Executor::Create(*plan, checks_ == Checks::kAll));
   }
   SP_RETURN_IF_ERROR(lane.checked->Prepare(binding.dims));
-  return lane.checked->Run(binding, result, times);
+  return lane.checked->Run(binding, result, options);
 }
 
 }  // namespace shapeproof

@@ -37,9 +37,10 @@ class Session {
   // the caller's to keep; once it lets go of them, their memory serves a later run.
   absl::StatusOr<RunResult> Run(absl::Span<const NamedTensor> inputs);
   // The same into the result of an earlier run, which `inputs` must not point into. At a steady
-  // shape this allocates nothing. The time of each step is added to `times`, unless that is null.
+  // shape this allocates nothing. An input may lie in the device's memory; the run then starts
+  // after the work on that device's default stream. It has ended when this returns.
   absl::Status Run(absl::Span<const NamedTensor> inputs, RunResult& result,
-                   std::vector<StepTime>* times = nullptr);
+                   const RunOptions& options = {});
 
  private:
   struct Lane;
@@ -49,7 +50,7 @@ class Session {
 
   std::unique_ptr<Lane> TakeLane();
   absl::Status RunIn(Lane& lane, absl::Span<const NamedTensor> inputs, RunResult& result,
-                     std::vector<StepTime>* times);
+                     const RunOptions& options);
   absl::StatusOr<const Plan*> CheckedPlan();
 
   const Graph& graph_;

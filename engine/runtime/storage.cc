@@ -8,7 +8,8 @@
 namespace shapeproof {
 namespace {
 
-constexpr size_t kAlignment = 64;
+// A line of a GPU's cache.
+constexpr size_t kAlignment = 128;
 // Masks and position tables are kept from run to run up to this size in all.
 constexpr size_t kMaxKeptBytes = size_t{4} << 20;
 

@@ -1,9 +1,14 @@
 #include "engine/runtime/transfer.h"
 
 #include "base/status_macros.h"
+#include "engine/device/stream.h"
 #include "ops/types/tensor_info.h"
 
 namespace shapeproof {
+
+bool IsOnDevice(Device& device, const Tensor& tensor) {
+  return device.stream() != nullptr && device.stream()->Holds(tensor.data.get());
+}
 
 absl::StatusOr<std::shared_ptr<void>> Place(Device& device, const Tensor& host) {
   if (device.SharesHostMemory()) return host.data;

@@ -9,6 +9,8 @@
 
 namespace shapeproof {
 
+// Whether a caller's tensor lies in memory that only the device can reach.
+bool IsOnDevice(Device& device, const Tensor& tensor);
 // The host tensor's own memory if the device can use it, otherwise a copy.
 absl::StatusOr<std::shared_ptr<void>> Place(Device& device, const Tensor& host);
 absl::StatusOr<Tensor> Download(Device& device, const DeviceTensor& tensor);

@@ -1,55 +1,48 @@
 #!/usr/bin/env python3
-"""Compares the CUDA back end with the CPU one, on the files that scripts/gpu-check packed.
+"""run [PART...] checks the CUDA back end, on the files that scripts/gpu-check packed.
 
-Exits 0 if all agrees, 1 if not, and 2 with no usable GPU. It needs only Python's own library.
+The parts are kernels, models, refusal, guard, sanitizer and bench; the default is all. It exits 0
+if they pass, 1 if not, and 2 with no usable GPU. Only bench needs more than Python's own library.
 """
 
-import array
+import importlib.util
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import zipfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-TOLERANCE = 1e-4
-MODELS = ("tiny_bert", "tiny_convnet")
+JOBS = min(os.cpu_count() or 1, 8)
 
 
 class CheckError(Exception):
     pass
 
 
+class SkipError(Exception):
+    pass
+
+
 def call(command: list[str], expected: int = 0) -> str:
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode != expected:
-        raise CheckError(f"{' '.join(command)} exited {result.returncode}:\n{result.stdout}")
+        raise CheckError(f"{' '.join(command[:4])} exited {result.returncode}:\n{result.stdout}")
     return result.stdout
 
 
-def run_command(model: str, device: str, inputs: str = "") -> list[str]:
-    files = ["--inputs", f"examples/{inputs or model}.npz", "--output", f"{device}.npz"]
-    return ["bin/shapeproof", "run", f"examples/{model}.onnx", "--device", device, *files]
+def call_all(commands: list[list[str]]) -> None:
+    with ThreadPoolExecutor(JOBS) as pool:
+        calls = [pool.submit(call, command) for command in commands]
+    if errors := [str(done.exception()) for done in calls if done.exception()]:
+        raise CheckError("\n".join(errors))
 
 
-def read_floats(path: str) -> dict[bytes, list[float]]:
-    """The arrays of an .npz file, each under its name and header, which holds its shape."""
-    arrays = {}
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            contents = archive.read(name)
-            start = 10 + int.from_bytes(contents[8:10], "little")
-            if b"'<f4'" not in contents[:start]:
-                raise CheckError(f"{name} in {path} is not float32")
-            arrays[name.encode() + contents[:start]] = list(array.array("f", contents[start:]))
-    return arrays
-
-
-def check_kernels() -> str:
-    call(["bin/cuda_test", "--gtest_brief=1", "--gtest_output=json:tests.json"])
+def run_tests(program: str) -> str:
+    call([f"bin/{program}", "--gtest_brief=1", "--gtest_output=json:tests.json"])
     suites = json.loads(Path("tests.json").read_text())["testsuites"]
     tests = [test for suite in suites for test in suite["testsuite"]]
     skipped = [test["name"] for test in tests if test["result"] != "COMPLETED"]
@@ -58,75 +51,97 @@ def check_kernels() -> str:
     return f"{len(tests)} tests"
 
 
-def check_model(model: str) -> str:
-    call(run_command(model, "cpu"))
-    call(run_command(model, "cuda"))
-    expected, actual = read_floats("cpu.npz"), read_floats("cuda.npz")
-    if not expected or expected.keys() != actual.keys():
-        raise CheckError("the outputs differ in their names or shapes")
-    errors = [
-        abs(a - b) for key in expected for a, b in zip(expected[key], actual[key], strict=True)
-    ]
-    if wrong := [error for error in errors if not error <= TOLERANCE]:
-        raise CheckError(f"{len(wrong)} of {len(errors)} values differ, by up to {max(wrong):.2g}")
-    return f"largest difference {max(errors):.1e}"
+def comparisons() -> list[list[str]]:
+    folders = sorted(map(str, Path("cases").iterdir()))
+    return [["bin/compare_on_real_gpu", *folders[job::JOBS]] for job in range(JOBS)]
+
+
+def check_models() -> str:
+    call_all(comparisons())
+    return f"{len(list(Path('cases').iterdir()))} agree with the CPU"
 
 
 def check_refusal() -> str:
-    Path("cuda.npz").unlink(missing_ok=True)
-    message = call(run_command("tiny_bert", "cuda", "tiny_bert_bad_token"), expected=1)
-    if "Gather.index_in_bounds" not in message or "4242" not in message:
-        raise CheckError(f"the message lacks the constraint or the value: {message}")
-    if Path("cuda.npz").exists():
+    command = ["bin/shapeproof", "run", "examples/tiny_bert.onnx", "--output", "out.npz"]
+    command += ["--inputs", "examples/tiny_bert_bad_token.npz", "--device"]
+    on_gpu, on_cpu = (call([*command, device], expected=1) for device in ("cuda", "cpu"))
+    if on_gpu != on_cpu or "Gather.index_in_bounds" not in on_gpu:
+        raise CheckError(f"the GPU says {on_gpu} and the CPU {on_cpu}")
+    if Path("out.npz").exists():
         raise CheckError("an output was written")
-    return "refused"
+    return "a bad index gets the CPU's message"
 
 
-def check_memory(sanitizer: str) -> str:
-    prefix = [sanitizer, "--error-exitcode", "99"]
-    call([*prefix, "bin/cuda_test", "--gtest_brief=1"])
-    for model in MODELS:
-        call([*prefix, *run_command(model, "cuda")])
-    call([*prefix, *run_command("tiny_bert", "cuda", "tiny_bert_bad_token")], expected=1)
-    return "no errors"
+def check_memory() -> str:
+    sanitizer = shutil.which("compute-sanitizer", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
+    if not sanitizer:
+        raise SkipError("compute-sanitizer is not installed")
+    # One test runs out of memory on purpose, and the libraries probe for kernels by failing calls.
+    memcheck = [sanitizer, "--error-exitcode=99", "--report-api-errors=no"]
+    racecheck = [*memcheck, "--tool=racecheck", "--kernel-name=kns=shapeproof"]
+    tests = [[f"bin/{name}", "--gtest_brief=1"] for name in ("real_gpu_test", "guard_cuda_test")]
+    call_all(
+        [[*memcheck, *command] for command in tests + comparisons()]
+        + [[*racecheck, *command] for command in comparisons()]
+    )
+    return "memcheck and racecheck find nothing"
 
 
-def attempt(title: str, check: Callable[..., str], *arguments: str) -> bool:
+def run_benchmarks() -> str:
+    for module in "torch", "torchvision", "transformers", "onnx":
+        if not importlib.util.find_spec(module):
+            raise SkipError(f"this Python has no {module}")
+    if subprocess.run([sys.executable, "-m", "bench.gpu", "bin/gpu_bench", "models"]).returncode:
+        raise CheckError("it stopped, or an output is too far from PyTorch's")
+    return "the outputs agree with PyTorch's"
+
+
+PARTS: dict[str, Callable[[], str]] = {
+    "kernels": lambda: run_tests("real_gpu_test"),
+    "models": check_models,
+    "refusal": check_refusal,
+    "guard": lambda: run_tests("guard_cuda_test"),
+    "sanitizer": check_memory,
+    "bench": run_benchmarks,
+}
+
+
+def attempt(part: str) -> bool:
     try:
-        print(f"ok      {title}: {check(*arguments)}", flush=True)
+        print(f"ok      {part}: {PARTS[part]()}", flush=True)
+    except SkipError as error:
+        print(f"skipped {part}: {error}", flush=True)
     except (CheckError, OSError) as error:
-        print(f"FAILED  {title}: {error}", flush=True)
+        print(f"FAILED  {part}: {error}", flush=True)
         return False
     return True
 
 
-def check_all() -> int:
-    probe = subprocess.run(run_command(MODELS[0], "cuda"), capture_output=True, text=True)
-    if probe.returncode in (2, 127):
-        print(f"gpu-check: no usable GPU, so nothing was checked: {probe.stderr.strip()}")
+def library_folders() -> list[str]:
+    """Ours, the user's, and then those where cuBLAS and cuDNN may be: in wheels, or the Toolkit."""
+    wheels = [str(lib) for place in sys.path for lib in Path(place).glob("nvidia/*/lib")]
+    given = os.environ.get("LD_LIBRARY_PATH", "")
+    return [str(Path("lib").resolve()), given, *wheels, "/usr/local/cuda/lib64"]
+
+
+def main(parts: list[str]) -> int:
+    if not set(parts) <= set(PARTS):
+        print(__doc__)
         return 2
-
-    results = [attempt("cuda_test", check_kernels)]
-    results += [attempt(f"{model} on CUDA and CPU", check_model, model) for model in MODELS]
-    results.append(attempt("a bad index", check_refusal))
-    sanitizer = shutil.which("compute-sanitizer", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
-    if sanitizer:
-        results.append(attempt("compute-sanitizer", check_memory, sanitizer))
-    else:
-        print("skipped compute-sanitizer: it is not installed")
-    print(f"gpu-check: {sum(results)} passed, {len(results) - sum(results)} failed")
-    return 0 if all(results) else 1
-
-
-def main() -> int:
     files = Path(__file__).resolve().with_name("files.tar.gz")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         subprocess.run(["tar", "-xzf", files], check=True)
-        folders = [f"{scratch}/lib", os.environ.get("LD_LIBRARY_PATH"), "/usr/local/cuda/lib64"]
-        os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
-        return check_all()
+        os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, library_folders()))
+        try:
+            call(["bin/compare_on_real_gpu"])
+        except CheckError as error:
+            print(f"gpu-check: no usable GPU, so nothing was checked: {error}")
+            return 2
+        results = [attempt(part) for part in parts]
+    print(f"gpu-check: {results.count(False)} of {len(results)} parts failed")
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:] or list(PARTS)))

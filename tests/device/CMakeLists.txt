@@ -6,7 +6,6 @@ target_compile_options(shapeproof_device_testing PRIVATE -O0)
 shapeproof_test(device
   SOURCES fast_paths_test.cc known_answers_test.cc simd_targets_test.cc
   LINK shapeproof_device_testing hwy::hwy)
-shapeproof_test(cuda SOURCES cuda_test.cc LINK shapeproof_device_testing shapeproof_cuda)
 shapeproof_test(declarations
   SOURCES declarations_test.cc samples.cc
   LINK shapeproof_runtime shapeproof_cpu)

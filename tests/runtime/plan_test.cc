@@ -21,7 +21,7 @@ class PlanTest : public testing::Test {
   // The operators of the steps that ran.
   Names Run(const std::vector<NamedTensor>& inputs) {
     std::vector<StepTime> times;
-    status = session->Run(inputs, result, &times);
+    status = session->Run(inputs, result, {.times = &times});
     Names ops;
     for (const StepTime& time : times) ops.emplace_back(time.op);
     return ops;

@@ -7,9 +7,9 @@
 
 #include "engine/cpu/memory.h"
 #include "engine/cpu/plain/plain.h"
-#include "engine/cpu/plain/rounding.h"
 #include "engine/cpu/plain/simd_dots.h"
 #include "engine/device/matmul.h"
+#include "engine/device/rounding.h"
 #include "engine/device/window.h"
 
 namespace shapeproof {

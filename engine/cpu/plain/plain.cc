@@ -27,10 +27,6 @@ int64_t IntegerOf(const DeviceTensor& tensor, int64_t i) {
   return LoadAs<int64_t>(tensor.dtype, tensor.data, i);
 }
 
-int64_t WholePart(double value) {
-  return static_cast<int64_t>(value > -0x1p52 ? std::min(value, 0x1p52) : -0x1p52);
-}
-
 const DeviceTensor& PlainCall::In(size_t position) const {
   return OperandOrNone(call.inputs, position);
 }

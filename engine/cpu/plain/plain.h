@@ -13,6 +13,7 @@
 #include "base/status_macros.h"
 #include "engine/device/launch.h"
 #include "engine/device/layout.h"
+#include "engine/device/rounding.h"
 
 namespace shapeproof {
 
@@ -45,8 +46,6 @@ class Reals {
 };
 
 int64_t IntegerOf(const DeviceTensor& tensor, int64_t i);
-// Within 2^52 of 0, so that sums of two are safe. NaN gives the least.
-int64_t WholePart(double value);
 inline bool IsGiven(const DeviceTensor& tensor) { return tensor.dtype != DType::kUnknown; }
 
 // One launch of a plain kernel.

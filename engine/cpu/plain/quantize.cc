@@ -3,9 +3,9 @@
 #include <limits>
 
 #include "engine/cpu/plain/plain.h"
-#include "engine/cpu/plain/rounding.h"
 #include "engine/device/element.h"
 #include "engine/device/placement.h"
+#include "engine/device/rounding.h"
 
 namespace shapeproof {
 namespace {
@@ -127,13 +127,12 @@ absl::Status DynamicQuantizeLinear(const PlainCall& c) {
       highs[i] = x[start + i] > highs[i] ? x[start + i] : highs[i];
     }
   }
-  const float low = std::ranges::min(lows), high = std::ranges::max(highs);
-  const float scale = high == low ? 1 : (high - low) / 255;
-  const auto zero = Quantized<uint8_t>(-low / scale, 0);
-  Reals(c.Out(1)).Set(0, scale);
-  Reals(c.Out(2)).Set(0, zero);
+  const ByteRange range = ByteRange::Over(std::ranges::min(lows), std::ranges::max(highs));
+  Reals(c.Out(1)).Set(0, range.scale);
+  Reals(c.Out(2)).Set(0, range.zero);
   c.ForRanges(size, 2, [&](int64_t begin, int64_t end) {
-    QuantizeBytes(x + begin, end - begin, scale, zero, Elements<uint8_t>(c.Out(0)) + begin);
+    QuantizeBytes(x + begin, end - begin, range.scale, range.zero,
+                  Elements<uint8_t>(c.Out(0)) + begin);
   });
   return absl::OkStatus();
 }

@@ -5,95 +5,17 @@
 #include "engine/cpu/plain/plain.h"
 #include "engine/device/element.h"
 #include "engine/device/placement.h"
+#include "engine/device/resizing.h"
 
 namespace shapeproof {
 namespace {
 
-struct ResizedAxis {
-  int64_t in, out;
-  double scale = 1;
-  double crop_begin = 0, crop_end = 1;
-
-  bool IsKept() const { return in == out && scale == 1 && crop_begin == 0 && crop_end == 1; }
-};
-
-using ResizedAxes = absl::InlinedVector<ResizedAxis, 8>;
-
-std::string_view TransformOf(const PlainCall& c) {
-  return c.Text("coordinate_transformation_mode", c.opset >= 11 ? "half_pixel" : "asymmetric");
-}
-
-ResizedAxes AxesOf(const PlainCall& c) {
-  ResizedAxes all;
-  for (size_t d = 0; d < c.In(0).shape.size(); ++d) {
-    all.push_back({c.In(0).shape[d], c.Out(0).shape[d]});
-  }
-  const std::vector<int64_t>& axes = c.Params("axes");
-  const DeviceTensor& scales = c.In(c.opset >= 11 ? 2 : 1);
-  const absl::Span<const float> listed = c.List<float>("scales");
-  const std::string_view policy = c.Text("keep_aspect_ratio_policy", "stretch");
-  double shared = policy == "not_larger" ? HUGE_VAL : 0;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    ResizedAxis& axis = all[axes[i]];
-    if (!listed.empty()) {
-      axis.scale = listed[i];
-    } else if (IsGiven(scales) && ElementCount(scales.shape) > 0) {
-      axis.scale = Elements<float>(scales)[i];
-    } else {
-      axis.scale = Reals(c.In(3))[i] / static_cast<double>(axis.in);
-    }
-    shared = policy == "not_larger" ? std::min(shared, axis.scale) : std::max(shared, axis.scale);
-    if (TransformOf(c) != "tf_crop_and_resize") continue;
-    axis.crop_begin = Reals(c.In(1))[i];
-    axis.crop_end = Reals(c.In(1))[i + axes.size()];
-  }
-  for (size_t i = 0; i < axes.size() && policy != "stretch"; ++i) all[axes[i]].scale = shared;
-  return all;
-}
-
-// Where an output place lies in the input, or NaN if a crop puts it outside.
-template <typename Real>
-Real Coordinate(std::string_view transform, const ResizedAxis& axis, int64_t place) {
-  const auto x = static_cast<Real>(place), scale = static_cast<Real>(axis.scale);
-  const auto in = static_cast<Real>(axis.in), out = static_cast<Real>(axis.out);
-  const Real half = 0.5;
-  if (transform == "asymmetric") return x / scale;
-  if (transform == "tf_half_pixel_for_nn") return (x + half) / scale;
-  if (transform == "align_corners") return axis.out == 1 ? 0 : x * (in - 1) / (out - 1);
-  if (transform == "tf_crop_and_resize") {
-    const auto begin = static_cast<Real>(axis.crop_begin), end = static_cast<Real>(axis.crop_end);
-    const Real at = axis.out == 1 ? half * (begin + end) * (in - 1)
-                                  : begin * (in - 1) + x * (end - begin) * (in - 1) / (out - 1);
-    return at >= 0 && at <= in - 1 ? at : NAN;
-  }
-  if (transform == "pytorch_half_pixel" && axis.out == 1) return 0;
-  const Real shift = transform == "half_pixel_symmetric" ? in / 2 * (1 - out / (scale * in)) : 0;
-  return shift + (x + half) / scale - half;
-}
-
-// The input place for each output place, or -1 for one outside. Ties fall as they do in floats,
-// which is what ONNX Runtime and PyTorch use.
-void FindNearest(const PlainCall& c, const ResizedAxis& axis, int64_t* places) {
-  const std::string_view transform = TransformOf(c), early = axis.scale < 1 ? "ceil" : "floor";
-  const std::string_view mode =
-      c.Text("nearest_mode", c.opset >= 11 ? "round_prefer_floor" : early);
-  for (int64_t i = 0; i < axis.out; ++i) {
-    const double at = Coordinate<float>(transform, axis, i);
-    const double nearest = mode == "floor"               ? std::floor(at)
-                           : mode == "ceil"              ? std::ceil(at)
-                           : mode == "round_prefer_ceil" ? std::floor(at + 0.5)
-                                                         : std::ceil(at - 0.5);
-    places[i] = std::isnan(at) ? -1 : std::clamp<int64_t>(WholePart(nearest), 0, axis.in - 1);
-    if (axis.IsKept()) places[i] = i;
-  }
-}
-
 template <typename Word>
-absl::Status Nearest(const PlainCall& c, const ResizedAxes& axes) {
+absl::Status Nearest(const PlainCall& c, const Resizing& how, const ResizedAxes& axes) {
   absl::InlinedVector<int64_t*, 8> places;
   for (const ResizedAxis& axis : axes) {
     SP_ASSIGN_OR_RETURN(places.emplace_back(), c.Take<int64_t>({axis.out}));
-    FindNearest(c, axis, places.back());
+    for (int64_t i = 0; i < axis.out; ++i) places.back()[i] = how.Nearest(axis, i);
   }
   alignas(double) char outside[sizeof(double)] = {};
   StoreAs(c.In(0).dtype, outside, 0, c.Float("extrapolation_value", 0));
@@ -124,31 +46,17 @@ struct Taps {
   T* weights;
 };
 
-double CubicWeight(double distance, double a) {
-  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
-}
-
 template <typename T>
-absl::StatusOr<Taps<T>> TapsOf(const PlainCall& c, const ResizedAxis& axis) {
-  const bool cubic = c.Text("mode", "") == "cubic", excludes = c.Flag("exclude_outside");
-  const double a = c.Float("cubic_coeff_a", -0.75F);
-  // Antialiasing stretches the filter by as much as the axis shrinks.
-  const double squeeze = c.Flag("antialias") ? std::min(axis.scale, 1.0) : 1;
-  const int64_t reach = WholePart(std::ceil((cubic ? 2 : 1) / squeeze)), count = 2 * reach;
+absl::StatusOr<Taps<T>> TapsOf(const PlainCall& c, const Resizing& how, const ResizedAxis& axis) {
+  const int64_t count = how.TapCount(axis);
   SP_ASSIGN_OR_RETURN(int64_t * places, c.Take<int64_t>({axis.out, count}));
   SP_ASSIGN_OR_RETURN(T * weights, c.Take<T>({axis.out, count}));
-  const std::string_view transform = TransformOf(c);
   for (int64_t i = 0; i < axis.out; ++i) {
-    const auto at = Coordinate<double>(transform, axis, i);
+    const auto at = how.Coordinate<double>(axis, i);
     double total = 0;
     for (int64_t tap = 0; tap < count; ++tap) {
-      const int64_t place = WholePart(std::floor(at)) - reach + 1 + tap;
-      const int64_t inside = std::clamp<int64_t>(place, 0, axis.in - 1);
-      const double distance = std::fabs(static_cast<double>(place) - at) * squeeze;
-      double weight = cubic ? CubicWeight(distance, a) : std::max(1 - distance, 0.0);
-      if (excludes && inside != place) weight = 0;
-      places[i * count + tap] = std::isnan(at) ? -1 : inside;
+      const auto [place, weight] = how.TapAt(axis, at, tap);
+      places[i * count + tap] = std::isnan(at) ? -1 : place;
       weights[i * count + tap] = static_cast<T>(weight);
       total += weight;
     }
@@ -187,16 +95,9 @@ void Interpolate(const PlainCall& c, const Taps<T>& taps, const AroundAxis& from
 }
 
 template <typename T>
-absl::Status InterpolateAll(const PlainCall& c, const ResizedAxes& axes, const T* in, T* result) {
-  // Axes that shrink go first, so that no step is larger than both ends. The last axis, which is
-  // the dearest, is done where the tensor is smallest.
-  Dims order;
-  for (int64_t d = 0; d < std::ssize(axes); ++d) {
-    if (axes[d].out < axes[d].in) order.push_back(d);
-  }
-  for (int64_t d = std::ssize(axes) - 1; d >= 0; --d) {
-    if (axes[d].out >= axes[d].in && !axes[d].IsKept()) order.push_back(d);
-  }
+absl::Status InterpolateAll(const PlainCall& c, const Resizing& how, const ResizedAxes& axes,
+                            const T* in, T* result) {
+  const Dims order = Resizing::Order(axes);
   Dims shape = DimsOf(c.In(0).shape);
   if (order.empty()) std::copy_n(in, ElementCount(shape), result);
   for (const int64_t d : order) {
@@ -206,7 +107,7 @@ absl::Status InterpolateAll(const PlainCall& c, const ResizedAxes& axes, const T
     if (d != order.back()) {
       SP_ASSIGN_OR_RETURN(out, c.Take<T>({ElementCount(shape)}));
     }
-    SP_ASSIGN_OR_RETURN(const Taps<T> taps, TapsOf<T>(c, axes[d]));
+    SP_ASSIGN_OR_RETURN(const Taps<T> taps, TapsOf<T>(c, how, axes[d]));
     Interpolate(c, taps, from, axes[d].out, std::exchange(in, out), out);
   }
   return absl::OkStatus();
@@ -214,19 +115,21 @@ absl::Status InterpolateAll(const PlainCall& c, const ResizedAxes& axes, const T
 
 absl::Status Resize(const PlainCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
-  const ResizedAxes axes = AxesOf(c);
-  if (c.Text("mode", "nearest") == "nearest") {
+  const Resizing how = Resizing::Of(c.attributes, c.opset);
+  const ResizedAxes axes = how.AxesOf(c.call, c.call.inputs);
+  if (how.mode == Resizing::kNearest) {
     const int bytes = ElementBytes(x.dtype);
-    if (bytes <= 2) return bytes == 1 ? Nearest<uint8_t>(c, axes) : Nearest<uint16_t>(c, axes);
-    return bytes == 4 ? Nearest<uint32_t>(c, axes) : Nearest<uint64_t>(c, axes);
+    if (bytes <= 2)
+      return bytes == 1 ? Nearest<uint8_t>(c, how, axes) : Nearest<uint16_t>(c, how, axes);
+    return bytes == 4 ? Nearest<uint32_t>(c, how, axes) : Nearest<uint64_t>(c, how, axes);
   }
   if (x.dtype == DType::kF32)
-    return InterpolateAll(c, axes, Elements<float>(x), Elements<float>(y));
+    return InterpolateAll(c, how, axes, Elements<float>(x), Elements<float>(y));
   const int64_t in_size = ElementCount(x.shape), out_size = ElementCount(y.shape);
   SP_ASSIGN_OR_RETURN(double* in, c.Take<double>({in_size}));
   SP_ASSIGN_OR_RETURN(double* out, c.Take<double>({out_size}));
   for (int64_t i = 0; i < in_size; ++i) in[i] = Reals(x)[i];
-  SP_RETURN_IF_ERROR(InterpolateAll(c, axes, in, out));
+  SP_RETURN_IF_ERROR(InterpolateAll(c, how, axes, in, out));
   const bool rounds = IsIntegral(y.dtype);
   for (int64_t i = 0; i < out_size; ++i) Reals(y).Set(i, rounds ? std::rint(out[i]) : out[i]);
   return absl::OkStatus();

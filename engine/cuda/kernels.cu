@@ -1,0 +1,10 @@
+#include "engine/cuda/thread.cuh"
+#include "engine/gpu/kernels/all.h"
+
+namespace shapeproof::cuda {
+
+void AddKernels(KernelTable& table) {
+  gpu::ForEachKernelList([&](auto list) { Add(list, table); });
+}
+
+}  // namespace shapeproof::cuda

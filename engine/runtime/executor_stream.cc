@@ -1,0 +1,92 @@
+// The part of an executor that only a device with a stream needs: checks whose outcome is read at
+// the end of the run, and runs that are replayed.
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+#include "engine/runtime/executor.h"
+
+namespace shapeproof {
+
+bool Executor::CanDefer(const Task& check) const {
+  return stream_ != nullptr && !check.step->check->advisory && !check.ranges.low.empty() &&
+         check.ranges.low.size() <= kMaxDeferredRanges;
+}
+
+DeferredCheck Executor::Deferred(const Task& check) const {
+  return {static_cast<int>(&check - tasks_.data()), check.ranges};
+}
+
+bool Executor::GoesWithNextLaunch(size_t index) const {
+  const std::vector<Step>& steps = plan_.program.steps;
+  if (stream_ == nullptr || index + 1 == steps.size()) return false;
+  const Step& check = steps[index];
+  const Step& next = steps[index + 1];
+  return check.kind == StepKind::kCheck && !check.inputs.empty() &&
+         next.kind == StepKind::kKernel && next.node == check.node && next.inputs.size() > 1 &&
+         next.inputs[1] == check.inputs[0] && !plan_.storage.steps[index + 1].per_shape;
+}
+
+absl::Status Executor::Defer(const Task& check) {
+  return stream_->Check(space_.values[check.step->inputs[0]].tensor, Deferred(check));
+}
+
+absl::Status Executor::Finish(const absl::Status& so_far) {
+  const absl::StatusOr<std::optional<CheckFailure>> finished = stream_->Finish();
+  if (!finished.ok()) return so_far.ok() ? finished.status() : so_far;
+  if (!*finished) return so_far;
+  // It came before whatever else went wrong.
+  const auto& [number, position, bits] = **finished;
+  const Step& step = *tasks_[number].step;
+  const DeviceTensor& tensor = space_.values[step.inputs[0]].tensor;
+  const Wide value = tensor.dtype == DType::kU64 ? Wide{static_cast<uint64_t>(bits)} : Wide{bits};
+  return space_.checker.BadElement(*step.node, *step.check, tensor.shape, position, value);
+}
+
+bool Executor::CanReplay() const {
+  return stream_ != nullptr && std::ranges::none_of(plan_.program.steps, [](const Step& step) {
+           return step.kind == StepKind::kConcrete;
+         });
+}
+
+absl::Status Executor::PlaceMovingValues() {
+  key_ = dims_;
+  key_.push_back(has_kept_results_ ? 1 : 0);
+  const auto note = [&](ValueId id) {
+    key_.push_back(reinterpret_cast<intptr_t>(space_.values[id].tensor.data));
+  };
+  for (const ValueId id : plan_.program.inputs) note(id);
+  for (const Task* task : first_run_) {
+    if (task->step->kind == StepKind::kView) View(*task);
+    for (const auto& [position, id] : task->moving_outputs) {
+      SP_RETURN_IF_ERROR(space_.Lease(space_.values[id]));
+      note(id);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A run is recorded when it comes a second time. By then it has all its working memory.
+absl::Status Executor::RunOrReplay(bool covered) {
+  SP_RETURN_IF_ERROR(PlaceMovingValues());
+  if (recorded_scratch_ != space_.scratch.moves()) recordings_.Clear();
+  recorded_scratch_ = space_.scratch.moves();
+  Recordings::Entry& entry = recordings_.For(key_);
+  const auto run = [&] { return RunTasks(covered, nullptr); };
+  if (entry.recording == nullptr && entry.runs == 1) {
+    const int64_t checks_before = space_.checks_executed;
+    absl::StatusOr<std::unique_ptr<Recording>> recorded = stream_->Record(run);
+    entry.checks_executed = std::exchange(space_.checks_executed, checks_before);
+    if (!recorded.ok() && !absl::IsAborted(recorded.status())) return recorded.status();
+    if (recorded.ok()) entry.recording = *std::move(recorded);
+  }
+  if (entry.recording != nullptr) {
+    space_.checks_executed = entry.checks_executed;
+    return entry.recording->Replay();
+  }
+  SP_RETURN_IF_ERROR(run());
+  entry.runs = std::min(entry.runs + 1, 2);
+  return absl::OkStatus();
+}
+
+}  // namespace shapeproof
