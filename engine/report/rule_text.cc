@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "ops/lang/pattern.h"
+#include "ops/ragged/use.h"
 #include "ops/registry.h"
 
 namespace shapeproof {
@@ -35,6 +36,7 @@ Requirements are read in order, and each may lean on those before it.
 | `count<0 .. n>` | A size in that range, which the elements of the inputs decide |
 | `name := ...` | A definition. Inside its own definition, a name is the attribute as written. |
 | `part(list, begin, end)`, `join(a, b)`, ... | Functions on shapes and lists, from `ops/shapes/` and `ops/onnx/` |
+| `on ragged tensors` | What more is required of [ragged tensors](ragged.md). Without it, a ragged input is refused. |
 | `[warning]` | Breaking it is a portability warning, not a failure |
 | `[not always enforced by ONNX Runtime]` | The specification demands it, but ONNX Runtime runs some nodes that break it |
 
@@ -119,6 +121,15 @@ std::string Section(const std::string& title, const Entries& entries) {
   return text;
 }
 
+std::string RaggedSection(const Rule& rule) {
+  if (!rule.ragged_use()) return "";
+  Entries entries;
+  for (const auto& [id, demand] : ragged::ConstraintsOf(*rule.ragged_use())) {
+    AddLine(entries, id, absl::StrCat(rule.op(), ".", id, ": ", demand));
+  }
+  return Section("  on ragged tensors:\n", entries);
+}
+
 std::string TextUnder(const std::string& name, const Entries& entries) {
   std::string text;
   for (const Entry& entry : entries) text += entry.name == name ? entry.text : "";
@@ -181,9 +192,10 @@ absl::StatusOr<std::string> OperatorText(const std::string& name) {
   const absl::StatusOr<const Rule*> newest = registry.FindNewest(name);
   if (!newest.ok()) return NoSuchOperator(name);
   const RuleEntries entries = EntriesOf(**newest);
-  std::string text = absl::StrCat(
-      Section("", entries.heading), Section("  requires:\n", entries.requirements),
-      Section("  guarantees:\n", entries.guarantees), Section("  where:\n", entries.definitions));
+  std::string text =
+      absl::StrCat(Section("", entries.heading), Section("  requires:\n", entries.requirements),
+                   Section("  guarantees:\n", entries.guarantees),
+                   Section("  where:\n", entries.definitions), RaggedSection(**newest));
   // The other domains have one version.
   if (absl::StrContains(name, '.')) return text;
   Entries newer = entries.All();

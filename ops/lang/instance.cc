@@ -5,7 +5,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "ops/lang/claim.h"
+#include "ops/lang/internal.h"
 #include "ops/lang/interpreter.h"
+#include "ops/ragged/application.h"
 #include "ops/shapes/chain.h"
 
 namespace shapeproof {
@@ -36,6 +38,9 @@ bool IsOfKind(const Attribute& attribute, const Term& declared) {
 // Empty if the node has the inputs, outputs and attributes that the operator takes.
 std::string SignatureFault(const Rule& rule, const Operands& operands) {
   const Tensors& inputs = operands.inputs;
+  if (rule.is_internal() && !internal::IsSealed(*operands.attributes)) {
+    return "the operator is internal to shapeproof, and a model cannot hold it";
+  }
   if (!rule.variadic_inputs() && inputs.size() > rule.inputs().size()) {
     return absl::StrCat("it has ", inputs.size(), " inputs, and takes ", rule.inputs().size());
   }
@@ -156,6 +161,18 @@ absl::Status Apply(const Rule& rule, const Operands& operands, Instance& instanc
   return absl::OkStatus();
 }
 
+// An internal node's obligations are reported as those of the user's node.
+void StandIn(const Rule& rule, const Attributes& attributes, std::vector<Obligation>& obligations) {
+  const auto op = AttributeOr(attributes, internal::kStandsFor, rule.op());
+  for (Obligation& obligation : obligations) {
+    obligation.id.replace(0, rule.op().size(), op);
+    const auto* faults = FindAttribute<std::vector<std::string>>(attributes, internal::kFaults);
+    if (!obligation.elements || faults == nullptr) continue;
+    obligation.id = op + "." + AttributeOr<std::string>(attributes, internal::kConstraint, "");
+    obligation.elements->faults = *faults;
+  }
+}
+
 }  // namespace
 
 Instance Instantiate(const Rule& rule, const Operands& operands) {
@@ -171,7 +188,10 @@ Instance Instantiate(const Rule& rule, const Operands& operands) {
     instance.obligations[0].claim = std::make_shared<const Claim>(
         Claim::Other(true, "it has the inputs, outputs and attributes that the operator takes"));
   }
-  instance.status = Apply(rule, operands, instance);
+  instance.status = ragged::Concerns(rule, operands)
+                        ? ragged::Apply(rule, operands, Apply, instance)
+                        : Apply(rule, operands, instance);
+  if (rule.is_internal()) StandIn(rule, *operands.attributes, instance.obligations);
   if (!instance.status.ok()) {
     for (TensorInfo& output : instance.outputs) output = {output.dtype};
   }

@@ -13,22 +13,27 @@ struct FloatFunction {
   std::vector<const char*> coefficients = {};
 };
 
+void Unary(Rule& rule, TypeSet types) {
+  KeepsShape(rule, types);
+  rule.TakesRagged(RaggedUse::kUnary);
+}
+
 void RequireApproximation(Rule& rule) {
   rule.Require("approximate", OneOf(Attr(kString, "approximate", "none"), {"none", "tanh"}));
 }
 
 void Gelu(Rule& rule, int /*opset*/) {
-  KeepsShape(rule, kAllFloats);
+  Unary(rule, kAllFloats);
   RequireApproximation(rule);
 }
 
 void Celu(Rule& rule, int opset) {
-  KeepsShape(rule, opset >= 28 ? kAllFloats : DType::kF32);
+  Unary(rule, opset >= 28 ? kAllFloats : DType::kF32);
   rule.Accepts({Attr(kFloat, "alpha")});
 }
 
 void Shrink(Rule& rule, int /*opset*/) {
-  KeepsShape(rule, kFloats | kIntegers);
+  Unary(rule, kFloats | kIntegers);
   rule.Accepts({Attr(kFloat, "bias"), Attr(kFloat, "lambd")});
 }
 
@@ -44,6 +49,7 @@ void PRelu(Rule& rule, int opset) {
   const Term x = Input(0, "X"), slope = Input(1, "slope");
   KeepsShape(rule, Floats(opset, 16) | kWideIntegers.If(opset >= 9));
   rule.Takes({x, slope})
+      .TakesRagged(RaggedUse::kBroadcast)
       .Require("slope", SameType(slope, x) && BroadcastsTo(slope, x.shape()))
       .Tolerated("slope");
 }
@@ -51,6 +57,7 @@ void PRelu(Rule& rule, int opset) {
 void GatedUnit(Rule& rule) {
   const Term a = Input(0, "A"), b = Input(1, "B");
   rule.Takes({a, b})
+      .TakesRagged(RaggedUse::kBroadcast)
       .Require("type", IsType(a, kAllFloats))
       .Require("same_shape", IsParameter(b, a.dtype(), a.shape()))
       .Gives(Output(0, "Y"), a.dtype(), a.shape());
@@ -69,7 +76,8 @@ void GeGlu(Rule& rule, int /*opset*/) {
 void Dropout(Rule& rule, int opset) {
   const Term x = Input(0, "X"), ratio = Input(1, "ratio"), training = Input(2, "training_mode");
   KeepsShape(rule, Floats(opset, 13) | kFloat8.If(opset >= 22));
-  rule.Gives(Output(1, "mask"), opset >= 10 ? Term(DType::kBool) : x.dtype(), x.shape());
+  rule.Gives(Output(1, "mask"), opset >= 10 ? Term(DType::kBool) : x.dtype(), x.shape())
+      .TakesRagged(RaggedUse::kBroadcast);
   if (opset < 12) {
     rule.Accepts({Attr(kFloat, "ratio")});
     return;
@@ -111,7 +119,7 @@ void AddActivations(Registry& registry) {
   };
   for (const FloatFunction& function : functions) {
     registry.Add(function.op, function.since, [function](Rule& rule, int opset) {
-      KeepsShape(rule, Floats(opset, function.bf16_since));
+      Unary(rule, Floats(opset, function.bf16_since));
       for (const char* name : function.coefficients) rule.Accepts({Attr(kFloat, name)});
     });
   }

@@ -216,6 +216,7 @@ void Identity(Rule& rule, int opset) {
       .Require("type", If(IsTensor(input), IsType(input, AnyType(opset) | NarrowTypes(opset, 19)),
                           IsType(input, ItemTypes())))
       .GivesWhole(Output(0, "output"), input.dtype(), Call("copied", Copied, input))
+      .TakesRagged(RaggedUse::kUnary)
       .IsView();
 }
 

@@ -25,6 +25,7 @@ absl::StatusOr<Exprs> BroadcastFirst(const Tensors& inputs, int64_t count) {
 void Unary(Rule& rule, TypeSet types, bool gives_bool = false) {
   const Term x = Input(0, "X"), y = Output(0, "Y");
   rule.Takes({x})
+      .TakesRagged(RaggedUse::kUnary)
       .Require("type", IsType(x, types))
       .Gives(y, gives_bool ? Term(DType::kBool) : x.dtype(), x.shape());
 }
@@ -32,6 +33,7 @@ void Unary(Rule& rule, TypeSet types, bool gives_bool = false) {
 void Binary(Rule& rule, TypeSet types, bool gives_bool = false) {
   const Term a = Input(0, "A"), b = Input(1, "B"), c = Output(0, "C");
   rule.Takes({a, b})
+      .TakesRagged(RaggedUse::kBroadcast)
       .Require("type", IsType(a, types))
       .Require("same_type", SameType(a, b))
       .Require("broadcast", Broadcasts(a.shape(), b.shape()), kBroadcasting)
@@ -57,6 +59,7 @@ void Mod(Rule& rule, int opset) {
 void Pow(Rule& rule, int opset) {
   const Term x = Input(0, "X"), y = Input(1, "Y");
   rule.Takes({x, y})
+      .TakesRagged(RaggedUse::kBroadcast)
       .Require("type", IsType(x, Floats(opset, 13) | kIndices.If(opset >= 12)))
       .Require("exponent_type",
                opset >= 12 ? IsType(y, Floats(opset, 15) | kIntegers) : SameType(x, y))
@@ -70,6 +73,7 @@ void Variadic(Rule& rule, int opset, TypeSet types) {
     return Call("broadcast_first", BroadcastFirst, inputs, count);
   };
   rule.Takes({inputs})
+      .TakesRagged(RaggedUse::kBroadcast)
       .Require("type", IsType(inputs[0], types))
       .Require("same_type", ForEach(inputs, [&](const Term& x) { return SameType(x, inputs[0]); }))
       .Require("broadcast",
@@ -88,6 +92,7 @@ void Where(Rule& rule, int opset) {
   const Term output = Output(0, "output");
   const Term values = Broadcast(x.shape(), y.shape());
   rule.Takes({condition, x, y})
+      .TakesRagged(RaggedUse::kBroadcast)
       .Require("condition_type", IsType(condition, kBool))
       .Require("type", IsType(x, AnyType(9) | kBF16.If(opset >= 16)))
       .Require("same_type", SameType(x, y))
@@ -108,6 +113,7 @@ void GiveConverted(Rule& rule, int opset, const Term& input, const Term& to) {
   if (opset >= 19) rule.Accepts({IntAttr("saturate", 1)});
   if (opset >= 24) rule.Accepts({Attr(kString, "round_mode")});
   rule.Gives(output, to, input.shape())
+      .TakesRagged(RaggedUse::kUnary)
       .Guarantee("contents", output.contents() == Call("converted", Converted, input, to));
 }
 
@@ -138,7 +144,8 @@ void BitCast(Rule& rule, int opset) {
       .Require("type", IsType(input, types))
       .Require("to", IsGiven(number) && OneOf(to, types))
       .Require("same_width", bits(to) == bits(input.dtype()))
-      .Gives(Output(0, "output"), to, input.shape());
+      .Gives(Output(0, "output"), to, input.shape())
+      .TakesRagged(RaggedUse::kUnary);
 }
 
 void BitShift(Rule& rule, int opset) {
@@ -150,7 +157,8 @@ void BitShift(Rule& rule, int opset) {
 void Clip(Rule& rule, int opset) {
   const Term input = Input(0, "input"), output = Output(0, "output");
   rule.Require("type", IsType(input, Floats(opset, 13) | kIntegers.If(opset >= 12)))
-      .Gives(output, input.dtype(), input.shape());
+      .Gives(output, input.dtype(), input.shape())
+      .TakesRagged(RaggedUse::kBroadcast);
   if (opset < 11) {
     rule.Takes({input}).Accepts({Attr(kFloat, "min"), Attr(kFloat, "max")});
     return;

@@ -80,6 +80,7 @@ void Gather(Rule& rule, int opset) {
   const Term data = Data(), indices = Indices(), axis = IndexOneAxis(rule, opset);
   RequireInBounds(rule, axis);
   rule.Takes({data, indices})
+      .TakesRagged(RaggedUse::kGather)
       .Gives(Result(), data.dtype(),
              Join(Join(Part(data.shape(), 0, axis), indices.shape()), From(data.shape(), axis + 1)))
       .Guarantee("contents",
@@ -91,6 +92,7 @@ void GatherElements(Rule& rule, int opset) {
   RequireExtents(rule, axis);
   RequireInBounds(rule, axis);
   rule.Takes({Data(), Indices()})
+      .TakesRagged(RaggedUse::kGatherElements)
       .Gives(Result(), Data().dtype(), Indices().shape())
       .Guarantee("contents", Result().contents() == Call("gathered_elements", GatheredElements,
                                                          Data(), Indices(), axis));

@@ -22,7 +22,7 @@ void MatMul(Rule& rule, int opset) {
   const Term a = Input(0, "A"), b = Input(1, "B");
   RequireTypes(rule, opset, a, b);
   const Term shape = ProductShape(rule, a.shape(), b.shape());
-  rule.Takes({a, b}).Gives(Output(0, "Y"), a.dtype(), shape);
+  rule.Takes({a, b}).TakesRagged(RaggedUse::kMatMul).Gives(Output(0, "Y"), a.dtype(), shape);
 }
 
 // The kernel stacks the rows of an A that is not a matrix, which is right only for a plain layer.

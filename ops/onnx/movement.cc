@@ -21,6 +21,7 @@ void Transpose(Rule& rule, int opset) {
   const Term in_order = Count(0, data.rank());
   const Term perm = Attr(kInts, "perm", Call("reverse", Reverse, in_order));
   rule.Takes({data})
+      .TakesRagged(RaggedUse::kTranspose)
       .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 21)))
       .Require("perm", perm.size() == data.rank() &&
                            ForEach(perm, [](const Term& axis) { return axis >= 0; }) &&

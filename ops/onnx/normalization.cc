@@ -65,6 +65,7 @@ Term ScaledNormalization(Rule& rule) {
   const Term x = Input(0, "X"), scale = Input(1, "scale");
   const Term written = IntAttr("axis", -1), axis = Axis(written, x);
   rule.Takes({x, scale})
+      .TakesRagged(RaggedUse::kNorm)
       .Accepts({Attr(kFloat, "epsilon")})
       .Require("type", IsType(x, kAllFloats) && IsType(scale, kAllFloats))
       .Require("axis", IsAxis(written, x.rank()))
@@ -100,14 +101,16 @@ void LpNormalization(Rule& rule, int opset) {
   rule.Require("p", OneOf(IntAttr("p", 2), {1, 2}))
       .Require("axis", IsAxis(axis, x.rank()))
       .Require("nonempty", x.dim(axis) >= 1)
-      .Param("axes", List({Axis(axis, x)}));
+      .Param("axes", List({Axis(axis, x)}))
+      .TakesRagged(RaggedUse::kNorm);
 }
 
 void MeanVarianceNormalization(Rule& rule, int opset) {
   KeepsShape(rule, Floats(opset, 13));
   const Term axes = Attr(kInts, "axes", List({0, 2, 3})), rank = Input(0, "X").rank();
   rule.Require("axes", AreAxes(axes, rank))
-      .Param("axes", If(axes.size() > 0, SortAxes(axes, rank), Count(0, rank)));
+      .Param("axes", If(axes.size() > 0, SortAxes(axes, rank), Count(0, rank)))
+      .TakesRagged(RaggedUse::kNorm);
   if (opset >= 29) rule.Accepts({Attr(kFloat, "epsilon")});
 }
 

@@ -35,6 +35,7 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
   const Term axes = Named("axes", If(source.present() && listed.size() > 0, listed,
                                      If(keep_all, List({}), Count(0, data.rank()))));
   rule.Takes(by_input ? std::vector{data, source} : std::vector{data}, 1)
+      .TakesRagged(RaggedUse::kReduction)
       .Require("type", IsType(data, Floats(opset, 13) | integers))
       .Require("axes", If(by_input, IsList(source)) && AreAxes(axes, data.rank()))
       .Gives(output, data.dtype(),
@@ -75,6 +76,7 @@ void Softmax(Rule& rule, int opset) {
   const Term input = Input(0, "input");
   const Term written = IntAttr("axis", opset >= 13 ? -1 : 1), axis = Axis(written, input);
   rule.Takes({input})
+      .TakesRagged(RaggedUse::kSoftmax)
       .Require("type", IsType(input, Floats(opset, 13)))
       .Require("axis", IsAxis(written, input.rank()))
       .Gives(Output(0, "output"), input.dtype(), input.shape())
@@ -87,6 +89,7 @@ void LayerNormalization(Rule& rule, int opset) {
   const Term stash_type = Call("dtype", DTypeFromNumber, IntAttr("stash_type", 1));
   const Term statistics = SetAxesToOne(x.shape(), Count(axis, x.rank()));
   rule.Takes({x, scale, bias}, 2)
+      .TakesRagged(RaggedUse::kNorm)
       .Accepts({Attr(kFloat, "epsilon")})
       .Require("type", IsType(x, Floats(opset, 17)))
       .Require("stash_type", OneOf(stash_type, kBF16 | DType::kF32))

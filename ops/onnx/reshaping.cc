@@ -70,12 +70,16 @@ void Squeeze(Rule& rule, int opset) {
   const Term axes = Named("axes", If(source.present() && listed.size() > 0, listed,
                                      Call("axes_of_size_one", AxesOfSizeOne, data.shape())));
   rule.Takes(opset >= 13 ? std::vector{data, source} : std::vector{data}, 1)
+      .TakesRagged(RaggedUse::kSqueeze)
       .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 21)))
       .Require("axes", If(opset >= 13, IsList(source)) && AreAxes(axes, data.rank()))
-      .Require("size_one", ForEach(axes, [&](const Term& axis) {
-                 return Saying(data.dim(axis) == 1, "axis {} is {} and must be 1 to be squeezed",
-                               {axis, data.dim(axis)});
-               }));
+      .Require("size_one", ForEach(axes,
+                                   [&](const Term& axis) {
+                                     return Saying(data.dim(axis) == 1,
+                                                   "axis {} is {} and must be 1 to be squeezed",
+                                                   {axis, data.dim(axis)});
+                                   }))
+      .Param("axes", SortAxes(axes, data.rank()));
   GiveView(rule, data, RemoveAxes(data.shape(), axes));
 }
 
@@ -84,10 +88,12 @@ void Unsqueeze(Rule& rule, int opset) {
   const Term source = opset >= 13 ? Input(1, "axes") : Attr(kInts, "axes");
   const Term axes = opset >= 13 ? source.elements() : source;
   rule.Takes(opset >= 13 ? std::vector{data, source} : std::vector{data})
+      .TakesRagged(RaggedUse::kUnsqueeze)
       .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 21)))
       .Require("axes", (opset >= 13 ? IsType(source, DType::kI64) && source.rank() <= 1
                                     : IsGiven(source)) &&
-                           AreDistinctAxes(axes, data.rank() + axes.size()));
+                           AreDistinctAxes(axes, data.rank() + axes.size()))
+      .Param("axes", SortAxes(axes, data.rank() + axes.size()));
   GiveView(rule, data, Call("insert_axes", InsertAxes, data.shape(), axes));
 }
 

@@ -31,6 +31,7 @@ void ArgExtreme(Rule& rule, int opset) {
   const Term written = IntAttr("axis", 0), axes = List({written});
   if (opset >= 12) rule.Accepts({IntAttr("select_last_index", 0)});
   rule.Takes({data})
+      .TakesRagged(RaggedUse::kReduction)
       .Require("type", IsType(data, Floats(opset, 13) | kIntegers))
       .Require("axis", IsAxis(written, data.rank()))
       .Require("nonempty", data.dim(written) >= 1, "the axis must have an element to point at")
