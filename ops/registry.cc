@@ -2,6 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "ops/onnx/families.h"
+#include "ops/ragged/families.h"
+#include "ops/ragged/use.h"
 
 namespace shapeproof {
 namespace {
@@ -18,6 +20,7 @@ const Registry& Registry::BuiltIn() {
   static const Registry* const registry = [] {
     auto* all = new Registry;
     for (const auto add : onnx::kFamilies) add(*all);
+    ragged::AddAll(*all);
     return all;
   }();
   return *registry;
@@ -85,7 +88,9 @@ absl::StatusOr<const Rule*> Registry::FindNewest(const std::string& name) const 
 std::vector<std::string> Registry::Names() const {
   std::vector<std::string> names;
   names.reserve(entries_.size());
-  for (const auto& [key, versions] : entries_) names.push_back(FullName(key.first, key.second));
+  for (const auto& [key, versions] : entries_) {
+    if (key.first != ragged::kPackedDomain) names.push_back(FullName(key.first, key.second));
+  }
   const std::lock_guard lock(mutex_);
   for (const auto& [name, rule] : registered_) names.push_back(name);
   return names;
