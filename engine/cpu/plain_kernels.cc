@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "engine/cpu/plain/offsets.h"
 #include "engine/cpu/plain/plain.h"
 
 namespace shapeproof {
@@ -51,9 +52,9 @@ const std::map<std::string, PlainKernel>& AllKernels() {
     auto* all = new std::map<std::string, PlainKernel>();
     for (const auto family :
          {AttentionKernels, BoxKernels, EinsumKernels, IntegerProductKernels, LinearKernels,
-          MicrosoftAttentionKernels, PackedWeightKernels, PackingKernels, QuantizeKernels,
-          RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels, ScatterKernels,
-          SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
+          MicrosoftAttentionKernels, OffsetKernels, PackedWeightKernels, PackingKernels,
+          QuantizeKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
+          ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
       for (const PlainKernel& kernel : family()) all->emplace(kernel.op, kernel);
     }
     return all;

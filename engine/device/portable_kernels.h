@@ -15,6 +15,7 @@
 #include "engine/device/padding.h"
 #include "engine/device/placement.h"
 #include "engine/device/reduce.h"
+#include "engine/device/segment_kernels.h"
 #include "engine/device/unary.h"
 #include "engine/device/window.h"
 
@@ -41,7 +42,7 @@ absl::StatusOr<std::unique_ptr<Kernel>> CreatePortableKernel(Launcher& launcher,
       MakeMatMul,        MakeConv,         MakeMaxPool,
       MakeSumPool,       MakeReduce,       MakeFold,
       MakePeak,          MakeRunningTotal, MakeSoftmax,
-      MakeNormalization, MakeBatchNorm};
+      MakeNormalization, MakeBatchNorm,    MakeSegmentKernel};
   for (const Maker make : makers) {
     if (LaunchFunction launch = make(launcher, request)) return KernelOf(std::move(launch));
   }
