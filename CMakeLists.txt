@@ -21,8 +21,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # From the lowest layer up.
-foreach(layer base solver ops engine/graph engine/formats engine/verify engine/explain
-              engine/report engine/guard engine/contract engine/instrument
+foreach(layer base solver ops engine/graph engine/formats engine/verify engine/ragged
+              engine/explain engine/report engine/guard engine/contract engine/instrument
               engine/device engine/cpu engine/cuda engine/plan engine/passes
               engine/runtime engine/cli bench)
   add_subdirectory(${layer})

@@ -1,4 +1,5 @@
 shapeproof_library(instrument
   SOURCES entry_guards.cc formula_writer.cc guard_chain.cc guard_model.cc inner_guards.cc
           instrument.cc node_checks.cc
-  PUBLIC shapeproof_contract shapeproof_formats)
+  PUBLIC shapeproof_contract shapeproof_formats
+  PRIVATE shapeproof_ragged)

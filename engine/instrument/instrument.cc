@@ -10,6 +10,7 @@
 #include "engine/formats/onnx_metadata.h"
 #include "engine/instrument/entry_guards.h"
 #include "engine/instrument/inner_guards.h"
+#include "engine/ragged/packing.h"
 
 namespace shapeproof {
 namespace {
@@ -152,6 +153,10 @@ absl::StatusOr<Instrumented> Guard(Graph graph, EditableModel& model, const Onnx
 
 absl::StatusOr<Instrumented> Instrument(const OnnxGraph& model, const std::string& path,
                                         const VerifyOptions& options, OnFailure on_failure) {
+  if (HasRaggedNodes(model.graph)) {
+    return absl::UnimplementedError(
+        "guards are standard ONNX, which has no ragged tensors; 'run' makes this model's checks");
+  }
   const std::string_view bytes = model.file->bytes();
   SP_ASSIGN_OR_RETURN(EditableModel editable, Within(path, EditableModel::Read(bytes)));
   SP_ASSIGN_OR_RETURN(const MetadataSplit mark, Within(path, SplitMetadata(bytes, kGuardsKey)));

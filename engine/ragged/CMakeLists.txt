@@ -1,0 +1,2 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+shapeproof_library(ragged SOURCES ${sources} PUBLIC shapeproof_verify)
