@@ -6,6 +6,7 @@
 #include "engine/cuda/cuda_device.h"
 #include "engine/formats/npz.h"
 #include "engine/formats/onnx_reader.h"
+#include "engine/ragged/packing.h"
 #include "engine/runtime/session.h"
 #include "engine/verify/sample_inputs.h"
 
@@ -26,10 +27,12 @@ absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments) {
   options.shorten_contract = false;
   for (const NamedTensor& input : inputs) options.fed[input.name] = input.tensor.dtype;
   SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph, options));
+  SP_ASSIGN_OR_RETURN(const auto packed, PackRagged(graph, analysis, options));
   const Checks checks = arguments.checks == "all" ? Checks::kAll : Checks::kUnproven;
   SP_ASSIGN_OR_RETURN(
       const std::unique_ptr<Session> session,
-      Session::Create(graph, analysis, std::move(device), {checks, !arguments.no_fusion}));
+      Session::Create(packed ? packed->graph : graph, packed ? packed->analysis : analysis,
+                      std::move(device), {checks, !arguments.no_fusion}));
   if (arguments.inputs.empty()) {
     SP_ASSIGN_OR_RETURN(inputs, SampleInputs(graph, analysis));
   }

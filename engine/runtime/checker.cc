@@ -93,6 +93,13 @@ absl::Status Checker::Require(const Node& node, const Obligation& obligation,
   if (obligation.advisory || ElementCount(tensor.shape) == 0) return absl::OkStatus();
   SP_ASSIGN_OR_RETURN(const std::optional<int64_t> position, device_.FindViolation(tensor, ranges));
   if (!position) return absl::OkStatus();
+  if (!obligation.elements->faults.empty()) {
+    std::vector<Wide> row(tensor.shape.back());
+    for (size_t k = 0; k < row.size(); ++k) {
+      SP_ASSIGN_OR_RETURN(row[k], ElementAt(device_, tensor, *position + k));
+    }
+    return Refusal(node, obligation.id, obligation.elements->FaultText(row));
+  }
   SP_ASSIGN_OR_RETURN(const Wide value, ElementAt(device_, tensor, *position));
   return BadElement(node, obligation, tensor.shape, *position, value);
 }
