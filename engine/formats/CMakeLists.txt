@@ -11,6 +11,7 @@ shapeproof_library(formats
     npz.cc
     onnx_annotator.cc
     onnx_editable.cc
+    onnx_export.cc
     onnx_function.cc
     onnx_graph.cc
     onnx_inliner.cc

@@ -15,24 +15,11 @@ namespace {
 using wire::Bytes;
 using wire::Fixed32;
 using wire::Varint;
-
-// AttributeProto.AttributeType.
-enum : int64_t {
-  kUndefined = 0,
-  kFloat = 1,
-  kInt = 2,
-  kString = 3,
-  kTensor = 4,
-  kFloats = 6,
-  kInts = 7,
-  kStrings = 8,
-  kSparseTensor = 11,
-  kType = 13,
-};
+using enum OnnxAttributeType;
 
 struct AttributeFields {
   std::string name;
-  int64_t type = kUndefined;
+  OnnxAttributeType type = kUndefined;
   float real = 0;
   int64_t integer = 0;
   std::string text;
@@ -51,14 +38,14 @@ std::string TypeName(const DeclaredType& type) {
 
 AttributeFields ReadAttributeFields(std::string_view message) {
   AttributeFields read;
-  int64_t seen = kUndefined;
+  OnnxAttributeType seen = kUndefined;
   for (auto fields = wire::Fields(message); fields.next();) {
     switch (fields.tag_and_type()) {
       case Bytes(1):
         read.name = fields.get_string();
         break;
       case Varint(20):
-        read.type = fields.get_int64();
+        read.type = static_cast<OnnxAttributeType>(fields.get_int64());
         break;
       case Fixed32(2):
         seen = kFloat;

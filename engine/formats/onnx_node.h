@@ -11,6 +11,21 @@
 
 namespace shapeproof {
 
+// AttributeProto.AttributeType.
+enum class OnnxAttributeType : int64_t {
+  kUndefined = 0,
+  kFloat = 1,
+  kInt = 2,
+  kString = 3,
+  kTensor = 4,
+  kGraph = 5,
+  kFloats = 6,
+  kInts = 7,
+  kStrings = 8,
+  kSparseTensor = 11,
+  kType = 13,
+};
+
 // A node whose values are still names and whose opset and attributes are not yet set.
 struct OnnxNode {
   Node node;

@@ -88,7 +88,7 @@ absl::StatusOr<OnnxGraph> ReadOnnxFile(const std::string& path) {
   return Within(path, std::move(graph));
 }
 
-absl::StatusOr<OnnxGraph> ReadOnnxBytes(const std::string& bytes, const std::string& path) {
+absl::StatusOr<OnnxGraph> ReadOnnxBytes(std::string_view bytes, const std::string& path) {
   SP_ASSIGN_OR_RETURN(const auto file, Within(path, MappedFile::CopyOf(bytes)));
   return Within(path, ReadModel(path, file));
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -32,6 +33,6 @@ struct OnnxGraph {
 // As ReadOnnx, for those who rewrite the file.
 absl::StatusOr<OnnxGraph> ReadOnnxFile(const std::string& path);
 // Reads `bytes` as if the file at `path` held them, so that external data is found beside it.
-absl::StatusOr<OnnxGraph> ReadOnnxBytes(const std::string& bytes, const std::string& path);
+absl::StatusOr<OnnxGraph> ReadOnnxBytes(std::string_view bytes, const std::string& path);
 
 }  // namespace shapeproof

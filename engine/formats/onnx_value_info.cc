@@ -3,13 +3,17 @@
 #include <optional>
 
 #include "engine/formats/errors.h"
-#include "engine/formats/wire.h"
+#include "engine/formats/wire_writer.h"
 
 namespace shapeproof {
 namespace {
 
+using wire::AllBytes;
+using wire::AppendBytes;
 using wire::Bytes;
+using wire::Part;
 using wire::Varint;
+using wire::Without;
 
 DeclaredDim ReadDim(protozero::pbf_reader fields) {
   DeclaredDim dim = std::string();
@@ -43,6 +47,48 @@ DeclaredType ReadTensorType(protozero::pbf_reader fields) {
   return type;
 }
 
+// Each of these spells one message, and keeps from the `old` one all that is not a dtype or a
+// size, such as denotations.
+
+std::string ShapeMessage(const std::vector<DeclaredDim>& dims, std::string_view old) {
+  const std::vector<std::string_view> old_dims = AllBytes(old, 1);
+  std::string shape;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    std::string dim;
+    if (const auto* size = std::get_if<int64_t>(&dims[axis])) {
+      wire::AppendInt(1, *size, dim);
+    } else if (const auto& name = std::get<std::string>(dims[axis]); !name.empty()) {
+      AppendBytes(2, name, dim);
+    }
+    if (old_dims.size() == dims.size()) dim += Without(old_dims[axis], {1, 2});
+    AppendBytes(1, dim, shape);
+  }
+  return shape + Without(old, {1});
+}
+
+std::string TensorTypeMessage(const DeclaredType& type, std::string_view old) {
+  std::string tensor;
+  wire::AppendInt(1, static_cast<int>(type.dtype), tensor);
+  if (!type.shape) return tensor + Without(old, {1});
+  AppendBytes(2, ShapeMessage(*type.shape, Part(old, 2)), tensor);
+  return tensor + Without(old, {1, 2});
+}
+
+std::string TypeMessage(DeclaredType type, std::string_view old) {
+  std::string message;
+  if (type.is_optional || type.is_sequence) {
+    const uint32_t kind = type.is_optional ? 9 : 4;
+    (type.is_optional ? type.is_optional : type.is_sequence) = false;
+    std::string container;
+    AppendBytes(1, TypeMessage(std::move(type), Part(Part(old, kind), 1)), container);
+    AppendBytes(kind, container + Without(Part(old, kind), {1}), message);
+  } else {
+    AppendBytes(1, TensorTypeMessage(type, Part(old, 1)), message);
+  }
+  // The kinds of type exclude each other.
+  return message + Without(old, {1, 4, 5, 7, 8, 9});
+}
+
 }  // namespace
 
 // Follows a dense tensor, a sequence of them, and an optional of either.
@@ -71,6 +117,14 @@ absl::Status AppendValueInfo(std::string_view message, std::vector<ValueInfo>& i
   if (!info.type.shape || std::ssize(*info.type.shape) <= kMaxRank) return absl::OkStatus();
   return Malformed("the value '", info.name, "' has rank ", info.type.shape->size(),
                    ", over the limit of ", kMaxRank);
+}
+
+std::string ValueInfoMessage(std::string_view name, const DeclaredType& type,
+                             std::string_view old) {
+  std::string info;
+  AppendBytes(1, name, info);
+  AppendBytes(2, TypeMessage(type, Part(old, 2)), info);
+  return info + Without(old, {1, 2});
 }
 
 }  // namespace shapeproof

@@ -18,4 +18,7 @@ struct ValueInfo {
 DeclaredType ReadType(std::string_view type);
 absl::Status AppendValueInfo(std::string_view message, std::vector<ValueInfo>& infos);
 
+// Writes a ValueInfoProto. It keeps all of the `old` one that is not a name, a dtype or a size.
+std::string ValueInfoMessage(std::string_view name, const DeclaredType& type, std::string_view old);
+
 }  // namespace shapeproof

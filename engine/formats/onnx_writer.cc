@@ -12,9 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// No protobuf library reads a larger message.
-constexpr size_t kMaxModelBytes = INT32_MAX;
-
 absl::Status CheckDataIsBeside(const OnnxGraph& model, const fs::path& from, const fs::path& to) {
   for (const std::string& location : model.data_files) {
     const fs::path data = from.parent_path() / location;
@@ -37,7 +34,7 @@ absl::Status CheckDataIsBeside(const OnnxGraph& model, const fs::path& from, con
 absl::Status WriteOnnxCopy(const OnnxGraph& model, const std::string& model_path,
                            const std::string& bytes, const std::string& path) {
   SP_RETURN_IF_ERROR(Within(path, CheckDataIsBeside(model, model_path, path)));
-  if (bytes.size() > kMaxModelBytes) {
+  if (bytes.size() > kMaxOnnxBytes) {
     return absl::ResourceExhaustedError(absl::StrCat(
         path, ": the model would be over protobuf's 2 GiB; save it with external data first"));
   }
