@@ -24,7 +24,7 @@ include(cmake/Targets.cmake)
 foreach(layer base solver ops engine/graph engine/formats engine/verify engine/ragged
               engine/explain engine/report engine/guard engine/contract engine/instrument
               engine/device engine/cpu engine/cuda engine/plan engine/passes
-              engine/runtime engine/cli bench)
+              engine/runtime engine/api engine/cli bench)
   add_subdirectory(${layer})
 endforeach()
 

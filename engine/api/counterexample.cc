@@ -1,0 +1,39 @@
+#include "engine/api/counterexample.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "engine/api/host_device.h"
+#include "engine/ragged/packing.h"
+#include "engine/runtime/session.h"
+
+namespace shapeproof {
+namespace {
+
+absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis, const DomainFlags& flags,
+                      const std::vector<NamedTensor>& inputs) {
+  SP_ASSIGN_OR_RETURN(const std::unique_ptr<const PackedGraph> packed,
+                      PackRagged(graph, analysis, {.domain = flags, .fed = analysis.dtypes}));
+  SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenHostDevice(0));
+  SP_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Session> session,
+      Session::Create(packed ? packed->graph : graph, packed ? packed->analysis : analysis,
+                      std::move(device), {Checks::kAll}));
+  return session->Run(inputs).status();
+}
+
+}  // namespace
+
+absl::StatusOr<FailingInputs> FindCounterexample(const Report& report, const DomainFlags& flags,
+                                                 Z3Backend& z3) {
+  const auto fails_at = [&](const std::vector<NamedTensor>& inputs, const Finding& finding) {
+    const absl::Status run =
+        RunOnCpu(report.graph, report.analysis.ForChoice(finding.dtypes), flags, inputs);
+    return absl::IsFailedPrecondition(run) &&
+           absl::StrContains(run.message(),
+                             absl::StrCat("node '", finding.node, "' breaks ", finding.constraint));
+  };
+  return FindFailingInputs(report.graph, flags, report.analysis, report.explanation, fails_at, z3);
+}
+
+}  // namespace shapeproof

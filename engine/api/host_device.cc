@@ -1,0 +1,78 @@
+#include "engine/api/host_device.h"
+
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "engine/cpu/cpu_device.h"
+
+namespace shapeproof {
+namespace {
+
+struct UserKernels {
+  static UserKernels& All() {
+    static auto* const all = new UserKernels;
+    return *all;
+  }
+
+  // Entries are never changed or removed.
+  const UserKernelMaker* Find(const std::string& domain, const std::string& op) {
+    const std::lock_guard lock(mutex);
+    const auto found = makers.find(domain + "." + op);
+    return found == makers.end() ? nullptr : &found->second;
+  }
+
+  std::mutex mutex;
+  std::map<std::string, UserKernelMaker> makers;
+};
+
+class HostDevice final : public Device {
+ public:
+  explicit HostDevice(std::unique_ptr<Device> cpu) : cpu_(std::move(cpu)) {}
+
+  absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+    const UserKernelMaker* make = UserKernels::All().Find(request.domain, request.op);
+    return make != nullptr ? (*make)(request) : cpu_->CreateKernel(request);
+  }
+
+  bool SharesHostMemory() const override { return cpu_->SharesHostMemory(); }
+  bool IsThreadSafe() const override { return cpu_->IsThreadSafe(); }
+  bool RunsFusedSteps() const override { return cpu_->RunsFusedSteps(); }
+  absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
+    return cpu_->Allocate(bytes);
+  }
+  absl::Status Upload(const void* host, void* device, size_t bytes) override {
+    return cpu_->Upload(host, device, bytes);
+  }
+  absl::Status Download(const void* device, void* host, size_t bytes) override {
+    return cpu_->Download(device, host, bytes);
+  }
+  absl::Status CopyRows(const RowCopy& copy) override { return cpu_->CopyRows(copy); }
+  absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
+                                                       const ElementRanges& ranges) override {
+    return cpu_->FindViolation(tensor, ranges);
+  }
+
+ private:
+  const std::unique_ptr<Device> cpu_;
+};
+
+}  // namespace
+
+void AddUserKernel(const std::string& op, UserKernelMaker make) {
+  UserKernels& all = UserKernels::All();
+  const std::lock_guard lock(all.mutex);
+  all.makers.emplace(op, std::move(make));
+}
+
+bool IsUsersOperator(const std::string& domain, const std::string& op) {
+  return UserKernels::All().Find(domain, op) != nullptr;
+}
+
+absl::StatusOr<std::unique_ptr<Device>> OpenHostDevice(int threads) {
+  SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> cpu, OpenCpuDevice(threads));
+  return std::make_unique<HostDevice>(std::move(cpu));
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <shapeproof/model.hpp>
+#include <string>
+#include <vector>
+
+#include "engine/api/access.h"
+#include "engine/formats/onnx_reader.h"
+#include "engine/verify/verifier.h"
+
+namespace shapeproof {
+
+struct api::Model::State {
+  OnnxGraph source;  // Its file is null if the model was built.
+  std::string path;  // What reports call it.
+  DomainFlags assumed;
+  int built_opset = 0;
+};
+
+inline const Graph& GraphOf(const api::Model& model) { return Access::StateOf(model).source.graph; }
+
+// The domain is the model's own and the caller's together.
+VerifyOptions OptionsFor(const api::Model& model, const api::Domain& domain,
+                         double timeout_seconds);
+
+std::vector<api::ValueType> TypesOf(const std::vector<ValueId>& ids, const Graph& graph,
+                                    const Analysis& analysis);
+
+}  // namespace shapeproof

@@ -1,0 +1,54 @@
+// Models, and the inputs that they are checked for.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <shapeproof/tensor.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shapeproof::api {
+
+// Which inputs are allowed. Each string is what the flag of the command line takes.
+struct Domain {
+  std::vector<std::string> dims = {};    // "seq=1..512". The default is 1..2147483647.
+  std::vector<std::string> assume = {};  // "total == past + seq"
+  std::vector<std::string> values = {};  // "input_ids=0..30521"
+  std::vector<std::string> dtypes = {};  // "x=f16,f32"
+  std::vector<std::string> ranks = {};   // "x=3"
+};
+
+// What was inferred of a value.
+struct ValueType {
+  std::string name;
+  DType dtype = DType::kUnknown;
+  // Formulas over the input dims, such as "384" or "past + seq". Empty if the rank is not known.
+  std::optional<std::vector<std::string>> shape = {};
+};
+
+// A model never changes. Copies share it, and any number of threads may use it at once.
+class Model {
+ public:
+  // The file stays mapped, and must not change, while anything that came from the model lives.
+  static Model Load(const std::string& path);
+  // Copies the bytes. They cannot refer to external data.
+  static Model Parse(std::string_view bytes);
+
+  // As ONNX if the model was built, and otherwise as it was read.
+  std::string Bytes() const;
+  // Writes those bytes whole, or not at all.
+  void Save(const std::string& path) const;
+
+  // What its builder assumed. This holds in every check and session, beside the caller's domain.
+  Domain domain() const;
+
+ private:
+  friend Access;
+  struct State;
+  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace shapeproof::api

@@ -1,0 +1,83 @@
+// Proves that a model runs, or refutes it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <shapeproof/model.hpp>
+#include <string>
+#include <vector>
+
+namespace shapeproof::api {
+
+enum class Verdict : uint8_t { kProved, kGuarded, kRefuted, kInvalid, kUnknown };
+
+// One cause, however many nodes it shows at.
+struct Finding {
+  enum class Status : uint8_t { kRefuted, kRuntime, kUnknown, kWarning };
+
+  Status status = Status::kUnknown;
+  std::string node;
+  std::string op;
+  std::string constraint;  // "Add.broadcast"
+  std::string message;
+  // Where the node came from in its author's program. Empty and 0 if that was not recorded.
+  std::string file = {};
+  int line = 0;
+  // Sizes at which the model fails, whatever the contents.
+  std::optional<DimSizes> counterexample = {};
+};
+
+// The words of the JSON report: "proved", "runtime".
+std::string ToString(Verdict verdict);
+std::string ToString(Finding::Status status);
+
+struct Contract {
+  // Over input dims, and read in order. A shape that breaks one cannot run.
+  std::vector<std::string> conditions;
+  // No allowed shape that meets them all fails by itself.
+  bool exact = true;
+  // Flags that, added to the domain, give `proved`: {"--dim", "seq=1..512"}.
+  std::optional<std::vector<std::string>> suggest = {};
+};
+
+// Copies share one report, and any number of threads may use it at once.
+class Report {
+ public:
+  Verdict verdict() const;
+  std::vector<Finding> findings() const;
+  Contract contract() const;
+  std::vector<ValueType> outputs() const;
+  std::vector<ValueType> values() const;  // All of them.
+
+  // What `shapeproof check --format` prints.
+  std::string Text() const;
+  std::string Json() const;
+  std::string Sarif() const;
+  std::string Html() const;
+
+  // These two call the solver again.
+  // Inputs that were seen to fail at one of the findings, if any are found.
+  std::optional<Tensors> FailingInputs() const;
+  // What `shapeproof contract` writes, for guard::Contract::Parse. Throws for an invalid model.
+  std::string ContractJson() const;
+
+ private:
+  friend Access;
+  struct State;
+  explicit Report(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+struct CheckOptions {
+  // For all of the solver's work. What it leaves undecided is unknown.
+  double timeout_seconds = 20;
+  // Called before each node is checked. What it throws ends the check, and reaches the caller.
+  std::function<void(size_t done, size_t nodes)> progress = nullptr;
+};
+
+// Throws if the domain is malformed or empty.
+Report Check(const Model& model, const Domain& domain = {}, const CheckOptions& options = {});
+
+}  // namespace shapeproof::api

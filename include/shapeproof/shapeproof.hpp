@@ -1,0 +1,8 @@
+// The whole C++20 API. Link the CMake target shapeproof::shapeproof.
+#pragma once
+
+#include <shapeproof/builder.hpp>
+#include <shapeproof/model.hpp>
+#include <shapeproof/operator.hpp>
+#include <shapeproof/report.hpp>
+#include <shapeproof/session.hpp>

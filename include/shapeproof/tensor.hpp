@@ -1,0 +1,104 @@
+// Tensors, and their exchange through DLPack.
+#pragma once
+
+#include <dlpack/dlpack.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <shapeproof/error.hpp>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+namespace shapeproof::api {
+
+// How the library reaches the private parts of these classes.
+struct Access;
+
+// The numbers are those of ONNX's TensorProto.DataType.
+enum class DType : uint8_t {
+  // clang-format off
+  kUnknown, kF32, kU8, kI8, kU16, kI16, kI32, kI64, kString, kBool, kF16, kF64, kU32, kU64, kC64,
+  kC128, kBF16, kF8E4M3FN, kF8E4M3FNUZ, kF8E5M2, kF8E5M2FNUZ, kU4, kI4, kF4E2M1, kF8E8M0, kU2, kI2,
+  kF6E2M3, kF6E3M2,
+  // clang-format on
+};
+
+// "f32"
+std::string ToString(DType dtype);
+
+// A dense row-major tensor, in host or CUDA memory. Copies share the elements.
+class Tensor {
+ public:
+  // No tensor: its dtype is kUnknown.
+  Tensor() = default;
+  // In host memory, and filled with zeros.
+  Tensor(DType dtype, std::vector<int64_t> shape);
+  // Shares the memory, which `owner` or else the caller keeps alive. A host tensor that is strided
+  // or misaligned is copied instead; such a CUDA tensor is an error.
+  explicit Tensor(const DLTensor& tensor, const std::shared_ptr<void>& owner = nullptr);
+
+  // Copies the elements into host memory.
+  template <typename T>
+  static Tensor Of(std::vector<int64_t> shape, const std::vector<T>& elements) {
+    Tensor tensor(DTypeOf<T>(), std::move(shape));
+    if (tensor.size() != std::ssize(elements)) throw Error("the elements do not fill the shape");
+    std::copy(elements.begin(), elements.end(), tensor.elements<T>().begin());
+    return tensor;
+  }
+
+  // Takes the tensor over, even if it throws.
+  static Tensor FromDLPack(DLManagedTensor* tensor);
+  // Shares the elements until the caller calls the result's deleter.
+  DLManagedTensor* ToDLPack() const;
+
+  DType dtype() const { return dtype_; }
+  const std::vector<int64_t>& shape() const { return shape_; }
+  int64_t size() const;
+  DLDevice device() const { return device_; }
+  void* data() const { return data_.get(); }
+
+  // Throws unless the tensor is in host memory, and T is its dtype.
+  template <typename T>
+  std::span<T> elements() const {
+    return {static_cast<T*>(HostData(DTypeOf<std::remove_const_t<T>>())),
+            static_cast<size_t>(size())};
+  }
+
+ private:
+  friend Access;
+
+  template <typename T>
+  static constexpr DType DTypeOf() {
+    static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8, "use data() for other dtypes");
+    using enum DType;
+    if (std::is_same_v<T, bool>) return kBool;
+    if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? kF32 : kF64;
+    if (sizeof(T) == 1) return std::is_signed_v<T> ? kI8 : kU8;
+    if (sizeof(T) == 2) return std::is_signed_v<T> ? kI16 : kU16;
+    if (sizeof(T) == 4) return std::is_signed_v<T> ? kI32 : kU32;
+    return std::is_signed_v<T> ? kI64 : kU64;
+  }
+
+  Tensor(DType dtype, std::vector<int64_t> shape, std::shared_ptr<void> data, DLDevice device);
+  void* HostData(DType wanted) const;
+
+  DType dtype_ = DType::kUnknown;
+  std::vector<int64_t> shape_;
+  std::shared_ptr<void> data_;
+  DLDevice device_ = {kDLCPU, 0};
+};
+
+// By the names of a model's inputs or outputs.
+using Tensors = std::map<std::string, Tensor>;
+
+// A node's attribute. ONNX keeps a float in 32 bits, and a dtype as an integer.
+using Attribute = std::variant<int64_t, double, std::string, Tensor, std::vector<int64_t>,
+                               std::vector<double>, std::vector<std::string>, DType>;
+using Attributes = std::map<std::string, Attribute>;
+
+}  // namespace shapeproof::api

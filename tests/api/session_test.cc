@@ -1,0 +1,121 @@
+#include <filesystem>
+#include <shapeproof/guard.hpp>
+#include <thread>
+
+#include "tests/api/helpers.h"
+
+namespace shapeproof::api {
+namespace {
+
+Model Lookup() {
+  Builder b;
+  const Value table = b.Input("table", kF32, {Dim("rows")});
+  b.Output("y", b.Op("Gather", {table, b.Input("ids", kI64, {Dim("count")})}));
+  return b.Build();
+}
+
+Tensors Feed(const std::vector<int64_t>& ids) {
+  return {{"table", Vector<float>({10, 20, 30})}, {"ids", Vector(ids)}};
+}
+
+TEST(Session, AFailedCheckHasFieldsAndLeavesItWorking) {
+  const Session session(Lookup());
+  const CheckFailure failure = FailureOf(session, Feed({0, 7}));
+  EXPECT_EQ(failure.node, "Gather_0");
+  EXPECT_EQ(failure.constraint, "Gather.index_in_bounds");
+  EXPECT_EQ(failure.message, "every element of ids must lie in -3..2, but the one at [1] is 7");
+  EXPECT_EQ(failure.dims, (DimSizes{{"rows", 3}, {"count", 2}}));
+  const RunResult result = session.Run(Feed({2}));
+  EXPECT_THAT(Elements<float>(result.outputs.at("y")), ElementsAre(30));
+  EXPECT_EQ(result.checks_executed, 1);
+  EXPECT_GT(result.checks_skipped, 0);
+}
+
+TEST(Session, WrongCallsAreErrors) {
+  const Session session(Lookup());
+  EXPECT_THAT(ErrorOf([&] { session.Run({}); }), HasSubstr("'table' is missing"));
+  EXPECT_THAT(ErrorOf([&] { session.Run({{"table", {}}, {"ids", {}}}); }), HasSubstr("dtype"));
+  int64_t id = 0, size = 1;
+  const Tensor on_gpu(DLTensor{&id, {kDLCUDA, 0}, 1, {kDLInt, 64, 1}, &size, nullptr, 0});
+  EXPECT_THAT(ErrorOf([&] { session.Run({{"ids", on_gpu}}); }), HasSubstr("on a GPU"));
+  EXPECT_THAT(ErrorOf([] { Session(Lookup(), {.dims = {"row=3"}}); }), HasSubstr("'row'"));
+  EXPECT_THAT(ErrorOf([] { Session(Lookup(), {.dtypes = {"table=f16,f32"}}); }),
+              HasSubstr("one dtype"));
+  EXPECT_THAT(ErrorOf([] { Session(Lookup(), {}, {.threads = -1}); }), HasSubstr("threads"));
+}
+
+TEST(Session, ServesManyThreadsAndItsOutputsOutliveIt) {
+  std::vector<Tensor> outputs(3);
+  {
+    const Session session(Lookup());
+    std::vector<std::jthread> threads;
+    threads.reserve(3);
+    for (int64_t i = 0; i < 3; ++i) {
+      threads.emplace_back([&, i] {
+        for (int run = 0; run < 50; ++run) outputs[i] = session.Run(Feed({i})).outputs.at("y");
+      });
+    }
+  }
+  for (int i = 0; i < 3; ++i) EXPECT_THAT(Elements<float>(outputs[i]), ElementsAre(10 * (i + 1)));
+}
+
+TEST(Report, HasEveryFormatAContractAndFailingInputs) {
+  const Report report = Check(Lookup(), {.dims = {"rows=3"}});
+  EXPECT_EQ(ToString(report.verdict()), "guarded");
+  EXPECT_EQ(ToString(report.findings().at(0).status), "runtime");
+  EXPECT_THAT(report.contract().suggest.value(), ElementsAre("--values", HasSubstr("..2")));
+  EXPECT_THAT(report.Text(), HasSubstr("session_test.cc:"));
+  EXPECT_THAT(report.Json(), HasSubstr(R"("verdict": "guarded")"));
+  EXPECT_THAT(report.Sarif(), HasSubstr("startLine"));
+  EXPECT_THAT(report.Html(), HasSubstr("Gather.index_type"));
+  EXPECT_EQ(FailureOf(Session(Lookup()), report.FailingInputs().value()).node, "Gather_0");
+  EXPECT_FALSE(Check(Lookup(), {.values = {"ids=0"}}).FailingInputs());
+
+  const std::string path = testing::TempDir() + "lookup" + std::to_string(getpid()) + ".onnx";
+  Lookup().Save(path);
+  EXPECT_NO_THROW(guard::Contract::Parse(report.ContractJson()).MatchModel(path));
+  EXPECT_EQ(Model::Load(path).Bytes(), Lookup().Bytes());
+  std::filesystem::remove(path);
+}
+
+TEST(Report, ProgressCanEndTheCheck) {
+  const auto stop = [](size_t, size_t nodes) { throw nodes; };
+  EXPECT_THROW(Check(Lookup(), {}, {.progress = stop}), size_t);
+}
+
+TEST(Model, BadInputIsAnError) {
+  EXPECT_THAT(ErrorOf([] { Model::Load("/no/such.onnx"); }), HasSubstr("/no/such.onnx"));
+  EXPECT_THAT(ErrorOf([] { Model::Parse(""); }), HasSubstr("<bytes>"));
+  EXPECT_THAT(ErrorOf([] { Model::Parse(Lookup().Bytes().substr(0, 40)); }),
+              HasSubstr("truncated"));
+  EXPECT_THAT(ErrorOf([] { Lookup().Save("/no/such/folder.onnx"); }), HasSubstr("/no/such"));
+}
+
+TEST(Tensor, SharesDenseDLPackMemoryAndCopiesStrided) {
+  int32_t data[] = {0, 1, 2, 3, 4, 5, 6};
+  int64_t shape[] = {3, 2}, strides[] = {1, 3};
+  DLTensor view = {data, {kDLCPU, 0}, 2, {kDLInt, 32, 1}, shape, nullptr, sizeof(int32_t)};
+  EXPECT_EQ(Tensor(view).data(), data + 1);
+  view.strides = strides;
+  EXPECT_THAT(Elements<int32_t>(Tensor(view)), ElementsAre(1, 4, 2, 5, 3, 6));
+  view.dtype.lanes = 4;
+  EXPECT_THAT(ErrorOf([&] { Tensor{view}; }), HasSubstr("4 lanes"));
+  EXPECT_THAT(ErrorOf([] { Tensor(kF32, {2}).elements<int32_t>(); }), HasSubstr("f32, not i32"));
+  EXPECT_THAT(ErrorOf([] { Tensor::Of<float>({2}, {1}); }), HasSubstr("do not fill"));
+}
+
+TEST(Tensor, KeepsItsDTypeAndItsOwnerThroughDLPack) {
+  for (const DType dtype : {kBool, kU8, kI4, kBF16, kF16, kF64, kC64, kF8E5M2}) {
+    EXPECT_EQ(Tensor::FromDLPack(Tensor(dtype, {2}).ToDLPack()).dtype(), dtype);
+  }
+  const auto memory = std::make_shared<float>(7);
+  const DLTensor view = {memory.get(), {kDLCPU, 0}, 0, {kDLFloat, 32, 1}, nullptr, nullptr, 0};
+  Tensor tensor = Tensor::FromDLPack(Tensor(view, memory).ToDLPack());
+  EXPECT_EQ(tensor.data(), memory.get());
+  EXPECT_EQ(memory.use_count(), 2);
+  tensor = {};
+  EXPECT_EQ(memory.use_count(), 1);
+}
+
+}  // namespace
+}  // namespace shapeproof::api
