@@ -27,6 +27,7 @@ foreach(layer base solver ops engine/graph engine/formats engine/verify engine/r
               engine/runtime engine/api engine/cli bench)
   add_subdirectory(${layer})
 endforeach()
+include(cmake/Install.cmake)
 
 if(SHAPEPROOF_TESTS)
   enable_testing()

@@ -1,5 +1,5 @@
 function(shapeproof_configure target)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${SHAPEPROOF_WERROR}>:-Werror>>"
     # Nothing replaces our functions at load time, so they may be inlined as in a program.

@@ -1,18 +1,17 @@
 include(GNUInstallDirs)
 
 add_library(shapeproof_public_headers INTERFACE)
-target_include_directories(shapeproof_public_headers INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(shapeproof_public_headers SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+set_target_properties(shapeproof_public_headers PROPERTIES EXPORT_NAME public_headers)
+target_include_directories(shapeproof_public_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(shapeproof_public_headers SYSTEM INTERFACE
+  $<BUILD_INTERFACE:${DLPACK_INCLUDE_DIR}>)
 
 shapeproof_library(guard_core
   SOURCES contract_file.cc element_scan.cc fed_tensor.cc fingerprint.cc input_check.cc
           loaded_contract.cc simd_scan.cc
   PUBLIC shapeproof_expr shapeproof_files shapeproof_public_headers shapeproof_types
   PRIVATE hwy::hwy nlohmann_json::nlohmann_json xxhash::headers)
-# These go into a shared library.
-set_target_properties(
-  shapeproof_base shapeproof_expr shapeproof_files shapeproof_guard_core shapeproof_types
-  PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 # Makes libshapeproof_NAME.so, which exports the C API and nothing else. engine/cuda/ calls
 # it too, where CUDA is enabled.
@@ -25,8 +24,9 @@ function(shapeproof_guard_library name)
   set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
   target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" LINKER:--no-undefined)
   set_target_properties(${target} PROPERTIES
-    SOVERSION 1 LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  install(TARGETS ${target} OPTIONAL COMPONENT guard)
+    EXPORT_NAME ${name} SOVERSION 1 LINK_DEPENDS ${exports}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  install(TARGETS ${target} EXPORT shapeproof OPTIONAL COMPONENT guard)
 endfunction()
 
 shapeproof_guard_library(guard)
