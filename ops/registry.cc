@@ -4,6 +4,7 @@
 #include "ops/onnx/families.h"
 #include "ops/ragged/families.h"
 #include "ops/ragged/use.h"
+#include "ops/tosa/families.h"
 
 namespace shapeproof {
 namespace {
@@ -21,6 +22,7 @@ const Registry& Registry::BuiltIn() {
     auto* all = new Registry;
     for (const auto add : onnx::kFamilies) add(*all);
     ragged::AddAll(*all);
+    tosa::AddAll(*all);
     return all;
   }();
   return *registry;

@@ -1,0 +1,27 @@
+// The rules of TOSA 1.0. Each family is in a file of its own.
+#pragma once
+
+#include "ops/registry.h"
+#include "ops/tosa/target.h"
+
+namespace shapeproof::tosa {
+
+void AddConversions(Registry& registry);
+void AddElementwise(Registry& registry);
+void AddLayout(Registry& registry);
+void AddStructure(Registry& registry);
+void AddWindows(Registry& registry);
+
+inline void AddAll(Registry& registry) {
+  for (const auto add : {AddConversions, AddElementwise, AddLayout, AddStructure, AddWindows}) {
+    add(registry);
+  }
+}
+
+// TOSA has one version here, so a declaration takes none.
+inline void Add(Registry& registry, const char* op, std::function<void(Rule&)> declaration) {
+  registry.AddTo(kDomain, op,
+                 [declare = std::move(declaration)](Rule& rule, int) { declare(rule); });
+}
+
+}  // namespace shapeproof::tosa
