@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "engine/formats/onnx_editable.h"
 #include "engine/verify/contract.h"
+#include "ops/control_flow.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -119,9 +120,9 @@ std::vector<std::string> DomainConditions(const Domain& domain) {
 }
 
 bool SplitsTheWalk(const Node& node, const Analysis& analysis) {
-  if (!node.bodies.contains("then_branch") || !node.bodies.contains("else_branch")) return false;
-  const std::vector<ValueId>& yes = node.bodies.at("then_branch").outputs;
-  const std::vector<ValueId>& no = node.bodies.at("else_branch").outputs;
+  if (!IsBranch(node.domain, node.op, node.opset) || node.bodies.size() != 2) return false;
+  const std::vector<ValueId>& yes = node.bodies.begin()->second.outputs;
+  const std::vector<ValueId>& no = node.bodies.rbegin()->second.outputs;
   for (size_t i = 0; i < std::min(yes.size(), no.size()); ++i) {
     const std::optional<Exprs>& a = analysis.values[yes[i]].shape;
     const std::optional<Exprs>& b = analysis.values[no[i]].shape;

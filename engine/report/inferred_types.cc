@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "ops/control_flow.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -35,7 +36,7 @@ class DimNames {
 };
 
 bool BranchesDifferInRank(const Node& node, const std::vector<DeclaredType>& types) {
-  if (node.bodies.size() != 2) return false;
+  if (!IsBranch(node.domain, node.op, node.opset) || node.bodies.size() != 2) return false;
   const std::vector<ValueId>& one = node.bodies.begin()->second.outputs;
   const std::vector<ValueId>& other = node.bodies.rbegin()->second.outputs;
   return !std::equal(one.begin(), one.end(), other.begin(), other.end(), [&](ValueId a, ValueId b) {

@@ -10,7 +10,7 @@ namespace shapeproof {
 std::optional<std::string> AnnotationFault(const Value& value, const TensorInfo& actual,
                                            const Domain& domain, Prover& prover) {
   const DeclaredType& declared = value.declared;
-  if (!actual.shape) return std::nullopt;
+  if (!actual.shape || declared.is_binding) return std::nullopt;
   const NameLookup lookup = [&](const std::string& name) -> absl::StatusOr<Expr> {
     for (const InputDim& dim : domain.dims) {
       if (dim.name == name) return dim.value;

@@ -1,6 +1,7 @@
-// If: each branch is walked under its condition, and what they give is joined.
+// Each branch is walked under its condition, and what they give is joined.
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/verify/walker.h"
 
@@ -70,22 +71,42 @@ void AppendOutputs(absl::Span<const Node> nodes, std::vector<ValueId>& ids) {
 
 }  // namespace
 
-std::optional<std::optional<Knowns>> Walker::VisitIf(const Node& node, absl::Span<const Node> rest,
-                                                     const std::vector<ValueId>& outputs) {
+std::optional<std::optional<Knowns>> Walker::VisitBranch(const Node& node, const ControlFlow& flow,
+                                                         absl::Span<const Node> rest,
+                                                         const std::vector<ValueId>& outputs) {
   const bool one_input = node.inputs.size() == 1 && node.inputs[0] != kNoValue;
-  if (!Require(node, "signature", one_input, {"it takes one input", {}})) return std::nullopt;
-  const Subgraph* then_body = Body(node, "then_branch", 0, node.outputs.size());
-  const Subgraph* else_body = stuck_ ? nullptr : Body(node, "else_branch", 0, node.outputs.size());
-  const std::optional<Expr> condition = stuck_ ? std::nullopt : Scalar(node, 0, DType::kBool, 0);
+  if (!Require(node, "signature", flow.is_typed || one_input, {"it takes one input", {}}))
+    return std::nullopt;
+  Knowns passed;
+  for (size_t i = 1; i < node.inputs.size(); ++i) passed.push_back(known_[node.inputs[i]]);
+  const auto body = [&](const char* name) {
+    return stuck_ ? nullptr : Body(node, name, passed.size(), node.outputs.size());
+  };
+  const Subgraph* then_body = body(flow.first_body);
+  const Subgraph* else_body = body(flow.second_body);
+  std::optional<Expr> condition = stuck_ ? std::nullopt : Scalar(node, 0, DType::kBool, 0);
   if (!condition) return std::nullopt;
+  // A typed body is walked even if it cannot be taken.
+  if (flow.is_typed &&
+      (judge_.prover().Implies(*condition == 0) || judge_.prover().Implies(*condition != 0))) {
+    condition = Hidden(node.name + ".taken", 0, 1, true);
+  }
   const Cond taken = *condition != 0;
   const bool by_contents = judge_.hidden().ContentsDecide(*condition);
   const auto under = [&](const Cond& guard, const std::function<std::optional<Knowns>()>& walk) {
     judge_.Enter(guard);
     return InScope(walk);
   };
-  const std::optional<Knowns> yes = under(taken, [&] { return WalkBody(*then_body, {}); });
-  const std::optional<Knowns> no = under(!taken, [&] { return WalkBody(*else_body, {}); });
+  const auto walk_branch = [&](const Subgraph& branch) {
+    std::optional<Knowns> values = WalkBody(node, branch, passed);
+    BindAll(node, node.outputs, values);
+    return values;
+  };
+  const bool was_typed = std::exchange(in_typed_body_, flow.is_typed);
+  const std::optional<Knowns> yes = under(taken, [&] { return walk_branch(*then_body); });
+  const std::optional<Knowns> no = under(!taken, [&] { return walk_branch(*else_body); });
+  in_typed_body_ = was_typed;
+  if (flow.is_typed && yes && no) WarnIfShapesDiffer(node, *yes, *no);
   stuck_ |= !yes && !no;
   bool ranks_differ = false;
   for (size_t i = 0; yes && no && i < yes->size() && !stuck_; ++i) {

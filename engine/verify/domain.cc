@@ -99,9 +99,9 @@ class DomainBuilder {
           std::any_of(type.shape->begin(), type.shape->end(), named)) {
         type.shape.reset();
       }
-      if (type.shape || type.is_sequence) continue;
-      return absl::InvalidArgumentError(absl::StrCat(
-          "input '", name, "' has no declared rank; give one with --rank ", name, "=N"));
+      // Where types bind, those of later values let the walk go on without it.
+      if (type.shape || type.is_sequence || type.is_binding) continue;
+      return absl::InvalidArgumentError(NoRankText(name));
     }
     return absl::OkStatus();
   }
@@ -271,6 +271,11 @@ absl::StatusOr<size_t> FindInput(const Graph& graph, const char* flag, const std
   return BadFlag(flag, text,
                  absl::StrCat("there is no input named '", name, "'; the inputs are ",
                               absl::StrJoin(names, ", ")));
+}
+
+std::string NoRankText(const std::string& input) {
+  return absl::StrCat("input '", input, "' has no declared rank; give one with --rank ", input,
+                      "=N");
 }
 
 Expr Domain::TotalSize() const {

@@ -69,6 +69,8 @@ struct DomainPart {
 absl::StatusOr<Domain> MakeDomain(const Graph& graph, const DomainFlags& flags, ExprPool& pool,
                                   const DomainPart& part);
 
+std::string NoRankText(const std::string& input);
+
 // The place in Graph::inputs of the input that the flag `flag text` names.
 absl::StatusOr<size_t> FindInput(const Graph& graph, const char* flag, const std::string& text,
                                  const std::string& name);

@@ -88,9 +88,10 @@ Cond Judge::GuessSufficient(const Cond& condition) const {
 }
 
 // What an obligation demands of the input dims alone is split off first, and joins the contract.
-std::vector<Decision> Judge::Decide(const Cond& condition) {
+std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped) {
   std::vector<Decision> decisions;
-  if (scopes_.size() == 1 && !hidden_.OccurIn(condition.expr())) {
+  const bool anywhere = scopes_.size() == 1 || (even_if_skipped && !MentionsIteration(condition));
+  if (anywhere && !hidden_.OccurIn(condition.expr())) {
     DecideOnDims(condition, {}, decisions);
     return decisions;
   }

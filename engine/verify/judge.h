@@ -44,8 +44,9 @@ class Judge {
   void AddHidden(const HiddenSymbols::Entry& entry);
   const HiddenSymbols& hidden() const { return hidden_; }
 
-  // Empty if it is proved.
-  std::vector<Decision> Decide(const Cond& condition);
+  // Empty if it is proved. With `even_if_skipped`, one over the input dims alone must hold whether
+  // or not this place is reached.
+  std::vector<Decision> Decide(const Cond& condition, bool even_if_skipped);
 
   // A condition with no hidden symbol or iteration, under which `condition` holds here. Of a loop
   // it tries only the first and last iterations, so it is no proof.

@@ -1,5 +1,4 @@
-// Loop: the body is walked once, for an arbitrary iteration, under invariants that induction
-// proves.
+// A loop's body is walked once, for an arbitrary iteration, under invariants that induction proves.
 
 #include <algorithm>
 #include <utility>
@@ -71,15 +70,27 @@ void Walker::DefineStacked(const Node& node, ValueId id, Known stacked, const Ex
 
 // The values that a loop carries from one iteration to the next.
 struct Walker::Carried {
+  void Add(ValueId input, const Known& initial, const Expr& iteration) {
+    inputs.push_back(input);
+    invariants.emplace_back(initial.tensor, iteration);
+    from_contents.push_back(initial.from_contents);
+  }
+
+  std::vector<ValueId> inputs;  // Of the body.
   std::vector<Invariant> invariants;
   std::vector<bool> from_contents;
 };
 
-Knowns Walker::CarriedAt(const Subgraph& body, const Carried& carried, const Expr& index) {
+// Its range has room for the index at which the loop ends.
+Expr Walker::NewIteration(const Node& node, const Expr& trips) {
+  return analysis_.pool->Symbol(node.name + ".iteration", {0, trips.range().high + 1});
+}
+
+Knowns Walker::CarriedAt(const Carried& carried, const Expr& index) {
   Knowns values;
   for (size_t i = 0; i < carried.invariants.size(); ++i) {
     const auto anything = [&](const Interval& range) {
-      const std::string& name = graph_.values[body.inputs[kControlInputs + i]].name;
+      const std::string& name = graph_.values[carried.inputs[i]].name;
       return Hidden(name + ".carried", range.low, range.high, false);
     };
     values.push_back({carried.invariants[i].At(index, anything), carried.from_contents[i]});
@@ -87,15 +98,8 @@ Knowns Walker::CarriedAt(const Subgraph& body, const Carried& carried, const Exp
   return values;
 }
 
-std::optional<Knowns> Walker::WalkIteration(const Subgraph& body, const Carried& carried,
-                                            const Expr& iteration) {
-  Knowns inputs = {ScalarOf(DType::kI64, iteration), ScalarOf(DType::kBool, 1)};
-  for (Known& value : CarriedAt(body, carried, iteration)) inputs.push_back(std::move(value));
-  return WalkBody(body, inputs);
-}
-
 // While guessing, obligations are only assumed: a wrong guess must not refute anything.
-Known Walker::SettleInvariants(const Subgraph& body, Carried& carried, const Expr& iteration,
+Known Walker::SettleInvariants(const Step& step, Carried& carried, const Expr& iteration,
                                const Expr& most) {
   const bool was_guessing = std::exchange(guessing_, true);
   Known again;
@@ -104,7 +108,7 @@ Known Walker::SettleInvariants(const Subgraph& body, Carried& carried, const Exp
     settled = true;
     judge_.EnterLoop(iteration, most);
     InScope([&] {
-      std::optional<Knowns> next = WalkIteration(body, carried, iteration);
+      std::optional<Knowns> next = step(iteration, CarriedAt(carried, iteration));
       again = next ? (*next)[0] : ScalarOf(DType::kBool, 1);
       for (size_t i = 0; next && i < carried.invariants.size(); ++i) {
         const auto& [tensor, from_contents] = (*next)[1 + i];
@@ -141,35 +145,35 @@ bool Walker::RequireSameType(const Node& node, const TensorInfo& before, const T
                  {"the body gives {} in place of {}", {TypeText(after), TypeText(before)}});
 }
 
-void Walker::VisitLoop(const Node& node) {
+void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
   const size_t count = std::max(node.inputs.size(), kControlInputs) - kControlInputs;
   const bool all_given = std::count(node.inputs.end() - count, node.inputs.end(), kNoValue) == 0;
   if (!Require(node, "signature", all_given && node.outputs.size() >= count,
                {"each carried value needs an input and an output", {}})) {
     return;
   }
-  const Subgraph* body = Body(node, "body", count + kControlInputs, node.outputs.size() + 1);
+  const Subgraph* body =
+      Body(node, flow.first_body, count + kControlInputs, node.outputs.size() + 1);
   const std::optional<Expr> limit = stuck_ ? std::nullopt : Scalar(node, 0, DType::kI64, kMaxTrips);
   const std::optional<Expr> starts = stuck_ ? std::nullopt : Scalar(node, 1, DType::kBool, 1);
   if (!starts) return;
   const Expr most = Select(*starts != 0, Min(Max(*limit, 0), kMaxTrips), 0);
-  const auto new_iteration = [&](const Expr& trips) {
-    // Its range has room for the index at which the loop ends.
-    return analysis_.pool->Symbol(node.name + ".iteration", {0, trips.range().high + 1});
+  const Step step = [&](const Expr& iteration, const Knowns& values) {
+    Knowns inputs = {ScalarOf(DType::kI64, iteration), ScalarOf(DType::kBool, 1)};
+    inputs.insert(inputs.end(), values.begin(), values.end());
+    return WalkBody(node, *body, std::move(inputs));
   };
-  const Expr trial = new_iteration(most);
+  const Expr trial = NewIteration(node, most);
   Carried carried;
-  for (size_t i = 0; i < count; ++i) {
-    const Known& initial = known_[node.inputs[kControlInputs + i]];
-    carried.invariants.emplace_back(initial.tensor, trial);
-    carried.from_contents.push_back(initial.from_contents);
+  for (size_t i = kControlInputs; i < node.inputs.size(); ++i) {
+    carried.Add(body->inputs[i], known_[node.inputs[i]], trial);
   }
-  const Known again = SettleInvariants(*body, carried, trial, most);
+  const Known again = SettleInvariants(step, carried, trial, most);
   const Expr trips = judge_.prover().Simplify(TripCount(node, again, trial, most));
-  const Expr iteration = new_iteration(trips);
+  const Expr iteration = NewIteration(node, trips);
   judge_.EnterLoop(iteration, trips);
   const std::optional<Knowns> stacked = InScope([&]() -> std::optional<Knowns> {
-    const std::optional<Knowns> next = WalkIteration(*body, carried, iteration);
+    const std::optional<Knowns> next = step(iteration, CarriedAt(carried, iteration));
     if (!next || !RequireSameType(node, {DType::kBool, Exprs()}, (*next)[0].tensor)) return {};
     Knowns scans;
     for (size_t i = 0; i < node.outputs.size() && !stuck_; ++i) {
@@ -183,7 +187,7 @@ void Walker::VisitLoop(const Node& node) {
     return stuck_ ? std::nullopt : std::optional(scans);
   });
   if (stuck_) return;
-  const Knowns finals = CarriedAt(*body, carried, trips);
+  const Knowns finals = CarriedAt(carried, trips);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     Known output = i < count ? finals[i] : stacked ? (*stacked)[i - count] : Known();
     output.from_contents |= judge_.hidden().ContentsDecide(trips);
@@ -193,6 +197,56 @@ void Walker::VisitLoop(const Node& node) {
       DefineStacked(node, node.outputs[i], std::move(output), iteration);
     }
   }
+}
+
+void Walker::VisitTestedLoop(const Node& node, const ControlFlow& flow) {
+  const size_t count = node.inputs.size();
+  if (!Require(node, "signature", node.outputs.size() == count,
+               {"each carried value needs an input and an output", {}})) {
+    return;
+  }
+  const Subgraph* test = Body(node, flow.first_body, count, 1);
+  const Subgraph* body = stuck_ ? nullptr : Body(node, flow.second_body, count, count);
+  if (body == nullptr) return;
+  const Step step = [&](const Expr& /*iteration*/, const Knowns& values) -> std::optional<Knowns> {
+    if (!WalkBody(node, *test, values)) return std::nullopt;
+    const std::optional<Expr> flag = Scalar(node, test->outputs[0], "the condition", DType::kBool);
+    if (!flag) return std::nullopt;
+    // A typed body is walked even if it cannot be reached.
+    judge_.Enter(judge_.prover().Implies(*flag == 0) ? Cond(true) : *flag != 0);
+    std::optional<Knowns> next = InScope([&] {
+      std::optional<Knowns> given = WalkBody(node, *body, values);
+      for (const auto* ids : {&body->inputs, &test->inputs, &node.outputs})
+        BindAll(node, *ids, given);
+      if (given) WarnIfShapesDiffer(node, values, *given);
+      return given;
+    });
+    if (!next) next = values;
+    next->insert(next->begin(), ScalarOf(DType::kBool, *flag));
+    next->front().from_contents = judge_.hidden().ContentsDecide(*flag);
+    return next;
+  };
+  const Expr trial = NewIteration(node, kMaxTrips);
+  Carried carried;
+  for (size_t i = 0; i < count; ++i) {
+    Known initial = known_[node.inputs[i]];
+    // Following elements takes several guesses, which would multiply with those of an outer loop.
+    if (guessing_) initial = {{initial.tensor.dtype, initial.tensor.shape}, true};
+    carried.Add(body->inputs[i], initial, trial);
+  }
+  const bool was_typed = std::exchange(in_typed_body_, flow.is_typed);
+  const Known again = SettleInvariants(step, carried, trial, kMaxTrips);
+  // The condition is tested once more than the body runs.
+  const std::optional<Expr> formula = TripsWhile((*again.tensor.contents.elements)[0] != 0, trial);
+  const Expr tests =
+      formula ? *formula : Hidden(node.name + ".tests", 1, kMaxTrips, again.from_contents);
+  if (!guessing_) {
+    const Expr iteration = NewIteration(node, tests);
+    judge_.EnterLoop(iteration, tests);
+    InScope([&] { return step(iteration, CarriedAt(carried, iteration)); });
+  }
+  in_typed_body_ = was_typed;
+  if (!stuck_) Define(node, CarriedAt(carried, tests - 1));
 }
 
 }  // namespace shapeproof

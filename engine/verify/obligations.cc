@@ -26,6 +26,10 @@ std::string OperandName(const Graph& graph, const Node& node, int input) {
 
 }  // namespace
 
+std::string ConstraintId(const Node& node, const char* name) {
+  return absl::StrCat(node.domain, node.domain.empty() ? "" : ".", node.op, ".", name);
+}
+
 void Walker::Report(const Node& node, Finding finding) {
   if (guessing_) return;
   finding.node = node.name;
@@ -78,7 +82,7 @@ void Walker::NoteDemand(const Node& node, const Obligation& obligation, const Co
 bool Walker::Require(const Node& node, const char* id, const Cond& condition,
                      const Message& message) {
   return condition.IsTrue() ||
-         Decide(node, {.id = node.op + "." + id, .condition = condition, .message = message});
+         Decide(node, {.id = ConstraintId(node, id), .condition = condition, .message = message});
 }
 
 bool Walker::Decide(const Node& node, Obligation obligation) {
@@ -93,7 +97,7 @@ bool Walker::Decide(const Node& node, Obligation obligation) {
     return !stuck_;
   }
   const size_t leans_on = judge_.prover().facts().size();
-  const std::vector<Decision> decisions = judge_.Decide(obligation.condition);
+  const std::vector<Decision> decisions = judge_.Decide(obligation.condition, in_typed_body_);
   for (const Decision& decision : decisions) {
     Finding finding = {decision.outcome, "", "", obligation.id, obligation.message.Text()};
     if (decision.outcome == Outcome::kRefuted) {

@@ -26,7 +26,7 @@ bool IsAxis(int64_t axis, size_t rank) {
 
 }  // namespace
 
-void Walker::VisitScan(const Node& node) {
+void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
   // Before opset 9, the first input gives lengths, and all others have a batch axis in front.
   const int64_t batched = node.opset < 9 ? 1 : 0;
   const int64_t total = std::ssize(node.inputs) - batched;
@@ -40,7 +40,7 @@ void Walker::VisitScan(const Node& node) {
   const size_t stacks = node.outputs.size() - states;
   const Ints input_axes = AttributeOr(node.attributes, "scan_input_axes", Ints(scanned));
   const Ints output_axes = AttributeOr(node.attributes, "scan_output_axes", Ints(stacks));
-  const Subgraph* body = Body(node, "body", total, node.outputs.size());
+  const Subgraph* body = Body(node, flow.first_body, total, node.outputs.size());
   if (body == nullptr ||
       !Require(node, "axes", std::ssize(input_axes) == scanned && output_axes.size() == stacks,
                {"there must be one axis for each scan input and output", {}})) {
@@ -82,7 +82,7 @@ void Walker::VisitScan(const Node& node) {
   const Expr iteration = analysis_.pool->Symbol(node.name + ".iteration", {0, kMaxElements});
   judge_.EnterLoop(iteration, trips);
   const std::optional<Knowns> results = InScope([&] {
-    std::optional<Knowns> next = WalkBody(*body, inputs);
+    std::optional<Knowns> next = WalkBody(node, *body, inputs);
     for (int64_t i = 0; next && i < std::ssize(*next) && !stuck_; ++i) {
       Known& result = (*next)[i];
       if (i >= states) {
@@ -123,11 +123,11 @@ void Walker::RequireSameShape(const Node& node, const TensorInfo& before, const 
           {"the body turns a state of shape {} into {}", {*before.shape, *after.shape}});
 }
 
-void Walker::VisitSequenceMap(const Node& node) {
+void Walker::VisitSequenceMap(const Node& node, const ControlFlow& flow) {
   const bool mapped =
       !node.inputs.empty() && std::count(node.inputs.begin(), node.inputs.end(), kNoValue) == 0;
   if (!Require(node, "signature", mapped, {"an input is missing", {}})) return;
-  const Subgraph* body = Body(node, "body", node.inputs.size(), node.outputs.size());
+  const Subgraph* body = Body(node, flow.first_body, node.inputs.size(), node.outputs.size());
   const TensorInfo& first = known_[node.inputs[0]].tensor;
   if (body == nullptr) return;
   if (!first.length && !first.shape) {
@@ -149,7 +149,7 @@ void Walker::VisitSequenceMap(const Node& node) {
   }
   const Expr iteration = analysis_.pool->Symbol(node.name + ".iteration", {0, kMaxElements});
   judge_.EnterLoop(iteration, length);
-  const std::optional<Knowns> results = InScope([&] { return WalkBody(*body, inputs); });
+  const std::optional<Knowns> results = InScope([&] { return WalkBody(node, *body, inputs); });
   const auto local = [&](const Expr& dim) { return IsLocal(dim, iteration, true); };
   for (size_t i = 0; i < node.outputs.size() && !stuck_; ++i) {
     const Known each = results ? (*results)[i] : Known();

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/verify/annotation.h"
-#include "ops/lang/instance.h"
 #include "ops/registry.h"
 #include "ops/shapes/chain.h"
 
@@ -67,6 +66,11 @@ void Walker::DefineInput(const InputSpec& input) {
     tensor.has_value = Hidden(value.name + ".has_value", 0, 1, true) == 1;
   }
   if (tensor.length || tensor.has_value) return;
+  if (!tensor.shape) {
+    judge_.MarkInexact();
+    analysis_.findings.push_back({Outcome::kUnknown, "", "", "rank", NoRankText(value.name)});
+    return;
+  }
   memory_.NoteTensor(*tensor.shape);
   if (const std::optional<FloatLimits>& range = input.float_range) {
     tensor.contents = FloatsBetween(range->low, range->high, tensor.dtype);
@@ -100,18 +104,13 @@ std::optional<Knowns> Walker::Walk(absl::Span<const Node> nodes,
       result_ = &analysis_.nodes[place];
       if (options_.progress) options_.progress(place);
     }
-    const bool control = node.domain.empty() && node.opset <= kNewestOpset;
     if (--visits_left_ < 0) {
       GiveUp(node, "limit", absl::ResourceExhaustedError("control flow nests too deeply"));
       Define(node, {});
-    } else if (control && node.op == "If") {
-      if (auto finished = VisitIf(node, nodes.subspan(i + 1), outputs)) return *finished;
-    } else if (control && node.op == "Loop") {
-      VisitLoop(node);
-    } else if (control && node.op == "Scan") {
-      VisitScan(node);
-    } else if (control && node.op == "SequenceMap") {
-      VisitSequenceMap(node);
+    } else if (const ControlFlow* flow = FindControlFlow(node.domain, node.op, node.opset)) {
+      if (auto finished = VisitControlFlow(node, *flow, nodes.subspan(i + 1), outputs)) {
+        return *finished;
+      }
     } else {
       VisitOperator(node);
       for (; forgotten_scopes_ > 0; --forgotten_scopes_) judge_.Leave();
@@ -122,32 +121,6 @@ std::optional<Knowns> Walker::Walk(absl::Span<const Node> nodes,
   values.reserve(outputs.size());
   for (const ValueId id : outputs) values.push_back(known_[id]);
   return values;
-}
-
-std::optional<Knowns> Walker::InScope(const std::function<std::optional<Knowns>()>& walk) {
-  const MemoryBound memory = memory_;
-  const size_t refined = refined_.size();
-  const auto unreachable = [&] { return judge_.ProveUnreachable() == Answer::Kind::kProved; };
-  std::optional<Knowns> values = invalid_ || unreachable() ? std::nullopt : walk();
-  if (values && unreachable()) values.reset();
-  for (; refined_.size() > refined; refined_.pop_back()) {
-    known_[refined_.back().first] = refined_.back().second;
-  }
-  memory_ = memory;
-  stuck_ = invalid_;
-  judge_.Leave();
-  return values;
-}
-
-std::optional<Knowns> Walker::WalkBody(const Subgraph& body, const Knowns& inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    known_[body.inputs[i]] = inputs[i];
-    analysis_.values[body.inputs[i]] = inputs[i].tensor;
-  }
-  ++depth_;
-  std::optional<Knowns> outputs = Walk(body.nodes, body.outputs);
-  --depth_;
-  return outputs;
 }
 
 void Walker::VisitOperator(const Node& node) {
@@ -162,12 +135,30 @@ void Walker::VisitOperator(const Node& node) {
     return Define(node, {});
   }
   if (!Require(node, "signature", node.bodies.empty(), {"it takes no graph", {}})) return;
-  Instance instance = Instantiate(**rule, MakeOperands(node));
+  std::optional<Instance> instance = Apply(node, **rule, MakeOperands(node));
+  if (!instance) return;
+  if (depth_ == 0) {
+    for (auto& [name, values] : instance->params) {
+      for (Expr& value : values) value = judge_.prover().Simplify(value);
+    }
+    result_->rule = *rule;
+    result_->complete = instance->status.ok();
+    result_->params = std::move(instance->params);
+  }
+  const bool from_contents = AnyInput(node, IsFromContents);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    Define(node, node.outputs[i], {std::move(instance->outputs[i]), from_contents});
+  }
+}
+
+std::optional<Instance> Walker::Apply(const Node& node, const Rule& rule,
+                                      const Operands& operands) {
+  Instance instance = Instantiate(rule, operands);
   std::string warned;
   for (const Obligation& obligation : instance.obligations) {
     if (!obligation.advisory) {
       if (!(obligation.elements ? DecideElements(node, obligation) : Decide(node, obligation)))
-        return;
+        return std::nullopt;
     } else if (obligation.id != warned && !judge_.prover().Implies(obligation.condition)) {
       warned = obligation.id;
       Report(node, {Outcome::kWarning, "", "", obligation.id, obligation.message.Text()});
@@ -176,18 +167,7 @@ void Walker::VisitOperator(const Node& node) {
   // Relu needs no shape to be checked, so a shape that was lost earlier just stays lost.
   const bool passes_on = instance.has_all_obligations && AnyInput(node, HasNoShape);
   if (!instance.status.ok() && !passes_on) GiveUp(node, instance.stopped_at, instance.status);
-  if (depth_ == 0) {
-    for (auto& [name, values] : instance.params) {
-      for (Expr& value : values) value = judge_.prover().Simplify(value);
-    }
-    result_->rule = *rule;
-    result_->complete = instance.status.ok();
-    result_->params = std::move(instance.params);
-  }
-  const bool from_contents = AnyInput(node, IsFromContents);
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    Define(node, node.outputs[i], {std::move(instance.outputs[i]), from_contents});
-  }
+  return instance;
 }
 
 bool Walker::AnyInput(const Node& node, bool (*test)(const Known&)) const {
@@ -255,6 +235,7 @@ void Walker::Define(const Node& node, const Knowns& outputs) {
 
 void Walker::Define(const Node& node, ValueId id, Known value) {
   if (id == kNoValue) return;
+  Bind(node, id, value);
   TensorInfo& tensor = value.tensor;
   for (std::optional<Exprs>* list : {&tensor.shape, &tensor.contents.elements}) {
     if (!*list) continue;
@@ -289,41 +270,6 @@ void Walker::GiveUp(const Node& node, const std::string& constraint, const absl:
       waits && !lost && !AnyInput(node, HasVaryingShape) && AnyInput(node, IsFromContents);
   Report(node, {only_contents ? Outcome::kRuntime : Outcome::kUnknown, "", "", constraint,
                 std::string(why.message())});
-}
-
-const Subgraph* Walker::Body(const Node& node, const char* name, size_t inputs, size_t outputs) {
-  const auto found = node.bodies.find(name);
-  if (!Require(node, "signature", found != node.bodies.end(),
-               {"the graph '{}' is missing", {std::string(name)}})) {
-    return nullptr;
-  }
-  const Subgraph& body = found->second;
-  const bool fits =
-      Require(node, "signature", body.inputs.size() == inputs && body.outputs.size() == outputs,
-              {"'{}' has {} inputs and {} outputs, and must have {} and {}",
-               {std::string(name), Expr(body.inputs.size()), Expr(body.outputs.size()),
-                Expr(inputs), Expr(outputs)}});
-  return fits ? &body : nullptr;
-}
-
-std::optional<Expr> Walker::Scalar(const Node& node, size_t input, DType dtype,
-                                   const Expr& absent) {
-  if (input >= node.inputs.size() || node.inputs[input] == kNoValue) return absent;
-  const ValueId id = node.inputs[input];
-  const auto [tensor, from_contents] = known_[id];
-  const Message message("input {} is {}, and must be one {}",
-                        {Expr(input), TypeText(tensor), dtype});
-  if (!tensor.shape) {
-    GiveUp(node, node.op + ".scalar", NotKnownYet("the shape of an input"));
-  } else if (!Require(node, "scalar",
-                      Cond(tensor.dtype == dtype && !tensor.length && !tensor.has_value) &&
-                          Product(*tensor.shape) == 1,
-                      message)) {
-    return std::nullopt;
-  } else if (const std::optional<Exprs> elements = Elements(id)) {
-    return (*elements)[0];
-  }
-  return Hidden(graph_.values[id].name, RangeOf(dtype).low, RangeOf(dtype).high, from_contents);
 }
 
 }  // namespace shapeproof

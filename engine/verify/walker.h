@@ -12,6 +12,8 @@
 #include "engine/verify/judge.h"
 #include "engine/verify/memory_bound.h"
 #include "engine/verify/survey.h"
+#include "ops/control_flow.h"
+#include "ops/lang/instance.h"
 
 namespace shapeproof {
 
@@ -32,8 +34,12 @@ struct WalkOptions {
   Survey* survey = nullptr;
 };
 
+// "Loop.same_type", "tosa.add.declared_type"
+std::string ConstraintId(const Node& node, const char* name);
+
 // Walks a graph in order, applies each node's rule, and has the judge decide its obligations.
-// Those steps are in obligations.cc, and control flow is in branch.cc, loop.cc and scan.cc.
+// Those steps are in obligations.cc and binding.cc. Control flow is in bodies.cc, branch.cc,
+// loop.cc and scan.cc.
 class Walker {
  public:
   Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis, WalkOptions options);
@@ -51,12 +57,18 @@ class Walker {
   std::optional<Knowns> Walk(absl::Span<const Node> nodes, const std::vector<ValueId>& outputs);
   // Runs `walk` in the scope that the judge has just entered, and leaves that scope.
   std::optional<Knowns> InScope(const std::function<std::optional<Knowns>()>& walk);
-  std::optional<Knowns> WalkBody(const Subgraph& body, const Knowns& inputs);
+  std::optional<Knowns> WalkBody(const Node& node, const Subgraph& body, Knowns inputs);
   void VisitOperator(const Node& node);
+  // Decides the rule's obligations. Empty if no input meets them.
+  std::optional<Instance> Apply(const Node& node, const Rule& rule, const Operands& operands);
   bool AnyInput(const Node& node, bool (*test)(const Known&)) const;
   Operands MakeOperands(const Node& node);
   void Define(const Node& node, const Knowns& outputs);
   void Define(const Node& node, ValueId id, Known value);
+  // If the type declared for `id` is binding, requires it of `value`, and fills in from it what is
+  // not known.
+  void Bind(const Node& node, ValueId id, Known& value);
+  void BindAll(const Node& node, const std::vector<ValueId>& ids, std::optional<Knowns>& values);
 
   // A new symbol that lies in low..high.
   Expr Hidden(const std::string& name, const Expr& low, const Expr& high, bool from_contents);
@@ -79,27 +91,37 @@ class Walker {
   void GiveUp(const Node& node, const std::string& constraint, const absl::Status& why);
   Counterexample MakeCounterexample(const Message& message, const Decision& decision) const;
 
+  // The result is that of VisitBranch.
+  std::optional<std::optional<Knowns>> VisitControlFlow(const Node& node, const ControlFlow& flow,
+                                                        absl::Span<const Node> rest,
+                                                        const std::vector<ValueId>& outputs);
   // The checks that all control flow shares. Null if they fail.
   const Subgraph* Body(const Node& node, const char* name, size_t inputs, size_t outputs);
   // The one element of an input of that dtype, or `absent` if the input is left out.
   std::optional<Expr> Scalar(const Node& node, size_t input, DType dtype, const Expr& absent);
+  std::optional<Expr> Scalar(const Node& node, ValueId id, const std::string& what, DType dtype);
+  // Of the values that flow into one of a typed operator's outputs.
+  void WarnIfShapesDiffer(const Node& node, const Knowns& some, const Knowns& others);
 
   // If the branches give tensors of different ranks, `rest` is walked once for each and the result
   // is that of Walk.
-  std::optional<std::optional<Knowns>> VisitIf(const Node& node, absl::Span<const Node> rest,
-                                               const std::vector<ValueId>& outputs);
-  void VisitLoop(const Node& node);
-  Knowns CarriedAt(const Subgraph& body, const Carried& carried, const Expr& index);
-  std::optional<Knowns> WalkIteration(const Subgraph& body, const Carried& carried,
-                                      const Expr& iteration);
-  // Returns the condition that the body gives under them.
-  Known SettleInvariants(const Subgraph& body, Carried& carried, const Expr& iteration,
+  std::optional<std::optional<Knowns>> VisitBranch(const Node& node, const ControlFlow& flow,
+                                                   absl::Span<const Node> rest,
+                                                   const std::vector<ValueId>& outputs);
+  void VisitCountedLoop(const Node& node, const ControlFlow& flow);
+  void VisitTestedLoop(const Node& node, const ControlFlow& flow);
+  // From the values that enter an iteration, the condition and then those that leave it.
+  using Step = std::function<std::optional<Knowns>(const Expr& iteration, const Knowns& values)>;
+  Expr NewIteration(const Node& node, const Expr& trips);
+  Knowns CarriedAt(const Carried& carried, const Expr& index);
+  // Returns the condition that the step gives under them.
+  Known SettleInvariants(const Step& step, Carried& carried, const Expr& iteration,
                          const Expr& most);
   Expr TripCount(const Node& node, const Known& again, const Expr& iteration, const Expr& most);
   bool RequireSameType(const Node& node, const TensorInfo& before, const TensorInfo& after);
-  void VisitScan(const Node& node);
+  void VisitScan(const Node& node, const ControlFlow& flow);
   void RequireSameShape(const Node& node, const TensorInfo& before, const TensorInfo& after);
-  void VisitSequenceMap(const Node& node);
+  void VisitSequenceMap(const Node& node, const ControlFlow& flow);
   // The tensors that `trips` iterations give, joined on a new first axis. Runs inside the loop.
   Known Stacked(const Node& node, const Known& each, const Expr& iteration, const Expr& trips);
   void DefineStacked(const Node& node, ValueId id, Known stacked, const Expr& iteration);
@@ -114,6 +136,7 @@ class Walker {
   NodeAnalysis* result_ = nullptr;                  // Of the outermost node being visited.
   std::set<std::pair<const Node*, std::string>> reported_;
   int depth_ = 0;
+  bool in_typed_body_ = false;
   int forgotten_scopes_ = 0;  // Those that a survey has entered for this node alone.
   int64_t visits_left_;
   bool invalid_ = false;

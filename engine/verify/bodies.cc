@@ -1,0 +1,120 @@
+// What all control flow shares.
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "engine/verify/walker.h"
+#include "ops/registry.h"
+
+namespace shapeproof {
+
+std::optional<std::optional<Knowns>> Walker::VisitControlFlow(const Node& node,
+                                                              const ControlFlow& flow,
+                                                              absl::Span<const Node> rest,
+                                                              const std::vector<ValueId>& outputs) {
+  if (flow.is_typed) {
+    const Rule& rule = **Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+    Operands operands = MakeOperands(node);
+    operands.output_count = 1;  // The bodies say how many there must be.
+    if (!Apply(node, rule, operands)) return std::nullopt;
+  }
+  switch (flow.kind) {
+    case ControlFlow::Kind::kBranch:
+      return VisitBranch(node, flow, rest, outputs);
+    case ControlFlow::Kind::kCountedLoop:
+      VisitCountedLoop(node, flow);
+      break;
+    case ControlFlow::Kind::kTestedLoop:
+      VisitTestedLoop(node, flow);
+      break;
+    case ControlFlow::Kind::kScan:
+      VisitScan(node, flow);
+      break;
+    case ControlFlow::Kind::kMap:
+      VisitSequenceMap(node, flow);
+      break;
+  }
+  return std::nullopt;
+}
+
+std::optional<Knowns> Walker::InScope(const std::function<std::optional<Knowns>()>& walk) {
+  const MemoryBound memory = memory_;
+  const size_t refined = refined_.size();
+  const auto unreachable = [&] { return judge_.ProveUnreachable() == Answer::Kind::kProved; };
+  std::optional<Knowns> values = invalid_ || unreachable() ? std::nullopt : walk();
+  if (values && unreachable()) values.reset();
+  for (; refined_.size() > refined; refined_.pop_back()) {
+    known_[refined_.back().first] = refined_.back().second;
+  }
+  memory_ = memory;
+  stuck_ = invalid_;
+  judge_.Leave();
+  return values;
+}
+
+std::optional<Knowns> Walker::WalkBody(const Node& node, const Subgraph& body, Knowns inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Bind(node, body.inputs[i], inputs[i]);
+    analysis_.values[body.inputs[i]] = inputs[i].tensor;
+    known_[body.inputs[i]] = std::move(inputs[i]);
+  }
+  ++depth_;
+  std::optional<Knowns> outputs = Walk(body.nodes, body.outputs);
+  --depth_;
+  return outputs;
+}
+
+const Subgraph* Walker::Body(const Node& node, const char* name, size_t inputs, size_t outputs) {
+  const auto found = node.bodies.find(name);
+  if (!Require(node, "signature", found != node.bodies.end(),
+               {"the graph '{}' is missing", {std::string(name)}})) {
+    return nullptr;
+  }
+  const Subgraph& body = found->second;
+  const bool fits =
+      Require(node, "signature", body.inputs.size() == inputs && body.outputs.size() == outputs,
+              {"'{}' has {} inputs and {} outputs, and must have {} and {}",
+               {std::string(name), Expr(body.inputs.size()), Expr(body.outputs.size()),
+                Expr(inputs), Expr(outputs)}});
+  return fits ? &body : nullptr;
+}
+
+std::optional<Expr> Walker::Scalar(const Node& node, size_t input, DType dtype,
+                                   const Expr& absent) {
+  if (input >= node.inputs.size() || node.inputs[input] == kNoValue) return absent;
+  return Scalar(node, node.inputs[input], absl::StrCat("input ", input), dtype);
+}
+
+std::optional<Expr> Walker::Scalar(const Node& node, ValueId id, const std::string& what,
+                                   DType dtype) {
+  const auto [tensor, from_contents] = known_[id];
+  const Message message("{} is {}, and must be one {}", {what, TypeText(tensor), dtype});
+  if (!tensor.shape) {
+    GiveUp(node, node.op + ".scalar", NotKnownYet("the shape of an input"));
+  } else if (!Require(node, "scalar",
+                      Cond(tensor.dtype == dtype && !tensor.length && !tensor.has_value) &&
+                          Product(*tensor.shape) == 1,
+                      message)) {
+    return std::nullopt;
+  } else if (const std::optional<Exprs> elements = Elements(id)) {
+    return (*elements)[0];
+  }
+  return Hidden(graph_.values[id].name, RangeOf(dtype).low, RangeOf(dtype).high, from_contents);
+}
+
+void Walker::WarnIfShapesDiffer(const Node& node, const Knowns& some, const Knowns& others) {
+  const auto same = [&](const Expr& a, const Expr& b) { return judge_.prover().Implies(a == b); };
+  for (size_t i = 0; i < some.size() && !guessing_; ++i) {
+    const std::optional<Exprs>& a = some[i].tensor.shape;
+    const std::optional<Exprs>& b = others[i].tensor.shape;
+    if (!a || !b || std::equal(a->begin(), a->end(), b->begin(), b->end(), same)) continue;
+    const Message message(
+        "result {} takes both {} and {}: its type allows that, but the specification wants one "
+        "shape",
+        {Expr(i), *a, *b});
+    Report(node, {Outcome::kWarning, "", "", ConstraintId(node, "same_shape"), message.Text()});
+  }
+}
+
+}  // namespace shapeproof
