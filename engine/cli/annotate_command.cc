@@ -1,17 +1,34 @@
 #include "base/status_macros.h"
 #include "engine/cli/commands.h"
+#include "engine/formats/model_reader.h"
 #include "engine/formats/onnx_annotator.h"
 #include "engine/formats/onnx_reader.h"
+#include "engine/formats/output_file.h"
+#include "engine/formats/tosa_annotator.h"
 #include "engine/report/inferred_types.h"
 
 namespace shapeproof {
+namespace {
 
-absl::StatusOr<CommandResult> Annotate(const Arguments& arguments) {
-  SP_ASSIGN_OR_RETURN(const OnnxGraph model, ReadOnnxFile(arguments.model));
+absl::StatusOr<std::vector<DeclaredType>> Infer(const Graph& graph, const Arguments& arguments) {
   VerifyOptions options = OptionsOf(arguments);
   options.shorten_contract = false;
-  SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(model.graph, options));
-  SP_ASSIGN_OR_RETURN(const std::vector<DeclaredType> types, InferredTypes(model.graph, analysis));
+  SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph, options));
+  return InferredTypes(graph, analysis);
+}
+
+}  // namespace
+
+absl::StatusOr<CommandResult> Annotate(const Arguments& arguments) {
+  if (IsMlirFile(arguments.model)) {
+    SP_ASSIGN_OR_RETURN(const TosaGraph model, ReadTosaFile(arguments.model, arguments.tosa));
+    SP_ASSIGN_OR_RETURN(const std::vector<DeclaredType> types, Infer(model.graph, arguments));
+    SP_RETURN_IF_ERROR(WriteFileWhole(arguments.output, AnnotatedTosa(model, types)));
+    return CommandResult{};
+  }
+  SP_ASSIGN_OR_RETURN(const OnnxGraph model, ReadOnnxFile(arguments.model));
+  SP_RETURN_IF_ERROR(RefuseTosaOptions(arguments.tosa));
+  SP_ASSIGN_OR_RETURN(const std::vector<DeclaredType> types, Infer(model.graph, arguments));
   SP_RETURN_IF_ERROR(WriteAnnotatedOnnx(model, arguments.model, types, arguments.output));
   return CommandResult{};
 }

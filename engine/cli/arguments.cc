@@ -11,7 +11,7 @@ constexpr int kMaxThreads = 1024;
 
 CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, Arguments& to) {
   CLI::App* command = app.add_subcommand(name, summary);
-  command->add_option("MODEL", to.model, "An ONNX file")->required();
+  command->add_option("MODEL", to.model, "An ONNX file, or TOSA in MLIR text")->required();
   const auto repeated = [&](const char* flag, std::vector<std::string>& list, const char* form,
                             const char* help) {
     command->add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
@@ -21,6 +21,18 @@ CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, 
   repeated("--values", to.domain.values, "INPUT=LOW..HIGH", "The range of an input's elements");
   repeated("--dtype", to.domain.dtypes, "INPUT=A,B", "Check for each of these dtypes of an input");
   repeated("--rank", to.domain.ranks, "INPUT=N", "The rank of an input that declares none");
+  const auto listed = [&](const char* flag, std::vector<std::string>& list, const char* help) {
+    command->add_option(flag, list, help)
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  };
+  listed("--profile", to.tosa.profiles, "TOSA's profiles: pro_int, pro_fp");
+  listed("--extension", to.tosa.extensions, "TOSA's extensions, such as int16, bf16, dynamic");
+  command->add_option("--level", to.tosa.level, "TOSA's level (default none)")
+      ->type_name("8k|none");
+  command->add_option("--function", to.tosa.function, "The one MLIR function to read (default all)")
+      ->type_name("NAME");
   command->add_option("--timeout", to.timeout_seconds, "The solver's time in all (default 20)")
       ->type_name("SECONDS");
   std::vector<std::string> formats = {"text", "json"};
@@ -82,7 +94,7 @@ void AddCommands(CLI::App& app, Arguments& to) {
 
   AddModelCommand(app, "annotate", "Write the inferred types into a copy of the model", to)
       ->add_option("--output", to.output, "Where the copy goes")
-      ->type_name("ANNOTATED.onnx")
+      ->type_name("FILE")
       ->required();
 
   CLI::App* ops = app.add_subcommand("ops", "List the operators, or show the constraints of one");

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "engine/formats/tosa_reader.h"
 #include "engine/verify/domain.h"
 
 namespace shapeproof {
@@ -13,6 +14,7 @@ struct Arguments {
 
   std::string model;
   DomainFlags domain;
+  TosaOptions tosa;
   double timeout_seconds = 20;
   std::string format = "text";
   std::string output;

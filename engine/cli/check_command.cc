@@ -9,8 +9,8 @@
 #include "engine/cpu/cpu_device.h"
 #include "engine/explain/explainer.h"
 #include "engine/explain/failing_inputs.h"
+#include "engine/formats/model_reader.h"
 #include "engine/formats/npz.h"
-#include "engine/formats/onnx_reader.h"
 #include "engine/formats/output_file.h"
 #include "engine/report/report.h"
 #include "engine/runtime/session.h"
@@ -36,6 +36,7 @@ absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis,
 absl::StatusOr<std::string> WriteCounterexample(const Report& report, const Arguments& arguments,
                                                 Z3Backend& z3) {
   const auto fails_at = [&](const std::vector<NamedTensor>& inputs, const Finding& finding) {
+    if (IsTosa(report.graph)) return false;
     const absl::Status run =
         RunOnCpu(report.graph, report.analysis.ForChoice(finding.dtypes), inputs);
     return absl::IsFailedPrecondition(run) &&
@@ -58,7 +59,7 @@ absl::StatusOr<std::string> WriteCounterexample(const Report& report, const Argu
 absl::StatusOr<CommandResult> Check(const Arguments& arguments) {
   Progress progress;
   progress.Say("reading the model");
-  SP_ASSIGN_OR_RETURN(const Graph graph, ReadOnnx(arguments.model));
+  SP_ASSIGN_OR_RETURN(const Graph graph, ReadModel(arguments.model, arguments.tosa));
   VerifyOptions options = OptionsOf(arguments);
   options.keep_proofs = arguments.format == "html" || !arguments.emit_smt.empty();
   options.progress = [&](size_t done) {

@@ -31,5 +31,7 @@ absl::StatusOr<CommandResult> Ops(const Arguments& arguments);
 absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments);
 
 VerifyOptions OptionsOf(const Arguments& arguments);
+// An error that says so, if the model is TOSA: `what` is what only ONNX graphs do.
+absl::Status RequireOnnx(const Arguments& arguments, const char* what);
 
 }  // namespace shapeproof

@@ -1,25 +1,54 @@
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "engine/cli/commands.h"
 #include "engine/contract/make_contract.h"
+#include "engine/formats/model_reader.h"
 #include "engine/formats/onnx_metadata.h"
 #include "engine/formats/onnx_writer.h"
 #include "engine/formats/output_file.h"
 
 namespace shapeproof {
+namespace {
 
-absl::StatusOr<CommandResult> WriteContract(const Arguments& arguments) {
+absl::StatusOr<ContractFile> ContractOf(const Graph& graph, const MappedFile& file,
+                                        const Arguments& arguments) {
+  SP_ASSIGN_OR_RETURN(ContractFile contract, MakeContract(graph, OptionsOf(arguments)));
+  SP_ASSIGN_OR_RETURN(contract.fingerprint, Fingerprint(file.bytes()));
+  return contract;
+}
+
+absl::StatusOr<ContractFile> TosaContract(const Arguments& arguments) {
+  SP_ASSIGN_OR_RETURN(const TosaGraph model, ReadTosaFile(arguments.model, arguments.tosa));
+  if (model.functions.size() > 1) {
+    return absl::InvalidArgumentError("a contract is for one function; pick one with --function: " +
+                                      absl::StrJoin(model.functions, ", "));
+  }
+  return ContractOf(model.graph, *model.file, arguments);
+}
+
+// Embeds it too, if that is asked for.
+absl::StatusOr<ContractFile> OnnxContract(const Arguments& arguments) {
+  SP_RETURN_IF_ERROR(RequireOnnx(arguments, "can embed a contract"));
   SP_ASSIGN_OR_RETURN(const OnnxGraph model, ReadOnnxFile(arguments.model));
-  SP_ASSIGN_OR_RETURN(ContractFile contract, MakeContract(model.graph, OptionsOf(arguments)));
-  SP_ASSIGN_OR_RETURN(contract.fingerprint, Fingerprint(model.file->bytes()));
-  const std::string json = ToJson(contract);
-  if (arguments.output.empty() && arguments.embed.empty()) return CommandResult{json};
+  SP_ASSIGN_OR_RETURN(ContractFile contract, ContractOf(model.graph, *model.file, arguments));
   if (!arguments.embed.empty()) {
     SP_ASSIGN_OR_RETURN(const std::string bytes,
-                        WithMetadata(model.file->bytes(), kContractKey, json));
+                        WithMetadata(model.file->bytes(), kContractKey, ToJson(contract)));
     SP_RETURN_IF_ERROR(WriteOnnxCopy(model, arguments.model, bytes, arguments.embed));
   }
+  return contract;
+}
+
+}  // namespace
+
+absl::StatusOr<CommandResult> WriteContract(const Arguments& arguments) {
+  const bool as_tosa = arguments.embed.empty() && IsMlirFile(arguments.model);
+  SP_ASSIGN_OR_RETURN(const ContractFile contract,
+                      as_tosa ? TosaContract(arguments) : OnnxContract(arguments));
+  const std::string json = ToJson(contract);
+  if (arguments.output.empty() && arguments.embed.empty()) return CommandResult{json};
   if (!arguments.output.empty()) SP_RETURN_IF_ERROR(WriteFileWhole(arguments.output, json));
   if (arguments.format == "json") return CommandResult{json};
   CommandResult result;

@@ -11,6 +11,7 @@ absl::StatusOr<CommandResult> WriteInstrumented(const Arguments& arguments) {
   const OnFailure on_failure = arguments.on_failure == "raise"  ? OnFailure::kRaise
                                : arguments.on_failure == "flag" ? OnFailure::kFlag
                                                                 : OnFailure::kBoth;
+  SP_RETURN_IF_ERROR(RequireOnnx(arguments, "take guard nodes"));
   SP_ASSIGN_OR_RETURN(const OnnxGraph model, ReadOnnxFile(arguments.model));
   SP_ASSIGN_OR_RETURN(const Instrumented guarded,
                       Instrument(model, arguments.model, OptionsOf(arguments), on_failure));

@@ -1,10 +1,12 @@
 #include <cstdio>
 #include <new>
 
+#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "engine/cli/arguments.h"
 #include "engine/cli/commands.h"
+#include "engine/formats/source_excerpt.h"
 
 namespace shapeproof {
 namespace {
@@ -33,5 +35,9 @@ int main(int count, char** words) {
   const bool refused = absl::IsFailedPrecondition(exit_code.status());
   std::fprintf(stderr, "shapeproof: %s: %s\n", refused ? "refused" : "error",
                shapeproof::Printable(std::string(exit_code.status().message())).c_str());
+  const std::string excerpt = shapeproof::ExcerptOf(exit_code.status());
+  for (const absl::string_view line : absl::StrSplit(excerpt, '\n', absl::SkipEmpty())) {
+    std::fprintf(stderr, "  %s\n", shapeproof::Printable(std::string(line)).c_str());
+  }
   return refused ? shapeproof::kExitFailed : shapeproof::kExitBadCall;
 }

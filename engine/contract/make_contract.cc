@@ -215,6 +215,10 @@ bool MergeDTypes(ContractFile& file, ContractFile other) {
 absl::StatusOr<ContractFile> MakeContract(Graph graph, const VerifyOptions& options) {
   Z3Backend z3(options.solver_time);
   SP_ASSIGN_OR_RETURN(const Analysis analysis, VerifyUnshortened(graph, options, z3));
+  for (const ValueId id : graph.inputs) {
+    if (analysis.values[id].shape || !IsPlainTensor(analysis.values[id])) continue;
+    return absl::InvalidArgumentError(NoRankText(graph.values[id].name));
+  }
   ContractFile file = ContractMaker(graph, analysis).Make(z3);
   for (const Analysis& other : analysis.other_choices) {
     if (other.verdict == Verdict::kInvalid ||

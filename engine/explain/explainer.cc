@@ -5,6 +5,7 @@
 
 #include "engine/explain/causes.h"
 #include "engine/explain/clashes.h"
+#include "engine/explain/least_target.h"
 #include "engine/explain/lucky_broadcast.h"
 #include "engine/explain/suggestion.h"
 #include "engine/explain/trace.h"
@@ -77,6 +78,9 @@ Explanation Explain(const Graph& graph, const DomainFlags& flags, const Analysis
   const Inquiry inquiry = {graph, flags, analysis, z3};
   const Dataflow dataflow(graph);
   Explanation explanation = {{}, Suggest(inquiry, dataflow), StuckDims(inquiry)};
+  if ((explanation.needs = LeastTarget(graph, analysis))) {
+    explanation.notes.push_back("The graph needs " + tosa::FeatureText(*explanation.needs) + ".");
+  }
   std::vector<Diagnostic>& diagnostics = explanation.diagnostics;
   diagnostics = LuckyBroadcasts(inquiry);
   for (Diagnostic& one : GroupByCause(inquiry, dataflow)) diagnostics.push_back(std::move(one));

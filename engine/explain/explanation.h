@@ -7,6 +7,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/verify/analysis.h"
+#include "ops/tosa/target.h"
 
 namespace shapeproof {
 
@@ -53,6 +54,8 @@ struct Explanation {
   // Command-line words that, added to the call, give `proved`.
   std::optional<std::vector<std::string>> suggest;
   std::vector<std::string> notes;  // Whole sentences, about the model as a whole.
+  // For a TOSA graph that was given no target, the least that it needs.
+  std::optional<tosa::Features> needs = {};
 };
 
 }  // namespace shapeproof

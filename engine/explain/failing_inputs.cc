@@ -113,7 +113,8 @@ absl::StatusOr<std::vector<NamedTensor>> TensorsOf(const Inquiry& inquiry, const
   for (size_t i = 0; i < domain.inputs.size(); ++i) {
     const InputSpec& input = domain.inputs[i];
     const Value& value = inquiry.graph.values[input.value];
-    if (value.declared.is_sequence || input.type.dtype == DType::kString) {
+    if (value.declared.is_sequence || input.type.dtype == DType::kString || !input.type.shape ||
+        DTypeFromNumber(static_cast<int>(input.type.dtype)) == DType::kUnknown) {
       return absl::NotFoundError(absl::StrCat("input '", value.name, "' is no numeric tensor"));
     }
     Shape shape;

@@ -7,6 +7,11 @@ shapeproof_library(files
 shapeproof_library(formats
   SOURCES
     external_data.cc
+    mlir_constant.cc
+    mlir_parser.cc
+    mlir_scanner.cc
+    mlir_value_parser.cc
+    model_reader.cc
     npy.cc
     npz.cc
     onnx_annotator.cc
@@ -22,5 +27,9 @@ shapeproof_library(formats
     onnx_value_info.cc
     onnx_writer.cc
     output_file.cc
-  PUBLIC shapeproof_files shapeproof_graph
-  PRIVATE libzip::zip protozero::protozero)
+    tosa_annotator.cc
+    tosa_attributes.cc
+    tosa_functions.cc
+    tosa_reader.cc
+  PUBLIC shapeproof_files shapeproof_graph absl::cord
+  PRIVATE shapeproof_ops libzip::zip protozero::protozero)

@@ -128,6 +128,10 @@ std::string JsonReport(const Report& report) {
     json["findings"].push_back(DiagnosticJson(graph, diagnostic));
   }
   SetIfAny(json, "notes", explanation.notes);
+  if (const std::optional<tosa::Features>& needs = explanation.needs) {
+    json["needs"] = {{"profiles", tosa::FeatureNames(*needs & tosa::kProfiles)},
+                     {"extensions", tosa::FeatureNames(*needs & tosa::kExtensions)}};
+  }
   for (const auto& [choice, verdict] : analysis.choices) {
     json["dtypes"].push_back({{"inputs", ChoiceJson(choice)}, {"verdict", VerdictName(verdict)}});
   }

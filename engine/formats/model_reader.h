@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "engine/formats/tosa_reader.h"
+#include "engine/graph/graph.h"
+
+namespace shapeproof {
+
+// By its name or its first bytes. Any other file, even one that cannot be read, is taken for ONNX.
+bool IsMlirFile(const std::string& path);
+
+absl::StatusOr<TosaGraph> ReadTosaFile(const std::string& path, const TosaOptions& options);
+
+// In either format. It is an error to give options for an ONNX file.
+absl::StatusOr<Graph> ReadModel(const std::string& path, const TosaOptions& options = {});
+// kInvalidArgument if there are options.
+absl::Status RefuseTosaOptions(const TosaOptions& options);
+
+bool IsTosa(const Graph& graph);
+
+}  // namespace shapeproof
