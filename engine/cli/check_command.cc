@@ -12,6 +12,7 @@
 #include "engine/formats/model_reader.h"
 #include "engine/formats/npz.h"
 #include "engine/formats/output_file.h"
+#include "engine/ragged/packing.h"
 #include "engine/report/report.h"
 #include "engine/runtime/session.h"
 
@@ -24,11 +25,14 @@ int ExitCode(Verdict verdict, bool strict) {
   return passes ? kExitOk : kExitFailed;
 }
 
-absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis,
+absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis, const Arguments& arguments,
                       const std::vector<NamedTensor>& inputs) {
+  SP_ASSIGN_OR_RETURN(const auto packed, PackRagged(graph, analysis, OptionsOf(arguments)));
   SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenCpuDevice(0));
-  SP_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session,
-                      Session::Create(graph, analysis, std::move(device), {Checks::kAll}));
+  SP_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Session> session,
+      Session::Create(packed ? packed->graph : graph, packed ? packed->analysis : analysis,
+                      std::move(device), {Checks::kAll}));
   return session->Run(inputs).status();
 }
 
@@ -38,7 +42,7 @@ absl::StatusOr<std::string> WriteCounterexample(const Report& report, const Argu
   const auto fails_at = [&](const std::vector<NamedTensor>& inputs, const Finding& finding) {
     if (IsTosa(report.graph)) return false;
     const absl::Status run =
-        RunOnCpu(report.graph, report.analysis.ForChoice(finding.dtypes), inputs);
+        RunOnCpu(report.graph, report.analysis.ForChoice(finding.dtypes), arguments, inputs);
     return absl::IsFailedPrecondition(run) &&
            absl::StrContains(run.message(),
                              absl::StrCat("node '", finding.node, "' breaks ", finding.constraint));

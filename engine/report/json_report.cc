@@ -2,6 +2,7 @@
 
 #include "engine/report/phrases.h"
 #include "engine/report/report.h"
+#include "ops/types/ragged.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -20,6 +21,11 @@ Json ValueJson(const Value& value, const TensorInfo& tensor) {
   if (!tensor.shape) return json;
   json["shape"] = Json::array();
   for (const Expr& dim : *tensor.shape) json["shape"].push_back(ToString(dim));
+  if (const auto& ragged = tensor.ragged) {
+    json["ragged"] = {{"component_axis", ragged->component_axis},
+                      {"axis", ragged->axis},
+                      {"total", ToString(ragged->total)}};
+  }
   return json;
 }
 

@@ -13,6 +13,7 @@ std::optional<std::optional<Knowns>> Walker::VisitControlFlow(const Node& node,
                                                               const ControlFlow& flow,
                                                               absl::Span<const Node> rest,
                                                               const std::vector<ValueId>& outputs) {
+  if (!RequireDense(node, node.inputs)) return std::nullopt;
   if (flow.is_typed) {
     const Rule& rule = **Registry::BuiltIn().Find(node.domain, node.op, node.opset);
     Operands operands = MakeOperands(node);
@@ -62,7 +63,17 @@ std::optional<Knowns> Walker::WalkBody(const Node& node, const Subgraph& body, K
   ++depth_;
   std::optional<Knowns> outputs = Walk(body.nodes, body.outputs);
   --depth_;
+  if (outputs && !RequireDense(node, body.outputs)) outputs.reset();
   return outputs;
+}
+
+bool Walker::RequireDense(const Node& node, const std::vector<ValueId>& ids) {
+  return std::ranges::all_of(ids, [&](ValueId id) {
+    return id == kNoValue || !known_[id].tensor.ragged ||
+           Require(node, "ragged", false,
+                   {"{} is ragged, and cannot be passed to or from a body; use Unnest first",
+                    {graph_.values[id].name}});
+  });
 }
 
 const Subgraph* Walker::Body(const Node& node, const char* name, size_t inputs, size_t outputs) {

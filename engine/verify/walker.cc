@@ -37,6 +37,7 @@ absl::Status Walker::Run() {
   SP_RETURN_IF_ERROR(ReadSources());
   analysis_.nodes.resize(graph_.nodes.size());
   Walk(graph_.nodes, graph_.outputs);
+  if (LeavesRaggedChecks(analysis_)) judge_.MarkInexact();
   analysis_.contract = invalid_ ? Contract{{false}, true} : judge_.contract();
   analysis_.verdict = invalid_ ? Verdict::kInvalid : analysis_.VerdictOfFindings();
   return absl::OkStatus();
@@ -189,6 +190,9 @@ Operands Walker::MakeOperands(const Node& node) {
   operands.stays_within = [this](const Expr& value, const Interval& range) {
     return memory_.Of(value).Within(range) ||
            judge_.prover().Implies(value >= range.low && value <= range.high);
+  };
+  operands.trace_offsets = [this, &node](int input, OffsetsFacts& facts) {
+    offsets_.Trace(node.inputs[input], known_[node.inputs[input]].from_contents, facts);
   };
   return operands;
 }

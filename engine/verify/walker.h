@@ -11,6 +11,7 @@
 #include "engine/verify/analysis.h"
 #include "engine/verify/judge.h"
 #include "engine/verify/memory_bound.h"
+#include "engine/verify/offsets_tracer.h"
 #include "engine/verify/survey.h"
 #include "ops/control_flow.h"
 #include "ops/lang/instance.h"
@@ -97,6 +98,8 @@ class Walker {
                                                         const std::vector<ValueId>& outputs);
   // The checks that all control flow shares. Null if they fail.
   const Subgraph* Body(const Node& node, const char* name, size_t inputs, size_t outputs);
+  // Returns false if a value that enters or leaves the node's bodies is ragged.
+  bool RequireDense(const Node& node, const std::vector<ValueId>& ids);
   // The one element of an input of that dtype, or `absent` if the input is left out.
   std::optional<Expr> Scalar(const Node& node, size_t input, DType dtype, const Expr& absent);
   std::optional<Expr> Scalar(const Node& node, ValueId id, const std::string& what, DType dtype);
@@ -132,6 +135,8 @@ class Walker {
   Judge judge_;
   MemoryBound memory_;
   Knowns known_;  // By ValueId: as in the analysis, with what the checks so far have added.
+  OffsetsTracer offsets_{graph_, analysis_, judge_,
+                         [this](ValueId id) -> const TensorInfo& { return known_[id].tensor; }};
   std::vector<std::pair<ValueId, Known>> refined_;  // What to put back when scopes end.
   NodeAnalysis* result_ = nullptr;                  // Of the outermost node being visited.
   std::set<std::pair<const Node*, std::string>> reported_;
