@@ -44,8 +44,10 @@ void NodePacker::NoteOutputs(const Packing& packing) {
 ValueId NodePacker::Matched(size_t input) {
   const ValueId id = node_.inputs[input];
   if (packings_.at(id).origin == packings_.at(node_.inputs[lead_]).origin) return id;
-  writer_.CheckSameOffsets(OffsetsOf(lead_), OperandName(rule_, lead_), OffsetsOf(input),
-                           OperandName(rule_, input));
+  if (OffsetsOf(input) != OffsetsOf(lead_)) {
+    writer_.CheckSameOffsets(OffsetsOf(lead_), OperandName(rule_, lead_), OffsetsOf(input),
+                             OperandName(rule_, input));
+  }
   return writer_.Internal("WithTotal", {id, TotalOf(lead_)}, {{"axis", Type(input).ragged->axis}});
 }
 
