@@ -64,7 +64,7 @@ class Application {
       }
     }
     if (use() == kUnary && lead_ > 0) return dense_(rule_, operands_, instance_);
-    const absl::Status status = use() >= kAsNested ? Convert() : PassThrough();
+    absl::Status status = use() >= kAsNested ? Convert() : PassThrough();
     // The outputs' raggedness would be lost unseen.
     if (!status.ok()) instance_.has_all_obligations = false;
     if (!demands_.failed()) return status;
@@ -189,7 +189,7 @@ class Application {
     Instance one;
     one.outputs = instance_.outputs;
     one.obligations.emplace_back();
-    const absl::Status status = dense_(rule_, seen_, one);
+    absl::Status status = dense_(rule_, seen_, one);
     instance_.outputs = one.outputs;
     if (!status.ok()) instance_.stopped_at = one.stopped_at;
     if (!status.ok() || !one.has_all_obligations) {

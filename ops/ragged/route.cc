@@ -39,11 +39,8 @@ Route Reduced(const Ints& over, const Axes& axes, bool keeps_rank, bool keeps_sh
   if (Has(over, axes.component) && !Has(over, axes.ragged)) {
     return {"it works across the component axis of a ragged tensor, but not its ragged axis"};
   }
-  Route route = {.within_components = Has(over, axes.ragged) && !Has(over, axes.component)};
-  if (keeps_shape || !Has(over, axes.ragged)) {
-    route.output = keeps_rank ? axes : AfterRemoving(over, axes);
-  }
-  return route;
+  if (Has(over, axes.ragged) && !keeps_shape) return {};
+  return {.output = keeps_rank ? axes : AfterRemoving(over, axes)};
 }
 
 // The axes that the operator names, sorted.
@@ -91,8 +88,7 @@ absl::StatusOr<Route> RouteOf(RaggedUse use, const Operands& operands, const Ten
       return Reduced(named, axes, output_rank == rank, use == kSoftmax);
     default:
       if (named[0] != axes.ragged) return Route{"it gathers only along the ragged axis"};
-      return Route{.output = operands.inputs[1]->ragged ? std::optional(axes) : std::nullopt,
-                   .within_components = true};
+      return Route{.output = operands.inputs[1]->ragged ? std::optional(axes) : std::nullopt};
   }
 }
 

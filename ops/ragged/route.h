@@ -19,8 +19,6 @@ struct Route {
   std::string refusal = {};  // Why it cannot, if it cannot.
   // Empty if the outputs are dense.
   std::optional<Axes> output = {};
-  // It works along the ragged axis, in each component by itself.
-  bool within_components = false;
 };
 
 // `x` is the first ragged input, and `instance` has the rule's params and outputs.
