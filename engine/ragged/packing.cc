@@ -65,10 +65,13 @@ class GraphPacker {
   }
 
   absl::Status WhyNot(const Node& node) const {
-    std::string why = "the proof never reaches it, or does not know the shapes of its inputs";
+    std::string why =
+        "the proof gives its operands no single type, as after branches that differ in rank";
     for (const Finding& finding : analysis_.findings) {
-      if (finding.at != &node || finding.outcome == Outcome::kWarning) continue;
-      why = absl::StrCat(finding.constraint, ": ", finding.message);
+      const bool stops =
+          finding.outcome == Outcome::kUnknown || finding.constraint.ends_with(ragged::kRefusal);
+      if (finding.at == &node && stops)
+        why = absl::StrCat(finding.constraint, ": ", finding.message);
     }
     return absl::UnimplementedError(
         absl::StrCat("node '", node.name, "' cannot run on ragged tensors: ", why));

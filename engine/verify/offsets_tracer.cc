@@ -139,8 +139,8 @@ bool LeavesRaggedChecks(const Analysis& analysis) {
   const auto is_ragged = [&](ValueId id) { return id != kNoValue && analysis.values[id].ragged; };
   return std::ranges::any_of(analysis.obligations, [&](const Decided& decided) {
     return decided.outcome == Outcome::kRuntime &&
-           (std::ranges::any_of(decided.node->inputs, is_ragged) ||
-            std::ranges::any_of(decided.node->outputs, is_ragged));
+           (decided.node->domain == ragged::kDomain ||
+            std::ranges::any_of(decided.node->inputs, is_ragged));
   });
 }
 

@@ -353,6 +353,25 @@ def test_a_body_may_read_a_ragged_tensor(shapeproof, model, run):
     np.testing.assert_array_equal(outputs["y"][:, 0], expected)
 
 
+def test_a_check_in_a_branch_proves_nothing_after_it(model, run):
+    body = (
+        f"y = If(c) <then_branch = a () => (u) {{ q = {NEST}(x, offsets) u = {UNNEST}(q) }},"
+        "else_branch = b () => (v) { v = Neg(x) }>" + NESTED + "y2 = Relu(r)"
+    )
+    feeds = {"x": rows(5), "offsets": np.array([0, 6]), "c": np.array(False)}
+    assert "node 'r' breaks" in refusal(run, model(FED + ", bool c", body), feeds)
+
+
+def test_branches_of_different_ranks_are_refused_by_name(model, run):
+    body = (
+        ints("at", 0) + "y = If(c) <then_branch = a () => (u) { u = Unsqueeze(x, at) },"
+        "else_branch = b () => (v) { v = Neg(x) }>" + NESTED + "y2 = Relu(r)"
+    )
+    feeds = {"x": rows(5), "offsets": np.array([0, 5]), "c": np.array(False)}
+    result, _ = run(model(FED + ", bool c", body), feeds)
+    assert result.returncode == 2 and "'r' cannot run" in result.stderr and "rank" in result.stderr
+
+
 def test_the_other_commands_work_or_say_why_not(shapeproof, model, run, tmp_path):
     path = model(FED, NESTED + f"s = Relu(r) y = {UNNEST}(s)")
     contract = shapeproof("contract", path, "--output", tmp_path / "contract.json")
