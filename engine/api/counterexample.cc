@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/api/host_device.h"
+#include "engine/formats/model_reader.h"
 #include "engine/ragged/packing.h"
 #include "engine/runtime/session.h"
 
@@ -27,6 +28,7 @@ absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis, const Domain
 absl::StatusOr<FailingInputs> FindCounterexample(const Report& report, const DomainFlags& flags,
                                                  Z3Backend& z3) {
   const auto fails_at = [&](const std::vector<NamedTensor>& inputs, const Finding& finding) {
+    if (IsTosa(report.graph)) return false;  // It is never run.
     const absl::Status run =
         RunOnCpu(report.graph, report.analysis.ForChoice(finding.dtypes), flags, inputs);
     return absl::IsFailedPrecondition(run) &&

@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
+#include "engine/formats/mapped_file.h"
 #include "engine/formats/onnx_metadata.h"
 
 namespace shapeproof {
@@ -14,12 +15,12 @@ namespace {
 constexpr const char* kKey = "shapeproof.domain";
 
 struct Flag {
-  std::string_view prefix;
+  const char* name;
   std::vector<std::string> DomainFlags::*list;
 };
-constexpr Flag kFlags[] = {{"--dim ", &DomainFlags::dims},
-                           {"--assume ", &DomainFlags::assumptions},
-                           {"--values ", &DomainFlags::values}};
+constexpr Flag kFlags[] = {{"--dim", &DomainFlags::dims},
+                           {"--assume", &DomainFlags::assumptions},
+                           {"--values", &DomainFlags::values}};
 
 }  // namespace
 
@@ -29,30 +30,45 @@ absl::StatusOr<DomainFlags> ReadStoredDomain(std::string_view model) {
   DomainFlags flags;
   for (const absl::string_view written : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
     const std::string line(absl::StripAsciiWhitespace(written));
-    const Flag* flag = std::ranges::find_if(
-        kFlags, [&](const Flag& known) { return line.starts_with(known.prefix); });
+    const std::pair<std::string, std::string> words = absl::StrSplit(line, absl::MaxSplits(' ', 1));
+    const Flag* flag = std::ranges::find(kFlags, words.first, &Flag::name);
     if (flag == std::end(kFlags)) {
       return Malformed("the metadata ", kKey, " has the line '", line,
                        "', which is not --dim, --assume or --values");
     }
-    (flags.*flag->list).push_back(line.substr(flag->prefix.size()));
+    (flags.*flag->list).push_back(words.second);
   }
   return flags;
 }
 
 absl::StatusOr<std::string> WithStoredDomain(std::string model, const DomainFlags& flags) {
   std::string text;
-  for (const auto& [prefix, list] : kFlags) {
-    for (const std::string& item : flags.*list) text.append(prefix).append(item).append("\n");
+  for (const auto& [name, list] : kFlags) {
+    for (const std::string& item : flags.*list) absl::StrAppend(&text, name, " ", item, "\n");
   }
   if (text.empty()) return model;
   return WithMetadata(model, kKey, text);
 }
 
 void AddStoredDomain(const DomainFlags& stored, DomainFlags& flags) {
-  for (const auto& [prefix, list] : kFlags) {
+  for (const auto& [name, list] : kFlags) {
     (flags.*list).insert((flags.*list).begin(), (stored.*list).begin(), (stored.*list).end());
   }
+}
+
+absl::StatusOr<std::vector<std::string>> AddDomainOfFile(const std::string& path,
+                                                         DomainFlags& flags) {
+  std::vector<std::string> words;
+  const absl::StatusOr<std::shared_ptr<const MappedFile>> file = MappedFile::Open(path);
+  if (!file.ok()) return words;
+  (*file)->SetReadAhead(false);
+  if (!SplitMetadata((*file)->bytes(), kKey).ok()) return words;
+  SP_ASSIGN_OR_RETURN(const DomainFlags stored, Within(path, ReadStoredDomain((*file)->bytes())));
+  AddStoredDomain(stored, flags);
+  for (const auto& [name, list] : kFlags) {
+    for (const std::string& item : stored.*list) words.insert(words.end(), {name, item});
+  }
+  return words;
 }
 
 }  // namespace shapeproof

@@ -1,20 +1,16 @@
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/api/counterexample.h"
 #include "engine/cli/commands.h"
 #include "engine/cli/smt_folder.h"
 #include "engine/cli/terminal.h"
-#include "engine/cpu/cpu_device.h"
 #include "engine/explain/explainer.h"
-#include "engine/explain/failing_inputs.h"
 #include "engine/formats/model_reader.h"
 #include "engine/formats/npz.h"
 #include "engine/formats/output_file.h"
-#include "engine/ragged/packing.h"
 #include "engine/report/report.h"
-#include "engine/runtime/session.h"
 
 namespace shapeproof {
 namespace {
@@ -25,30 +21,10 @@ int ExitCode(Verdict verdict, bool strict) {
   return passes ? kExitOk : kExitFailed;
 }
 
-absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis, const Arguments& arguments,
-                      const std::vector<NamedTensor>& inputs) {
-  SP_ASSIGN_OR_RETURN(const auto packed, PackRagged(graph, analysis, OptionsOf(arguments)));
-  SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenCpuDevice(0));
-  SP_ASSIGN_OR_RETURN(
-      const std::unique_ptr<Session> session,
-      Session::Create(packed ? packed->graph : graph, packed ? packed->analysis : analysis,
-                      std::move(device), {Checks::kAll}));
-  return session->Run(inputs).status();
-}
-
 // Returns what to tell the user.
 absl::StatusOr<std::string> WriteCounterexample(const Report& report, const Arguments& arguments,
                                                 Z3Backend& z3) {
-  const auto fails_at = [&](const std::vector<NamedTensor>& inputs, const Finding& finding) {
-    if (IsTosa(report.graph)) return false;
-    const absl::Status run =
-        RunOnCpu(report.graph, report.analysis.ForChoice(finding.dtypes), arguments, inputs);
-    return absl::IsFailedPrecondition(run) &&
-           absl::StrContains(run.message(),
-                             absl::StrCat("node '", finding.node, "' breaks ", finding.constraint));
-  };
-  const absl::StatusOr<FailingInputs> found = FindFailingInputs(
-      report.graph, arguments.domain, report.analysis, report.explanation, fails_at, z3);
+  const absl::StatusOr<FailingInputs> found = FindCounterexample(report, arguments.domain, z3);
   if (absl::IsNotFound(found.status())) {
     return absl::StrCat(arguments.counterexample, " is not written: ", found.status().message());
   }

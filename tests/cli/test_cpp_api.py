@@ -33,6 +33,32 @@ def test_the_report_of_a_built_graph_points_at_its_line(built, shapeproof, tmp_p
     assert text.endswith("with the assumptions: proved\nhidden: 8 10 0 2\n")
 
 
+def test_the_command_line_takes_on_a_models_assumptions_and_says_so(built, shapeproof, tmp_path):
+    path = tmp_path / "model.onnx"
+    built("build_graph", path)
+    result = shapeproof("check", path)
+    assert result.stdout.startswith("proved")
+    assert "itself assumes --assume 'seq <= 512' --values ids=0..2" in result.stderr
+    np.savez(tmp_path / "in.npz", ids=np.zeros((1, 513), np.int64))
+    ran = shapeproof("run", path, "--inputs", tmp_path / "in.npz", "--output", tmp_path / "out.npz")
+    assert ran.returncode == 1 and "seq <= 512" in ran.stderr
+
+    model = onnx.load(path)
+    model.metadata_props[0].value = "--timeout 0"
+    onnx.save(model, path)
+    result = shapeproof("check", path)
+    assert result.returncode == 2 and "'--timeout 0'" in result.stderr
+    del model.metadata_props[:]
+    onnx.save(model, path)
+    assert shapeproof("check", path).stdout.startswith("refuted")
+
+
+def test_ragged_sequences_are_pooled_and_bad_offsets_refused(built):
+    text = built("ragged_pooling")
+    assert text.startswith("guarded")
+    assert "means: 3 30 7 70\nrefused: node 'AsNested_0' breaks" in text
+
+
 @pytest.mark.parametrize(
     ("op", "refuted", "output"),
     [("Gather", "extent", "3 1"), ("Scatter", "enough_updates", "0 20 2 10 4 5 6 7")],
