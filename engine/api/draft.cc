@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMaxOpenScopes = 32;
 
 DeclaredDim DeclaredSize(const std::string& input, const Term& size) {
-  const std::string text = ToString(size);
+  std::string text = ToString(size);
   if (!DimsIn(size).empty()) return text;
   const Wide number = OrThrow(ParseExpr(text, nullptr)).constant().value_or(-1);
   if (number < 0 || number > kMaxElements) Throw("input '", input, "' cannot have the size ", text);

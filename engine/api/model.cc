@@ -1,6 +1,7 @@
 #include "engine/api/model_state.h"
 #include "engine/api/stored_domain.h"
 #include "engine/formats/errors.h"
+#include "engine/formats/model_reader.h"
 #include "engine/formats/onnx_export.h"
 #include "engine/formats/onnx_writer.h"
 #include "solver/printer.h"
@@ -38,14 +39,24 @@ std::vector<api::ValueType> TypesOf(const std::vector<ValueId>& ids, const Graph
 
 namespace api {
 
-Model Model::Load(const std::string& path) { return FromOnnx(OrThrow(ReadOnnxFile(path)), path); }
+Model Model::Load(const std::string& path, const TosaTarget& target) {
+  const TosaOptions options = {target.profiles, target.extensions, target.level, target.function};
+  if (!IsMlirFile(path)) {
+    OrThrow(RefuseTosaOptions(options));
+    return FromOnnx(OrThrow(ReadOnnxFile(path)), path);
+  }
+  TosaGraph read = OrThrow(ReadTosaFile(path, options));
+  return Access::Make<Model>(OnnxGraph{std::move(read.graph), read.file, {}, {}}, path,
+                             DomainFlags(), 0, read.functions.size());
+}
 
 Model Model::Parse(std::string_view bytes) {
   const std::string path = "<bytes>";
   if (bytes.empty()) Throw(path, ": there are none");
-  OnnxGraph read = OrThrow(ReadOnnxBytes(bytes, path));
-  if (!read.data_files.empty()) Throw(path, ": the model has external data; load it by its path");
-  return FromOnnx(std::move(read), path);
+  absl::StatusOr<OnnxGraph> read = ReadOnnxBytes(bytes, path);
+  // No file has that path, so none is found beside it.
+  if (absl::IsNotFound(read.status())) Throw(path, ": it has external data; load it by its path");
+  return FromOnnx(OrThrow(std::move(read)), path);
 }
 
 std::string Model::Bytes() const {

@@ -15,6 +15,7 @@ struct api::Model::State {
   std::string path;  // What reports call it.
   DomainFlags assumed;
   int built_opset = 0;
+  size_t function_count = 1;  // A TOSA file may have several, side by side.
 };
 
 inline const Graph& GraphOf(const api::Model& model) { return Access::StateOf(model).source.graph; }

@@ -17,11 +17,13 @@ enum class Width : uint8_t { kTruth, kWhole, kReal };
 
 // What some operands, and the items of lists among them, say of the dtype that they share.
 struct Evidence {
+  bool IsSettled() const { return tensor.value_or(kUnknown) != kUnknown; }
+
   void Add(const api::Operand& operand) {
     if (const auto* value = As<api::Value>(operand)) {
-      if (tensor.value_or(kUnknown) == kUnknown) tensor = Unwrap(value->dtype());
+      if (!IsSettled()) tensor = Unwrap(value->dtype());
     } else if (const auto* formula = As<api::Term>(operand)) {
-      if (!tensor) tensor = SortOf(*formula) == Sort::kCondition ? kBool : kI64;
+      if (!IsSettled()) tensor = SortOf(*formula) == Sort::kCondition ? kBool : kI64;
     } else if (const auto* literal = As<Literal>(operand)) {
       if (std::holds_alternative<double>(*literal)) width = Width::kReal;
       if (!std::holds_alternative<bool>(*literal)) width = std::max(width, Width::kWhole);
@@ -154,7 +156,7 @@ std::vector<DType> ChooseDTypes(const OperandList& operands, const DTypeLinks& l
   for (size_t i = 0; i < operands.size(); ++i) {
     Evidence evidence;
     evidence.Add(operands[i]);
-    for (size_t other = 0; other < operands.size() && !evidence.tensor; ++other) {
+    for (size_t other = 0; other < operands.size() && !evidence.IsSettled(); ++other) {
       if (links.AreTied(i, other)) evidence.Add(operands[other]);
     }
     dtypes.push_back(evidence.tensor ? *evidence.tensor : UsualDType(evidence.width, links, i));

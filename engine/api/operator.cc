@@ -75,7 +75,9 @@ class Declaration {
       kernel_.defaults[name] = Publish(value);
     }
     if (!std::holds_alternative<api::DType>(given)) return Publish(term, sort);
-    return Publish(Call("dtype", DTypeFromNumber, term), Sort::kDType);
+    const Term dtype = Call("dtype", DTypeFromNumber, term);
+    rule_.Require(name, Saying(dtype != DType::kUnknown, "{} is not a dtype", {term}));
+    return Publish(dtype, Sort::kDType);
   }
 
   Term AddAxis(const std::string& name, const Term& input, int64_t fallback) {

@@ -128,6 +128,9 @@ std::optional<Tensors> Report::FailingInputs() const {
 }
 
 std::string Report::ContractJson() const {
+  if (Access::StateOf(state_->model).function_count > 1) {
+    Throw("a contract is for one function; name it when you load the model");
+  }
   ContractFile contract = OrThrow(MakeContract(GraphOf(state_->model), state_->options));
   const std::shared_ptr<const MappedFile>& file = Access::StateOf(state_->model).source.file;
   contract.fingerprint =

@@ -7,6 +7,7 @@
 #include "engine/api/model_state.h"
 #include "engine/cuda/cuda_device.h"
 #include "engine/device/stream.h"
+#include "engine/formats/model_reader.h"
 #include "engine/ragged/packing.h"
 
 namespace shapeproof {
@@ -85,6 +86,7 @@ const Node* BrokenNode(const std::vector<Node>& nodes, const std::string& text) 
 namespace api {
 
 Session::Session(const Model& model, const Domain& domain, const SessionOptions& options) {
+  if (IsTosa(GraphOf(model))) Throw("a TOSA graph can be checked, but only ONNX graphs run");
   auto state = std::make_shared<State>(State{model});
   auto device = OpenDevice(options);
   state->stream = device->stream();

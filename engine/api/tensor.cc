@@ -72,7 +72,7 @@ Tensor Import(const DLTensor& tensor, const std::shared_ptr<void>& owner) {
 
 struct Exported {
   Tensor tensor;
-  DLManagedTensor managed = {};
+  DLManagedTensor managed;
 };
 
 }  // namespace
@@ -106,13 +106,12 @@ Tensor Tensor::FromDLPack(DLManagedTensor* tensor) {
 }
 
 DLManagedTensor* Tensor::ToDLPack() const {
-  auto exported = std::make_unique<Exported>(Exported{Access::Unwrap(*this)});
-  DLTensor& view = exported->managed.dl_tensor;
-  view.data = data();
-  view.device = device_;
-  view.ndim = static_cast<int>(shape_.size());
-  view.dtype = DLPackType(exported->tensor.dtype);
-  view.shape = exported->tensor.shape.data();
+  const DLTensor view = {
+      data(),  device_, static_cast<int>(shape_.size()), DLPackType(Unwrap(dtype_)), nullptr,
+      nullptr, 0};
+  auto exported =
+      std::make_unique<Exported>(Exported{Access::Unwrap(*this), {view, nullptr, nullptr}});
+  exported->managed.dl_tensor.shape = exported->tensor.shape.data();
   exported->managed.manager_ctx = exported.get();
   exported->managed.deleter = [](DLManagedTensor* self) {
     delete static_cast<Exported*>(self->manager_ctx);

@@ -53,7 +53,7 @@ UserKernelMaker MakerOf(UserKernel kernel) {
           request.domain, ".", request.op, " was registered with no kernel, so it cannot run"));
     }
     UserKernel bound = kernel;
-    const absl::Status status = Catching([&] {
+    absl::Status status = Catching([&] {
       for (const auto& [name, value] : *request.attributes) bound.defaults[name] = Publish(value);
     });
     if (!status.ok()) return status;

@@ -54,6 +54,9 @@ class Operand {
   // A 1-D tensor of scalars: {batch, seq, 8, -1}.
   Operand(std::initializer_list<Operand> items) : Operand(std::vector<Operand>(items)) {}
   Operand(std::vector<Operand> items);
+  template <typename T>
+  requires std::is_arithmetic_v<T> Operand(const std::vector<T>& items)
+      : Operand(std::vector<Operand>(items.begin(), items.end())) {}
   // NOLINTEND(google-explicit-constructor)
 
  private:

@@ -19,6 +19,15 @@ struct Domain {
   std::vector<std::string> ranks = {};   // "x=3"
 };
 
+// What a TOSA graph is checked against, as the flags of these names give it.
+struct TosaTarget {
+  // With neither of these, all profiles and extensions are on.
+  std::vector<std::string> profiles = {};
+  std::vector<std::string> extensions = {};
+  std::string level = {};     // "8k" or "none", which is the default.
+  std::string function = {};  // The only one to read. By default all are.
+};
+
 // What was inferred of a value.
 struct ValueType {
   std::string name;
@@ -30,9 +39,10 @@ struct ValueType {
 // A model never changes. Copies share it, and any number of threads may use it at once.
 class Model {
  public:
-  // The file stays mapped, and must not change, while anything that came from the model lives.
-  static Model Load(const std::string& path);
-  // Copies the bytes. They cannot refer to external data.
+  // ONNX, or TOSA in MLIR text. The file stays mapped, and must not change, while anything that
+  // came from the model lives.
+  static Model Load(const std::string& path, const TosaTarget& target = {});
+  // Copies the bytes of an ONNX model, which cannot have external data.
   static Model Parse(std::string_view bytes);
 
   // As ONNX if the model was built, and otherwise as it was read.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <shapeproof/error.hpp>
@@ -97,8 +98,12 @@ class Tensor {
 using Tensors = std::map<std::string, Tensor>;
 
 // A node's attribute. ONNX keeps a float in 32 bits, and a dtype as an integer.
-using Attribute = std::variant<int64_t, double, std::string, Tensor, std::vector<int64_t>,
-                               std::vector<double>, std::vector<std::string>, DType>;
+struct Attribute : std::variant<int64_t, double, std::string, Tensor, std::vector<int64_t>,
+                                std::vector<double>, std::vector<std::string>, DType> {
+  using variant::variant;
+  // So that {"perm", {1, 0}} is a list.
+  Attribute(std::initializer_list<int64_t> list) : variant(std::vector<int64_t>(list)) {}
+};
 using Attributes = std::map<std::string, Attribute>;
 
 }  // namespace shapeproof::api

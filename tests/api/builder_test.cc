@@ -94,6 +94,25 @@ TEST(Builder, ALoopsTripsBoundItsIndex) {
   EXPECT_EQ(Check(sums(1)).findings().at(0).constraint, "Gather.index_in_bounds");
 }
 
+TEST(Builder, RaggedOperandsMustShareTheirOffsets) {
+  const auto product = [](bool shared) {
+    Builder b;
+    const Value x = b.Input("x", kF32, {3}), ends = b.Input("ends", kI64, {3});
+    const Value other_ends = b.Input("other_ends", kI64, {3});
+    const Value nested = b.AsNested(x, ends) * b.AsNested(x, shared ? ends : other_ends) + 1;
+    b.Output("y", b.Unnest(nested).first);
+    b.Output("nested", nested);
+    return Session(Model::Parse(b.Build().Bytes()));
+  };
+  const Tensors inputs = {{"x", Vector<float>({1, 2, 3})},
+                          {"ends", Vector<int64_t>({0, 1, 3})},
+                          {"other_ends", Vector<int64_t>({0, 2, 3})}};
+  const Tensors outputs = product(true).Run(inputs).outputs;
+  EXPECT_THAT(Elements<float>(outputs.at("y")), ElementsAre(2, 5, 10));
+  EXPECT_THAT(Elements<int64_t>(outputs.at("nested.offsets")), ElementsAre(0, 1, 3));
+  EXPECT_TRUE(FailureOf(product(false), inputs).node.starts_with("Mul_"));
+}
+
 TEST(Builder, MadeUpNamesGiveWayToTheUsers) {
   Builder b;
   const Value x = b.Input("Neg_0", kI32, {1});

@@ -55,6 +55,48 @@ TEST(Operator, AnOutputsSizeCannotBeNegative) {
               HasSubstr("no kernel"));
 }
 
+TEST(Operator, AttributesAndSmallInputsCanDecideTheOutput) {
+  Unary fill("test.Fill");
+  const Term to = fill.op.Attr("to", kF32), tail = fill.op.Attr("tail", std::vector<int64_t>{2});
+  fill.op.Require("sizes", fill.x.dtype() == kI64 && fill.x.rank() == 1)
+      .Guarantee("y", fill.y.dtype() == to && fill.y.shape() == Join(fill.x.elements(), tail))
+      .Register();
+  const auto check = [](const Attributes& attributes) {
+    const Dim n("n");
+    Builder b;
+    b.Input("x", kF32, {n});
+    b.Output("y", b.Op("test.Fill", {{n + 1}}, attributes));
+    return Check(b.Build());
+  };
+  EXPECT_THAT(*check({}).outputs()[0].shape, ElementsAre("n + 1", "2"));
+  const ValueType given = check({{"to", kU8}, {"tail", {3, 4}}}).outputs()[0];
+  EXPECT_EQ(given.dtype, kU8);
+  EXPECT_THAT(*given.shape, ElementsAre("n + 1", "3", "4"));
+  EXPECT_EQ(check({{"to", 99}}).findings().at(0).message, "99 is not a dtype");
+  EXPECT_EQ(check({{"tail", {-1}}}).verdict(), Verdict::kInvalid);
+}
+
+TEST(Operator, SeveralOutputsAreAllRequiredAndBroadcastingIsProved) {
+  Unary both("test.SumAndCount");
+  const Term &x = both.x, other = both.op.Input("other"), count = both.op.Output("count");
+  const Term shape = Broadcast(x.shape(), other.shape());
+  both.op.Require("broadcast", Broadcasts(x.shape(), other.shape()))
+      .Guarantee("y", both.y.dtype() == x.dtype() && both.y.shape() == shape)
+      .Guarantee("count", count.dtype() == kI64 &&
+                              count.shape() == List({Product(Part(shape, 1, shape.size()))}))
+      .Register();
+  const auto check = [](int outputs, const Term& size) {
+    Builder b;
+    const Value x = b.Input("x", kF32, {2, 1, Dim("n")}), other = b.Input("other", kF32, {3, size});
+    b.Output("y", b.MultiOp("test.SumAndCount", outputs, {x, other}).back());
+    return Check(b.Build());
+  };
+  EXPECT_EQ(check(2, 1).verdict(), Verdict::kProved);
+  EXPECT_THAT(*check(2, 1).outputs()[0].shape, ElementsAre("3 * n"));
+  EXPECT_EQ(check(2, 5).verdict(), Verdict::kRefuted);
+  EXPECT_EQ(check(1, 1).findings().at(0).constraint, "test.SumAndCount.output_count");
+}
+
 TEST(Operator, OnlyIntegersAreHeldToARange) {
   Unary digits("test.Digits");
   digits.LikeInput().Require("range", AllWithin(digits.x, 0, 9)).Register();
@@ -109,6 +151,21 @@ TEST(Operator, AKernelGetsDefaultsAndOptionalInputsAndIsNotTakenForABuiltInOne) 
   EXPECT_EQ(Check(Apply("test.Relu", kF32, {{"mode", "c"}})).verdict(), Verdict::kInvalid);
 }
 
+TEST(Operator, NoPassTakesItForTheStandardOneOfItsName) {
+  for (const std::string& standard : OperatorNames()) {
+    if (standard.find('.') != std::string::npos) continue;
+    Unary own("test.own." + standard);
+    own.LikeInput()
+        .CpuKernel([](auto& call) { call.outputs[0].template elements<float>()[0] = 7; })
+        .Register();
+    Builder b;
+    const Value weight = b.Constant(Tensor::Of<float>({1, 1}, {2}));
+    const Value product = b.Op("MatMul", {b.Input("x", kF32, {1, 1}), weight});
+    b.Output("y", b.Op("MatMul", {b.Op("test.own." + standard, {product}), weight}) + 1);
+    EXPECT_THAT(Y<float>(b.Build(), {{"x", Tensor(kF32, {1, 1})}}), ElementsAre(15)) << standard;
+  }
+}
+
 TEST(Operator, WhatAKernelThrowsNamesItsNode) {
   Unary broken("test.Broken");
   broken.LikeInput().CpuKernel([](auto&) { throw std::logic_error("not today"); }).Register();
@@ -116,6 +173,15 @@ TEST(Operator, WhatAKernelThrowsNamesItsNode) {
               Y<float>(Apply("test.Broken", kF32), {{"x", Tensor(kF32, {1})}});
             }),
             "node 'Broken_0': its kernel failed: not today");
+}
+
+TEST(Operator, RefusesRaggedTensors) {
+  Unary("test.Dense").LikeInput().Register();
+  Builder b;
+  b.Output("y", b.Op("test.Dense", {b.AsNested(b.Input("x", kF32, {3}), {0, 1, 3})}));
+  const Report report = Check(b.Build());
+  EXPECT_EQ(report.verdict(), Verdict::kInvalid);
+  EXPECT_THAT(report.findings().at(0).message, HasSubstr("ragged"));
 }
 
 TEST(Operator, IsListedDescribedAndCheckedByItself) {

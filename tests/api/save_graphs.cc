@@ -11,8 +11,8 @@ int main(int count, char** words) {
   Builder b(std::stoi(words[1]));
   const Value x = b.Input("x", DType::kF32, {n, 2});
   b.Output("leaky", b.Op("LeakyRelu", {x}, {{"alpha", 0.5}}));
-  b.Output("turned", b.Op("Transpose", {x}, {{"perm", std::vector<int64_t>{1, 0}}}));
-  b.Output("padded", b.Op("Pad", {x, {1, 0, 0, 0}}, {{"mode", "edge"}}));
+  b.Output("turned", b.Op("Transpose", {x}, {{"perm", {1, 0}}}));
+  b.Output("padded", b.Op("Pad", {x, std::vector<int>{1, 0, 0, 0}}, {{"mode", "edge"}}));
   b.Output("clipped", b.Op("Clip", {x, {}, 1}));
   b.Output("half", b.Op("Cast", {x}, {{"to", DType::kF16}}) * 0.25);
   b.Output("filled",

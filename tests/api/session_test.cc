@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <fstream>
 #include <shapeproof/guard.hpp>
 #include <thread>
 
@@ -81,6 +82,20 @@ TEST(Report, HasEveryFormatAContractAndFailingInputs) {
 TEST(Report, ProgressCanEndTheCheck) {
   const auto stop = [](size_t, size_t nodes) { throw nodes; };
   EXPECT_THROW(Check(Lookup(), {}, {.progress = stop}), size_t);
+}
+
+TEST(Model, TosaIsCheckedAgainstItsTargetAndNeverRun) {
+  const std::string path = testing::TempDir() + "add" + std::to_string(getpid()) + ".mlir";
+  std::ofstream(path) << R"(func.func @main(%a: tensor<2xf32>) -> tensor<2xf32> {
+    %0 = tosa.add %a, %a : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+    return %0 : tensor<2xf32>
+  })";
+  EXPECT_EQ(Check(Model::Load(path)).verdict(), Verdict::kProved);
+  const Report integers_only = Check(Model::Load(path, {.profiles = {"pro_int"}}));
+  EXPECT_EQ(integers_only.verdict(), Verdict::kInvalid);
+  EXPECT_EQ(integers_only.findings().at(0).line, 2);
+  EXPECT_THAT(ErrorOf([&] { Session{Model::Load(path)}; }), HasSubstr("only ONNX graphs run"));
+  std::filesystem::remove(path);
 }
 
 TEST(Model, BadInputIsAnError) {
