@@ -219,9 +219,9 @@ class Parser {
     ReadArguments(body);
     Signature signature = {body.argument_types, {}};
     if (in_.Eat("->")) signature.results = values_.ReadResultTypes();
-    operation.attributes.emplace_back(
-        "function_type", Attribute{.kind = Attribute::Kind::kSignature,
-                                   .signature = std::make_shared<Signature>(std::move(signature))});
+    Attribute& type = operation.attributes.emplace_back("function_type", Attribute()).second;
+    type.kind = Attribute::Kind::kSignature;
+    type.signature = std::make_shared<const Signature>(std::move(signature));
     ReadAttributesAfterKeyword(operation);
     if (in_.Peek() == '{' && in_.source().text().substr(in_.Here(), 3) != "{-#") {
       ReadRegion(operation, std::move(body));

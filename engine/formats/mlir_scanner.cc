@@ -114,7 +114,7 @@ bool Scanner::Eat(std::string_view marks) {
 bool Scanner::EatWord(std::string_view word) { return PeekWord() == word && Eat(word); }
 
 void Scanner::Expect(std::string_view marks) {
-  if (!Eat(marks)) FailExpecting("'" + std::string(marks) + "'");
+  if (!Eat(marks)) FailExpecting(absl::StrCat("'", std::string(marks), "'"));
 }
 
 std::string_view Scanner::Word() { return Take(PeekWord().size()); }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 
 namespace shapeproof::mlir {
 namespace {
@@ -81,7 +82,8 @@ Type ValueParser::ReadDialectType() {
   const Span inside = in_.Peek() == '<' ? in_.Bracketed() : Span();
   if (!name.starts_with("!quant.")) return {};
   std::string storage(Scanner(in_.source(), inside.begin).Word());
-  if (storage.starts_with('u') && !storage.starts_with("ui")) storage.insert(1, "i");
+  if (storage.starts_with('u') && !storage.starts_with("ui"))
+    storage = absl::StrCat("ui", storage.substr(1));
   const DType dtype = DTypeOfWord(storage).value_or(kOther);
   return {.dtype = IsInteger(dtype) ? dtype : kOther};
 }

@@ -112,7 +112,8 @@ absl::StatusOr<mlir::Type> ReadVariableType(const TosaFile& file,
                                             const mlir::Operation& operation) {
   const mlir::Attribute* written = operation.Find("type");
   const mlir::Attribute* dims = operation.Find("var_shape");
-  mlir::Type type = written != nullptr ? written->type : mlir::Type();
+  mlir::Type type;
+  if (written != nullptr) type = written->type;
   if (IsTensor(dims) && dims->type.shape->size() == 1 && (*dims->type.shape)[0] <= 2 * kMaxRank) {
     SP_ASSIGN_OR_RETURN(
         const std::optional<StoredTensor> stored,

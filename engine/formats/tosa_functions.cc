@@ -24,7 +24,7 @@ absl::StatusOr<Functions> Functions::Of(const mlir::Source& source, const mlir::
   std::string names;
   for (auto& [name, function] : functions.by_name_) {
     function.is_entry = only.empty() ? !function.is_private || !function.is_called
-                                     : only == name || only == "@" + name;
+                                     : only == name || only == absl::StrCat("@", name);
     functions.entry_count_ += function.is_entry ? 1 : 0;
     absl::StrAppend(&names, names.empty() ? "; there are " : ", ", name);
   }

@@ -139,18 +139,20 @@ class Importer {
                  .inputs = {},
                  .outputs = {},
                  .attributes = {}};
-    const absl::StatusOr<const Rule*> rule = Registry::BuiltIn().Find(node.domain, node.op, 1);
-    SP_ASSIGN_OR_RETURN(node.inputs, Operands(operation, frame, !rule.ok()));
-    if (rule.ok()) SP_RETURN_IF_ERROR(ReadBodies(operation, frame, node));
+    const auto [entry, is_new] = rules_.try_emplace(operation.name);
+    if (is_new) entry->second = Registry::BuiltIn().Find(node.domain, node.op, 1).value_or(nullptr);
+    const Rule* const rule = entry->second;
+    SP_ASSIGN_OR_RETURN(node.inputs, Operands(operation, frame, rule == nullptr));
+    if (rule != nullptr) SP_RETURN_IF_ERROR(ReadBodies(operation, frame, node));
     node.outputs = NewValues(operation.results, operation.result_types, frame);
     SP_RETURN_IF_ERROR(
-        Match(operation.result_types, node.outputs, frame, !rule.ok(), operation.at));
+        Match(operation.result_types, node.outputs, frame, rule == nullptr, operation.at));
     SP_RETURN_IF_ERROR(Define(operation.results, node.outputs, frame, operation.at));
     node.origin = {mlir::LocationText(source_, file_.module, operation.location), source_.path(),
                    source_.LineOf(operation.at), std::string(source_.LineFrom(operation.at))};
     node.name = operation.results.empty() ? absl::StrCat("line ", node.origin.line)
                                           : frame.prefix + std::string(operation.results[0].name);
-    if (rule.ok()) SP_RETURN_IF_ERROR(Complete(operation, **rule, node));
+    if (rule != nullptr) SP_RETURN_IF_ERROR(Complete(operation, *rule, node));
     nodes.push_back(std::move(node));
     return absl::OkStatus();
   }
@@ -169,7 +171,7 @@ class Importer {
       facts.redeclared = found != variables_.end();
       if (declares) {
         SP_ASSIGN_OR_RETURN(variable_type.emplace_back(), ReadVariableType(file_, operation));
-        node.name = "@" + name;
+        node.name = absl::StrCat("@", name);
         node.outputs = {variables_[name] = NewValue(node.name, variable_type[0])};
       } else {
         node.inputs.insert(node.inputs.begin(), facts.redeclared ? found->second : kNoValue);
@@ -306,6 +308,7 @@ class Importer {
   Graph& graph_;
   std::vector<mlir::Type> types_;  // By ValueId, as is the next.
   std::vector<bool> is_constant_;
+  std::unordered_map<std::string, const Rule*> rules_;  // Null where there is none.
   std::map<std::string, ValueId> variables_;
   int nesting_ = 0;  // Of regions.
   int depth_ = 0;    // Of regions and calls.
