@@ -157,7 +157,9 @@ std::optional<Instance> Walker::Apply(const Node& node, const Rule& rule,
   Instance instance = Instantiate(rule, operands);
   std::string warned;
   for (const Obligation& obligation : instance.obligations) {
-    if (!obligation.advisory) {
+    if (obligation.condition.IsTrue() && !obligation.elements && !options_.keep_proofs) {
+      result_->proved += obligation.advisory || guessing_ ? 0 : 1;  // Most are, so they go quickly.
+    } else if (!obligation.advisory) {
       if (!(obligation.elements ? DecideElements(node, obligation) : Decide(node, obligation)))
         return std::nullopt;
     } else if (obligation.id != warned && !judge_.prover().Implies(obligation.condition)) {

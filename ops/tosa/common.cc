@@ -47,6 +47,9 @@ Term WithinLevel(const Term& value, const Term& what, const Term& limit) {
 }
 
 Term EachWithinLevel(const Term& list, const char* what, const Term& limit) {
+  if (list.kind() == TermKind::kAttribute)
+    return WithinLevel(Call("greatest", Greatest, list), what, limit);
+  // Sizes that vary each get a condition of their own in the contract.
   return ForEach(list, [&](const Term& item) { return WithinLevel(item, what, limit); });
 }
 
@@ -177,7 +180,7 @@ Term IsShapeOfLength(const Term& shape, const Term& length) {
 
 Term IsIntList(const Term& attribute, int length, int least) {
   return IsGiven(attribute) && attribute.size() == length &&
-         ForEach(attribute, [&](const Term& entry) { return entry >= least; });
+         Call("least", Least, attribute) >= least;
 }
 
 // The prover follows the elements of integers of whole bytes only.

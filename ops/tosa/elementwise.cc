@@ -71,7 +71,14 @@ void Broadcasting(Rule& rule, const std::vector<Term>& inputs) {
   Term shape = inputs[0].shape();
   for (size_t i = 1; i < inputs.size(); ++i) {
     rule.Require("same_rank", HasRank(inputs[i], inputs[0].rank()))
-        .Require("broadcast", onnx::Broadcasts(shape, inputs[i].shape()),
+        .Require("broadcast",
+                 ForAxes(inputs[i],
+                         [&](const Term& d) {
+                           const Term left = shape[d], right = inputs[i].dim(d);
+                           return Saying(left == right || left == 1 || right == 1,
+                                         "axis {} is {} on the left and {} on the right",
+                                         {d, left, right});
+                         }),
                  "on each axis, sizes must be equal, or one of them 1");
     shape = onnx::Broadcast(shape, inputs[i].shape());
   }

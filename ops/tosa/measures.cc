@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "base/status_macros.h"
 #include "ops/shapes/chain.h"
@@ -60,6 +61,13 @@ Cond AllPositive(const Exprs& sizes) {
     if (size.range().low < 1) all = all && size >= 1;
   }
   return all;
+}
+
+Expr Least(const Exprs& list) {
+  return std::accumulate(list.begin() + 1, list.end(), list[0], Min);
+}
+Expr Greatest(const Exprs& list) {
+  return std::accumulate(list.begin() + 1, list.end(), list[0], Max);
 }
 
 Cond IsPowerOfTwo(const Expr& size) {

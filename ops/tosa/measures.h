@@ -15,6 +15,9 @@ Expr Bits(DType dtype);
 // As levels count them: an element takes at least one.
 Expr Bytes(const Exprs& shape, DType dtype);
 Cond AllPositive(const Exprs& sizes);
+// For a list that is not empty.
+Expr Least(const Exprs& list);
+Expr Greatest(const Exprs& list);
 Cond IsPowerOfTwo(const Expr& size);
 
 // From before, after, before, after, ... to all those before, then all those after.
