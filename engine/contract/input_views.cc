@@ -4,6 +4,7 @@
 
 #include "engine/contract/entry_conditions.h"
 #include "engine/guard/element_scan.h"
+#include "ops/tosa/target.h"
 
 namespace shapeproof {
 
@@ -37,7 +38,7 @@ std::optional<InputView> InputViews::Of(ValueId id) const {
   InputView view;
   for (; makers_.contains(id); id = graph_.nodes[makers_.at(id)].inputs[0]) {
     const Node& node = graph_.nodes[makers_.at(id)];
-    if (!node.domain.empty()) return std::nullopt;
+    if (!node.domain.empty() && node.domain != tosa::kDomain) return std::nullopt;
     if (node.op == "Identity" || (node.op == "Cast" && KeepsValues(node))) continue;
     // Below a slice, axes must stay as they are.
     if (view.slice) return std::nullopt;
