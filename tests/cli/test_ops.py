@@ -18,7 +18,11 @@ def test_older_opsets_show_what_differs(shapeproof):
 
 @pytest.mark.parametrize(
     ("name", "hint"),
-    [("gather", "Gather, tosa.gather"), ("MatMulNBits", "com.microsoft."), ("Zz", "shapeproof ops")],
+    [
+        ("gather", "Gather, tosa.gather"),
+        ("MatMulNBits", "com.microsoft."),
+        ("Zz", "shapeproof ops"),
+    ],
 )
 def test_an_unknown_operator_is_an_error(shapeproof, name, hint):
     result = shapeproof("ops", name)

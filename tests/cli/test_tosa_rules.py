@@ -155,6 +155,7 @@ UNCHECKED = {
     "declared_type": "pool2d|conv|matmul|mul|reverse|slice|tile|resize|cast|rescale|identity",
     "types": "shift|bitwise|clz|reduce_a|matmul|fft|variable",
     "channels": "conv",
+    "bias": "depthwise",
     "batch": "matmul",
     "inner": "matmul",
     "start": "slice",

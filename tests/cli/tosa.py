@@ -139,7 +139,7 @@ def graph(op, description):
     lines.append(
         f"{names} = tosa.{op} {', '.join(f'%x{i}' for i in range(len(types)))} "
         f"{{{', '.join(map(_attribute, attributes.split()))}}} "
-        f": ({', '.join(types)}) -> ({outputs})"
+        f": ({', '.join(types)}) -> {f'({outputs})' if ',' in outputs else outputs}"
     )
     body = "".join(f"  {line}\n" for line in [*lines, f"return {names} : {outputs}"])
     return f"func.func @main({', '.join(arguments)}) -> ({outputs}) {{\n{body}}}\n"
