@@ -4,6 +4,7 @@ function(shapeproof_configure target)
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${SHAPEPROOF_WERROR}>:-Werror>>"
     # Nothing replaces our functions at load time, so they may be inlined as in a program.
     $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  shapeproof_sanitize(${target})
 endfunction()
 
 # shapeproof_library(NAME SOURCES ... PUBLIC ... PRIVATE ...) makes the target shapeproof_NAME.
