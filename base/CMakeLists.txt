@@ -1,1 +1,3 @@
-shapeproof_library(base SOURCES shell.cc text.cc PUBLIC absl::status absl::statusor absl::strings absl::span)
+shapeproof_library(base
+  SOURCES nearest_name.cc shell.cc text.cc
+  PUBLIC absl::status absl::statusor absl::strings absl::span)

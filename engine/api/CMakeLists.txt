@@ -1,5 +1,5 @@
 # What the program needs too.
-set(shared_with_program counterexample.cc host_device.cc stored_domain.cc)
+set(shared_with_program counterexample.cc domain_file.cc host_device.cc stored_domain.cc)
 shapeproof_library(api_parts
   SOURCES ${shared_with_program}
   PUBLIC shapeproof_cpu shapeproof_formats shapeproof_ragged shapeproof_report shapeproof_runtime)

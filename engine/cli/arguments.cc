@@ -3,15 +3,15 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "engine/cli/completion.h"
 
 namespace shapeproof {
 namespace {
 
 constexpr int kMaxThreads = 1024;
 
-CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, Arguments& to) {
-  CLI::App* command = app.add_subcommand(name, summary);
-  command->add_option("MODEL", to.model, "An ONNX file, or TOSA in MLIR text")->required();
+void AddDomainOptions(CLI::App* command, Arguments& to) {
   const auto repeated = [&](const char* flag, std::vector<std::string>& list, const char* form,
                             const char* help) {
     command->add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
@@ -33,12 +33,32 @@ CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, 
       ->type_name("8k|none");
   command->add_option("--function", to.tosa.function, "The one MLIR function to read (default all)")
       ->type_name("NAME");
+}
+
+CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, Arguments& to) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  const bool checks = command->get_name() == "check";
+  if (checks) {
+    command->add_option("MODEL", to.models, "ONNX files, or TOSA in MLIR text")->required();
+  } else {
+    command->add_option("MODEL", to.model, "An ONNX file, or TOSA in MLIR text")->required();
+  }
+  AddDomainOptions(command, to);
+  command->add_flag("--no-domain-file", to.no_domain_file, "Do not read MODEL's .domain file")
+      ->excludes(command
+                     ->add_option("--domain-file", to.domain_file,
+                                  "Flags to add (default: MODEL with the extension .domain)")
+                     ->type_name("FILE"));
   command->add_option("--timeout", to.timeout_seconds, "The solver's time in all (default 20)")
       ->type_name("SECONDS");
   std::vector<std::string> formats = {"text", "json"};
-  if (command->get_name() == "check") formats.insert(formats.end(), {"sarif", "html"});
+  if (checks) formats.insert(formats.end(), {"sarif", "html"});
   command->add_option("--format", to.format, "What to print")->check(CLI::IsMember(formats));
   return command;
+}
+
+CLI::Option* AddInputs(CLI::App* command, Arguments& to, const char* help) {
+  return command->add_option("--inputs", to.inputs, help)->type_name("IN")->allow_extra_args(false);
 }
 
 void AddRunOptions(CLI::App* command, Arguments& to) {
@@ -63,13 +83,12 @@ void AddCommands(CLI::App& app, Arguments& to) {
       ->type_name("DIR");
 
   CLI::App* run = AddModelCommand(app, "run", "Check the inputs, then run the model", to);
-  run->add_option("--inputs", to.inputs, "The inputs, by name")->type_name("IN.npz")->required();
+  AddInputs(run, to, "An .npz, [NAME=]FILE.npy or .pb, or a folder of those")->required();
   run->add_option("--output", to.output, "Where the outputs go")->type_name("OUT.npz")->required();
   AddRunOptions(run, to);
 
   CLI::App* bench = AddModelCommand(app, "bench", "Time one whole inference", to);
-  bench->add_option("--inputs", to.inputs, "The inputs (default: the smallest that are allowed)")
-      ->type_name("IN.npz");
+  AddInputs(bench, to, "As for run (default: the smallest that are allowed)");
   bench->add_option("--output", to.output, "Where the outputs go")->type_name("OUT.npz");
   bench->add_option("--runs", to.runs, "Timed runs (default 20)")->check(CLI::Range(1, 10'000'000));
   bench->add_option("--by", to.by, "Also give the time of each operator, or of each node")
@@ -101,6 +120,29 @@ void AddCommands(CLI::App& app, Arguments& to) {
   ops->add_option("OPERATOR", to.op, "An operator's name, such as Gather");
   ops->add_option("--format", to.format, "markdown prints the reference page")
       ->check(CLI::IsMember({"text", "markdown"}));
+
+  app.add_subcommand("completion", "Print the script that makes a shell complete these commands")
+      ->add_option("SHELL", to.shell, "The shell")
+      ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+      ->required();
+}
+
+std::vector<CommandSyntax> SyntaxOf(const CLI::App& app) {
+  std::vector<CommandSyntax> commands;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    commands.push_back({command->get_name(), command->get_description(), {}});
+    for (const CLI::Option* option : command->get_options()) {
+      if (option->get_lnames().empty()) continue;
+      // The type of one that has choices ends with {a,b}.
+      const std::string type = option->get_type_name();
+      const std::string listed = type.substr(std::min(type.find('{'), type.size()));
+      commands.back().flags.push_back(
+          {"--" + option->get_lnames()[0], option->get_description(),
+           option->get_items_expected_max() > 0,
+           absl::StrSplit(listed, absl::ByAnyChar("{,}"), absl::SkipEmpty())});
+    }
+  }
+  return commands;
 }
 
 }  // namespace
@@ -124,12 +166,18 @@ absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words) {
   }
   if (app.get_subcommands().empty()) {
     return absl::InvalidArgumentError(
-        "give a command: check, run, bench, contract, instrument, annotate or ops (see --help)");
+        "give a command: check, run, bench, contract, instrument, annotate, ops or completion (see "
+        "--help)");
   }
   if (!(arguments.timeout_seconds >= 0)) {
     return absl::InvalidArgumentError("--timeout takes a number of seconds, 0 or more");
   }
+  if (!arguments.shell.empty()) {
+    arguments.help = CompletionScript(arguments.shell, SyntaxOf(app));
+    return arguments;
+  }
   arguments.command = app.get_subcommands()[0]->get_name();
+  if (!arguments.models.empty()) arguments.model = arguments.models[0];
   return arguments;
 }
 

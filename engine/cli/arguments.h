@@ -9,10 +9,13 @@
 namespace shapeproof {
 
 struct Arguments {
-  std::string command;  // Empty when the call asks for help or the version.
+  std::string command;  // Empty when the call only asks for `help` to be printed.
   std::string help;
 
   std::string model;
+  std::vector<std::string> models;  // All of them, for `check`.
+  std::string domain_file;
+  bool no_domain_file = false;
   DomainFlags domain;
   TosaOptions tosa;
   double timeout_seconds = 20;
@@ -23,7 +26,7 @@ struct Arguments {
   std::string counterexample;
   std::string emit_smt;
 
-  std::string inputs;
+  std::vector<std::string> inputs;
   std::string device = "cpu";
   bool tf32 = false;
   int threads = 0;
@@ -36,6 +39,7 @@ struct Arguments {
   std::string on_failure = "raise";
 
   std::string op;
+  std::string shell;
 };
 
 absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words);

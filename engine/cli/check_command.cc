@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/api/counterexample.h"
@@ -9,7 +7,6 @@
 #include "engine/explain/explainer.h"
 #include "engine/formats/model_reader.h"
 #include "engine/formats/npz.h"
-#include "engine/formats/output_file.h"
 #include "engine/report/report.h"
 
 namespace shapeproof {
@@ -56,15 +53,13 @@ absl::StatusOr<CommandResult> Check(const Arguments& arguments) {
                      : arguments.format == "sarif" ? SarifReport
                      : arguments.format == "html"  ? HtmlReport
                                                    : TextReport;
-  CommandResult result = {write(report), ExitCode(analysis.verdict, arguments.strict)};
+  CommandResult result = {write(report), ExitCode(analysis.verdict, arguments.strict),
+                          VerdictName(analysis.verdict)};
   progress.Say("writing files");
   if (!arguments.counterexample.empty()) {
-    SP_ASSIGN_OR_RETURN(result.remark, WriteCounterexample(report, arguments, z3));
+    SP_ASSIGN_OR_RETURN(result.remarks.emplace_back(), WriteCounterexample(report, arguments, z3));
   }
   if (!arguments.emit_smt.empty()) SP_RETURN_IF_ERROR(WriteSmtFolder(arguments.emit_smt, analysis));
-  if (!arguments.output.empty()) {
-    SP_RETURN_IF_ERROR(WriteFileWhole(arguments.output, std::exchange(result.printed, "")));
-  }
   return result;
 }
 

@@ -1,15 +1,20 @@
 #include "engine/cli/commands.h"
 
+#include <utility>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/shell.h"
 #include "base/status_macros.h"
+#include "engine/api/domain_file.h"
 #include "engine/api/stored_domain.h"
 #include "engine/formats/model_reader.h"
+#include "engine/formats/output_file.h"
 
 namespace shapeproof {
 namespace {
 
-absl::StatusOr<CommandResult> RunOnModel(const Arguments& arguments) {
+absl::StatusOr<CommandResult> Dispatch(const Arguments& arguments) {
   if (arguments.command == "check") return Check(arguments);
   if (arguments.command == "annotate") return Annotate(arguments);
   if (arguments.command == "contract") return WriteContract(arguments);
@@ -30,16 +35,34 @@ absl::Status RequireOnnx(const Arguments& arguments, const char* what) {
                                                  what, "; check, annotate and contract take TOSA"));
 }
 
+absl::StatusOr<CommandResult> RunOnModel(Arguments arguments) {
+  std::string& file = arguments.domain_file;
+  if (file.empty() && !arguments.no_domain_file) file = DomainFileBeside(arguments.model);
+  if (!file.empty()) SP_RETURN_IF_ERROR(AddDomainFile(file, arguments.domain, arguments.tosa));
+  SP_ASSIGN_OR_RETURN(const std::vector<std::string> stored,
+                      AddDomainOfFile(arguments.model, arguments.domain));
+  absl::StatusOr<CommandResult> result = Dispatch(arguments);
+  // Flags that are not on the command line must not go unseen.
+  if (!result.ok()) {
+    const absl::Status& error = result.status();
+    if (file.empty() || !absl::StrContains(error.message(), "--")) return error;
+    return absl::Status(error.code(),
+                        absl::StrCat(error.message(), " (with the flags in ", file, ")"));
+  }
+  if (!file.empty()) result->remarks.push_back("with the flags in " + file);
+  if (!stored.empty()) {
+    result->remarks.push_back(absl::StrCat(arguments.model, " itself assumes ", ShellLine(stored)));
+  }
+  return result;
+}
+
 absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments) {
   if (arguments.command.empty()) return CommandResult{arguments.help};
   if (arguments.command == "ops") return Ops(arguments);
-  Arguments completed = arguments;
-  SP_ASSIGN_OR_RETURN(const std::vector<std::string> stored,
-                      AddDomainOfFile(arguments.model, completed.domain));
-  SP_ASSIGN_OR_RETURN(CommandResult result, RunOnModel(completed));
-  if (!stored.empty()) {
-    absl::StrAppend(&result.remark, result.remark.empty() ? "" : "; ", "the model itself assumes ",
-                    ShellLine(stored));
+  SP_ASSIGN_OR_RETURN(CommandResult result, arguments.models.size() > 1 ? CheckSeveral(arguments)
+                                                                        : RunOnModel(arguments));
+  if (arguments.command == "check" && !arguments.output.empty()) {
+    SP_RETURN_IF_ERROR(WriteFileWhole(arguments.output, std::exchange(result.printed, "")));
   }
   return result;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/cli/arguments.h"
@@ -16,15 +17,19 @@ inline constexpr int kExitUnknown = 3;
 struct CommandResult {
   std::string printed;
   int exit_code = kExitOk;
-  std::string remark = {};  // For standard error.
+  std::string verdict = {};               // Of `check`.
+  std::vector<std::string> remarks = {};  // For standard error.
 };
 
 // kFailedPrecondition means that an input failed a check, or that an invalid model was run.
 absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments);
+// For `arguments.model`, with the flags that are stored in it and beside it.
+absl::StatusOr<CommandResult> RunOnModel(Arguments arguments);
 
 // Each is in a file of its own.
 absl::StatusOr<CommandResult> Annotate(const Arguments& arguments);
 absl::StatusOr<CommandResult> Check(const Arguments& arguments);
+absl::StatusOr<CommandResult> CheckSeveral(const Arguments& arguments);
 absl::StatusOr<CommandResult> WriteContract(const Arguments& arguments);
 absl::StatusOr<CommandResult> WriteInstrumented(const Arguments& arguments);
 absl::StatusOr<CommandResult> Ops(const Arguments& arguments);

@@ -18,8 +18,8 @@ absl::StatusOr<int> Run(int count, const char* const* words) try {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     return absl::DataLossError("cannot write to standard output");
   }
-  if (!result.remark.empty()) {
-    std::fprintf(stderr, "shapeproof: %s\n", Printable(result.remark).c_str());
+  for (const std::string& remark : result.remarks) {
+    std::fprintf(stderr, "shapeproof: %s\n", Printable(remark).c_str());
   }
   return result.exit_code;
 } catch (const std::bad_alloc&) {

@@ -4,6 +4,7 @@
 #include "engine/cli/commands.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/cuda/cuda_device.h"
+#include "engine/formats/feeds.h"
 #include "engine/formats/npz.h"
 #include "engine/formats/onnx_reader.h"
 #include "engine/ragged/packing.h"
@@ -19,10 +20,10 @@ absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments) {
   if (arguments.device == "cuda") {
     SP_ASSIGN_OR_RETURN(device, OpenCudaDevice(std::move(device), {.tf32 = arguments.tf32}));
   }
-  std::vector<NamedTensor> inputs;
-  if (!arguments.inputs.empty()) {
-    SP_ASSIGN_OR_RETURN(inputs, ReadNpz(arguments.inputs));
-  }
+  std::vector<std::string> names;
+  names.reserve(graph.inputs.size());
+  for (const ValueId id : graph.inputs) names.push_back(graph.values[id].name);
+  SP_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, ReadFeeds(arguments.inputs, names));
   VerifyOptions options = OptionsOf(arguments);
   options.shorten_contract = false;
   for (const NamedTensor& input : inputs) options.fed[input.name] = input.tensor.dtype;

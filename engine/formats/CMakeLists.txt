@@ -7,6 +7,7 @@ shapeproof_library(files
 shapeproof_library(formats
   SOURCES
     external_data.cc
+    feeds.cc
     mlir_constant.cc
     mlir_parser.cc
     mlir_scanner.cc

@@ -76,7 +76,7 @@ absl::StatusOr<std::vector<NamedTensor>> ReadArchive(const std::string& path) {
   const std::string_view bytes = file->bytes();
   if (bytes.empty()) return Malformed("the file is empty");
   if (bytes.starts_with("\x93NUMPY")) {
-    return Malformed("it is a .npy file, whose array has no name; save it with numpy.savez");
+    return Malformed("it is a .npy file, whose array has no name; give it the extension .npy");
   }
   if (!bytes.starts_with("PK")) return Malformed("not an .npz file; make one with numpy.savez");
 

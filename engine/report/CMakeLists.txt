@@ -1,5 +1,6 @@
 shapeproof_library(report
   SOURCES
+    combined_report.cc
     html/markup.cc
     html/obligation_table.cc
     html/page.cc

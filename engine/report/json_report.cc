@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "engine/report/combined_report.h"
 #include "engine/report/phrases.h"
 #include "engine/report/report.h"
 #include "ops/types/ragged.h"
@@ -118,6 +119,11 @@ Json ObligationsJson(const Analysis& analysis) {
   return json;
 }
 
+// All in ASCII, so that no name can reach a terminal as a control code.
+std::string TextOf(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
 }  // namespace
 
 std::string JsonReport(const Report& report) {
@@ -151,8 +157,20 @@ std::string JsonReport(const Report& report) {
   for (size_t id = 0; report.all_values && id < graph.values.size(); ++id) {
     json["tensors"].push_back(ValueJson(graph.values[id], analysis.values[id]));
   }
-  // All in ASCII, so that no name can reach a terminal as a control code.
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return TextOf(json);
+}
+
+std::string CombinedJson(const std::vector<ModelReport>& models) {
+  Json json = {{"format", 1}, {"models", Json::array()}};
+  for (const ModelReport& model : models) {
+    Json& entry = json["models"].emplace_back(Json{{"model", model.path}});
+    if (model.report.ok()) {
+      entry["report"] = Json::parse(*model.report);
+    } else {
+      entry["error"] = std::string(model.report.status().message());
+    }
+  }
+  return TextOf(json);
 }
 
 }  // namespace shapeproof

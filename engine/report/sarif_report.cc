@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/shell.h"
 #include "base/text.h"
+#include "engine/report/combined_report.h"
 #include "engine/report/phrases.h"
 #include "engine/report/report.h"
 
@@ -20,6 +21,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* kSchema =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+constexpr const char* kNotes = "toolExecutionNotifications";
 // GitHub refuses a file with more results, and shows no more locations than this for one.
 constexpr size_t kMaxResults = 25'000;
 constexpr size_t kMaxRelatedLocations = 100;
@@ -112,6 +114,21 @@ Json RuleOf(const Diagnostic& diagnostic) {
           {"help", help}};
 }
 
+Json Note(const char* level, const std::string& text) {
+  return {{"level", level}, {"message", MessageOf({text})}};
+}
+
+std::string LeftOut(size_t count) { return absl::StrCat(count, " findings are left out."); }
+
+Json RunOf(const Json& rules, const Json& invocation, const Json& results, const Json& properties) {
+  const Json driver = {
+      {"name", "shapeproof"}, {"semanticVersion", SHAPEPROOF_VERSION}, {"rules", rules}};
+  return {{"tool", {{"driver", driver}}},
+          {"invocations", Json::array({invocation})},
+          {"results", results},
+          {"properties", properties}};
+}
+
 class SarifWriter {
  public:
   explicit SarifWriter(const Report& report)
@@ -125,19 +142,11 @@ class SarifWriter {
     }
     std::vector<std::string> notes = report_.explanation.notes;
     if (diagnostics.size() > kMaxResults) {
-      notes.push_back(absl::StrCat(diagnostics.size() - kMaxResults, " findings are left out."));
+      notes.push_back(LeftOut(diagnostics.size() - kMaxResults));
     }
     Json invocation = {{"executionSuccessful", true}};
-    for (const std::string& note : notes) {
-      invocation["toolExecutionNotifications"].push_back(
-          {{"level", "note"}, {"message", MessageOf({note})}});
-    }
-    const Json driver = {
-        {"name", "shapeproof"}, {"semanticVersion", SHAPEPROOF_VERSION}, {"rules", rules_}};
-    return {{"tool", {{"driver", driver}}},
-            {"invocations", Json::array({invocation})},
-            {"results", results},
-            {"properties", {{"verdict", VerdictName(report_.analysis.verdict)}}}};
+    for (const std::string& note : notes) invocation[kNotes].push_back(Note("note", note));
+    return RunOf(rules_, invocation, results, {{"verdict", VerdictName(report_.analysis.verdict)}});
   }
 
  private:
@@ -225,13 +234,39 @@ class SarifWriter {
   std::map<std::string, int> occurrences_;
 };
 
+std::string LogOf(const Json& run) {
+  const Json log = {{"$schema", kSchema}, {"version", "2.1.0"}, {"runs", Json::array({run})}};
+  return log.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
 }  // namespace
 
-std::string SarifReport(const Report& report) {
-  const Json log = {{"$schema", kSchema},
-                    {"version", "2.1.0"},
-                    {"runs", Json::array({SarifWriter(report).Run()})}};
-  return log.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+std::string SarifReport(const Report& report) { return LogOf(SarifWriter(report).Run()); }
+
+std::string CombinedSarif(const std::vector<ModelReport>& models) {
+  Json rules = Json::array(), results = Json::array(), verdicts = Json::object();
+  Json invocation = {{"executionSuccessful", true}, {kNotes, Json::array()}};
+  std::map<std::string, size_t> rule_indices;
+  size_t left_out = 0;
+  for (const ModelReport& model : models) {
+    verdicts[UriOf(model.path)] = model.verdict;
+    if (!model.report.ok()) {
+      invocation["executionSuccessful"] = false;
+      invocation[kNotes].push_back(Note("error", std::string(model.report.status().message())));
+      continue;
+    }
+    Json run = Json::parse(*model.report)["runs"][0];
+    for (const Json& note : run["invocations"][0][kNotes]) invocation[kNotes].push_back(note);
+    for (Json& result : run["results"]) {
+      const auto [rule, is_new] = rule_indices.try_emplace(result["ruleId"], rules.size());
+      if (is_new)
+        rules.push_back(run["tool"]["driver"]["rules"][result["ruleIndex"].get<size_t>()]);
+      result["ruleIndex"] = rule->second;
+      results.size() < kMaxResults ? results.push_back(result) : void(++left_out);
+    }
+  }
+  if (left_out > 0) invocation[kNotes].push_back(Note("note", LeftOut(left_out)));
+  return LogOf(RunOf(rules, invocation, results, {{"verdicts", verdicts}}));
 }
 
 }  // namespace shapeproof

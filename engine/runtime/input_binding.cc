@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/nearest_name.h"
 #include "base/status_macros.h"
 #include "engine/device/stream.h"
 #include "engine/runtime/transfer.h"
@@ -19,10 +20,12 @@ absl::Status Refuse(const Pieces&... pieces) {
 }
 
 absl::Status NoSuchInput(const Graph& graph, const std::string& name) {
-  const std::string names = absl::StrJoin(
-      graph.inputs, ", ", [&](std::string* text, ValueId id) { *text += graph.values[id].name; });
-  return absl::InvalidArgumentError(
-      absl::StrCat("the model has no input named '", name, "'; it takes ", names));
+  std::vector<std::string> names;
+  names.reserve(graph.inputs.size());
+  for (const ValueId id : graph.inputs) names.push_back(graph.values[id].name);
+  return absl::InvalidArgumentError(absl::StrCat("the model has no input named '", name, "'; ",
+                                                 DidYouMean(name, names), "it takes ",
+                                                 absl::StrJoin(names, ", ")));
 }
 
 absl::Status MatchNames(const Graph& graph, absl::Span<const NamedTensor> given,

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/nearest_name.h"
 #include "base/status_macros.h"
 #include "solver/parser.h"
 
@@ -149,7 +150,7 @@ class DomainBuilder {
     names.reserve(domain_.dims.size());
     for (const InputDim& dim : domain_.dims) names.push_back(dim.name);
     return absl::InvalidArgumentError(absl::StrCat(
-        "no input has a dim named '", name, "'; ",
+        "no input has a dim named '", name, "'; ", DidYouMean(name, names),
         names.empty() ? "all their dims are fixed" : "the dims are " + absl::StrJoin(names, ", ")));
   }
 
@@ -269,8 +270,8 @@ absl::StatusOr<size_t> FindInput(const Graph& graph, const char* flag, const std
     names.push_back(graph.values[id].name);
   }
   return BadFlag(flag, text,
-                 absl::StrCat("there is no input named '", name, "'; the inputs are ",
-                              absl::StrJoin(names, ", ")));
+                 absl::StrCat("there is no input named '", name, "'; ", DidYouMean(name, names),
+                              "the inputs are ", absl::StrJoin(names, ", ")));
 }
 
 std::string NoRankText(const std::string& input) {
