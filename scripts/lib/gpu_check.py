@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """run [PART...] checks the CUDA back end, on the files that scripts/gpu-check packed.
 
-The parts are kernels, models, refusal, guard, sanitizer and bench; the default is all. It exits 0
-if they pass, 1 if not, and 2 with no usable GPU. Only bench needs more than Python's own library.
+The parts are kernels, models, refusal, library, guard, sanitizer and bench; the default is all. It
+exits 0 if they pass, 1 if not, and 2 with no usable GPU. Only bench needs Python packages.
 """
 
 import importlib.util
@@ -41,8 +41,8 @@ def call_all(commands: list[list[str]]) -> None:
         raise CheckError("\n".join(errors))
 
 
-def run_tests(program: str) -> str:
-    call([f"bin/{program}", "--gtest_brief=1", "--gtest_output=json:tests.json"])
+def run_tests(program: str, *options: str) -> str:
+    call([f"bin/{program}", *options, "--gtest_brief=1", "--gtest_output=json:tests.json"])
     suites = json.loads(Path("tests.json").read_text())["testsuites"]
     tests = [test for suite in suites for test in suite["testsuite"]]
     skipped = [test["name"] for test in tests if test["result"] != "COMPLETED"]
@@ -100,6 +100,7 @@ PARTS: dict[str, Callable[[], str]] = {
     "kernels": lambda: run_tests("real_gpu_test"),
     "models": check_models,
     "refusal": check_refusal,
+    "library": lambda: run_tests("api_test", "--gtest_filter=CudaSession.*"),
     "guard": lambda: run_tests("guard_cuda_test"),
     "sanitizer": check_memory,
     "bench": run_benchmarks,

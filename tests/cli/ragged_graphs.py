@@ -307,7 +307,14 @@ class RandomGraph:
         return self.same_axes(x, name, x.parts)
 
 
-def samples(count=24):
-    """Ragged models with inputs, by name, which between them use every kernel on packed values."""
-    graphs = (RandomGraph(seed, longest=6 if seed % 3 else 200) for seed in range(count))
-    return {f"ragged_{i}": (graph.model, graph.feeds) for i, graph in enumerate(graphs)}
+def spoiled(graph):
+    """The feeds with one offset or index made wrong, and the constraints that may notice."""
+    feeds = {name: value.copy() for name, value in graph.feeds.items()}
+    name = graph.pick(graph.offsets + graph.indices)
+    flat = feeds[name].reshape(-1)
+    at = graph.random.integers(flat.size)
+    if name in graph.indices:
+        flat[at] = graph.pick([graph.lengths.max(), -graph.lengths.max() - 1])
+        return feeds, (".index_in_bounds",)
+    flat[at] = graph.pick([-1, flat[-1] + 1, np.iinfo(np.int64).min, np.iinfo(np.int64).max])
+    return feeds, (".offsets", ".fits", ".same_offsets")

@@ -5,21 +5,8 @@ import onnx
 import pytest
 
 from tests.cli.graphs import ints, scalar
-from tests.cli.ragged_graphs import RandomGraph
+from tests.cli.ragged_graphs import RandomGraph, spoiled
 from tests.cli.ragged_text import NEST, write_ragged
-
-
-def spoiled(graph):
-    """The feeds with one offset or index made wrong, and the constraints that may notice."""
-    feeds = {name: value.copy() for name, value in graph.feeds.items()}
-    name = graph.pick(graph.offsets + graph.indices)
-    flat = feeds[name].reshape(-1)
-    at = graph.random.integers(flat.size)
-    if name in graph.indices:
-        flat[at] = graph.pick([graph.lengths.max(), -graph.lengths.max() - 1])
-        return feeds, (".index_in_bounds",)
-    flat[at] = graph.pick([-1, flat[-1] + 1, np.iinfo(np.int64).min, np.iinfo(np.int64).max])
-    return feeds, (".offsets", ".fits", ".same_offsets")
 
 
 @pytest.mark.parametrize("seed", range(10))

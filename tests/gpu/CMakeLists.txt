@@ -2,7 +2,8 @@
 add_library(gpu_device_tests OBJECT device_test.cc)
 target_link_libraries(gpu_device_tests PUBLIC shapeproof_device_testing)
 add_library(gpu_comparison OBJECT compare_models.cc)
-target_link_libraries(gpu_comparison PUBLIC shapeproof_cpu shapeproof_formats shapeproof_runtime)
+target_link_libraries(gpu_comparison PUBLIC
+  shapeproof_cpu shapeproof_formats shapeproof_ragged shapeproof_runtime)
 add_library(real_gpu OBJECT real_gpu.cc)
 target_link_libraries(real_gpu PUBLIC shapeproof_cpu shapeproof_cuda)
 add_library(walked_gpu OBJECT block_walker.cc plain_libraries.cc walked_gpu.cc)

@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 from onnx import TensorProto, helper
 
 from tests.cli.fusion import Graph
+from tests.cli.ragged_graphs import RandomGraph, spoiled
 
 DTYPES = {
     "f32": (TensorProto.FLOAT, 2e-5),
@@ -23,6 +25,7 @@ class Case(Graph):
         super().__init__(opset=22)
         self.dtype, tolerance = DTYPES[dtype]
         self.lines, self.outputs, self.all_feeds = [f"tolerance {tolerance}"], [], []
+        self.model = None  # If it is made elsewhere.
 
     def operand(self, value):
         if not isinstance(value, str | None) and np.asarray(value).dtype.kind == "f":
@@ -48,7 +51,8 @@ class Case(Graph):
 
     def write(self, folder):
         folder.mkdir(parents=True)
-        self.save(folder / "model.onnx", self.outputs)
+        path = folder / "model.onnx"
+        onnx.save(self.model, path) if self.model else self.save(path, self.outputs)
         (folder / "case.txt").write_text("\n".join(self.lines) + "\n")
         for i, feeds in enumerate(self.all_feeds):
             np.savez(folder / f"{i:02}.npz", **feeds)
@@ -203,11 +207,11 @@ def indexing(g):
     g.give(g.ScatterElements(x, picks, updates, reduction="add"), g.GatherElements(x, picks))
     g.give(g.Gather(x, ids, axis=1))
     g.lines.append("refused 5")
-    for spoiled in [], ["x1"], [], ["x2"], ["x3"], ["x3", "x1"], ["x3", "x2"], []:
+    for broken in [], ["x1"], [], ["x2"], ["x3"], ["x3", "x1"], ["x3", "x2"], []:
         feeds = g.feed(n=4, m=9)
         for name in "x1", "x2", "x3":
             feeds[name][:] = g.random.integers(-4, 4, feeds[name].shape)
-        for name in spoiled:
+        for name in broken:
             feeds[name].flat[[5, 7]] = 2**30, -41
 
 
@@ -283,6 +287,13 @@ def lstm(g, direction, ways):
     start = [None, state, g.Neg(state)] if ways == 2 else []
     g.give(*g.LSTM(x, *weights, *start, hidden_size=5, direction=direction, outputs=3))
     g.feed(t=3)
+
+
+@case("f32", **{f"seed{seed}": (seed,) for seed in range(12)})
+def ragged(g, seed):
+    graph = RandomGraph(seed, longest=6 if seed % 3 else 60)
+    g.model, g.all_feeds = graph.model, [graph.feeds, spoiled(graph)[0], graph.feeds]
+    g.lines.append("refused 1")
 
 
 if __name__ == "__main__":

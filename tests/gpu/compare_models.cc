@@ -19,6 +19,7 @@
 #include "engine/device/element.h"
 #include "engine/formats/npz.h"
 #include "engine/formats/onnx_reader.h"
+#include "engine/ragged/packing.h"
 #include "engine/runtime/session.h"
 #include "engine/runtime/transfer.h"
 #include "engine/verify/verifier.h"
@@ -73,10 +74,12 @@ class Comparison {
     options.domain.values = settings_["values"];
     options.shorten_contract = false;
     SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph, options));
+    SP_ASSIGN_OR_RETURN(const auto packed, PackRagged(graph, analysis, options));
     for (const auto& [name, mode] : {std::pair{"fused", SessionOptions{}},
                                      {"unfused", {.fuse = false}},
                                      {"all checks", {.checks = Checks::kAll}}}) {
-      const absl::Status status = RunIn(graph, analysis, mode);
+      const absl::Status status =
+          packed ? RunIn(packed->graph, packed->analysis, mode) : RunIn(graph, analysis, mode);
       if (!status.ok()) return Wrong(name, ": ", status.message());
     }
     return absl::OkStatus();
