@@ -1,8 +1,16 @@
 cmake_minimum_required(VERSION 3.22)
+
+if(NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE AND NOT DEFINED ENV{CXX})
+  find_program(SHAPEPROOF_ANY_COMPILER NAMES c++ g++ clang++)
+  if(NOT SHAPEPROOF_ANY_COMPILER)
+    message(FATAL_ERROR "No C++ compiler was found. On Debian or Ubuntu:\n  sudo apt-get install g++")
+  endif()
+endif()
 project(shapeproof VERSION 0.1.0 LANGUAGES CXX)
 
 option(SHAPEPROOF_TESTS "Build the tests" ON)
 option(SHAPEPROOF_CUDA "Build the CUDA back end when the CUDA Toolkit is found" ON)
+option(SHAPEPROOF_PYTHON "Build the Python package when Python and nanobind are found" ON)
 option(SHAPEPROOF_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,10 +33,14 @@ include(cmake/Targets.cmake)
 foreach(layer base solver ops engine/graph engine/formats engine/verify engine/ragged
               engine/explain engine/report engine/guard engine/contract engine/instrument
               engine/device engine/cpu engine/cuda engine/plan engine/passes
-              engine/runtime engine/api engine/cli bench)
+              engine/runtime engine/api engine/cli python bench)
   add_subdirectory(${layer})
 endforeach()
-include(cmake/Install.cmake)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+else()
+  include(cmake/Install.cmake)
+endif()
 
 if(SHAPEPROOF_TESTS)
   enable_testing()

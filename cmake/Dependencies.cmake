@@ -1,31 +1,77 @@
+# Everything is looked for before anything fails, so that one message names all that is missing.
+set(missing_packages "")
+macro(shapeproof_need debian_package)
+  foreach(found ${ARGN})
+    if(NOT ${found})
+      list(APPEND missing_packages ${debian_package})
+    endif()
+  endforeach()
+endmacro()
+
 find_package(Threads REQUIRED)
-find_package(absl REQUIRED)
-find_package(hwy REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+find_package(absl QUIET)
+shapeproof_need(libabsl-dev absl_FOUND)
+find_package(hwy QUIET)
+shapeproof_need(libhwy-dev hwy_FOUND)
+find_package(CLI11 QUIET)
+shapeproof_need(libcli11-dev CLI11_FOUND)
+find_package(nlohmann_json QUIET)
+shapeproof_need(nlohmann-json3-dev nlohmann_json_FOUND)
+
+# Sets `result` to the folder of one of that Python's packages, or to nothing.
+function(shapeproof_find_python_package result name)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c
+    "import importlib.util as u; print(u.find_spec('${name}').submodule_search_locations[0])"
+    OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  set(${result} "${folder}" PARENT_SCOPE)
+endfunction()
+
+if(SHAPEPROOF_PYTHON OR SKBUILD)
+  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+endif()
+if(SKBUILD)
+  shapeproof_need(python3-dev Python_FOUND)
+  if(NOT Z3_ROOT)
+    shapeproof_find_python_package(Z3_ROOT z3)
+  endif()
+endif()
 
 # Z3_ROOT names a folder with include/ and lib/, such as the one in the z3-solver wheel.
-find_path(Z3_INCLUDE_DIR z3++.h HINTS ${Z3_ROOT}/include REQUIRED)
-find_library(Z3_LIBRARY z3 HINTS ${Z3_ROOT}/lib REQUIRED)
+find_path(Z3_INCLUDE_DIR z3++.h HINTS ${Z3_ROOT}/include)
+find_library(Z3_LIBRARY z3 HINTS ${Z3_ROOT}/lib)
+shapeproof_need(libz3-dev Z3_INCLUDE_DIR Z3_LIBRARY)
+
+# Debian's CMake package for libzip fails unless its command-line tools are installed too.
+find_path(LIBZIP_INCLUDE_DIR zip.h)
+find_library(LIBZIP_LIBRARY zip)
+shapeproof_need(libzip-dev LIBZIP_INCLUDE_DIR LIBZIP_LIBRARY)
+
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+shapeproof_need(libprotozero-dev PROTOZERO_INCLUDE_DIR)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+shapeproof_need(libdlpack-dev DLPACK_INCLUDE_DIR)
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+shapeproof_need(libxxhash-dev XXHASH_INCLUDE_DIR)
+
+if(missing_packages)
+  list(REMOVE_DUPLICATES missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Some packages that the build needs were not found. On Debian or Ubuntu:\n"
+    "  sudo apt-get install ${missing_packages}")
+endif()
+
 add_library(z3::z3 UNKNOWN IMPORTED)
 set_target_properties(z3::z3 PROPERTIES
   IMPORTED_LOCATION ${Z3_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${Z3_INCLUDE_DIR})
 
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-add_library(protozero::protozero INTERFACE IMPORTED)
-set_target_properties(protozero::protozero PROPERTIES
-  INTERFACE_INCLUDE_DIRECTORIES ${PROTOZERO_INCLUDE_DIR})
-
-# Debian's CMake package for libzip fails unless its command-line tools are installed too.
-find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
-find_library(LIBZIP_LIBRARY zip REQUIRED)
 add_library(libzip::zip UNKNOWN IMPORTED)
 set_target_properties(libzip::zip PROPERTIES
   IMPORTED_LOCATION ${LIBZIP_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${LIBZIP_INCLUDE_DIR})
 
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+add_library(protozero::protozero INTERFACE IMPORTED)
+set_target_properties(protozero::protozero PROPERTIES
+  INTERFACE_INCLUDE_DIRECTORIES ${PROTOZERO_INCLUDE_DIR})
 
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 add_library(xxhash::headers INTERFACE IMPORTED)
 set_target_properties(xxhash::headers PROPERTIES
   INTERFACE_INCLUDE_DIRECTORIES ${XXHASH_INCLUDE_DIR})

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "solver/stop.h"
 #include "solver/z3_terms.h"
 
 namespace shapeproof {
@@ -20,17 +21,19 @@ using Clock = std::chrono::steady_clock;
 constexpr unsigned kQuickWork = 100'000;
 constexpr unsigned kFullWork = 4'000'000;
 
-// Interrupts Z3 from the deadline on. Z3's `timeout` parameter can deadlock, and old versions run
-// far past their `rlimit`.
+// Interrupts Z3 from the deadline on, or from a stop. Z3's `timeout` parameter can deadlock, and
+// old versions run far past their `rlimit`.
 class Watchdog {
  public:
   Watchdog(z3::context& context, Clock::time_point deadline)
-      : thread_([this, &context, deadline]() mutable {
+      : thread_([this, &context, deadline, stop = StopScope::Token()] {
           std::unique_lock lock(mutex_);
+          const auto is_done = [this] { return done_; };
+          wake_.wait_until(lock, stop, deadline, is_done);
           // An interrupt that lands before a check starts is lost, so it is repeated.
-          while (!wake_.wait_until(lock, deadline, [this] { return done_; })) {
+          while (!done_) {
             context.interrupt();
-            deadline = Clock::now() + std::chrono::milliseconds(5);
+            wake_.wait_for(lock, std::chrono::milliseconds(5), is_done);
           }
         }) {}
 
@@ -45,7 +48,7 @@ class Watchdog {
 
  private:
   std::mutex mutex_;
-  std::condition_variable wake_;
+  std::condition_variable_any wake_;
   bool done_ = false;
   std::thread thread_;
 };
@@ -107,7 +110,7 @@ Z3Backend::Z3Backend(absl::Duration budget) : budget_(std::min(budget, absl::Hou
 Z3Backend::~Z3Backend() = default;
 
 SatResult Z3Backend::Solve(const SatQuery& query) {
-  if (budget_ <= absl::ZeroDuration()) return {};
+  if (budget_ <= absl::ZeroDuration() || StopScope::Token().stop_requested()) return {};
   ++query_count_;
   SatResult result;
   if (context_ == nullptr) context_ = std::make_unique<Context>();

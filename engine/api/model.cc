@@ -1,3 +1,4 @@
+#include "engine/api/domain_file.h"
 #include "engine/api/model_state.h"
 #include "engine/api/stored_domain.h"
 #include "engine/formats/errors.h"
@@ -5,6 +6,7 @@
 #include "engine/formats/onnx_export.h"
 #include "engine/formats/onnx_writer.h"
 #include "solver/printer.h"
+#include "solver/stop.h"
 
 namespace shapeproof {
 namespace {
@@ -14,14 +16,28 @@ api::Model FromOnnx(OnnxGraph read, const std::string& path) {
   return Access::Make<api::Model>(std::move(read), path, std::move(assumed));
 }
 
+DomainFlags Unwrap(const api::Domain& domain) {
+  return {domain.dims, domain.assume, domain.values, domain.dtypes, domain.ranks};
+}
+
+TosaOptions Unwrap(const api::TosaTarget& target) {
+  return {target.profiles, target.extensions, target.level, target.function};
+}
+
 }  // namespace
+
+void ThrowIfStopped() {
+  if (StopScope::Token().stop_requested()) Throw("the check was stopped");
+}
 
 VerifyOptions OptionsFor(const api::Model& model, const api::Domain& domain,
                          double timeout_seconds) {
   if (!(timeout_seconds >= 0)) Throw("the timeout must be 0 seconds or more");
-  DomainFlags flags = {domain.dims, domain.assume, domain.values, domain.dtypes, domain.ranks};
+  DomainFlags flags = Unwrap(domain);
   AddStoredDomain(Access::StateOf(model).assumed, flags);
-  return {std::move(flags), absl::Seconds(timeout_seconds)};
+  return {.domain = std::move(flags),
+          .solver_time = absl::Seconds(timeout_seconds),
+          .progress = [](size_t /*done*/) { ThrowIfStopped(); }};
 }
 
 std::vector<api::ValueType> TypesOf(const std::vector<ValueId>& ids, const Graph& graph,
@@ -39,8 +55,20 @@ std::vector<api::ValueType> TypesOf(const std::vector<ValueId>& ids, const Graph
 
 namespace api {
 
+std::string DomainFileBeside(const std::string& model_path) {
+  return shapeproof::DomainFileBeside(model_path);
+}
+
+void AddDomainFile(const std::string& path, Domain& domain, TosaTarget& target) {
+  DomainFlags flags = Unwrap(domain);
+  TosaOptions tosa = Unwrap(target);
+  OrThrow(shapeproof::AddDomainFile(path, flags, tosa));
+  domain = {flags.dims, flags.assumptions, flags.values, flags.dtypes, flags.ranks};
+  target = {tosa.profiles, tosa.extensions, tosa.level, tosa.function};
+}
+
 Model Model::Load(const std::string& path, const TosaTarget& target) {
-  const TosaOptions options = {target.profiles, target.extensions, target.level, target.function};
+  const TosaOptions options = Unwrap(target);
   if (!IsMlirFile(path)) {
     OrThrow(RefuseTosaOptions(options));
     return FromOnnx(OrThrow(ReadOnnxFile(path)), path);
@@ -57,6 +85,11 @@ Model Model::Parse(std::string_view bytes) {
   // No file has that path, so none is found beside it.
   if (absl::IsNotFound(read.status())) Throw(path, ": it has external data; load it by its path");
   return FromOnnx(OrThrow(std::move(read)), path);
+}
+
+Model Model::InMemory() const {
+  if (state_->source.file == nullptr || IsTosa(state_->source.graph)) return *this;
+  return FromOnnx(OrThrow(ReadOnnxBytes(state_->source.file->bytes(), state_->path)), state_->path);
 }
 
 std::string Model::Bytes() const {

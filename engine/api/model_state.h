@@ -20,7 +20,10 @@ struct api::Model::State {
 
 inline const Graph& GraphOf(const api::Model& model) { return Access::StateOf(model).source.graph; }
 
-// The domain is the model's own and the caller's together.
+// For the end of a StopScope: what was found after a stop must not be shown.
+void ThrowIfStopped();
+
+// The domain is the model's own and the caller's together. A stop ends the walk.
 VerifyOptions OptionsFor(const api::Model& model, const api::Domain& domain,
                          double timeout_seconds);
 

@@ -9,6 +9,7 @@
 #include "engine/contract/make_contract.h"
 #include "engine/explain/explainer.h"
 #include "solver/printer.h"
+#include "solver/stop.h"
 
 namespace shapeproof {
 
@@ -64,16 +65,21 @@ std::string ToString(Finding::Status status) {
 }
 
 Report Check(const Model& model, const Domain& domain, const CheckOptions& options) {
+  const StopScope stoppable(options.stop);
   const Graph& graph = GraphOf(model);
   VerifyOptions plain = OptionsFor(model, domain, options.timeout_seconds);
   VerifyOptions verify = plain;
   verify.keep_proofs = true;  // The HTML report lists them.
   if (options.progress) {
-    verify.progress = [&](size_t done) { options.progress(done, graph.nodes.size()); };
+    verify.progress = [&](size_t done) {
+      ThrowIfStopped();
+      options.progress(done, graph.nodes.size());
+    };
   }
   Z3Backend z3(verify.solver_time);
   Analysis analysis = OrThrow(Verify(graph, verify, z3));
   Explanation explanation = Explain(graph, verify.domain, analysis, z3);
+  ThrowIfStopped();
   return Access::Make<Report>(model, std::move(plain), std::move(analysis), std::move(explanation));
 }
 
@@ -114,10 +120,12 @@ std::string Report::Json() const { return state_->Written(JsonReport); }
 std::string Report::Sarif() const { return state_->Written(SarifReport); }
 std::string Report::Html() const { return state_->Written(HtmlReport); }
 
-std::optional<Tensors> Report::FailingInputs() const {
+std::optional<Tensors> Report::FailingInputs(const std::stop_token& stop) const {
+  const StopScope stoppable(stop);
   const std::lock_guard lock(*state_->pool_mutex);
   Z3Backend z3(state_->options.solver_time);
   auto found = FindCounterexample(state_->View(), state_->options.domain, z3);
+  ThrowIfStopped();
   if (absl::IsNotFound(found.status())) return std::nullopt;
   OrThrow(found.status());
   Tensors inputs;
@@ -127,11 +135,13 @@ std::optional<Tensors> Report::FailingInputs() const {
   return inputs;
 }
 
-std::string Report::ContractJson() const {
+std::string Report::ContractJson(const std::stop_token& stop) const {
+  const StopScope stoppable(stop);
   if (Access::StateOf(state_->model).function_count > 1) {
     Throw("a contract is for one function; name it when you load the model");
   }
   ContractFile contract = OrThrow(MakeContract(GraphOf(state_->model), state_->options));
+  ThrowIfStopped();
   const std::shared_ptr<const MappedFile>& file = Access::StateOf(state_->model).source.file;
   contract.fingerprint =
       OrThrow(file != nullptr ? Fingerprint(file->bytes()) : Fingerprint(state_->model.Bytes()));

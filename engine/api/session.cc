@@ -9,6 +9,7 @@
 #include "engine/device/stream.h"
 #include "engine/formats/model_reader.h"
 #include "engine/ragged/packing.h"
+#include "solver/stop.h"
 
 namespace shapeproof {
 
@@ -87,6 +88,7 @@ namespace api {
 
 Session::Session(const Model& model, const Domain& domain, const SessionOptions& options) {
   if (IsTosa(GraphOf(model))) Throw("a TOSA graph can be checked, but only ONNX graphs run");
+  const StopScope stoppable(options.stop);
   auto state = std::make_shared<State>(State{model});
   auto device = OpenDevice(options);
   state->stream = device->stream();
@@ -95,6 +97,7 @@ Session::Session(const Model& model, const Domain& domain, const SessionOptions&
   state->analysis = OrThrow(Verify(GraphOf(model), verify));
   if (state->analysis.choices.size() > 1) Throw("a session takes one dtype for each input");
   state->packed = OrThrow(PackRagged(GraphOf(model), state->analysis, verify));
+  ThrowIfStopped();
   const Graph& graph = state->packed ? state->packed->graph : GraphOf(model);
   const Analysis& analysis = state->packed ? state->packed->analysis : state->analysis;
   state->inputs = TypesOf(graph.inputs, graph, analysis);

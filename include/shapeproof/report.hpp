@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <shapeproof/model.hpp>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -56,11 +57,11 @@ class Report {
   std::string Sarif() const;
   std::string Html() const;
 
-  // These two call the solver again.
+  // These two call the solver again. `stop` is as in CheckOptions.
   // Inputs that were seen to fail at one of the findings, if any are found.
-  std::optional<Tensors> FailingInputs() const;
+  std::optional<Tensors> FailingInputs(const std::stop_token& stop = {}) const;
   // What `shapeproof contract` writes, for guard::Contract::Parse. Throws for an invalid model.
-  std::string ContractJson() const;
+  std::string ContractJson(const std::stop_token& stop = {}) const;
 
  private:
   friend Access;
@@ -75,6 +76,8 @@ struct CheckOptions {
   double timeout_seconds = 20;
   // Called before each node is checked. What it throws ends the check, and reaches the caller.
   std::function<void(size_t done, size_t nodes)> progress = nullptr;
+  // Lets another thread end the check, also inside a query of the solver. It then throws Error.
+  std::stop_token stop = {};
 };
 
 // Throws if the domain is malformed or empty.

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <shapeproof/model.hpp>
+#include <stop_token>
 #include <vector>
 
 namespace shapeproof::api {
@@ -18,6 +19,7 @@ struct SessionOptions {
   bool fuse = true;
   bool tf32 = false;            // On CUDA, lets f32 products round their factors to 10 bits.
   double timeout_seconds = 20;  // For the solver. What it leaves undecided is checked.
+  std::stop_token stop = {};    // Ends the constructor's check, as in CheckOptions.
 };
 
 struct RunOptions {

@@ -13,10 +13,18 @@ find_python() {
   return 1
 }
 
-# A PROBE is a command, a header, or one of the two special cases below.
+have_python_headers() {
+  local python=$venv/bin/python folder
+  [[ -x $python ]] || find_python || return
+  folder=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+  [[ -e $folder/Python.h || -e $unpacked$folder/Python.h ]]
+}
+
+# A PROBE is a command, a header, or one of the three special cases below.
 have() {
   case $1 in
     venv) [[ -x $venv/bin/python ]] || find_python ;;
+    python-headers) have_python_headers ;;
     certificates) [[ -s /etc/ssl/certs/ca-certificates.crt || -s $deps/certificates.pem ]] ;;
     *.h | *.hpp)
       [[ -e /usr/include/$1 || -e /usr/local/include/$1 || -e $unpacked/usr/include/$1 ]]

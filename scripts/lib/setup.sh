@@ -26,7 +26,7 @@ if ! have nvcc && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH=$PATH:/usr/local/
 
 build_packages=(
   g++:g++ cmake:cmake ninja-build:ninja ccache:ccache
-  python3-venv:venv ca-certificates:certificates
+  python3-venv:venv libpython3-dev:python-headers ca-certificates:certificates
   libabsl-dev:absl/status/statusor.h
   libcli11-dev:CLI/CLI.hpp
   libdlpack-dev:dlpack/dlpack.h
@@ -82,8 +82,10 @@ configure() {
   local z3=("$venv"/lib/python3*/site-packages/z3)
   local options=(
     -S "$root" -B "$build" -G Ninja "-DZ3_ROOT=${z3[0]}" "${unpacked_options[@]}"
-    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "-DPython_EXECUTABLE=$venv/bin/python"
   )
+  local headers=("$unpacked"/usr/include/python3*/Python.h)
+  if [[ -e ${headers[0]} ]]; then options+=("-DPython_INCLUDE_DIR=${headers[0]%/*}"); fi
   if have nvcc; then options+=(-DCMAKE_CUDA_COMPILER_LAUNCHER=ccache); fi
   local stamp=$build/setup-options
   if [[ ! -e $stamp || $(<"$stamp") != "${options[*]}" ]]; then
@@ -99,7 +101,10 @@ configure() {
 
 # compile TARGET...
 compile() {
-  [[ $(ninja -C "$build" -n "$@" 2>&1) == *"no work to do"* ]] && return
+  # A dry run always counts the check of CMake's globs as work. So that check is really run first,
+  # and the dry run is given a name for build.ninja under which Ninja does not try to remake it.
+  ninja -C "$build" build.ninja &>/dev/null &&
+    [[ $(ninja -C "$build" -f "$build/build.ninja" -n "$@" 2>&1) == *"no work to do"* ]] && return
   say "building; the first time takes some minutes"
   cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" ||
     fail "the build failed"

@@ -1,0 +1,31 @@
+if(Python_FOUND)
+  shapeproof_find_python_package(nanobind_folder nanobind)
+endif()
+# A sanitizer's run time must be loaded first, which it would not be in Python.
+if(SHAPEPROOF_SANITIZE OR (NOT nanobind_folder AND NOT SKBUILD))
+  message(STATUS "Building without the Python package")
+  return()
+endif()
+find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder}/cmake)
+
+nanobind_add_module(shapeproof_python NB_SUPPRESS_WARNINGS NB_DOMAIN shapeproof native/module.cc)
+shapeproof_configure(shapeproof_python)
+target_compile_definitions(shapeproof_python PRIVATE SHAPEPROOF_VERSION="${PROJECT_VERSION}")
+target_link_libraries(shapeproof_python PRIVATE shapeproof::shapeproof shapeproof::guard)
+# Debian's pyconfig.h includes a file from the folder above, which may not be the system's.
+cmake_path(GET Python_INCLUDE_DIRS PARENT_PATH above_python_headers)
+get_target_property(nanobind_library shapeproof_python LINK_LIBRARIES)
+list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
+target_include_directories(${nanobind_library} SYSTEM PUBLIC ${above_python_headers})
+
+# With links to the sources and the program beside the module, this folder can be put on PYTHONPATH.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/shapeproof)
+set_target_properties(shapeproof_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py shapeproof/*.*)
+foreach(source ${sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source}
+    SYMBOLIC)
+endforeach()

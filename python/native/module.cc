@@ -1,0 +1,286 @@
+// shapeproof._native: the public C++ API and the guard library, for the Python files to build on.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include <shapeproof/guard.hpp>
+#include <shapeproof/shapeproof.hpp>
+
+namespace {
+
+namespace nb = nanobind;
+namespace sp = shapeproof::api;
+namespace guard = shapeproof::guard;
+
+using Path = std::filesystem::path;
+using Words = std::vector<std::string>;
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+// A name in a model need not be UTF-8.
+nb::str Text(const std::string& text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+nb::list Texts(const Words& words) {
+  nb::list texts;
+  for (const std::string& word : words) texts.append(Text(word));
+  return texts;
+}
+
+nb::object Errors(const char* name) {
+  return nb::module_::import_("shapeproof._errors").attr(name);
+}
+
+void Raise(const nb::object& error) { PyErr_SetObject(error.type().ptr(), error.ptr()); }
+
+// With a domain of its own, the module is asked about no other module's exceptions.
+void Translate(const std::exception_ptr& thrown, void* /*payload*/) try {
+  std::rethrow_exception(thrown);
+} catch (const sp::CheckFailure& failure) {
+  const nb::dict dims;
+  for (const auto& [name, size] : failure.dims) dims[Text(name)] = size;
+  Raise(Errors("refusal")(Text(failure.what()), Text(failure.node), Text(failure.constraint),
+                          Text(failure.message), dims));
+} catch (const std::runtime_error& error) {
+  Raise(Errors("Error")(Text(error.what())));
+}
+
+// Another library's tensor, which stays alive as long as this or a Tensor made from it.
+class View {
+ public:
+  using Array = nb::ndarray<nb::ro>;
+
+  explicit View(const Array& array)
+      : array_(std::make_shared<Array>(array)),
+        dtype_{array.dtype().code, array.dtype().bits, array.dtype().lanes} {}
+  // Takes the array's bytes for a dense tensor of a dtype that NumPy cannot export.
+  View(const Array& bytes, uint8_t code, uint8_t bits, std::vector<int64_t> shape)
+      : array_(std::make_shared<Array>(bytes)), dtype_{code, bits, 1}, shape_(std::move(shape)) {}
+
+  DLTensor Describe() const {
+    const Array& array = *array_;
+    return {array.data_handle(),
+            {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
+            static_cast<int>(shape_ ? shape_->size() : array.ndim()),
+            dtype_,
+            const_cast<int64_t*>(shape_ ? shape_->data() : array.shape_ptr()),
+            const_cast<int64_t*>(shape_ ? nullptr : array.stride_ptr()),
+            array.byte_offset()};
+  }
+  sp::Tensor Share() const { return sp::Tensor(Describe(), array_); }
+
+ private:
+  std::shared_ptr<Array> array_;
+  DLDataType dtype_;
+  std::optional<std::vector<int64_t>> shape_;
+};
+
+// Gives each name its dtype, its shape, and an array of its bytes. They are copied only if an
+// earlier array has them too, as when one output is a view of another.
+nb::dict Export(const sp::Tensors& tensors) {
+  nb::dict exported;
+  std::vector<std::pair<uintptr_t, uintptr_t>> taken;
+  for (const auto& [name, tensor] : tensors) {
+    DLManagedTensor* managed = tensor.ToDLPack();
+    const nb::capsule owner(managed, [](void* held) noexcept {
+      static_cast<DLManagedTensor*>(held)->deleter(static_cast<DLManagedTensor*>(held));
+    });
+    const size_t size = (tensor.size() * managed->dl_tensor.dtype.bits + 7) / 8;
+    nb::object bytes = nb::cast(nb::ndarray<nb::numpy, uint8_t>(tensor.data(), {size}, owner));
+    const auto begin = reinterpret_cast<uintptr_t>(tensor.data());
+    const auto overlaps = [&](auto other) {
+      return begin < other.second && other.first < begin + size;
+    };
+    if (std::ranges::any_of(taken, overlaps)) bytes = bytes.attr("copy")();
+    taken.emplace_back(begin, begin + size);
+    exported[Text(name)] = nb::make_tuple(ToString(tensor.dtype()), tensor.shape(), bytes);
+  }
+  return exported;
+}
+
+nb::list Export(const std::vector<sp::ValueType>& types) {
+  nb::list exported;
+  for (const auto& [name, dtype, shape] : types) {
+    const nb::object sizes = shape ? nb::object(Texts(*shape)) : nb::none();
+    exported.append(nb::make_tuple(Text(name), ToString(dtype), sizes));
+  }
+  return exported;
+}
+
+template <typename Call>
+auto WithoutGil(const Call& call) {
+  const nb::gil_scoped_release unlocked;
+  return call();
+}
+
+// Throws the reason if no GPU can be used.
+void ProbeCuda() {
+  sp::Builder builder;
+  builder.Output("y", builder.Input("x", sp::DType::kF32, {1}));
+  const sp::Session probe(builder.Build(), {}, {.device = sp::Device::kCuda, .threads = 1});
+}
+
+void BindModels(nb::module_& module) {
+  nb::class_<sp::Domain>(module, "Domain").def(nb::init<Words, Words, Words, Words, Words>());
+  nb::class_<sp::TosaTarget>(module, "TosaTarget")
+      .def(nb::init<Words, Words, std::string, std::string>());
+  module.def("domain_file_beside", [](const Path& model) -> std::optional<Path> {
+    const std::string found = sp::DomainFileBeside(model);
+    return found.empty() ? std::nullopt : std::optional<Path>(found);
+  });
+  module.def("add_domain_file", [](const Path& path, sp::Domain& domain, sp::TosaTarget& target) {
+    sp::AddDomainFile(path, domain, target);
+  });
+  nb::class_<sp::Model>(module, "Model")
+      .def_static(
+          "load",
+          [](const Path& path, const sp::TosaTarget& target) {
+            // A report or a session may well outlive the file, as when a model is exported again.
+            return sp::Model::Load(path, target).InMemory();
+          },
+          Unlocked())
+      .def_static("parse", [](const nb::bytes& bytes) {
+        const std::string_view all(bytes.c_str(), bytes.size());
+        return WithoutGil([&] { return sp::Model::Parse(all); });
+      });
+}
+
+void BindReports(nb::module_& module) {
+  using Stop = std::stop_source;
+  const auto written = [](std::string (sp::Report::*write)() const) {
+    return [write](const sp::Report& report) {
+      return Text(WithoutGil([&] { return (report.*write)(); }));
+    };
+  };
+  nb::class_<sp::Report>(module, "Report")
+      .def("text", written(&sp::Report::Text))
+      .def("json", written(&sp::Report::Json))
+      .def("sarif", written(&sp::Report::Sarif))
+      .def("html", written(&sp::Report::Html))
+      .def("outputs",
+           [](const sp::Report& report) {
+             return Export(WithoutGil([&] { return report.outputs(); }));
+           })
+      .def("failing_inputs",
+           [](const sp::Report& report, const Stop& stop) -> nb::object {
+             const auto found = WithoutGil([&] { return report.FailingInputs(stop.get_token()); });
+             if (!found) return nb::none();
+             return Export(*found);
+           })
+      .def(
+          "contract",
+          [](const sp::Report& report, const Stop& stop) {
+            return report.ContractJson(stop.get_token());
+          },
+          Unlocked());
+  module.def(
+      "check",
+      [](const sp::Model& model, const sp::Domain& domain, double timeout, const Stop& stop) {
+        return sp::Check(model, domain, {.timeout_seconds = timeout, .stop = stop.get_token()});
+      },
+      Unlocked());
+}
+
+// A child of fork() has none of a session's threads, so it must not wait for them to end.
+class Session {
+ public:
+  Session(const sp::Model& model, const sp::Domain& domain, const sp::SessionOptions& options)
+      : session_(new sp::Session(model, domain, options), [owner = getpid()](sp::Session* held) {
+          if (getpid() == owner) delete held;
+        }) {}
+
+  const sp::Session* operator->() const { return session_.get(); }
+
+ private:
+  std::shared_ptr<sp::Session> session_;
+};
+
+void BindSessions(nb::module_& module) {
+  nb::class_<Session>(module, "Session")
+      .def("inputs", [](const Session& session) { return Export(session->inputs()); })
+      .def("outputs", [](const Session& session) { return Export(session->outputs()); })
+      .def("run", [](const Session& session, const std::map<std::string, View>& feed) {
+        sp::Tensors inputs;
+        for (const auto& [name, view] : feed) {
+          try {
+            inputs[name] = view.Share();
+          } catch (const sp::Error& error) {
+            throw sp::Error("input '" + name + "': " + error.what());
+          }
+        }
+        return Export(WithoutGil([&] { return session->Run(inputs); }).outputs);
+      });
+  module.def(
+      "open_session",
+      [](const sp::Model& model, const sp::Domain& domain, bool cuda, int threads, bool check_all,
+         bool tf32, double timeout, const std::stop_source& stop) {
+        return Session(model, domain,
+                       {.device = cuda ? sp::Device::kCuda : sp::Device::kCpu,
+                        .threads = threads,
+                        .check_all = check_all,
+                        .tf32 = tf32,
+                        .timeout_seconds = timeout,
+                        .stop = stop.get_token()});
+      },
+      Unlocked());
+  module.def("probe_cuda", ProbeCuda, Unlocked());
+}
+
+// The message of each violation.
+nb::list CheckInputs(const guard::Contract& contract, const std::vector<View>& views) {
+  std::vector<DLTensor> inputs;
+  inputs.reserve(views.size());
+  for (const View& view : views) inputs.push_back(view.Describe());
+  const guard::Result result = WithoutGil([&] { return contract.Check(inputs); });
+  if (result.status() == SHAPEPROOF_ERROR) throw std::runtime_error(result.text());
+  nb::list messages;
+  for (const guard::Violation& violation : result.violations()) {
+    messages.append(Text(violation.message));
+  }
+  // Memory ran out before the report was made.
+  if (!result && messages.size() == 0) throw std::bad_alloc();
+  return messages;
+}
+
+void BindContracts(nb::module_& module) {
+  nb::class_<guard::Contract>(module, "Contract")
+      .def_static("parse",
+                  [](const nb::bytes& json) {
+                    return guard::Contract::Parse({json.c_str(), json.size()});
+                  })
+      .def(
+          "match_model",
+          [](const guard::Contract& contract, const Path& path) { contract.MatchModel(path); },
+          Unlocked())
+      .def("unchecked", &guard::Contract::unchecked)
+      .def("check", CheckInputs);
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  // A session in a global, or in a thread that never ends, is no leak.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(Translate);
+  module.attr("version") = SHAPEPROOF_VERSION;
+  nb::class_<std::stop_source>(module, "Stop")
+      .def(nb::init<>())
+      .def("request", [](std::stop_source& stop) { stop.request_stop(); });
+  nb::class_<View>(module, "View")
+      .def(nb::init<const View::Array&>())
+      .def(nb::init<const View::Array&, uint8_t, uint8_t, std::vector<int64_t>>())
+      .def("shape", [](const View& view) {
+        const DLTensor tensor = view.Describe();
+        return std::vector<int64_t>(tensor.shape, tensor.shape + tensor.ndim);
+      });
+  BindModels(module);
+  BindReports(module);
+  BindSessions(module);
+  BindContracts(module);
+}

@@ -1,0 +1,36 @@
+"""Proves that an ONNX model will run, then runs it."""
+
+from shapeproof import _z3  # noqa: F401
+
+# isort: split
+from shapeproof._contract import Contract
+from shapeproof._errors import CheckFailure, Error
+from shapeproof._guard import GuardedSession, guard
+from shapeproof._native import version as __version__
+from shapeproof._options import CheckOptions
+from shapeproof._providers import get_available_providers
+from shapeproof._report import Finding, Report, Verdict, assert_valid, check
+from shapeproof._session import InferenceSession
+from shapeproof._tensors import NodeArg
+
+__all__ = [
+    "CheckFailure",
+    "CheckOptions",
+    "Contract",
+    "Error",
+    "Finding",
+    "GuardedSession",
+    "InferenceSession",
+    "NodeArg",
+    "Report",
+    "Verdict",
+    "__version__",
+    "assert_valid",
+    "check",
+    "get_available_providers",
+    "guard",
+]
+
+# Pickles and tracebacks then name these by their public names, which stay when files move.
+for _public in CheckFailure, Contract, Error, Finding, NodeArg, Verdict:
+    _public.__module__ = __name__

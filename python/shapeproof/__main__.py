@@ -1,0 +1,3 @@
+from _shapeproof_launcher import main
+
+main()

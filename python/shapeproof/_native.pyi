@@ -1,0 +1,90 @@
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TypeAlias, final, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+# By name: the dtype, the shape and the bytes.
+_Tensors: TypeAlias = dict[str, tuple[str, list[int], NDArray[np.uint8]]]
+# The name, the dtype and the shape.
+_Types: TypeAlias = list[tuple[str, str, list[str] | None]]
+
+version: str
+
+@final
+class Stop:
+    def request(self) -> None: ...
+
+@final
+class View:
+    @overload
+    def __init__(self, array: object, /) -> None: ...
+    @overload
+    def __init__(self, array: object, code: int, bits: int, shape: Sequence[int], /) -> None: ...
+    def shape(self) -> list[int]: ...
+
+@final
+class Domain:
+    def __init__(
+        self,
+        dims: list[str],
+        assume: list[str],
+        values: list[str],
+        dtypes: list[str],
+        ranks: list[str],
+        /,
+    ) -> None: ...
+
+@final
+class TosaTarget:
+    def __init__(
+        self, profiles: list[str], extensions: list[str], level: str, function: str, /
+    ) -> None: ...
+
+@final
+class Model:
+    @staticmethod
+    def load(path: Path, target: TosaTarget, /) -> Model: ...
+    @staticmethod
+    def parse(content: bytes, /) -> Model: ...
+
+@final
+class Report:
+    def text(self) -> str: ...
+    def json(self) -> str: ...
+    def sarif(self) -> str: ...
+    def html(self) -> str: ...
+    def outputs(self) -> _Types: ...
+    def failing_inputs(self, stop: Stop, /) -> _Tensors | None: ...
+    def contract(self, stop: Stop, /) -> str: ...
+
+@final
+class Session:
+    def inputs(self) -> _Types: ...
+    def outputs(self) -> _Types: ...
+    def run(self, feed: Mapping[str, View], /) -> _Tensors: ...
+
+@final
+class Contract:
+    @staticmethod
+    def parse(json: bytes, /) -> Contract: ...
+    def match_model(self, path: Path, /) -> None: ...
+    def unchecked(self) -> list[str]: ...
+    def check(self, inputs: list[View], /) -> list[str]: ...
+
+def domain_file_beside(model: Path, /) -> Path | None: ...
+def add_domain_file(path: Path, domain: Domain, target: TosaTarget, /) -> None: ...
+def check(model: Model, domain: Domain, timeout: float, stop: Stop, /) -> Report: ...
+def open_session(
+    model: Model,
+    domain: Domain,
+    cuda: bool,
+    threads: int,
+    check_all: bool,
+    tf32: bool,
+    timeout: float,
+    stop: Stop,
+    /,
+) -> Session: ...
+def probe_cuda() -> None: ...

@@ -1,0 +1,56 @@
+"""Devices, by the names of ONNX Runtime's execution providers."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+from shapeproof import _native
+from shapeproof._errors import Error
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+Settings: TypeAlias = Mapping[str, Any]
+Provider: TypeAlias = str | tuple[str, Settings]
+
+
+@cache
+def _why_no_cuda() -> str | None:
+    try:
+        _native.probe_cuda()
+    except Error as error:
+        return str(error)
+    return None
+
+
+def _why_not(name: str, settings: Settings) -> str | None:
+    if name not in (CPU, CUDA):
+        return f"the providers are {CPU} and {CUDA}"
+    if name == CUDA and int(settings.get("device_id", 0)) != 0:
+        return "only the first GPU is used; choose it with CUDA_VISIBLE_DEVICES"
+    return _why_no_cuda() if name == CUDA else None
+
+
+def get_available_providers() -> list[str]:
+    """Those that can be used on this machine."""
+    return [name for name in (CUDA, CPU) if _why_not(name, {}) is None]
+
+
+def choose(
+    providers: Sequence[Provider] | None, options: Sequence[Settings] | None
+) -> tuple[str, Settings]:
+    """The first that can be used, with a warning for each before it."""
+    listed = [providers] if isinstance(providers, str) else providers or [CPU]
+    if options and len(options) != len(listed):
+        raise Error("provider_options needs one entry for each of the providers")
+    reasons: list[str] = []
+    for place, provider in enumerate(listed):
+        given = options[place] if options else {}
+        name, settings = (provider, given) if isinstance(provider, str) else provider
+        if reason := _why_not(name, settings):
+            reasons.append(f"{name} cannot be used: {reason}")
+            continue
+        for reason in reasons:
+            warnings.warn(f"{reason}; using {name}", stacklevel=3)
+        return name, settings
+    raise Error("\n".join(reasons))

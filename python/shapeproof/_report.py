@@ -1,0 +1,127 @@
+import html
+import json
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Literal, Unpack
+
+from shapeproof import _native
+from shapeproof._contract import Contract
+from shapeproof._interrupt import interruptibly
+from shapeproof._options import CheckOptions, Model, load, with_flags
+from shapeproof._tensors import Array, NodeArg, arrays_of, describe
+
+
+class Verdict(StrEnum):
+    """Each is equal to its word: `report.verdict == "proved"`."""
+
+    PROVED = "proved"
+    GUARDED = "guarded"
+    REFUTED = "refuted"
+    INVALID = "invalid"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause, however many nodes it shows at."""
+
+    status: Literal["refuted", "unknown", "runtime", "warning"]
+    node: str
+    op: str
+    constraint: str
+    message: str
+    counterexample: dict[str, int] | None
+    """Sizes of the input dims at which the model fails, whatever the contents."""
+    file: str | None
+    """With `line`, where the node came from, if the exporter recorded that."""
+    line: int | None
+
+
+def _finding(entry: dict[str, Any]) -> Finding:
+    origin = entry.get("origin", {})
+    return Finding(
+        **{key: entry[key] for key in ("status", "node", "op", "constraint", "message")},
+        counterexample=entry.get("counterexample", {}).get("dims"),
+        file=origin.get("file"),
+        line=origin.get("line"),
+    )
+
+
+class Report:
+    """What `check` found. It is true if the verdict is proved or guarded."""
+
+    verdict: Verdict
+    findings: list[Finding]
+    outputs: list[NodeArg]
+    suggest: CheckOptions | None
+    """The call's options, narrowed so that the model is proved. None if it is, or none can."""
+
+    def __init__(self, native: _native.Report, options: CheckOptions, preface: str) -> None:
+        self._native, self._preface = native, preface
+        content = json.loads(native.json())
+        self.verdict = Verdict(content["verdict"])
+        self.findings = [_finding(entry) for entry in content["findings"]]
+        self.outputs = [describe(*output) for output in native.outputs()]
+        flags = content["contract"].get("suggest")
+        self.suggest = with_flags(options, flags) if flags else None
+
+    @cached_property
+    def contract(self) -> Contract:
+        """What inputs must meet. An invalid model has none, and raises Error."""
+        return Contract(interruptibly(self._native.contract))
+
+    @cached_property
+    def counterexample(self) -> dict[str, Array] | None:
+        """A feed that was seen to fail at one of the findings, if any is found."""
+        tensors = interruptibly(self._native.failing_inputs)
+        return None if tensors is None else arrays_of(tensors)
+
+    def to_json(self) -> str:
+        return self._native.json()
+
+    def to_sarif(self) -> str:
+        return self._native.sarif()
+
+    def to_html(self) -> str:
+        return self._native.html()
+
+    def __bool__(self) -> bool:
+        return self.verdict in (Verdict.PROVED, Verdict.GUARDED)
+
+    def __repr__(self) -> str:
+        return self._preface + self._native.text().rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's style and script apart from the notebook's.
+        return (
+            '<iframe sandbox="allow-scripts" title="shapeproof report"'
+            ' style="width: 100%; height: 44rem; border: 0"'
+            f' srcdoc="{html.escape(self.to_html())}"></iframe>'
+        )
+
+
+def check(model: Model, **options: Unpack[CheckOptions]) -> Report:
+    """Proves that a model runs on all allowed inputs, or finds some on which it fails.
+
+    `model` is a path, bytes or an onnx.ModelProto. CheckOptions lists the keyword arguments:
+
+        check("model.onnx", dims={"seq": (1, 512)}, values={"input_ids": (0, 30521)})
+    """
+    loaded, domain, timeout, file = load(model, options)
+    native = interruptibly(lambda stop: _native.check(loaded, domain, timeout, stop))
+    # What is not in the call must not go unseen.
+    return Report(native, options, f"with the flags in {str(file)!r}\n" if file else "")
+
+
+def assert_valid(model: Model, *, strict: bool = False, **options: Unpack[CheckOptions]) -> Report:
+    """As `check`, but raises AssertionError unless the verdict is proved or guarded.
+
+    With `strict`, only proved will do.
+    """
+    __tracebackhide__ = True  # For pytest.
+    report = check(model, **options)
+    if not report or (strict and report.verdict != Verdict.PROVED):
+        words = ", ".join(f"{key}={value!r}" for key, value in (report.suggest or {}).items())
+        raise AssertionError(f"{report}\n\nIt is proved with: {words}" if words else str(report))
+    return report

@@ -1,0 +1,147 @@
+"""Tensors and their types, between NumPy or DLPack and the library."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from shapeproof._errors import Error
+from shapeproof._native import View
+
+Array: TypeAlias = NDArray[Any]
+Feed: TypeAlias = Mapping[str, Any]
+
+# DLPack's numbers.
+_OPAQUE_CODE, _CUDA_DEVICE, _DEFAULT_STREAM = 3, 2, 1
+
+
+class _DType(NamedTuple):
+    onnx: str
+    numpy: type[Any]
+    # DLPack's code and bits, for one that NumPy cannot export.
+    dlpack: tuple[int, int] | None = None
+
+
+_DTYPES = {
+    "bool": _DType("bool", np.bool_),
+    "i8": _DType("int8", np.int8),
+    "i16": _DType("int16", np.int16),
+    "i32": _DType("int32", np.int32),
+    "i64": _DType("int64", np.int64),
+    "u8": _DType("uint8", np.uint8),
+    "u16": _DType("uint16", np.uint16),
+    "u32": _DType("uint32", np.uint32),
+    "u64": _DType("uint64", np.uint64),
+    "f16": _DType("float16", np.float16),
+    "f32": _DType("float", np.float32),
+    "f64": _DType("double", np.float64),
+    "c64": _DType("complex64", np.complex64),
+    "c128": _DType("complex128", np.complex128),
+    "string": _DType("string", np.object_),
+    "i2": _DType("int2", ml_dtypes.int2, (0, 2)),
+    "i4": _DType("int4", ml_dtypes.int4, (0, 4)),
+    "u2": _DType("uint2", ml_dtypes.uint2, (1, 2)),
+    "u4": _DType("uint4", ml_dtypes.uint4, (1, 4)),
+    "bf16": _DType("bfloat16", ml_dtypes.bfloat16, (4, 16)),
+    "f8e4m3fn": _DType("float8e4m3fn", ml_dtypes.float8_e4m3fn, (10, 8)),
+    "f8e4m3fnuz": _DType("float8e4m3fnuz", ml_dtypes.float8_e4m3fnuz, (11, 8)),
+    "f8e5m2": _DType("float8e5m2", ml_dtypes.float8_e5m2, (12, 8)),
+    "f8e5m2fnuz": _DType("float8e5m2fnuz", ml_dtypes.float8_e5m2fnuz, (13, 8)),
+    "f8e8m0": _DType("float8e8m0", ml_dtypes.float8_e8m0fnu, (14, 8)),
+    "f6e2m3": _DType("float6e2m3", ml_dtypes.float6_e2m3fn, (15, 6)),
+    "f6e3m2": _DType("float6e3m2", ml_dtypes.float6_e3m2fn, (16, 6)),
+    "f4e2m1": _DType("float4e2m1", ml_dtypes.float4_e2m1fn, (17, 4)),
+}
+_NOT_EXPORTED = {dtype.numpy: dtype.dlpack for dtype in _DTYPES.values() if dtype.dlpack}
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or an output, as ONNX Runtime describes one."""
+
+    name: str
+    type: str
+    """Such as "tensor(float)"."""
+    shape: list[int | str] | None
+    """Numbers, and formulas over the input dims. None if the rank is not known."""
+
+
+def describe(name: str, dtype: str, shape: list[str] | None) -> NodeArg:
+    spelled = _DTYPES[dtype].onnx if dtype in _DTYPES else dtype
+    sizes = None if shape is None else [int(size) if size.isdecimal() else size for size in shape]
+    return NodeArg(name, f"tensor({spelled})", sizes)
+
+
+def view_of(name: str, value: Any, dtype: str | None) -> View:
+    """Shares a tensor's memory where it can. `dtype` is for lists and Python's numbers."""
+    try:
+        if isinstance(value, np.ndarray | np.generic):
+            return _view_of_array(np.asarray(value))
+        if hasattr(value, "__dlpack__"):
+            return View(_capsule(value))
+        return _view_of_array(_as_array(value, dtype))
+    except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as error:
+        raise Error(f"input {name!r} cannot be read as a tensor: {error}") from None
+
+
+def _capsule(tensor: Any) -> object:
+    # A session starts after the work on the default stream, which must then wait for the tensor.
+    on_gpu = tensor.__dlpack_device__()[0] == _CUDA_DEVICE
+    stream = {"stream": _DEFAULT_STREAM} if on_gpu else {}
+    try:
+        return tensor.__dlpack__(**stream, max_version=(1, 0))
+    except TypeError:  # It predates DLPack 1.0.
+        return tensor.__dlpack__(**stream)
+
+
+def _as_array(value: object, dtype: str | None) -> Array:
+    array = np.asarray(value)
+    if array.dtype.kind == "O" and dtype != "string":
+        raise TypeError(f"a {type(value).__name__} is no array, DLPack tensor or list of numbers")
+    if hasattr(value, "__array__") or dtype not in _DTYPES or array.dtype.kind not in "biuf":
+        return array
+    with np.errstate(all="ignore"):
+        converted = array.astype(_DTYPES[dtype].numpy)
+    # Floats may round. Anything else that changes is left to be refused for its dtype.
+    is_exact = dtype == "bool" or dtype[0] in "iu"
+    return array if is_exact and (converted != array).any() else converted
+
+
+def _view_of_array(array: Array) -> View:
+    if array.dtype.kind in "OSUT":  # Only the shape of strings is ever read.
+        return View(np.zeros(1, np.uint8), _OPAQUE_CODE, 8, array.shape)
+    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+        array = np.require(array, array.dtype.newbyteorder("="), ("C", "A"))
+    if array.dtype.type in _NOT_EXPORTED:
+        code, bits = _NOT_EXPORTED[array.dtype.type]
+        content = array.reshape(-1).view(np.uint8)
+        return View(content if bits >= 8 else _pack(content, bits), code, bits, array.shape)
+    try:
+        return View(array)
+    except TypeError:
+        raise TypeError(f"ONNX has no dtype {array.dtype}") from None
+
+
+def arrays_of(tensors: Mapping[str, tuple[str, list[int], NDArray[np.uint8]]]) -> dict[str, Array]:
+    arrays = {}
+    for name, (dtype, shape, content) in tensors.items():
+        _, numpy, dlpack = _DTYPES[dtype]
+        if dlpack and dlpack[1] < 8:
+            content = _unpack(content, dlpack[1], math.prod(shape))
+        arrays[name] = content.view(numpy).reshape(shape)
+    return arrays
+
+
+# NumPy gives each element a byte. The library packs them, from the lowest bit up.
+def _pack(elements: NDArray[np.uint8], bits: int) -> NDArray[np.uint8]:
+    rows = np.unpackbits(elements[:, None], axis=1, count=bits, bitorder="little")
+    return np.packbits(rows, bitorder="little")
+
+
+def _unpack(packed: NDArray[np.uint8], bits: int, count: int) -> NDArray[np.uint8]:
+    rows = np.unpackbits(packed, count=count * bits, bitorder="little").reshape(count, bits)
+    return np.packbits(rows, axis=1, bitorder="little").reshape(count)
