@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
 
-if(NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE AND NOT DEFINED ENV{CXX})
-  find_program(SHAPEPROOF_ANY_COMPILER NAMES c++ g++ clang++)
+# pip sets CXX to the compiler that built Python, whether or not this machine has it.
+if(NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE)
+  separate_arguments(compilers UNIX_COMMAND "$ENV{CXX}")
+  find_program(SHAPEPROOF_ANY_COMPILER NAMES ${compilers} c++ g++ clang++ NO_CACHE)
   if(NOT SHAPEPROOF_ANY_COMPILER)
     message(FATAL_ERROR "No C++ compiler was found. On Debian or Ubuntu:\n  sudo apt-get install g++")
   endif()

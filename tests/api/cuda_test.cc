@@ -3,7 +3,7 @@
 namespace shapeproof::api {
 namespace {
 
-constexpr SessionOptions kOnGpu = {.device = Device::kCuda};
+const SessionOptions kOnGpu = {.device = Device::kCuda};
 
 class CudaSession : public testing::Test {
  protected:

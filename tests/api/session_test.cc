@@ -84,6 +84,17 @@ TEST(Report, ProgressCanEndTheCheck) {
   EXPECT_THROW(Check(Lookup(), {}, {.progress = stop}), size_t);
 }
 
+TEST(Report, AStoppedCallGivesNoResult) {
+  const std::stop_source source;
+  const Report report = Check(Lookup(), {}, {.stop = source.get_token()});
+  source.request_stop();
+  EXPECT_THROW(Check(Lookup(), {}, {.stop = source.get_token()}), Error);
+  EXPECT_THROW(Session(Lookup(), {}, {.stop = source.get_token()}), Error);
+  EXPECT_THROW(report.FailingInputs(source.get_token()), Error);
+  EXPECT_THROW(report.ContractJson(source.get_token()), Error);
+  EXPECT_TRUE(report.FailingInputs().has_value());
+}
+
 TEST(Model, TosaIsCheckedAgainstItsTargetAndNeverRun) {
   const std::string path = testing::TempDir() + "add" + std::to_string(getpid()) + ".mlir";
   std::ofstream(path) << R"(func.func @main(%a: tensor<2xf32>) -> tensor<2xf32> {

@@ -1,0 +1,31 @@
+"""What a source build says when the machine lacks something. scripts/test-install does the rest."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLCHAIN = "CMAKE_CXX_COMPILER:", "CMAKE_CXX_FLAGS:", "CMAKE_EXE_LINKER_FLAGS:"
+
+
+def complaint(folder, *options, env=None):
+    command = [shutil.which("cmake"), "-S", ROOT, "-B", folder, "-G", "Ninja", *options]
+    command.append(f"-DCMAKE_MAKE_PROGRAM={shutil.which('ninja')}")
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
+    assert result.returncode != 0
+    return " ".join(result.stderr.split())
+
+
+def test_a_missing_compiler_is_named(tmp_path):
+    env = {"PATH": str(tmp_path), "CXX": "absent-g++ -pthread"}
+    assert "apt-get install g++" in complaint(tmp_path, env=env)
+
+
+def test_all_missing_packages_are_named_at_once(tmp_path):
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("absl", "hwy", "Python")]
+    cache = (ROOT / "build" / "CMakeCache.txt").read_text().splitlines()
+    # Whoever works without root has a compiler in a folder of their own.
+    compiler = [f"-D{line}" for line in cache if line.startswith(TOOLCHAIN)]
+    message = complaint(tmp_path, *hidden, *compiler, "-DSKBUILD=2")
+    assert "apt-get install libabsl-dev libhwy-dev" in message and "python3-dev" in message
