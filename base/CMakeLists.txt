@@ -1,3 +1,3 @@
 shapeproof_library(base
-  SOURCES nearest_name.cc shell.cc text.cc
+  SOURCES held_signals.cc nearest_name.cc shell.cc text.cc
   PUBLIC absl::status absl::statusor absl::strings absl::span)

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/held_signals.h"
 #include "base/status_macros.h"
 #include "engine/explain/smt_script.h"
 #include "engine/formats/output_file.h"
@@ -38,29 +39,31 @@ bool IsOurs(const std::string& name) {
 }
 
 absl::Status WriteScripts(const fs::path& folder, const Analysis& analysis,
-                          std::vector<std::string>& names) {
+                          const HeldSignals& signals, std::vector<std::string>& names) {
   for (const Decided& decided : analysis.obligations) {
+    if (signals.Waiting()) return absl::CancelledError("interrupted");
     const std::optional<std::string> script = SmtScript(decided);
     if (!script) continue;
     names.push_back(FileName(names.size() + 1, decided));
     SP_RETURN_IF_ERROR(WriteFileWhole(folder / names.back(), *script));
   }
   for (const Analysis& other : analysis.other_choices) {
-    SP_RETURN_IF_ERROR(WriteScripts(folder, other, names));
+    SP_RETURN_IF_ERROR(WriteScripts(folder, other, signals, names));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-// All are written aside first, so that a full disk leaves no part of a proof.
+// All are written aside first, so that a full disk or an interrupt leaves no part of a proof.
 absl::Status WriteSmtFolder(const std::string& folder, const Analysis& analysis) {
+  const HeldSignals signals;
   const fs::path aside = fs::path(folder) / absl::StrCat(".shapeproof-", getpid(), ".tmp");
   std::vector<std::string> names;
   absl::Status status;
   try {
     fs::create_directories(aside);
-    status = WriteScripts(aside, analysis, names);
+    status = WriteScripts(aside, analysis, signals, names);
     if (status.ok()) {
       for (const fs::path& old : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
         if (IsOurs(old.filename())) fs::remove(old);

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "base/held_signals.h"
+
 namespace shapeproof {
 namespace {
 
@@ -24,6 +26,8 @@ bool IsTerminal(int descriptor) { return isatty(descriptor) != 0 && Environment(
 bool WantsColour() { return IsTerminal(STDOUT_FILENO) && Environment("NO_COLOR").empty(); }
 
 Progress::Progress() {
+  // Signals go to the main thread, which may have files to put in order.
+  const HeldSignals not_for_the_thread;
   if (IsTerminal(STDERR_FILENO)) thread_ = std::thread(&Progress::Show, this);
 }
 

@@ -3,6 +3,7 @@
 #include <zip.h>
 
 #include <array>
+#include <ctime>
 #include <deque>
 #include <memory>
 #include <set>
@@ -28,8 +29,15 @@ using Archive = std::unique_ptr<zip_t, Release>;
 using Source = std::unique_ptr<zip_source_t, Release>;
 using Entry = std::unique_ptr<zip_file_t, Release>;
 
-// A fixed date, in 2000, so that equal tensors give equal files.
-constexpr time_t kEntryTime = 946'771'200;
+// A fixed date, so that equal tensors give equal files. An archive holds it in local time.
+time_t EntryTime() {
+  std::tm noon = {};
+  noon.tm_year = 100;
+  noon.tm_mday = 2;
+  noon.tm_hour = 12;
+  noon.tm_isdst = -1;
+  return std::mktime(&noon);
+}
 
 std::string Describe(const std::string& name) { return absl::StrCat("array '", name, "'"); }
 
@@ -112,7 +120,7 @@ absl::Status AddEntry(zip_t* archive, const NamedTensor& named, std::string& hea
       zip_file_add(archive, (named.name + ".npy").c_str(), source, ZIP_FL_ENC_GUESS);
   if (index < 0) zip_source_free(source);
   if (index < 0 || zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) != 0 ||
-      zip_file_set_mtime(archive, index, kEntryTime, 0) != 0) {
+      zip_file_set_mtime(archive, index, EntryTime(), 0) != 0) {
     return Malformed("cannot add it (", zip_strerror(archive), ")");
   }
   return absl::OkStatus();

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
+#include "base/held_signals.h"
 
 namespace shapeproof {
 namespace {
@@ -45,22 +46,65 @@ int FollowLinks(fs::path& path) {
   return ELOOP;
 }
 
-int Replace(fs::path target, std::optional<mode_t> mode, std::string_view contents) {
-  if (const int error = FollowLinks(target)) return error;
-  fs::path temporary;
-  int descriptor = -1;
-  for (int attempt = 0; descriptor < 0; ++attempt) {
+// Finds a name beside `target` that `claim` can make a file of.
+template <typename Claim>
+int ClaimTemporary(const fs::path& target, fs::path& temporary, const Claim& claim) {
+  for (int attempt = 0;; ++attempt) {
     temporary = target.parent_path() / absl::StrCat(".shapeproof-", getpid(), "-", attempt, ".tmp");
-    descriptor =
-        open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode.value_or(0666));
-    if (descriptor < 0 && errno != EEXIST) return errno;
+    if (claim(temporary.c_str())) return 0;
+    if (errno != EEXIST) return errno;
   }
+}
+
+int Fill(int descriptor, std::optional<mode_t> mode, std::string_view contents) {
   // The umask applies to a new file, not to the mode that an old one had.
   if (mode) fchmod(descriptor, *mode);
-  int error = WriteAndClose(descriptor, contents);
+  return WriteAll(descriptor, contents);
+}
+
+// Puts the temporary file in the target's place, unless there was an error.
+int Settle(int error, int descriptor, const fs::path& temporary, const fs::path& target) {
+  if (close(descriptor) != 0 && error == 0) error = errno;
   if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
   if (error != 0) unlink(temporary.c_str());
   return error;
+}
+
+// The file has no name until it is whole, so even a killed process leaves no part of it. Empty
+// where the system cannot do that.
+std::optional<int> ReplaceByUnnamed(const fs::path& target, std::optional<mode_t> mode,
+                                    std::string_view contents) {
+  const fs::path folder = target.has_parent_path() ? target.parent_path() : ".";
+  const int descriptor =
+      open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode.value_or(0666));
+  if (descriptor < 0) return std::nullopt;
+  if (const int error = Fill(descriptor, mode, contents)) {
+    close(descriptor);
+    return error;
+  }
+  const HeldSignals held;
+  const std::string self = absl::StrCat("/proc/self/fd/", descriptor);
+  const auto link = [&](const char* name) {
+    return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+  };
+  fs::path temporary;
+  if (ClaimTemporary(target, temporary, link) == 0) return Settle(0, descriptor, temporary, target);
+  close(descriptor);
+  return std::nullopt;
+}
+
+int Replace(fs::path target, std::optional<mode_t> mode, std::string_view contents) {
+  if (const int error = FollowLinks(target)) return error;
+  if (const std::optional<int> error = ReplaceByUnnamed(target, mode, contents)) return *error;
+  const HeldSignals held;
+  int descriptor = -1;
+  const auto create = [&](const char* name) {
+    descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode.value_or(0666));
+    return descriptor >= 0;
+  };
+  fs::path temporary;
+  if (const int error = ClaimTemporary(target, temporary, create)) return error;
+  return Settle(Fill(descriptor, mode, contents), descriptor, temporary, target);
 }
 
 int Write(const std::string& path, std::string_view contents) {

@@ -90,7 +90,7 @@ TEST_F(NpzTest, NamesWhatIsWrongWithAFile) {
   EXPECT_THAT(ErrorOf(ReadNpz(Path("absent"))), HasSubstr("cannot open"));
   EXPECT_THAT(ErrorOf(ReadNpz(Write("b", ""))), HasSubstr("empty"));
   EXPECT_THAT(ErrorOf(ReadNpz(Write("b", "text"))), HasSubstr("not an .npz file"));
-  EXPECT_THAT(ErrorOf(ReadNpz(Write("b", Npy("|u1", "()", "a")))), HasSubstr("numpy.savez"));
+  EXPECT_THAT(ErrorOf(ReadNpz(Write("b", Npy("|u1", "()", "a")))), HasSubstr("extension .npy"));
 
   ASSERT_TRUE(WriteNpz(Path("a.npz"), {{"x", TensorOf(DType::kU8, {4}, "data")}}).ok());
   std::string archive = Contents("a.npz");
