@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "engine/formats/mlir_value_parser.h"
+#include "engine/graph/limits.h"
 
 namespace shapeproof::mlir {
 namespace {
@@ -122,7 +123,9 @@ class Parser {
   // `region` has the arguments that hold if its block names none.
   void ReadRegion(Operation& operation, Region region = {}) {
     const size_t at = in_.Here();
-    if (++depth_ > kMaxNesting) in_.Fail(at, "regions nest too deeply");
+    if (++depth_ > kMaxNesting) {
+      in_.Fail(at, absl::StrCat("regions nest too deeply: the limit is ", kMaxNesting));
+    }
     in_.Expect("{");
     if (in_.Peek() == '^') {
       in_.Name('^');
@@ -144,6 +147,9 @@ class Parser {
 
   void ReadOperation(Operation& operation) {
     operation.at = in_.Here();
+    if (++operation_count_ > kMaxNodes) {
+      in_.Fail(operation.at, absl::StrCat("the file has over ", kMaxNodes, " operations"));
+    }
     if (in_.Peek() == '%') {
       in_.ListUntil("=", [&] { operation.results.push_back(ReadValueName(":", 1)); });
     }
@@ -301,6 +307,7 @@ class Parser {
   ValueParser values_;
   Module module_;
   int depth_ = 0;
+  size_t operation_count_ = 0;
 };
 
 }  // namespace

@@ -11,6 +11,11 @@ namespace {
 
 using enum DType;
 
+// Far above TOSA's own limit, which the rules enforce. An alias is copied to each of its uses.
+constexpr size_t kMaxWrittenRank = 256;
+// Each is compared with those before it.
+constexpr size_t kMaxAttributes = 1024;
+
 constexpr std::array<std::pair<std::string_view, DType>, 18> kScalars = {{
     {"f32", kF32},
     {"i32", kI32},
@@ -97,6 +102,9 @@ Type ValueParser::ReadTensorType() {
   }
   while (type.shape && (in_.Peek() == '?' || absl::ascii_isdigit(in_.Peek()))) {
     if (type.shape->empty()) type.shape->reserve(4);
+    if (type.shape->size() == kMaxWrittenRank) {
+      in_.Fail(in_.Here(), absl::StrCat("this type has a rank over ", kMaxWrittenRank));
+    }
     type.shape->push_back(in_.Eat("?") ? kDynamicDim : in_.Count());
     in_.Expect("x");
   }
@@ -244,6 +252,9 @@ void ValueParser::ReadDictionary(Operation& operation) {
   in_.ListUntil("}", [&] {
     const size_t at = in_.Here();
     std::string name = in_.WordOrString();
+    if (operation.attributes.size() == kMaxAttributes) {
+      in_.Fail(at, absl::StrCat("this operation has over ", kMaxAttributes, " attributes"));
+    }
     if (operation.Find(name) != nullptr)
       in_.Fail(at, "the attribute '" + name + "' is given twice");
     operation.attributes.emplace_back(std::move(name),

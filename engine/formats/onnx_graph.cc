@@ -12,6 +12,7 @@
 #include "engine/formats/onnx_value_info.h"
 #include "engine/formats/wire.h"
 #include "engine/graph/builder.h"
+#include "engine/graph/limits.h"
 
 namespace shapeproof {
 namespace {
@@ -21,7 +22,6 @@ using wire::Bytes;
 // How much of the file is read between two evictions.
 constexpr ptrdiff_t kEvictionBytes = ptrdiff_t{4} << 20;
 // Functions that each call the next twice would fill any memory from a small file.
-constexpr size_t kMaxInlinedNodes = 1'000'000;
 constexpr size_t kMaxInlinedBytes = size_t{1} << 30;
 
 struct Frame;
@@ -176,11 +176,11 @@ class GraphReader {
 
   absl::Status CountInlined(size_t bytes) {
     inlined_bytes_ += bytes;
-    if (++inlined_nodes_ <= kMaxInlinedNodes && inlined_bytes_ <= kMaxInlinedBytes) {
+    if (++inlined_nodes_ <= kMaxNodes && inlined_bytes_ <= kMaxInlinedBytes) {
       return absl::OkStatus();
     }
     return absl::ResourceExhaustedError(absl::StrCat("the model's functions expand to over ",
-                                                     kMaxInlinedNodes, " nodes or ",
+                                                     kMaxNodes, " nodes or ",
                                                      kMaxInlinedBytes >> 20, " MiB"));
   }
 
@@ -207,6 +207,12 @@ class GraphReader {
       bytes += node.origin.module.size() + node.origin.file.size() + node.origin.code.size();
       for (const auto& entry : attributes) bytes += entry.second.message.size();
       SP_RETURN_IF_ERROR(CountInlined(bytes));
+    }
+    operand_count_ += read.inputs.size() + read.outputs.size();
+    if (node_count_ > kMaxNodes || operand_count_ > kMaxOperands) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat(in_call_ ? "the model's functions expand to" : "the model has", " over ",
+                       kMaxNodes, " nodes or ", kMaxOperands, " operands and results"));
     }
     // A runtime prefers its own standard operator to a function of that name.
     if (!node.domain.empty()) {
@@ -252,6 +258,7 @@ class GraphReader {
     if (depth > kMaxNesting) return Malformed(place, ", nested over ", kMaxNesting, " deep");
     SP_RETURN_IF_ERROR(Within(place, CheckOpsets(function.opsets)));
     for (const std::string_view message : function.defaults) {
+      SP_RETURN_IF_ERROR(CountInlined(message.size()));
       const AttributeHeader header = ReadAttributeHeader(message);
       attributes.try_emplace(header.name, BoundAttribute{message, header.graph, nullptr});
     }
@@ -307,6 +314,7 @@ class GraphReader {
   GraphBuilder builder_;
   OnnxGraph result_;
   size_t node_count_ = 0;
+  size_t operand_count_ = 0;
   bool in_call_ = false;  // What is being read may be read again for another call.
   size_t inlined_nodes_ = 0;
   size_t inlined_bytes_ = 0;

@@ -12,6 +12,7 @@
 #include "engine/formats/mlir_parser.h"
 #include "engine/formats/tosa_attributes.h"
 #include "engine/formats/tosa_functions.h"
+#include "engine/graph/limits.h"
 #include "ops/control_flow.h"
 #include "ops/registry.h"
 
@@ -21,8 +22,7 @@ namespace {
 using mlir::Operation;
 using Ids = std::vector<ValueId>;
 
-// Calls can multiply a graph's size and depth without bound.
-constexpr int64_t kMaxInlinedOperations = int64_t{1} << 20;
+// Calls can multiply a graph's depth without bound.
 constexpr int kMaxDepth = 400;
 
 DeclaredType Declared(const mlir::Type& type) {
@@ -125,8 +125,15 @@ class Importer {
       return source_.Error(operation.at,
                            "func.return must end a function, and tosa.yield a region");
     }
-    if (depth_ > kMaxDepth || (frame.is_inlined && ++inlined_ > kMaxInlinedOperations)) {
-      return source_.Error(operation.at, "calls recur, or expand too far to be inlined");
+    if (depth_ > kMaxDepth) {
+      return source_.Error(operation.at,
+                           absl::StrCat("calls recur, or nest over ", kMaxDepth, " deep"));
+    }
+    operand_count_ += operation.operands.size() + operation.result_types.size();
+    if (++operation_count_ > kMaxNodes || operand_count_ > kMaxOperands) {
+      return source_.Error(operation.at,
+                           absl::StrCat("with its calls inlined, the graph has over ", kMaxNodes,
+                                        " operations or ", kMaxOperands, " operands and results"));
     }
     if (const Function* callee = functions_.CalleeOf(operation)) {
       return Inline(operation, *callee, frame, nodes);
@@ -312,7 +319,8 @@ class Importer {
   std::map<std::string, ValueId> variables_;
   int nesting_ = 0;  // Of regions.
   int depth_ = 0;    // Of regions and calls.
-  int64_t inlined_ = 0;
+  size_t operation_count_ = 0;
+  size_t operand_count_ = 0;
 };
 
 }  // namespace

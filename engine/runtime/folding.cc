@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -18,6 +19,18 @@ namespace {
 // keep.
 constexpr int64_t kMaxNewElements = int64_t{1} << 18;
 constexpr int64_t kMaxEagerElements = int64_t{1} << 14;
+// A larger result is computed when it is loaded, by a recursion of up to this many launches.
+constexpr int kMaxDeferredLaunches = 16;
+
+// The elements that folded steps may make in all. The steps past that are run, and share memory.
+Wide FoldingBudget(const Program& program) {
+  constexpr int kTimesEachConstant = 8;
+  Wide budget = 1 << 26;
+  for (const ProgramValue& value : program.values) {
+    if (value.constant) budget += Wide{kTimesEachConstant} * ElementCount(value.constant->shape);
+  }
+  return budget;
+}
 
 // One step on constants.
 struct Computation {
@@ -60,7 +73,11 @@ class Folder {
       : device_(device),
         program_(program),
         checker_(graph, device, evaluator_),
-        deferred_(program.values.size()) {}
+        budget_(FoldingBudget(program)),
+        launches_(program.values.size()),
+        viewed_(program.values.size()) {
+    std::iota(viewed_.begin(), viewed_.end(), 0);
+  }
 
   // Whether the step's outputs are constants now.
   absl::StatusOr<bool> Fold(const Step& step) {
@@ -95,7 +112,8 @@ class Folder {
   }
 
   bool FoldView(const Step& step, const DeviceTensor& output) {
-    const StoredTensor& source = *program_.values[step.inputs[0]].constant;
+    const ValueId root = viewed_[step.inputs[0]];
+    const StoredTensor& source = *program_.values[root].constant;
     // The sizes differ only where a check refuses every run.
     if (ElementCount(source.shape) != ElementCount(output.shape)) return false;
     const auto load = [from = source.load, shape = output.shape] {
@@ -104,7 +122,8 @@ class Folder {
       return tensor;
     };
     program_.values[step.outputs[0]].constant = StoredTensor{output.dtype, output.shape, load};
-    deferred_[step.outputs[0]] = deferred_[step.inputs[0]];
+    launches_[step.outputs[0]] = launches_[root];
+    viewed_[step.outputs[0]] = root;
     return true;
   }
 
@@ -141,18 +160,21 @@ class Folder {
 
   absl::StatusOr<bool> FoldKernel(const Step& step, KernelCall call) {
     const auto computation = std::make_shared<Computation>();
-    int64_t read = 0;
+    Wide read = 0;
+    int launches = 1;
     int deferred_inputs = 0;
     for (const ValueId id : step.inputs) {
       const StoredTensor& input = computation->inputs.emplace_back(
           id == kNoValue ? StoredTensor() : *program_.values[id].constant);
       call.inputs.push_back({input.dtype, input.shape});
       read += ElementCount(input.shape);
-      deferred_inputs += id != kNoValue && deferred_[id] ? 1 : 0;
+      if (id == kNoValue || launches_[id] == 0) continue;
+      launches += launches_[id];
+      ++deferred_inputs;
     }
-    int64_t made = 0;
+    Wide made = 0;
     for (const DeviceTensor& output : call.outputs) made += ElementCount(output.shape);
-    if (made > std::max(read, kMaxNewElements)) return false;
+    if (made > std::max<Wide>(read, kMaxNewElements) || made > budget_) return false;
     SP_ASSIGN_OR_RETURN(const bool allowed, MeetsRule(step, call));
     if (!allowed) return false;
 
@@ -166,16 +188,18 @@ class Folder {
     absl::StatusOr<std::unique_ptr<Kernel>> kernel = device_.CreateKernel(request);
     if (!kernel.ok()) return false;
     computation->kernel = *std::move(kernel);
+    budget_ -= made;
 
     // Two deferred inputs may share theirs, and the work would double at each such join.
-    if (made > kMaxEagerElements && step.outputs.size() == 1 && deferred_inputs <= 1) {
+    if (made > kMaxEagerElements && step.outputs.size() == 1 && deferred_inputs <= 1 &&
+        launches <= kMaxDeferredLaunches) {
       const auto load = [computation]() -> absl::StatusOr<Tensor> {
         SP_ASSIGN_OR_RETURN(const std::vector<Tensor> results, computation->Run());
         return results[0];
       };
       program_.values[step.outputs[0]].constant =
           StoredTensor{call.outputs[0].dtype, call.outputs[0].shape, load};
-      deferred_[step.outputs[0]] = true;
+      launches_[step.outputs[0]] = launches;
       return true;
     }
     SP_ASSIGN_OR_RETURN(const std::vector<Tensor> results, computation->Run());
@@ -189,7 +213,10 @@ class Folder {
   Program& program_;
   Evaluator evaluator_;
   Checker checker_;
-  std::vector<bool> deferred_;  // By ValueId: loading it launches a kernel.
+  Wide budget_;
+  // By ValueId.
+  std::vector<int> launches_;    // That loading it takes.
+  std::vector<ValueId> viewed_;  // The constant that it is a view of, or itself.
 };
 
 }  // namespace
