@@ -9,8 +9,13 @@
 #include <cerrno>
 #include <cstring>
 
+#include "absl/base/config.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace shapeproof {
 namespace {
@@ -22,6 +27,14 @@ absl::Status LastError(const char* action) {
   const int error = errno;
   return {absl::ErrnoToStatusCode(error),
           absl::StrCat("cannot ", action, " the file: ", std::strerror(error))};
+}
+
+// The rest of a mapping's last page is readable, so AddressSanitizer has to be told of it.
+void GuardTail([[maybe_unused]] std::string_view bytes, [[maybe_unused]] bool guarded) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  const auto mark = guarded ? __asan_poison_memory_region : __asan_unpoison_memory_region;
+  mark(bytes.data() + bytes.size(), -bytes.size() % getpagesize());
+#endif
 }
 
 }  // namespace
@@ -40,19 +53,23 @@ absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::st
   const auto size = static_cast<size_t>(info.st_size);
   void* address = size == 0 ? nullptr : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (address == MAP_FAILED) return LastError("map");
+  GuardTail({static_cast<const char*>(address), size}, true);
   return std::shared_ptr<const MappedFile>(new MappedFile(address, size));
 }
 
 absl::StatusOr<std::shared_ptr<const MappedFile>> MappedFile::CopyOf(std::string_view bytes) {
+  if (bytes.empty()) return std::shared_ptr<const MappedFile>(new MappedFile(nullptr, 0));
   // Evict() would wipe private pages.
   void* address =
       mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (address == MAP_FAILED) return LastError("copy");
   std::memcpy(address, bytes.data(), bytes.size());
+  GuardTail({static_cast<const char*>(address), bytes.size()}, true);
   return std::shared_ptr<const MappedFile>(new MappedFile(address, bytes.size()));
 }
 
 MappedFile::~MappedFile() {
+  GuardTail(bytes(), false);
   if (size_ > 0) munmap(address_, size_);
 }
 

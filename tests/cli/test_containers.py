@@ -1,7 +1,8 @@
 """Sequences and optionals, with ONNX Runtime as the judge of each contract and shape."""
 
 import pytest
-from graphs import Oracle, holds, ints, scalar, write_model
+
+from tests.cli.graphs import Oracle, holds, ints, scalar, write_model
 
 X, XZ = "float[n, 3] x", "float[n, 3] x, float[m, 3] z"
 PAIR = "s = SequenceConstruct(x, z)\n"
