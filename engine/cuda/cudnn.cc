@@ -96,9 +96,8 @@ class Cudnn final : public Library<Convolution> {
            std::ranges::count(habits, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
   }
 
-  // Adds plans in the heuristic's order, until there are `wanted`.
-  absl::Status AddPlans(void* graph, cudnnBackendHeurMode_t mode, DType dtype, size_t wanted,
-                        std::vector<Plan>& plans) const {
+  // The first in the heuristic's order that will do.
+  absl::StatusOr<Plan> FindPlan(void* graph, cudnnBackendHeurMode_t mode, DType dtype) const {
     SP_ASSIGN_OR_RETURN(const Descriptor heuristic,
                         api_.Make(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
                                   {{CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, kDescriptor, graph},
@@ -106,7 +105,7 @@ class Cudnn final : public Library<Convolution> {
     int64_t count = 0;
     SP_RETURN_IF_ERROR(api_.Checked(api_.cudnnBackendGetAttribute(
         heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, kDescriptor, 0, &count, nullptr)));
-    if (count == 0) return absl::OkStatus();
+    if (count == 0) return Plan();
     std::vector<Descriptor> owned(count);
     std::vector<void*> configs;
     for (Descriptor& config : owned) {
@@ -115,33 +114,32 @@ class Cudnn final : public Library<Convolution> {
     }
     SP_RETURN_IF_ERROR(
         api_.Read(heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, kDescriptor, configs));
-    for (size_t i = 0; i < configs.size() && plans.size() < wanted; ++i) {
-      SP_ASSIGN_OR_RETURN(const bool suits, Suits(configs[i], dtype));
+    for (void* config : configs) {
+      SP_ASSIGN_OR_RETURN(const bool suits, Suits(config, dtype));
       if (!suits) continue;
       // The heuristic also offers engines that then refuse the sizes.
       const absl::StatusOr<Descriptor> plan =
           api_.Make(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
-                    {{CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, kDescriptor, configs[i]},
+                    {{CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, kDescriptor, config},
                      {CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle_}});
       if (!plan.ok()) continue;
       std::vector<int64_t> workspace = {0};
       SP_RETURN_IF_ERROR(api_.Read(plan->get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
                                    CUDNN_TYPE_INT64, workspace));
-      if (workspace.at(0) <= kMaxWorkspace) plans.push_back({*plan, workspace[0]});
+      if (workspace.at(0) <= kMaxWorkspace) return Plan{*plan, workspace[0]};
     }
-    return absl::OkStatus();
+    return Plan();
   }
 
   absl::StatusOr<Plan> MakePlan(const Convolution& convolution) const {
     SP_ASSIGN_OR_RETURN(const std::vector<Descriptor> parts,
                         DescribeGraph(api_, handle_, convolution));
-    std::vector<Plan> plans;
     for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-      if (!plans.empty()) break;
-      const absl::Status added = AddPlans(parts.back().get(), mode, convolution.dtype, 1, plans);
-      if (!absl::IsUnimplemented(added)) SP_RETURN_IF_ERROR(added);
+      absl::StatusOr<Plan> found = FindPlan(parts.back().get(), mode, convolution.dtype);
+      if (found.ok() ? found->plan != nullptr : !absl::IsUnimplemented(found.status()))
+        return found;
     }
-    return plans.empty() ? Plan() : plans[0];
+    return Plan();
   }
 
   absl::Status Execute(const Convolution& convolution, const Plan& plan, void* workspace) const {
