@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.manual import blocks
+
 ROOT = Path(__file__).resolve().parents[2]
 # Whoever works without root has a compiler and packages in a folder of their own.
 TOOLCHAIN = r"^(CMAKE_(?:C|CXX|EXE_LINKER)_(?:COMPILER|FLAGS)|DLPACK_INCLUDE_DIR):\w+=(.+)$"
@@ -18,6 +20,12 @@ def run(*words, cwd=None):
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def configure(source, build, prefix, folder):
+    cache = (build / "CMakeCache.txt").read_text()
+    options = [f"-D{name}={value}" for name, value in re.findall(TOOLCHAIN, cache, re.MULTILINE)]
+    run("cmake", source, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", *options, cwd=folder)
 
 
 @pytest.fixture(scope="module")
@@ -45,11 +53,32 @@ def test_the_installed_program_finds_its_own_z3(prefix, bert):
 
 def test_an_outside_project_builds_against_the_installed_tree(build, prefix, tmp_path):
     source = shutil.copytree(ROOT / "examples", tmp_path / "source")
-    cache = (build / "CMakeCache.txt").read_text()
-    options = [f"-D{name}={value}" for name, value in re.findall(TOOLCHAIN, cache, re.MULTILINE)]
-    run("cmake", source, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", *options, cwd=tmp_path)
+    configure(source, build, prefix, tmp_path)
     run("cmake", "--build", tmp_path, "--target", "build_graph", "check_tokens")
     assert "with the assumptions: proved" in run(tmp_path / "build_graph")
+
+
+def test_the_cpp_in_the_manual_builds_and_runs(shapeproof, build, prefix, examples, tmp_path):
+    pages = "cpp.md", "adding-an-operator.md", "guards.md"
+    snippets = [code for page in pages for code in blocks(ROOT / "docs" / page, "cpp")]
+    frame = Path(__file__).with_name("manual_frame.cc.in").read_text().split("@SNIPPET@")
+    # The frame has them in the manual's order, but for a kernel, which must come before its use.
+    snippets.insert(1, snippets.pop(6))
+    source = "".join(a + b for a, b in zip(frame, [*snippets, ""], strict=True))
+    (tmp_path / "app.cc").write_text(source)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(app CXX)\nadd_executable(app app.cc)\n"
+        + blocks(ROOT / "docs/cpp.md", "cmake")[0]
+        + "target_link_libraries(app PRIVATE shapeproof::guard)"
+    )
+    configure(".", build, prefix, tmp_path)
+    run("cmake", "--build", tmp_path)
+    model = shutil.copy(examples / "tiny_bert.onnx", tmp_path)
+    shapeproof("contract", model, "--output", tmp_path / "tiny_bert.json")
+    printed = run(tmp_path / "app", cwd=tmp_path)
+    assert "fails  at batch = 1, seq = 65" in printed
+    assert printed.endswith("sums: 1 3\nindex_in_bounds: 1\ngathered: 2 x 2\n")
+    assert shapeproof("check", tmp_path / "model.onnx").stdout.startswith("proved")
 
 
 def test_the_library_exports_only_the_public_api(prefix):
