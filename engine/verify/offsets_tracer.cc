@@ -112,10 +112,14 @@ void OffsetsTracer::Trace(ValueId offsets, bool from_contents, OffsetsFacts& fac
   const Expr count = type_of_(offsets).shape->front() - 1;
   sums ? TraceSums(*sums, count, facts) : TraceSteps(offsets, facts);
   if (!facts.last && facts.total) facts.last = LastAmong(*facts.total, offsets, sums);
-  for (const auto& [valid, total] : family.uses) {
-    if (!IsRemembered(total) || !judge_.prover().Implies(valid)) continue;
+  const DType summed_as = sums ? sums->summed_as : DType::kUnknown;
+  for (const Check& check : family.checks) {
+    if (check.summed_as != summed_as || !IsRemembered(check.total) ||
+        !judge_.prover().Implies(check.passed)) {
+      continue;
+    }
     facts.rising = true;
-    if (!facts.last) facts.last = total;
+    if (!facts.last) facts.last = check.total;
     break;
   }
   const bool has_end = facts.last || !facts.total;
@@ -128,11 +132,13 @@ void OffsetsTracer::Trace(ValueId offsets, bool from_contents, OffsetsFacts& fac
   const Bounds all = type_of_(offsets).bounds();
   const Cond possible =
       all.low <= 0 && all.high >= *facts.total && (count > 0 || *facts.total == 0);
-  if (!facts.valid.IsTrue() && !possible.IsFalse()) {
-    facts.valid = facts.valid || Hidden(name + ".valid", 1, from_contents) == 1;
-  }
-  family.uses.emplace_back(facts.valid && facts.last.value_or(*facts.total) == *facts.total,
-                           *facts.total);
+  if (facts.valid.IsTrue() || possible.IsFalse()) return;
+  facts.valid = facts.valid || Hidden(name + ".valid", 1, from_contents) == 1;
+  // The formulas above may rest on the conditions of the branches round this node.
+  const Cond reached = Hidden(name + ".reached", 1, from_contents) == 1;
+  judge_.Assume(reached);
+  const Cond ends_there = facts.last.value_or(*facts.total) == *facts.total;
+  family.checks.push_back({reached && facts.valid && ends_there, *facts.total, summed_as});
 }
 
 bool LeavesRaggedChecks(const Analysis& analysis) {

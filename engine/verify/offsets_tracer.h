@@ -22,11 +22,18 @@ class OffsetsTracer {
   void Trace(ValueId offsets, bool from_contents, OffsetsFacts& facts);
 
  private:
+  // A node that has checked offsets at run time.
+  struct Check {
+    Cond passed;
+    Expr total;
+    // The same lengths may wrap in a narrower dtype. kUnknown if the offsets are not sums.
+    DType summed_as;
+  };
+
   // All offsets that must be equal, if they are valid.
   struct Family {
     Expr dim = 0;
-    // What each earlier use demanded, and the total that it showed.
-    std::vector<std::pair<Cond, Expr>> uses = {};
+    std::vector<Check> checks = {};
   };
 
   Expr Hidden(const std::string& name, int64_t most, bool from_contents);

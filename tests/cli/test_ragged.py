@@ -353,13 +353,28 @@ def test_a_body_may_read_a_ragged_tensor(shapeproof, model, run):
     np.testing.assert_array_equal(outputs["y"][:, 0], expected)
 
 
-def test_a_check_in_a_branch_proves_nothing_after_it(model, run):
+@pytest.mark.parametrize("again", ["", f"p = {NEST}(x, offsets)"])
+def test_a_check_in_a_branch_proves_nothing_after_it(model, run, again):
     body = (
-        f"y = If(c) <then_branch = a () => (u) {{ q = {NEST}(x, offsets) u = {UNNEST}(q) }},"
+        f"y = If(c) <then_branch = a () => (u) {{ {again} q = {NEST}(x, offsets) u = {UNNEST}(q) }},"
         "else_branch = b () => (v) { v = Neg(x) }>" + NESTED + "y2 = Relu(r)"
     )
     feeds = {"x": rows(5), "offsets": np.array([0, 6]), "c": np.array(False)}
     assert "node 'r' breaks" in refusal(run, model(FED + ", bool c", body), feeds)
+
+
+def test_valid_sums_prove_nothing_of_the_same_sums_in_a_narrower_dtype(model, run):
+    body = f"""
+        axis = Constant<value = int64 {{0}}>() zero = Constant<value = int64[1] {{0}}>()
+        wide = Cast<to = 7>(lengths) ends = CumSum(wide, axis) good = Concat<axis = 0>(zero, ends)
+        wrapped = CumSum(lengths, axis) widened = Cast<to = 7>(wrapped)
+        bad = Concat<axis = 0>(zero, widened)
+        y = {NEST}(x, good) y2 = {NEST}(x, bad)"""
+    graph = model("float[total, 0] x, int32[n] lengths", body)
+    feeds = {"x": np.zeros((2**31 - 1, 0), np.float32), "lengths": np.full(1, 2**31 - 1, np.int32)}
+    assert run(graph, feeds)[0].returncode == 0
+    feeds = {"x": np.zeros((2**31, 0), np.float32), "lengths": np.full(2, 2**30, np.int32)}
+    assert "node 'y2' breaks" in refusal(run, graph, feeds, "--dim", f"total=1..{2**32}")
 
 
 def test_branches_of_different_ranks_are_refused_by_name(model, run):
