@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdio>
 
-#include "engine/cpu/simd_targets.h"
+#include "base/simd_targets.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE

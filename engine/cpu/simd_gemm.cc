@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/cpu/simd_targets.h"
+#include "base/simd_targets.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE

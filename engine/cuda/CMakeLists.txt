@@ -1,4 +1,3 @@
-add_subdirectory(../gpu ../gpu)
 set(SHAPEPROOF_HAS_CUDA OFF)
 if(SHAPEPROOF_CUDA)
   include(CheckLanguage)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/device/host_device.h"
+#include "base/host_device.h"
 
 namespace shapeproof {
 

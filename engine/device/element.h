@@ -8,7 +8,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "engine/device/host_device.h"
+#include "base/host_device.h"
 #include "engine/device/narrow.h"
 #include "engine/device/scalar.h"
 #include "ops/types/dtype.h"

@@ -5,7 +5,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
-#include "engine/device/host_device.h"
+#include "base/host_device.h"
 #include "ops/types/tensor.h"
 
 namespace shapeproof {

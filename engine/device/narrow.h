@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "engine/device/host_device.h"
+#include "base/host_device.h"
 #include "ops/types/dtype.h"
 
 namespace shapeproof {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "engine/device/host_device.h"
+#include "base/host_device.h"
 
 namespace shapeproof {
 

@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "engine/device/host_device.h"
+#include "base/host_device.h"
 
 namespace shapeproof {
 

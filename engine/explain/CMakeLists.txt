@@ -1,6 +1,6 @@
 shapeproof_library(explain
   SOURCES
-    causes.cc clashes.cc dataflow.cc explainer.cc failing_inputs.cc inquiry.cc least_target.cc
+    causes.cc clashes.cc explainer.cc failing_inputs.cc inquiry.cc least_target.cc
     lucky_broadcast.cc narrowing.cc place.cc smt_script.cc suggestion.cc trace.cc value_ranges.cc
     working_shapes.cc
   PUBLIC shapeproof_verify

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "engine/explain/dataflow.h"
 #include "engine/explain/inquiry.h"
+#include "engine/graph/dataflow.h"
 
 namespace shapeproof {
 

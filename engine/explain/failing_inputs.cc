@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/explain/clashes.h"
-#include "engine/explain/dataflow.h"
 #include "engine/explain/inquiry.h"
 #include "engine/explain/narrowing.h"
 #include "engine/explain/value_ranges.h"
+#include "engine/graph/dataflow.h"
 #include "engine/verify/sample_inputs.h"
 #include "engine/verify/verifier.h"
 

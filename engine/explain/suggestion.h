@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/explain/dataflow.h"
 #include "engine/explain/inquiry.h"
+#include "engine/graph/dataflow.h"
 
 namespace shapeproof {
 

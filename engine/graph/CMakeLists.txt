@@ -1,1 +1,1 @@
-shapeproof_library(graph SOURCES builder.cc PUBLIC shapeproof_types)
+shapeproof_library(graph SOURCES builder.cc dataflow.cc PUBLIC shapeproof_types)

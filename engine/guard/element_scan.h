@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "engine/device/host_device.h"
+#include "base/host_device.h"
 #include "ops/types/dtype.h"
 #include "ops/types/tensor.h"
 

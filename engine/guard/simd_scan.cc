@@ -2,7 +2,7 @@
 #include <bit>
 #include <cmath>
 
-#include "engine/cpu/simd_targets.h"
+#include "base/simd_targets.h"
 #include "engine/guard/element_scan.h"
 
 // clang-format off

@@ -28,16 +28,6 @@ std::vector<int> Program::CountReads() const {
   return reads;
 }
 
-std::vector<int> Program::FindMakers() const {
-  std::vector<int> makers(values.size(), -1);
-  for (size_t i = 0; i < steps.size(); ++i) {
-    for (const ValueId id : steps[i].outputs) {
-      if (id != kNoValue) makers[id] = static_cast<int>(i);
-    }
-  }
-  return makers;
-}
-
 void Program::DropDeadSteps() {
   std::vector<bool> read(values.size());
   for (const ValueId id : outputs) read[id] = true;

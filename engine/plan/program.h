@@ -68,8 +68,6 @@ struct Program {
 
   // By ValueId: how many times steps and the graph's outputs read the value.
   std::vector<int> CountReads() const;
-  // By ValueId: the place of the step that makes the value, or -1.
-  std::vector<int> FindMakers() const;
   // Drops the steps that check nothing and whose outputs nothing reads.
   void DropDeadSteps();
 

@@ -28,22 +28,11 @@ ValueId InputOf(const Node& node, size_t position) {
 }  // namespace
 
 Lineage::Lineage(const Graph& graph, TypeLookup type_of)
-    : type_of_(std::move(type_of)), makers_(graph.values.size()) {
-  NoteMakers(graph.nodes);
-}
-
-void Lineage::NoteMakers(const std::vector<Node>& nodes) {
-  for (const Node& node : nodes) {
-    for (const ValueId id : node.outputs) {
-      if (id != kNoValue) makers_[id] = &node;
-    }
-    for (const auto& [name, body] : node.bodies) NoteMakers(body.nodes);
-  }
-}
+    : type_of_(std::move(type_of)), dataflow_(graph) {}
 
 ValueId Lineage::Source(ValueId id) const {
   // A value has a shape only if its node's rule was met, so that node's inputs can be read.
-  for (const Node* node = makers_[id]; node != nullptr && type_of_(id).shape; node = makers_[id]) {
+  for (const Node* node = Maker(id); node != nullptr && type_of_(id).shape; node = Maker(id)) {
     const DType dtype = type_of_(id).dtype;
     const bool keeps = IsOneOf(*node, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}) ||
                        (IsOneOf(*node, {"Cast", "CastLike"}) && IsIntegral(dtype) &&
@@ -56,7 +45,7 @@ ValueId Lineage::Source(ValueId id) const {
 
 const Node* Lineage::MadeBy(ValueId id, const char* op) const {
   const ValueId source = Source(id);
-  const Node* node = makers_[source];
+  const Node* node = Maker(source);
   return node != nullptr && type_of_(source).shape && IsOneOf(*node, {op}) ? node : nullptr;
 }
 
@@ -196,7 +185,7 @@ bool Lineage::IsCountOf(const Expr& size, ValueId lengths, Prover& prover) const
     return found[axis].Is(size) && Source(node->inputs[1]) == summed &&
            prover.Implies(type_of_(node->inputs[1]).shape->front() <= room);
   };
-  return std::ranges::any_of(makers_, counts);
+  return std::ranges::any_of(dataflow_.producers(), counts);
 }
 
 }  // namespace shapeproof

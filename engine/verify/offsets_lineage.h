@@ -2,9 +2,8 @@
 
 #include <functional>
 #include <optional>
-#include <vector>
 
-#include "engine/graph/graph.h"
+#include "engine/graph/dataflow.h"
 #include "ops/types/tensor_info.h"
 #include "solver/prover.h"
 
@@ -24,7 +23,7 @@ class Lineage {
   Lineage(const Graph& graph, TypeLookup type_of);
 
   // Null for an input or a constant.
-  const Node* Maker(ValueId id) const { return makers_[id]; }
+  const Node* Maker(ValueId id) const { return dataflow_.Producer(id); }
   // The earliest value with the same elements in the same order.
   ValueId Source(ValueId id) const;
 
@@ -43,7 +42,6 @@ class Lineage {
     ValueId extra;  // kNoValue for a 0.
   };
 
-  void NoteMakers(const std::vector<Node>& nodes);
   // Null unless that standard operator made the value's source.
   const Node* MadeBy(ValueId id, const char* op) const;
   bool IsList(ValueId id) const;
@@ -58,7 +56,7 @@ class Lineage {
   std::optional<ValueId> ListEndingIn(ValueId id) const;
 
   TypeLookup type_of_;
-  std::vector<const Node*> makers_;  // By ValueId.
+  Dataflow dataflow_;
 };
 
 }  // namespace shapeproof

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <type_traits>
 
-#include "engine/cpu/simd_targets.h"
+#include "base/simd_targets.h"
 #include "engine/device/scalar.h"
 
 // clang-format off

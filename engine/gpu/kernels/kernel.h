@@ -10,7 +10,7 @@
 
 #include <cstdint>
 
-#include "engine/device/host_device.h"
+#include "base/host_device.h"
 
 #ifdef __CUDACC__
 #define SP_DEVICE __device__ __forceinline__

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/explain/dataflow.h"
+#include "engine/graph/dataflow.h"
 #include "engine/report/report.h"
 
 namespace shapeproof::html {

@@ -13,6 +13,7 @@ class Dataflow {
 
   // Null for a constant, and for an input of the graph or of a body.
   const Node* Producer(ValueId id) const { return producers_[id]; }
+  const std::vector<const Node*>& producers() const { return producers_; }
   // By ValueId: whether one of `values` is that value, or is computed from it.
   std::vector<bool> Upstream(const std::vector<ValueId>& values) const;
 

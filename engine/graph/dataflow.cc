@@ -1,4 +1,4 @@
-#include "engine/explain/dataflow.h"
+#include "engine/graph/dataflow.h"
 
 namespace shapeproof {
 
