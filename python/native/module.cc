@@ -163,10 +163,6 @@ void BindReports(nb::module_& module) {
       .def("json", written(&sp::Report::Json))
       .def("sarif", written(&sp::Report::Sarif))
       .def("html", written(&sp::Report::Html))
-      .def("outputs",
-           [](const sp::Report& report) {
-             return Export(WithoutGil([&] { return report.outputs(); }));
-           })
       .def("failing_inputs",
            [](const sp::Report& report, const Stop& stop) -> nb::object {
              const auto found = WithoutGil([&] { return report.FailingInputs(stop.get_token()); });

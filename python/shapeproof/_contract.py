@@ -12,7 +12,7 @@ class Contract:
 
     def __init__(self, text: str | bytes) -> None:
         """Takes the JSON that `to_json` or `shapeproof contract` wrote."""
-        content = text.encode() if isinstance(text, str) else bytes(text)
+        content = text.encode() if isinstance(text, str) else memoryview(text).tobytes()
         self._native = _native.Contract.parse(content)
         self._text = content.decode("utf-8-sig")
         self._file: dict[str, Any] = json.loads(self._text)

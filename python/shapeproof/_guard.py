@@ -58,7 +58,7 @@ class GuardedSession(Generic[S]):
         # ONNX Runtime lets a feed replace an initializer, which the proof took for a constant.
         for name in feed.keys() - self._names:
             raise Error(f"the contract has no input named {name!r}; it has {self.contract.inputs}")
-        self.contract.check({name: _unwrapped(value) for name, value in feed.items()})
+        self.contract.check(feed)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "session":
@@ -69,11 +69,6 @@ class GuardedSession(Generic[S]):
                 f"{name} cannot be guarded; call .contract.check(feed), then .session.{name}"
             )
         return attribute
-
-
-def _unwrapped(value: Any) -> Any:
-    """An OrtValue's elements, which it copies to the host if they are on a GPU."""
-    return value.numpy() if type(value).__name__ == "OrtValue" and value.is_tensor() else value
 
 
 def guard(session: S, contract: Contract) -> GuardedSession[S]:

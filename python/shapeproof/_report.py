@@ -1,6 +1,6 @@
 import html
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, Unpack
@@ -48,6 +48,14 @@ def _finding(entry: dict[str, Any]) -> Finding:
     )
 
 
+def _output(entry: dict[str, Any]) -> NodeArg:
+    output = describe(entry["name"], entry["dtype"] or "undefined", entry["shape"])
+    for key, container in ("length", "seq"), ("has_value", "optional"):
+        if key in entry:
+            output = replace(output, type=f"{container}({output.type})")
+    return output
+
+
 class Report:
     """What `check` found. It is true if the verdict is proved or guarded."""
 
@@ -62,7 +70,7 @@ class Report:
         content = json.loads(native.json())
         self.verdict = Verdict(content["verdict"])
         self.findings = [_finding(entry) for entry in content["findings"]]
-        self.outputs = [describe(*output) for output in native.outputs()]
+        self.outputs = [_output(entry) for entry in content["outputs"]]
         flags = content["contract"].get("suggest")
         self.suggest = with_flags(options, flags) if flags else None
 

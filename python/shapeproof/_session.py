@@ -1,5 +1,5 @@
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 from shapeproof import _native
@@ -30,6 +30,8 @@ class InferenceSession:
     ) -> None:
         if checks not in ("unproven", "all"):
             raise Error(f"checks is 'unproven' or 'all', not {checks!r}")
+        if sess_options is not None and not hasattr(sess_options, "intra_op_num_threads"):
+            raise TypeError("sess_options takes ONNX Runtime's SessionOptions, or None")
         if threads is None:
             threads = 0 if sess_options is None else sess_options.intra_op_num_threads
         count = max(-1, min(operator.index(threads), 2**31 - 1))  # The library names the limits.
@@ -62,13 +64,16 @@ class InferenceSession:
         Raises CheckFailure if the inputs fail a check. Contiguous NumPy arrays and DLPack tensors
         are read in place, and must not change during the call.
         """
+        if not isinstance(input_feed, Mapping):
+            raise TypeError("input_feed takes a dict by name, as in run(None, {'x': x})")
         if isinstance(output_names, str):
             raise TypeError(f"output_names takes a list, such as [{output_names!r}]")
         for name in output_names or ():
             if name not in self._output_names:
                 raise Error(f"the model has no output named {name!r}; it has {self._output_names}")
         feed = {
-            name: view_of(name, value, self._dtypes.get(name)) for name, value in input_feed.items()
+            str(name): view_of(name, value, self._dtypes.get(name))
+            for name, value in input_feed.items()
         }
         outputs = arrays_of(self._native.run(feed))
         return [outputs[name] for name in output_names or self._output_names]

@@ -81,6 +81,8 @@ def view_of(name: str, value: Any, dtype: str | None) -> View:
     try:
         if isinstance(value, np.ndarray | np.generic):
             return _view_of_array(np.asarray(value))
+        if type(value).__name__ == "OrtValue":
+            return _view_of_array(value.numpy())  # It copies one that is on a GPU to the host.
         if hasattr(value, "__dlpack__"):
             return View(_capsule(value))
         return _view_of_array(_as_array(value, dtype))
@@ -101,7 +103,9 @@ def _capsule(tensor: Any) -> object:
 def _as_array(value: object, dtype: str | None) -> Array:
     array = np.asarray(value)
     if array.dtype.kind == "O" and dtype != "string":
-        raise TypeError(f"a {type(value).__name__} is no array, DLPack tensor or list of numbers")
+        raise TypeError(
+            f"expected an array, a DLPack tensor or numbers, not {type(value).__name__}"
+        )
     if hasattr(value, "__array__") or dtype not in _DTYPES or array.dtype.kind not in "biuf":
         return array
     with np.errstate(all="ignore"):

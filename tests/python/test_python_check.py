@@ -72,6 +72,12 @@ def test_domains(tmp_path, options, verdict):
     assert check(write_model(tmp_path, *ADD), **options).verdict == verdict
 
 
+def test_outputs_that_are_no_plain_tensors(tmp_path):
+    body = "y1 = SplitToSequence(x) y2 = Optional(x) y3 = Unheard(x)"
+    types = [output.type for output in check(write_model(tmp_path, "float[n] x", body)).outputs]
+    assert types == ["seq(tensor(float))", "optional(tensor(float))", "tensor(undefined)"]
+
+
 def test_ranks(tmp_path):
     report = check(write_model(tmp_path, "float[] x", "y = Neg(x)"), ranks={"x": 2})
     assert report.outputs == [shapeproof.NodeArg("y", "tensor(float)", ["x_0", "x_1"])]
