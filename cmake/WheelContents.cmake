@@ -15,7 +15,7 @@ foreach(library IN LISTS carried)
 endforeach()
 
 set(unlicensed "")
-file(MAKE_DIRECTORY "${licenses}")
+file(MAKE_DIRECTORY "${licenses}/common-licenses")
 function(copy_first_license name)
   file(GLOB found ${ARGN})
   if(found)
@@ -36,14 +36,15 @@ foreach(file IN LISTS borrowed)
   endif()
 endforeach()
 
-# Debian's notices point to the common texts instead of holding them.
+# Debian's notices point to the common texts instead of holding them, also for files that are not
+# carried, such as those of its packaging.
 file(GLOB notices "${licenses}/*.txt")
 foreach(notice IN LISTS notices)
   file(READ "${notice}" text)
   string(REGEX MATCHALL "/usr/share/common-licenses/[-.A-Za-z0-9]*[A-Za-z0-9]" common "${text}")
   foreach(path IN LISTS common)
     cmake_path(GET path FILENAME name)
-    copy_first_license(${name} ${path})
+    copy_first_license(common-licenses/${name} ${path})
   endforeach()
 endforeach()
 

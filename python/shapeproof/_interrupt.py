@@ -1,6 +1,6 @@
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from shapeproof import _native
@@ -15,6 +15,10 @@ def interruptibly(work: Callable[[_native.Stop], T]) -> T:
         return work(stop)
     with ThreadPoolExecutor(1, "shapeproof") as pool:
         try:
-            return pool.submit(work, stop).result()
+            future = pool.submit(work, stop)
+            # A signal that lands on another thread does not wake this one.
+            while not future.done():
+                wait([future], timeout=0.05)
+            return future.result()
         finally:
             stop.request()

@@ -167,7 +167,7 @@ def test_a_report_outlives_its_file(bert, tmp_path):
         assert json.loads(report.to_json())["verdict"] == "refuted"
 
 
-# Each assumption is a query that uses up all the work that the solver allows for one.
+# The solver works for many seconds on this assumption before it gives up.
 INTERRUPTED = """
 import os, signal, sys, threading, time, shapeproof
 
@@ -175,7 +175,8 @@ def interrupt():
     # The solver's watchdog is a thread that Python does not know.
     while len(os.listdir("/proc/self/task")) < threads + 3:
         time.sleep(0.001)
-    os.kill(os.getpid(), signal.SIGINT)
+    # Any thread may get a signal, and the hard case is that it is not the main one.
+    signal.pthread_kill(threading.get_ident(), signal.SIGINT)
 
 def watch(work):
     def watched(*args):
