@@ -102,7 +102,7 @@ void NodePacker::OverComponents(const Ints& axes) {
   }
   if (node_.op.starts_with("Arg")) writer_.CheckNoneEmpty(OffsetsOf(0));
   attributes["select_last_index"] = AttributeOr<int64_t>(node_.attributes, "select_last_index", 0);
-  const bool keeps = AttributeOr<int64_t>(node_.attributes, "keepdims", 1) != 0;
+  const bool keeps = AttributeOr<int64_t>(node_.attributes, "keepdims", 1) == 1;
   const ValueId kept =
       writer_.Internal("SegmentReduce", inputs, attributes, keeps ? Output(0) : kNoValue);
   if (!keeps) writer_.Standard("Squeeze", {kept, writer_.List(axes)}, {}, Output(0));

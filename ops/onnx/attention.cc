@@ -146,6 +146,7 @@ void LinearAttention(Rule& rule, int opset) {
       .Require("past_state", IsParameter(past, state_type, Join(List({q.dim(0)}), state)))
       .Require("decay", gate(decay, "gated", v_heads * k_size))
       .Require("beta", gate(beta, "delta", 1))
+      .Require("outputs", OutputCount() >= 2)
       .Gives(Output(0, "output"), q.dtype(),
              Replace(q.shape(), 2, If(written == 0, q_heads, written) * v_size))
       .Gives(Output(1, "present_state"), state_type, Join(List({q.dim(0)}), state))
@@ -182,6 +183,7 @@ void GroupedMatMul(Rule& rule, int /*opset*/) {
       .Require("rows", indices.dim(0) == x.dim(0))
       .Require("bias", IsParameter(bias, x.dtype(), List({weights.dim(0), columns})))
       .Require("index_in_bounds", AllWithin(indices, 0, weights.dim(0) - 1))
+      .Require("outputs", OutputCount() >= 2)
       .Gives(Output(0, "output"), x.dtype(), Join(indices.shape(), List({columns})));
 }
 

@@ -31,7 +31,7 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
   const bool by_input = opset >= input_since;
   const Term source = by_input ? Input(1, "axes") : Attr(kInts, "axes");
   const Term listed = by_input ? source.elements() : source;
-  const Term keep_all = by_input ? IntAttr("noop_with_empty_axes", 0) != 0 : Term(false);
+  const Term keep_all = by_input ? IntAttr("noop_with_empty_axes", 0) == 1 : Term(false);
   const Term axes = Named("axes", If(source.present() && listed.size() > 0, listed,
                                      If(keep_all, List({}), Count(0, data.rank()))));
   rule.Takes(by_input ? std::vector{data, source} : std::vector{data}, 1)
@@ -39,7 +39,7 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
       .Require("type", IsType(data, Floats(opset, 13) | integers))
       .Require("axes", If(by_input, IsList(source)) && AreAxes(axes, data.rank()))
       .Gives(output, data.dtype(),
-             If(IntAttr("keepdims", 1) != 0, Call("keep_as_one", KeepAsOne, data.shape(), axes),
+             If(IntAttr("keepdims", 1) == 1, Call("keep_as_one", KeepAsOne, data.shape(), axes),
                 RemoveAxes(data.shape(), axes)))
       .Guarantee("contents", output.contents() == Call("reduced", Reduced, rule.op().c_str(), data,
                                                        SortAxes(axes, data.rank())))

@@ -36,7 +36,7 @@ void ArgExtreme(Rule& rule, int opset) {
       .Require("axis", IsAxis(written, data.rank()))
       .Require("nonempty", data.dim(written) >= 1, "the axis must have an element to point at")
       .Gives(output, DType::kI64,
-             If(IntAttr("keepdims", 1) != 0, SetAxesToOne(data.shape(), axes),
+             If(IntAttr("keepdims", 1) == 1, SetAxesToOne(data.shape(), axes),
                 RemoveAxes(data.shape(), axes)))
       .Guarantee("contents", LiesBetween(output, 0, data.dim(written) - 1))
       .Param("axes", List({Axis(written, data)}));
@@ -50,6 +50,7 @@ void TopK(Rule& rule, int opset) {
   const Term shape = Replace(x.shape(), axis, k);
   if (opset >= 11) rule.Accepts({IntAttr("largest", 1), IntAttr("sorted", 1)});
   rule.Takes(opset >= 10 ? std::vector{x, source} : std::vector{x})
+      .Require("outputs", OutputCount() == 2)
       .Require("type", IsType(x, Floats(opset, 24) | kIntegers.If(opset >= 11)))
       .Require("axis", IsAxis(axis, x.rank()))
       .Require("k", opset >= 10

@@ -32,6 +32,7 @@ void StringSplit(Rule& rule, int /*opset*/) {
   rule.Takes({x})
       .Accepts({Attr(kString, "delimiter")})
       .Require("type", IsType(x, DType::kString))
+      .Require("outputs", OutputCount() == 2)
       .Gives(Output(0, "Y"), DType::kString, Join(x.shape(), List({DataSize("parts", 0, most)})))
       .Gives(Output(1, "Z"), DType::kI64, x.shape());
 }

@@ -151,6 +151,11 @@ CASES = {
         X,
         "y = ReduceSum<keepdims = 0>(x) y2 = ReduceMax<noop_with_empty_axes = 1>(x)",
     ),
+    "flags_other_than_one": (
+        "proved",
+        X,
+        "y = ReduceSum<keepdims = 2, noop_with_empty_axes = 2>(x) y2 = ArgMax<keepdims = -1>(x)",
+    ),
     "softmax": ("proved", "float[a, b, 2] x", "y = Softmax<axis = 1>(x) y2 = LogSoftmax(x)"),
     "softmax_11": ("proved", "float[a, b, 2] x", "y = Softmax(x)", 11),
     "layer_norm": ("refuted", "float[a, 3] x, float[b] w", "y, y2, y3 = LayerNormalization(x,w,w)"),
@@ -189,3 +194,8 @@ def test_agrees_with_onnx_runtime(name, shapeproof, run, tmp_path):
         for dims, _ in spread(failing, 2):
             result, outputs = run(model, oracle.feeds(dims), "--checks", checks)
             assert (result.returncode, outputs) == (1, None), (dims, result.stderr)
+
+
+def test_a_required_output_cannot_be_left_out(shapeproof, tmp_path):
+    _, report = shapeproof.check(write_model(tmp_path, X, ints("k", 1) + "y = TopK(x, k)"))
+    assert (report["verdict"], report["findings"][0]["constraint"]) == ("invalid", "TopK.outputs")
