@@ -34,6 +34,21 @@ std::optional<Expr> TripsWhile(const Cond& again, const Expr& iteration) {
 
 }  // namespace
 
+std::optional<Knowns> Walker::InLoop(const Expr& iteration, const Expr& trips,
+                                     bool has_scan_outputs,
+                                     const std::function<std::optional<Knowns>()>& walk) {
+  judge_.EnterLoop(iteration, trips);
+  std::optional<Knowns> values = InScope(walk);
+  if (values || stuck_ || !has_scan_outputs) return values;
+  const bool was_guessing = std::exchange(guessing_, true);
+  const Judge before = judge_;
+  judge_.Enter(true);
+  values = InScope(walk);
+  judge_ = before;
+  guessing_ = was_guessing;
+  return values;
+}
+
 Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration,
                       const Expr& trips) {
   Known stacked = {{each.tensor.dtype}, each.from_contents};
@@ -61,8 +76,10 @@ Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration
 void Walker::DefineStacked(const Node& node, ValueId id, Known stacked, const Expr& iteration) {
   if (std::optional<Exprs>& shape = stacked.tensor.shape) {
     for (Expr& dim : *shape) {
-      if (!IsLocal(dim, iteration, true)) continue;
-      dim = Hidden(node.name + ".size", 0, kMaxElements, judge_.hidden().ContentsDecide(dim));
+      // With no iteration, nothing has checked what keeps the body's sizes from being negative.
+      dim = IsLocal(dim, iteration, true)
+                ? Hidden(node.name + ".size", 0, kMaxElements, judge_.hidden().ContentsDecide(dim))
+                : Max(dim, 0);
     }
   }
   Define(node, id, std::move(stacked));
@@ -171,8 +188,7 @@ void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
   const Known again = SettleInvariants(step, carried, trial, most);
   const Expr trips = judge_.prover().Simplify(TripCount(node, again, trial, most));
   const Expr iteration = NewIteration(node, trips);
-  judge_.EnterLoop(iteration, trips);
-  const std::optional<Knowns> stacked = InScope([&]() -> std::optional<Knowns> {
+  const auto walk = [&]() -> std::optional<Knowns> {
     const std::optional<Knowns> next = step(iteration, CarriedAt(carried, iteration));
     if (!next || !RequireSameType(node, {DType::kBool, Exprs()}, (*next)[0].tensor)) return {};
     Knowns scans;
@@ -185,7 +201,8 @@ void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
       }
     }
     return stuck_ ? std::nullopt : std::optional(scans);
-  });
+  };
+  const std::optional<Knowns> stacked = InLoop(iteration, trips, node.outputs.size() > count, walk);
   if (stuck_) return;
   const Knowns finals = CarriedAt(carried, trips);
   for (size_t i = 0; i < node.outputs.size(); ++i) {

@@ -80,8 +80,7 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
   for (int64_t i = 0; i < states; ++i) inputs[i].from_contents = from_contents;
 
   const Expr iteration = analysis_.pool->Symbol(node.name + ".iteration", {0, kMaxElements});
-  judge_.EnterLoop(iteration, trips);
-  const std::optional<Knowns> results = InScope([&] {
+  const std::optional<Knowns> results = InLoop(iteration, trips, stacks > 0, [&] {
     std::optional<Knowns> next = WalkBody(node, *body, inputs);
     for (int64_t i = 0; next && i < std::ssize(*next) && !stuck_; ++i) {
       Known& result = (*next)[i];

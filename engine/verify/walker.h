@@ -58,6 +58,10 @@ class Walker {
   std::optional<Knowns> Walk(absl::Span<const Node> nodes, const std::vector<ValueId>& outputs);
   // Runs `walk` in the scope that the judge has just entered, and leaves that scope.
   std::optional<Knowns> InScope(const std::function<std::optional<Knowns>()>& walk);
+  // The same for a loop's body. If no input gets through it, its scan outputs are empty but still
+  // need types, so it is walked again as a guess.
+  std::optional<Knowns> InLoop(const Expr& iteration, const Expr& trips, bool has_scan_outputs,
+                               const std::function<std::optional<Knowns>()>& walk);
   std::optional<Knowns> WalkBody(const Node& node, const Subgraph& body, Knowns inputs);
   void VisitOperator(const Node& node);
   // Decides the rule's obligations. Empty if no input meets them.
