@@ -13,5 +13,9 @@ function(shapeproof_sanitize target)
     set(flags -fsanitize=${SHAPEPROOF_SANITIZE} -fno-sanitize-recover=all
               -fno-omit-frame-pointer -Og -w)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+    if(target STREQUAL "shapeproof_guard_core")
+      # At -Og, GCC cannot inline what xxHash insists on.
+      target_compile_definitions(${target} PRIVATE XXH_NO_INLINE_HINTS=1)
+    endif()
   endif()
 endfunction()

@@ -1,0 +1,184 @@
+"""When a difference from ONNX Runtime is not our fault. docs/operators.md lists these cases."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tests.differential.case import all_nodes
+from tests.differential.differences import disagreement
+
+RAN, FAILED = "only ONNX Runtime ran", "only ONNX Runtime failed"
+SHAPE, VALUES = "other shape in ONNX Runtime", "other values in ONNX Runtime"
+FLAGS = """align_corners antialias count_include_pad detect_negative detect_positive exclude_outside
+    exclusive input_forget interleaved inverse largest linear_before_reset onesided periodic reverse
+    select_last_index sorted storage_order training_mode upper"""
+
+
+@dataclass(frozen=True)
+class Excuse:
+    reason: str
+    kinds: tuple
+    subjects: str  # A pattern for the operator, or for the constraint if we refused.
+    applies: Callable = lambda site: True
+
+
+def has_empty_operand(site):
+    return any(array.size == 0 for array in site.operands.values())
+
+
+def has_odd_flag(site):
+    return any(site.attribute(name, 0) not in (0, 1) for name in FLAGS.split())
+
+
+def gives_integers(site):
+    return next(iter(site.ours.outputs.values())).dtype.kind != "f"
+
+
+def has_negative_mask(site):
+    return any(x.dtype == np.int32 and (x < 0).any() for x in site.operands.values())
+
+
+def says(pattern):
+    return lambda site: re.search(pattern, site.theirs.text)
+
+
+EXCUSES = [
+    Excuse("a flag is neither 0 nor 1", (VALUES, FAILED), ".*", has_odd_flag),
+    Excuse(
+        "a real number is rounded to an integer, in no specified way",
+        (VALUES,),
+        "Pow|Reduce(L2|LogSum|LogSumExp|Mean)|.*Window|MelWeightMatrix",
+        gives_integers,
+    ),
+    Excuse(
+        "ONNX Runtime leaves the output unwritten for a length of 0",
+        (VALUES,),
+        "ReverseSequence",
+        lambda site: not site.input(1).all(),
+    ),
+    Excuse(
+        "ONNX Runtime leaves the last state unwritten after no steps",
+        (VALUES,),
+        "RNN|GRU|LSTM",
+        lambda site: len(site.input(0)) == 0,
+    ),
+    Excuse(
+        "ONNX Runtime crashes on an empty operand",
+        (FAILED,),
+        "LRN|OneHot|TopK|Unique",
+        lambda site: site.theirs.status == "broke" and has_empty_operand(site),
+    ),
+    Excuse(
+        "ONNX Runtime skips the check for an empty operand",
+        (RAN,),
+        r"Concat\.extent|Reduce\w+\.axes|CumSum\.axis|GatherND\.index_in_bounds|Arg\w+\.nonempty",
+        has_empty_operand,
+    ),
+    Excuse(
+        "ONNX Runtime cannot give an optional output",
+        (FAILED,),
+        "Skip.*LayerNormalization|MultiHeadAttention",
+        says("an output is unset|type inference failed, inferred types: index=3"),
+    ),
+    Excuse(
+        "ONNX Runtime reduces an empty tensor over other axes, or to another integer",
+        (SHAPE, VALUES),
+        "Reduce.*",
+        lambda site: site.input(0).size == 0,
+    ),
+    Excuse(
+        "the shape of a scan output after no iterations is not specified",
+        (SHAPE,),
+        "Loop",
+        lambda site: not (site.input(0) > 0 and site.input(1)),
+    ),
+    Excuse(
+        "ONNX Runtime cannot scan no items",
+        (FAILED,),
+        "Scan",
+        lambda site: site.input(1).shape[site.attribute("scan_input_axes")[0]] == 0,
+    ),
+    Excuse(
+        "ONNX Runtime's shape inference refuses a body, whether or not it runs",
+        (FAILED,),
+        "If|Loop|Scan",
+        says("Graph attribute inferencing failed"),
+    ),
+    Excuse(
+        "ONNX Runtime trains a BatchNormalization in its inputs' memory",
+        (VALUES,),
+        "Loop|Scan",
+        lambda site: any(
+            a.name == "training_mode" for n in all_nodes(site.nodes) for a in n.attribute
+        ),
+    ),
+    Excuse(
+        "ONNX Runtime does not truncate a fractional index",
+        (VALUES,),
+        "OneHot",
+        lambda site: (site.input(0) % 1).any(),
+    ),
+    Excuse(
+        "ONNX Runtime mishandles a crop with antialias",
+        (VALUES, FAILED),
+        "Resize",
+        lambda site: (
+            site.attribute("antialias")
+            and site.attribute("coordinate_transformation_mode") == "tf_crop_and_resize"
+        ),
+    ),
+    Excuse(
+        "ONNX Runtime misreads a transposed matrix beside a vector",
+        (VALUES,),
+        "FusedMatMul",
+        lambda site: site.attribute("transA") and site.input(1).ndim == 1,
+    ),
+    Excuse(
+        "ONNX Runtime does not check the lengths in a mask",
+        (FAILED, VALUES),
+        "Attention|MultiHeadAttention",
+        has_negative_mask,
+    ),
+    Excuse(
+        "ONNX Runtime takes the remainder of integers by 0 as of floats",
+        (RAN,),
+        r"Mod\.nonzero_divisor",
+        lambda site: site.attribute("fmod") == 1,
+    ),
+    Excuse(
+        "ONNX Runtime runs on past what it cannot compute",
+        (RAN,),
+        r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|CumSum\.flags",
+    ),
+    Excuse("ONNX Runtime wants equal zero points", (FAILED,), "QLinearConv", says("must be same")),
+    Excuse("ONNX Runtime wants saturate=1", (FAILED,), "Cast.*", says("saturate is only used")),
+    Excuse(
+        "ONNX Runtime fails on a region that ends before it starts",
+        (FAILED,),
+        "RoiAlign",
+        lambda site: (site.input(1)[:, 2:] < site.input(1)[:, :2]).any(),
+    ),
+    Excuse(
+        "NaN has no place in an order",
+        (SHAPE,),
+        "Unique",
+        lambda site: np.isnan(site.input(0)).any(),
+    ),
+]
+
+
+def excuse(site, catalogue):
+    """The reason, or None."""
+    subject = site.ours.constraint or site.op
+    if site.ours.warned or subject in catalogue.tolerated:
+        return "the rule says that ONNX Runtime differs"
+    for each in EXCUSES:
+        if site.kind in each.kinds and re.fullmatch(each.subjects, subject) and each.applies(site):
+            return each.reason
+    # What ONNX Runtime fails on is a constraint, whatever the specification says.
+    has_answer = site.reference.status in ("ran", "refused") and not site.nodes[-1].domain
+    if site.kind != FAILED and has_answer and not disagreement(site.ours, site.reference):
+        return "the onnx package agrees with us"
+    return None
