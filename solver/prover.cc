@@ -130,7 +130,9 @@ Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& hidden) {
     return {};
   }
   // Evaluation cannot confirm "for all", so a query without the quantifier does.
-  for (const auto& [symbol, value] : result.model) wanted.push_back(Expr(symbol) == value);
+  std::vector<std::pair<const ExprNode*, Wide>> point(result.model.begin(), result.model.end());
+  std::ranges::sort(point, {}, [](const auto& entry) { return entry.first->id; });
+  for (const auto& [symbol, value] : point) wanted.push_back(Expr(symbol) == value);
   if (Refute(std::move(wanted), false).kind != Answer::Kind::kProved) return {};
   return {Answer::Kind::kRefuted, std::move(result.model)};
 }

@@ -23,8 +23,8 @@ z3::expr Z3Terms::InRange(const ExprNode* symbol) {
 }
 
 z3::expr Z3Terms::Translated(const ExprNode& node) {
-  if (const auto found = cache_.find(&node); found != cache_.end()) return found->second;
-  return cache_.emplace(&node, Translate(node)).first->second;
+  if (const auto found = cache_.find(node.id); found != cache_.end()) return found->second;
+  return cache_.emplace(node.id, Translate(node)).first->second;
 }
 
 // SMT-LIB's division is Euclidean, which is floor division only for a positive divisor.

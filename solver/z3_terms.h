@@ -2,7 +2,7 @@
 
 #include <z3++.h>
 
-#include <unordered_map>
+#include <map>
 
 #include "solver/expr.h"
 
@@ -24,7 +24,9 @@ class Z3Terms {
   z3::expr Division(const ExprNode& node);
 
   z3::context& context_;
-  std::unordered_map<const ExprNode*, z3::expr> cache_;
+  // By id, never by address: Z3 numbers new terms by the order in which old ones were freed, and
+  // its search follows those numbers.
+  std::map<int, z3::expr> cache_;
 };
 
 }  // namespace shapeproof

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+
 namespace shapeproof {
 namespace {
 
@@ -85,6 +87,30 @@ TEST_F(ProverTest, ASpentDeadlineGivesUnknown) {
   Prover none(spent);
   none.Assume(x < y && y < z);
   EXPECT_EQ(none.Prove(x + 2 <= z).kind, Kind::kUnknown);
+}
+
+// Each query has many models, so the one that Z3 picks shows the path of its search.
+std::vector<Wide> ModelsInTurn(ExprPool& pool) {
+  Z3Backend z3(absl::InfiniteDuration());
+  std::vector<Expr> x;
+  for (const char* name : {"a", "b", "c", "d", "e"}) x.push_back(pool.Symbol(name, {1, 100'000}));
+  std::vector<Wide> values;
+  for (int round = 0; round < 12; ++round) {
+    SatQuery query;
+    for (int i = 0; i < 5; ++i) {
+      const Expr mixed = Max(x[(i + 1) % 5] / (2 + i), x[(i + 2 + round % 3) % 5] - round);
+      query.conditions.push_back(x[i] > 3 * mixed + 50 || x[i] + 7 * round < mixed - 9);
+    }
+    const SatResult result = z3.Solve(query);
+    for (const Expr& symbol : x) values.push_back(result.model.at(symbol.node()));
+  }
+  return values;
+}
+
+TEST(Z3BackendTest, AnswersDoNotFollowAddresses) {
+  std::array<ExprPool, 4> pools;
+  const std::vector<Wide> first = ModelsInTurn(pools[0]);
+  for (size_t i = 1; i < pools.size(); ++i) EXPECT_TRUE(ModelsInTurn(pools[i]) == first);
 }
 
 }  // namespace
