@@ -103,7 +103,7 @@ class FeedReader {
   }
 
   absl::Status Keep(NamedTensor feed, const std::string& source) {
-    if (std::ranges::count(feeds_, feed.name, &NamedTensor::name) > 0) {
+    if (!given_.insert(feed.name).second) {
       return Within(source, Malformed("input '", feed.name, "' is given twice"));
     }
     feeds_.push_back(std::move(feed));
@@ -112,6 +112,7 @@ class FeedReader {
 
   const std::vector<std::string>& names_;
   std::vector<NamedTensor> feeds_;
+  std::set<std::string> given_;
 };
 
 }  // namespace

@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kAlignment = 128;
 // Masks and position tables are kept from run to run up to this size in all.
 constexpr size_t kMaxKeptBytes = size_t{4} << 20;
+// Bounds the search for a gap. Past it, the buffers that are alive keep their space for good.
+constexpr size_t kMaxAliveBuffers = 1024;
 
 size_t Aligned(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
@@ -161,6 +163,10 @@ size_t ArenaLayout::Arrange(const std::vector<Storage::Buffer>& buffers,
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (lasts(i)) continue;
     std::erase_if(alive_, [&](const Span& span) { return span.last_step < buffers[i].first_step; });
+    if (alive_.size() > kMaxAliveBuffers) {
+      floor = alive_.back().end;
+      alive_.clear();
+    }
     // The tightest gap that it fits, or else the top.
     const size_t size = Aligned(bytes[i]);
     size_t place = alive_.size();

@@ -11,6 +11,7 @@
 #include "base/nearest_name.h"
 #include "base/status_macros.h"
 #include "solver/parser.h"
+#include "solver/polynomial.h"
 
 namespace shapeproof {
 namespace {
@@ -280,9 +281,9 @@ std::string NoRankText(const std::string& input) {
 }
 
 Expr Domain::TotalSize() const {
-  Expr total = 0;
-  for (const InputDim& dim : dims) total = total + dim.value;
-  return total;
+  Polynomial total;
+  for (const InputDim& dim : dims) total.AddMultiple(Polynomial(dim.value), {}, 1);
+  return total.Build();
 }
 
 absl::StatusOr<Domain> MakeDomain(const Graph& graph, const DomainFlags& flags, ExprPool& pool,

@@ -270,7 +270,8 @@ void Walker::GiveUp(const Node& node, const std::string& constraint, const absl:
   const bool waits = absl::IsUnavailable(why);
   const bool lost = AnyInput(node, HasNoShape);
   // The node that first lost track of a shape stands for those after it.
-  if (waits && lost && analysis_.Count(Outcome::kUnknown) > 0) return;
+  const auto is_unknown = [](const Finding& one) { return one.outcome == Outcome::kUnknown; };
+  if (waits && lost && std::ranges::any_of(analysis_.findings, is_unknown)) return;
   // With fixed shapes in, only contents can make the node fail.
   const bool only_contents =
       waits && !lost && !AnyInput(node, HasVaryingShape) && AnyInput(node, IsFromContents);

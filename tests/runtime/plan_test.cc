@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "engine/runtime/storage.h"
@@ -196,6 +197,20 @@ TEST(ArenaLayoutTest, LiveBuffersNeverOverlapAndDeadOnesAreReused) {
                     layout.offset(late) + bytes[late] <= layout.offset(early));
       }
     }
+  }
+}
+
+TEST(ArenaLayoutTest, ThousandsOfLiveBuffersStayApart) {
+  constexpr int kCount = 6000;
+  // Each step leaves one result for the end, and has one of its own.
+  std::vector<Storage::Buffer> buffers(kCount);
+  for (int i = 0; i < kCount; ++i) buffers[i] = {i, i / 2, i % 2 == 0 ? kCount : i / 2};
+  ArenaLayout layout;
+  EXPECT_LT(layout.Arrange(buffers, std::vector<size_t>(kCount, 128)), kCount * 70);
+  std::set<size_t> taken;
+  for (int i = 0; i < kCount; ++i) {
+    ASSERT_FALSE(taken.contains(layout.offset(i)));
+    if (i % 2 == 0) taken.insert(layout.offset(i));
   }
 }
 
