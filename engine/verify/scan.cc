@@ -147,8 +147,8 @@ void Walker::VisitSequenceMap(const Node& node, const ControlFlow& flow) {
     }
   }
   const Expr iteration = analysis_.pool->Symbol(node.name + ".iteration", {0, kMaxElements});
-  judge_.EnterLoop(iteration, length);
-  const std::optional<Knowns> results = InScope([&] { return WalkBody(node, *body, inputs); });
+  const std::optional<Knowns> results =
+      InLoop(iteration, length, true, [&] { return WalkBody(node, *body, inputs); });
   const auto local = [&](const Expr& dim) { return IsLocal(dim, iteration, true); };
   for (size_t i = 0; i < node.outputs.size() && !stuck_; ++i) {
     const Known each = results ? (*results)[i] : Known();

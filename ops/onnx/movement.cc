@@ -73,6 +73,8 @@ void Split(Rule& rule, int opset) {
   const Term listed = opset >= 13 ? split.elements() : split;
   const Term given = split.present() && listed.size() > 0;
   const Term count = OutputCount(), declared_count = Attr(kInt, "num_outputs");
+  // Only num_outputs lets the last part be shorter. An empty split does not.
+  const Term is_counted = opset >= 18 ? declared_count.present() : Term(false);
   const Term sizes =
       Named("sizes", If(given, listed, Call("even_parts", EvenParts, length, count)));
   const Term shape = Replace(input.shape(), axis, sizes[OutputPosition()]);
@@ -93,7 +95,7 @@ void Split(Rule& rule, int opset) {
                                 "the sizes {} must add up to the length of the axis, {}",
                                 {sizes, length})),
                "the pieces must make up the whole axis")
-      .Require("even", If(!given, Saying(opset >= 18 ? sizes[-1] >= 1 : length % count == 0,
+      .Require("even", If(!given, Saying(If(is_counted, sizes[-1] >= 1, length % count == 0),
                                          "{} cannot be split into {} parts", {length, count})))
       .Gives(output, input.dtype(), shape)
       .Guarantee("contents", output.contents() == Call("sliced", Sliced, input, starts,

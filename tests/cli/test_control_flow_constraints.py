@@ -72,3 +72,13 @@ def test_a_scan_output_of_no_iterations(nodes, shape, checks, shapeproof, run, t
     result, outputs = run(model, {"x": rows, "z": rows}, "--checks", checks)
     assert result.returncode == 0, result.stderr
     assert (outputs["y2"].dtype, outputs["y2"].shape) == (np.int64, shape)
+
+
+def test_mapping_an_empty_sequence_keeps_a_dtype(run, tmp_path):
+    nodes = """none = SequenceEmpty()
+        mapped = SequenceMap(none) <body = l (float[] u) => (p) { p = Cast<to = 7>(u) }>
+        y = SequenceLength(mapped)"""
+    model = write_model(tmp_path, "float[a] x", nodes)
+    result, outputs = run(model, {"x": np.zeros(1, np.float32)})
+    assert result.returncode == 0, result.stderr
+    assert outputs["y"] == 0

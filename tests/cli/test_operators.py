@@ -42,6 +42,7 @@ CASES = {
     "concat": ("refuted", XY, "y = Concat<axis = -2>(x, z, x)"),
     "split_even": ("refuted", X, "y, y2, y3 = Split<axis = 1>(x)", 13),
     "split_count": ("refuted", X, "y, y2, y3 = Split<num_outputs = 3>(x)"),
+    "split_empty_list": ("refuted", X, ints("k") + "y, y2 = Split(x, k)"),
     "split_sizes": ("refuted", X, ints("k", 1, 0, 2) + "y, y2, y3 = Split(x, k)"),
     "slice": (
         "proved",
