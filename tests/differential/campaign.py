@@ -66,7 +66,8 @@ class Campaign:
         lines = [f"{count:9} {name}" for name, count in sorted(self.counts.items())]
         lines.append(f"{len(self.broken):9} constraints seen to refuse a run")
         lines.append(f"{len(self.operators & rules):9} of {len(rules)} operators with a rule ran")
-        lines.append(f"{'':9} not run: {' '.join(sorted(rules - self.operators))}")
+        if len(missing := sorted(rules - self.operators)) < len(rules) / 2:
+            lines.append(f"{'':9} not run: {' '.join(missing)}")
         for key, seeds in sorted(self.faults.items()):
             lines.append(f"{len(seeds):9} FAULT {key}, at seeds {seeds[:5]}")
         return "\n".join(lines)

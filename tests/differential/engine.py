@@ -1,11 +1,13 @@
 """shapeproof, in a process of its own (driver.cc) that serves many models."""
 
+import os
 import re
 import resource
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from onnx.helper import np_dtype_to_tensor_dtype
@@ -13,6 +15,12 @@ from onnx.helper import np_dtype_to_tensor_dtype
 NAMES = "float32 float64 float16 int64 int32 int16 int8 uint64 uint32 uint16 uint8 bool"
 DTYPES = {np_dtype_to_tensor_dtype(np.dtype(name)): np.dtype(name) for name in NAMES.split()}
 SECONDS, MEMORY = 30, 2 << 30
+ALLOCATORS = {
+    # Each new Z3 context would otherwise fault its pages in again.
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    "ASAN_OPTIONS": "malloc_context_size=0:quarantine_size_mb=4:allocator_may_return_null=1",
+}
 # Neither side is at fault for these.
 NO_ANSWER = ("RESOURCE_EXHAUSTED", "UNIMPLEMENTED")
 
@@ -51,11 +59,15 @@ def expire(*_):
     raise TimeoutError
 
 
+@cache
+def handle_alarms():
+    signal.signal(signal.SIGALRM, expire)
+
+
 @contextmanager
 def deadline():
     """Against a hang."""
-    if signal.getsignal(signal.SIGALRM) is not expire:
-        signal.signal(signal.SIGALRM, expire)
+    handle_alarms()
     signal.alarm(SECONDS)
     try:
         yield
@@ -139,7 +151,11 @@ class Engine:
     def ask(self, request):
         """The rows of the answer. A tensor's ends with its bytes."""
         self.process = self.process or subprocess.Popen(
-            self.driver, stdin=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=self.prepare
+            self.driver,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=ALLOCATORS | dict(os.environ),
+            preexec_fn=self.prepare,
         )
         rows = []
         try:

@@ -150,7 +150,12 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime runs on past what it cannot compute",
         (RAN,),
-        r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|CumSum\.flags",
+        r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)",
+    ),
+    Excuse(
+        "ONNX Runtime takes an attribute's value that the opset does not have",
+        (RAN,),
+        r"CumSum\.flags|Scatter\w+\.reduction",
     ),
     Excuse("ONNX Runtime wants equal zero points", (FAILED,), "QLinearConv", says("must be same")),
     Excuse("ONNX Runtime wants saturate=1", (FAILED,), "Cast.*", says("saturate is only used")),

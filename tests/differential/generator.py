@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from tests.differential.case import Case, needed, reads
+from tests.differential.case import Case, needed, reads, value_info
 from tests.differential.draft import Draft
 from tests.differential.operands import computed, holding, some_dim
 from tests.differential.variation import add_variation
@@ -105,6 +105,37 @@ def add_scan(draft):
     return draft.attempt(draft.node("Scan", [start, scanned], 2, body=graph, **attributes))
 
 
+def edit_in_body(draft, items, first):
+    """A node whose body changes a sequence of tensors like `first`."""
+    rng, dtype = draft.rng, helper.np_dtype_to_tensor_dtype(draft.known[first].dtype)
+    turn, going, inner = (draft.name("i") for _ in range(3))
+
+    def graph(nodes, inputs=(), first_outputs=()):
+        outputs = [ValueInfoProto(name=y) for y in [*first_outputs, nodes[-1].output[0]]]
+        return helper.make_graph(nodes, draft.name("g"), inputs, outputs)
+
+    def edit(items, end):
+        cut = draft.node("Slice", [first, draft.constant([0]), end])
+        added = rng.choice([first, cut.output[0]])
+        op, *more = ["SequenceErase"] if draft.chance(0.2) else ["SequenceInsert", added]
+        return [cut, draft.node(op, [items, *more], prefix="s")]
+
+    if draft.chance(0.25):
+        nodes = [draft.node("Concat", [inner, rng.choice([inner, first])], axis=0)]
+        body = graph(nodes, [helper.make_tensor_value_info(inner, dtype, None)])
+        body.output[0].type.CopyFrom(body.input[0].type)
+        return draft.node("SequenceMap", [items], prefix="s", body=body)
+    if draft.chance(0.4):
+        yes, no = (graph(edit(items, computed(draft, size))) for size in (1, 2))
+        return draft.node("If", [condition(draft)], prefix="s", then_branch=yes, else_branch=no)
+    again, end = draft.node("Identity", [going]), draft.node("Add", [turn, draft.constant([1])])
+    formal = [value_info(turn, np.dtype(np.int64), []), value_info(going, np.dtype(bool), [])]
+    formal.append(helper.make_tensor_sequence_value_info(inner, dtype, None))
+    body = graph([again, end, *edit(inner, end.output[0])], formal, again.output)
+    inputs = [scalar(draft, 0, 3), draft.constant(True, bool), items]
+    return draft.node("Loop", inputs, prefix="s", body=body)
+
+
 def add_sequence(draft):
     """Makes a sequence, edits it, and reads a tensor from it."""
     rng, first, nodes = draft.rng, some_tensor(draft), []
@@ -133,9 +164,14 @@ def add_sequence(draft):
             ["SequenceInsert", items, tensor()] if draft.chance(0.6) else ["SequenceErase", items]
         )
         items = step(*edit, *maybe(-2, 2))
+    while draft.opset >= 17 and draft.chance(0.45):
+        nodes.append(edit_in_body(draft, items, first))
+        items = nodes[-1].output[0]
     if draft.opset >= 18 and draft.chance(0.2):
         items = step("OptionalGetElement", step("Optional", items))
-    if draft.chance(0.45):
+    if draft.opset >= 18 and draft.chance(0.05):
+        step("OptionalHasElement", step("Optional", items), prefix="v")
+    elif draft.chance(0.45):
         step("SequenceAt", items, scalar(draft, -2, 2), prefix="v")
     elif draft.chance(0.8):
         step("ConcatFromSequence", items, prefix="v", axis=axis, new_axis=rng.randrange(2))
@@ -158,7 +194,9 @@ def grow(draft, count):
     for _ in range(4 * count):
         kind = rng.random()
         if kind < 0.1 / (1 + 3 * draft.depth) and draft.opset >= 11:
-            count -= rng.choice([add_if, add_if, add_loop, add_loop, add_scan, add_sequence])(draft)
+            count -= rng.choice(
+                [add_if, add_if, add_loop, add_loop, add_scan, add_sequence, add_sequence]
+            )(draft)
         elif kind < 0.15:
             add_size(draft)
         else:
