@@ -13,6 +13,7 @@ from tests.differential.differences import Locator, difference, disagreement, is
 from tests.differential.excuses import excuse
 
 POINTS = 9
+NO_SITE = "no node differs on the same finite operands"
 
 
 @dataclass(frozen=True)
@@ -148,14 +149,15 @@ class Trial:
         # Finding the node is slow, and the other inputs would mostly lead to the same one.
         self.bytes = None
         locator = Locator(self.case.opset, self.engine, self.peer, self.catalogue)
-        site = locator.find(self.case.nodes, feed)
-        reason = (
-            excuse(site, self.catalogue) if site else "no node differs on the same finite operands"
-        )
-        if reason:
-            self.counts[f"set aside: {reason}"] += 1
-        else:
-            yield site.kind, site.ours.constraint or site.op, site.text()
+        for _ in range(2):
+            site = locator.find(self.case.nodes, feed)
+            reason = excuse(site, self.catalogue) if site else NO_SITE
+            if reason:
+                self.counts[f"set aside: {reason}"] += 1
+                return
+            # An earlier bad input may have spoilt its heap, so a new process must confirm it.
+            self.peer.close()
+        yield site.kind, site.ours.constraint or site.op, site.text()
 
     def compare(self, checked, usual, feed):
         """A node is blamed only if its inputs were finite, and equal in both runs."""

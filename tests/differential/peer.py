@@ -1,5 +1,6 @@
 """ONNX Runtime and the onnx package, in a process of their own, as some bad inputs kill them."""
 
+import faulthandler
 import multiprocessing
 import os
 import re
@@ -50,6 +51,7 @@ def reference(model, feed):
 def serve(pipe, other_end):
     other_end.close()
     limit_memory()
+    faulthandler.disable()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     onnxruntime.set_default_logger_severity(4)
     while True:
