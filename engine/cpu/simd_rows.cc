@@ -206,7 +206,12 @@ void LogSoftmax(const float* in, float* out, int64_t size) {
   const Floats peak = Peak(in, size);
   const double sum =
       SumOf(in, size, [&](Floats x) SP_VECTOR_LAMBDA { return ExpOfNegative(hn::Sub(x, peak)); });
-  const Floats norm = Splat(static_cast<float>(std::log(sum)));
+  // Beside the peak's 1, rounding loses the terms that are all of its own result.
+  const auto below_peak = [&](Floats x) SP_VECTOR_LAMBDA {
+    return hn::IfThenZeroElse(hn::Eq(x, peak), ExpOfNegative(hn::Sub(x, peak)));
+  };
+  const double logarithm = sum < 1.001 ? std::log1p(SumOf(in, size, below_peak)) : std::log(sum);
+  const Floats norm = Splat(static_cast<float>(logarithm));
   WriteRow(out, size,
            [&](Place at) SP_VECTOR_LAMBDA { return hn::Sub(hn::Sub(at.Load(in), peak), norm); });
 }

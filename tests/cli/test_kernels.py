@@ -286,3 +286,11 @@ def test_what_has_no_kernel_is_refused_by_name(inputs, node, message, run, tmp_p
     result, outputs = run(write_case(tmp_path, inputs, f"y = {node}", 20), {})
     assert outputs is None
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("size", [2, 37])
+def test_log_softmax_keeps_the_small_result_of_a_certain_class(size, run, tmp_path):
+    x = np.full(size, -25, np.float32)
+    x[1] = 0
+    _, outputs = run(write_case(tmp_path, "float[n] x", "y = LogSoftmax(x)", 20), {"x": x})
+    np.testing.assert_allclose(outputs["y"], x - np.log1p((size - 1) * np.exp(-25)), rtol=1e-5)
