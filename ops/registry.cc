@@ -33,7 +33,7 @@ absl::Status Registry::Register(Rule rule) {
   const std::string name = rule.op();
   const bool built_in = registry.FindNewest(name).ok();
   const std::lock_guard lock(registry.mutex_);
-  if (built_in || !registry.registered_.try_emplace(name, std::move(rule)).second) {
+  if (built_in || !registry.registered_.emplace(name, std::move(rule)).second) {
     return absl::AlreadyExistsError(absl::StrCat("the operator ", name, " has a rule already"));
   }
   return absl::OkStatus();

@@ -35,7 +35,7 @@ absl::StatusOr<NamedTensor> ReadTensor(const fs::path& path) try {
   }
   const ReadBytes read = [&](void* buffer, size_t size) {
     if (size > bytes.size()) return Malformed("the array ends early");
-    std::copy_n(bytes.data(), size, static_cast<char*>(buffer));
+    bytes.copy(static_cast<char*>(buffer), size);
     bytes.remove_prefix(size);
     return absl::OkStatus();
   };
@@ -68,7 +68,7 @@ class FeedReader {
   bool IsInput(const std::string& name) const { return std::ranges::count(names_, name) > 0; }
 
   std::string NameOf(const fs::path& path, const std::string& stored) const {
-    const std::string stem = path.stem();
+    std::string stem = path.stem();
     if (IsInput(stored)) return stored;
     if (IsInput(stem)) return stem;
     absl::string_view digits = stem;

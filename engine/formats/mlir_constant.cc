@@ -31,9 +31,9 @@ uint64_t ReadElement(Scanner& in, DType dtype) {
     return tosa::FloatBits(value, dtype);
   }
   number.remove_prefix((negative ? 1 : 0) + (is_hex ? 2 : 0));
-  const char* const last = number.data() + number.size();
+  const char *const first = number.data(), *const last = first + number.size();
   uint64_t size = 0;
-  const auto [end, error] = std::from_chars(number.data(), last, size, is_hex ? 16 : 10);
+  const auto [end, error] = std::from_chars(first, last, size, is_hex ? 16 : 10);
   // An integer without a sign in its type may be written either way.
   const uint64_t most = dtype == DType::kBool ? 1 : ~uint64_t{0} >> (64 - BitWidth(dtype));
   if (error != std::errc() || end != last || size > (negative ? most / 2 + 1 : most)) {

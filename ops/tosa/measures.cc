@@ -127,7 +127,7 @@ absl::StatusOr<Exprs> MayBeNonZero(const TensorInfo& scalar) {
 
 absl::StatusOr<Exprs> MayRepeat(const TensorInfo& indices) {
   const Expr& width = (*indices.shape)[1];
-  const Exprs unknown = {0, Min(width - 1, 1)};
+  Exprs unknown = {0, Min(width - 1, 1)};
   std::vector<Wide> elements;
   if (indices.contents.elements) {
     for (const Expr& element : *indices.contents.elements) {

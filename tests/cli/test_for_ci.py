@@ -25,7 +25,7 @@ def model(tmp_path):
     "text",
     [
         b"--dim seq=4",
-        b"\xef\xbb\xbf# caf\xc3\xa9\r\n\r\n  --dim seq=4..9  # a comment's end\r\n--dim=seq=..4\r\n",
+        b"\xef\xbb\xbf# caf\xc3\xa9\r\n\r\n  --dim seq=4..9  # it's cut\r\n--dim=seq=..4\r\n",
         b"--assume 'seq == 4' \\\n  --values x=0..1\n",
         b'--assume "`seq` < 5" --assume seq\\>3',
     ],

@@ -356,7 +356,8 @@ def test_a_body_may_read_a_ragged_tensor(shapeproof, model, run):
 @pytest.mark.parametrize("again", ["", f"p = {NEST}(x, offsets)"])
 def test_a_check_in_a_branch_proves_nothing_after_it(model, run, again):
     body = (
-        f"y = If(c) <then_branch = a () => (u) {{ {again} q = {NEST}(x, offsets) u = {UNNEST}(q) }},"
+        f"y = If(c) <then_branch = a () => (u) {{ {again}"
+        f" q = {NEST}(x, offsets) u = {UNNEST}(q) }},"
         "else_branch = b () => (v) { v = Neg(x) }>" + NESTED + "y2 = Relu(r)"
     )
     feeds = {"x": rows(5), "offsets": np.array([0, 6]), "c": np.array(False)}
