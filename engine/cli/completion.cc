@@ -41,7 +41,7 @@ std::string BashScript(const std::vector<CommandSyntax>& commands) {
 
 std::string FishScript(const std::vector<CommandSyntax>& commands) {
   std::string script;
-  const auto complete = [&](std::vector<std::string> words) {
+  const auto complete = [&](const std::vector<std::string>& words) {
     absl::StrAppend(&script, "complete -c shapeproof ", ShellLine(words), "\n");
   };
   for (const CommandSyntax& command : commands) {
@@ -53,7 +53,7 @@ std::string FishScript(const std::vector<CommandSyntax>& commands) {
       if (flag.takes_value) words.emplace_back("-r");
       if (!flag.choices.empty())
         words.insert(words.end(), {"-f", "-a", absl::StrJoin(flag.choices, " ")});
-      complete(std::move(words));
+      complete(words);
     }
   }
   return script;

@@ -9,7 +9,7 @@ absl::Status MakeAndFinish(Gpu& gpu, const KernelCall& call, const Finishing& fi
   if (count > kMaxCount) return Declined();
   const Epilogue epilogue = {finishing.bias.data, finishing.addend.data,
                              finishing.activation.IsRelu()};
-  const absl::Status whole = make(epilogue, out.data);
+  absl::Status whole = make(epilogue, out.data);
   ChainBuilder rest;
   if (whole.ok()) {
     rest.PushDense(out, count);

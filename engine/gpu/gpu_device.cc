@@ -122,7 +122,7 @@ class GpuDevice final : public Device, public Stream {
     // It comes after every deferred check, and their failures are left for Finish.
     constexpr int kNumber = INT32_MAX;
     SP_RETURN_IF_ERROR(Check(tensor, {kNumber, ranges}));
-    const absl::Status settled = link_.Settle();
+    absl::Status settled = link_.Settle();
     if (settled.ok()) return std::nullopt;
     if (!link_.failure() || link_.failure()->number != kNumber) return settled;
     SP_ASSIGN_OR_RETURN(const std::optional<CheckFailure> failure, link_.TakeFailure());
