@@ -60,6 +60,7 @@ absl::StatusOr<CommandResult> Check(const Arguments& arguments) {
     SP_ASSIGN_OR_RETURN(result.remarks.emplace_back(), WriteCounterexample(report, arguments, z3));
   }
   if (!arguments.emit_smt.empty()) SP_RETURN_IF_ERROR(WriteSmtFolder(arguments.emit_smt, analysis));
+  SP_RETURN_IF_ERROR(Redirect(arguments, result));
   return result;
 }
 

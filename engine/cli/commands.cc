@@ -35,6 +35,11 @@ absl::Status RequireOnnx(const Arguments& arguments, const char* what) {
                                                  what, "; check, annotate and contract take TOSA"));
 }
 
+absl::Status Redirect(const Arguments& arguments, CommandResult& result) {
+  if (arguments.output.empty()) return absl::OkStatus();
+  return WriteFileWhole(arguments.output, std::exchange(result.printed, ""));
+}
+
 absl::StatusOr<CommandResult> RunOnModel(Arguments arguments) {
   std::string& file = arguments.domain_file;
   if (file.empty() && !arguments.no_domain_file) file = DomainFileBeside(arguments.model);
@@ -59,12 +64,7 @@ absl::StatusOr<CommandResult> RunOnModel(Arguments arguments) {
 absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments) {
   if (arguments.command.empty()) return CommandResult{arguments.help};
   if (arguments.command == "ops") return Ops(arguments);
-  SP_ASSIGN_OR_RETURN(CommandResult result, arguments.models.size() > 1 ? CheckSeveral(arguments)
-                                                                        : RunOnModel(arguments));
-  if (arguments.command == "check" && !arguments.output.empty()) {
-    SP_RETURN_IF_ERROR(WriteFileWhole(arguments.output, std::exchange(result.printed, "")));
-  }
-  return result;
+  return arguments.models.size() > 1 ? CheckSeveral(arguments) : RunOnModel(arguments);
 }
 
 }  // namespace shapeproof

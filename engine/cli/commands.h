@@ -25,6 +25,8 @@ struct CommandResult {
 absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments);
 // For `arguments.model`, with the flags that are stored in it and beside it.
 absl::StatusOr<CommandResult> RunOnModel(Arguments arguments);
+// Moves what would be printed into the file of --output, if there is one.
+absl::Status Redirect(const Arguments& arguments, CommandResult& result);
 
 // Each is in a file of its own.
 absl::StatusOr<CommandResult> Annotate(const Arguments& arguments);

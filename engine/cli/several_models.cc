@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "engine/cli/commands.h"
 #include "engine/report/combined_report.h"
 
@@ -28,6 +29,7 @@ absl::StatusOr<CommandResult> CheckSeveral(const Arguments& arguments) {
   for (const std::string& model : arguments.models) {
     Arguments one = arguments;
     one.model = model;
+    one.output.clear();
     const absl::StatusOr<CommandResult> result = RunOnModel(std::move(one));
     all.exit_code = Worse(all.exit_code, result.ok() ? result->exit_code : kExitBadCall);
     if (result.ok()) {
@@ -42,6 +44,7 @@ absl::StatusOr<CommandResult> CheckSeveral(const Arguments& arguments) {
                        : arguments.format == "sarif" ? CombinedSarif
                                                      : CombinedText;
   all.printed = combine(reports);
+  SP_RETURN_IF_ERROR(Redirect(arguments, all));
   return all;
 }
 
