@@ -167,6 +167,7 @@ void CausalConvWithState(Rule& rule, int opset) {
       .Require("weight", IsParameter(weight, x.dtype(), List({x.dim(1), 1, kernel})))
       .Require("bias", IsParameter(bias, x.dtype(), List({x.dim(1)})))
       .Require("past_state", IsParameter(past, x.dtype(), state))
+      .Require("outputs", OutputCount() >= 2)
       .Gives(Output(1, "present_state"), x.dtype(), state)
       .Param("history", state[2]);
 }
@@ -183,7 +184,6 @@ void GroupedMatMul(Rule& rule, int /*opset*/) {
       .Require("rows", indices.dim(0) == x.dim(0))
       .Require("bias", IsParameter(bias, x.dtype(), List({weights.dim(0), columns})))
       .Require("index_in_bounds", AllWithin(indices, 0, weights.dim(0) - 1))
-      .Require("outputs", OutputCount() >= 2)
       .Gives(Output(0, "output"), x.dtype(), Join(indices.shape(), List({columns})));
 }
 
