@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import onnx
 
-from tests.differential.case import Input, all_nodes, bodies, constant, needed
+from tests.differential.case import Case, Input, all_nodes, bodies, constant, needed
 
 
 def without_dead_nodes_in_bodies(case):
@@ -48,9 +48,14 @@ def smaller(case, engine):
         yield replace(case, inputs=fixed)
 
 
+def size(case):
+    """Each step lowers it, so shrinking ends."""
+    computed = [node for node in all_nodes(case.nodes) if node.op_type != "Constant"]
+    return len(computed), len(case.outputs), len(case.dims)
+
+
 def shrink(case, engine, fails):
-    while True:
-        candidates = (each.pruned() for each in smaller(case, engine))
-        if (found := next(filter(fails, candidates), None)) is None:
-            return case
-        case = found
+    for candidate in map(Case.pruned, smaller(case, engine)):
+        if size(candidate) < size(case) and fails(candidate):
+            return shrink(candidate, engine, fails)
+    return case
