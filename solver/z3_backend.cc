@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <system_error>
 #include <thread>
 
 #include "solver/stop.h"
@@ -20,6 +21,7 @@ using Clock = std::chrono::steady_clock;
 // In Z3's own units of work, which unlike time give the same answer on every run.
 constexpr unsigned kQuickWork = 100'000;
 constexpr unsigned kFullWork = 4'000'000;
+constexpr size_t kContextBytes = size_t{32} << 20;
 
 // Interrupts Z3 from the deadline on, or from a stop. Z3's `timeout` parameter can deadlock, and
 // old versions run far past their `rlimit`.
@@ -113,7 +115,11 @@ SatResult Z3Backend::Solve(const SatQuery& query) {
   if (budget_ <= absl::ZeroDuration() || StopScope::Token().stop_requested()) return {};
   ++query_count_;
   SatResult result;
-  if (context_ == nullptr) context_ = std::make_unique<Context>();
+  if (context_ == nullptr) {
+    // z3++.h crashes if its context finds no memory. This throws std::bad_alloc instead.
+    ::operator delete(::operator new(kContextBytes));
+    context_ = std::make_unique<Context>();
+  }
   z3::context& z3 = context_->z3;
   const Clock::time_point start = Clock::now();
   try {
@@ -126,6 +132,8 @@ SatResult Z3Backend::Solve(const SatQuery& query) {
     }
   } catch (const z3::exception&) {
     result = {};
+  } catch (const std::system_error&) {
+    result = {};  // No thread is to be had for the watchdog.
   }
   budget_ -= absl::FromChrono(Clock::now() - start);
   return result;

@@ -66,6 +66,21 @@ def test_a_report_that_cannot_be_printed_is_an_error(shapeproof, bert):
     assert "cannot write to standard output" in result.stderr
 
 
+def test_too_little_memory_is_an_error_or_unknown(shapeproof, tmp_path):
+    model = write_model(tmp_path, "float[a] x, float[b] z", "y = Add(x, z)")
+    codes = []
+    for megabytes in range(40, 400, 4):
+        limits = {resource.RLIMIT_AS: megabytes << 20}
+        # With the least, the program does not even start.
+        if codes or capped(shapeproof, "ops", limits=limits).returncode == 0:
+            codes.append(capped(shapeproof, "check", model, limits=limits).returncode)
+        if 1 in codes:
+            break
+    assert codes[-1] == 1
+    assert 2 in codes
+    assert set(codes) <= {1, 2, 3}
+
+
 # No two cubes add up to a third, so the divisor is never 0. No solver can show that.
 CUBES = "".join(
     f"{x}1 = Shape({x}) {x}2 = Mul({x}1, {x}1) {x}3 = Mul({x}2, {x}1)\n" for x in ("p", "q", "r")
