@@ -105,6 +105,12 @@ Expr ExprPool::Intern(ExprKind kind, std::vector<Expr> args, std::vector<Wide> c
     wanted.depth = std::max(wanted.depth, arg.node()->depth + 1);
     wanted.tree_size += arg.node()->tree_size;
   }
+  // Where a divisor may be 0, its printed form repeats it, and a remainder's dividend too.
+  if ((kind == ExprKind::kDiv || kind == ExprKind::kMod) && wanted.args[1].range().Contains(0)) {
+    for (size_t i = kind == ExprKind::kMod ? 0 : 1; i < wanted.args.size(); ++i) {
+      if (const ExprNode* repeated = wanted.args[i].node()) wanted.tree_size += repeated->tree_size;
+    }
+  }
   if (wanted.pool == nullptr || wanted.depth > kMaxDepth || wanted.tree_size > kMaxTreeSize) {
     return Expr::Overflow();
   }

@@ -17,6 +17,8 @@ namespace {
 constexpr std::array<Interval, 4> kRanges = {
     {{-9, 9}, {1, INT32_MAX}, {0, 512}, {INT64_MIN, INT64_MAX}}};
 constexpr std::array<Wide, 5> kSamples = {1, 7, 0, -3, 100};
+// A short text can print as megabytes, and the fuzzer would spend its time there.
+constexpr int64_t kMaxPrintedSize = 2000;
 
 }  // namespace
 
@@ -30,7 +32,8 @@ absl::Status Try(std::string_view input) {
     return found->second;
   };
   SP_ASSIGN_OR_RETURN(const Expr expr, ParseExpr(std::string(input), lookup));
-  if (expr.overflowed()) return absl::OkStatus();
+  if (expr.overflowed() || (expr.node() != nullptr && expr.node()->tree_size > kMaxPrintedSize))
+    return absl::OkStatus();
   const absl::StatusOr<Expr> again = ParseExpr(ToString(expr), lookup);
   // Printing may add parentheses, or order a sum so that a part of it overflows.
   Require(again.ok() || absl::StrContains(again.status().message(), " too "),

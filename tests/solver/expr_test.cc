@@ -73,5 +73,18 @@ TEST_F(ExprTest, ParserNamesTheFault) {
   EXPECT_EQ(Parse(std::string(5000, '(')), "the expression nests too deeply");
 }
 
+TEST(ExprSizeTest, CountsWhatPrintingRepeats) {
+  ExprPool pool;
+  Expr remainders = pool.Symbol("a", {0, 512});
+  Expr quotients = remainders;
+  for (int depth = 0; depth < 20; ++depth) {
+    const Expr next = pool.Symbol("b", {0, 512});
+    remainders = remainders % next;
+    quotients = next / quotients;
+    ASSERT_LT(ToString(remainders).size() + ToString(quotients).size(), 4 << 20);
+  }
+  EXPECT_TRUE(remainders.overflowed() && quotients.overflowed());
+}
+
 }  // namespace
 }  // namespace shapeproof
