@@ -1,4 +1,4 @@
-"""Graphs of any size that each strain one part: a long chain, many inputs, many findings."""
+"""Graphs of any size that each strain one part: a long chain, many inputs, many checks."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -40,13 +40,7 @@ def fan(count: int) -> onnx.ModelProto:
     return model(X, [*lines, f"y = Concat<axis = 0>({', '.join(names)})"], ["y"])
 
 
-def inputs_and_outputs(count: int) -> onnx.ModelProto:
-    inputs = ", ".join(f"float[n, 4] x{i}" for i in range(count))
-    lines = [f"y{i} = Neg(x{i})" for i in range(count)]
-    return model(inputs, lines, [f"y{i}" for i in range(count)])
-
-
-def own_dims(count: int) -> onnx.ModelProto:
+def many_inputs(count: int) -> onnx.ModelProto:
     inputs = ", ".join(f"float[n{i}, 4] x{i}" for i in range(count))
     lines = [f"y{i} = Neg(x{i})" for i in range(count)]
     return model(inputs, lines, [f"y{i}" for i in range(count)])
@@ -66,22 +60,18 @@ LOOP = (
 )
 
 GRAPHS: dict[str, Callable[[int], onnx.ModelProto]] = {
-    "chain": chain("a# = Relu(IN) OUT = Add(a#, IN)"),
-    "reshapes": chain("s# = Shape(IN) f# = Flatten<axis = 0>(IN) OUT = Reshape(f#, s#)"),
-    "growing": chain("OUT = Concat<axis = 0>(IN, x)", "v0 = Neg(x)", "float[n, 1] x"),
-    "fan": fan,
-    "inputs": inputs_and_outputs,
-    "dims": own_dims,
-    "constant chain": chain("OUT = Neg(IN)", constant(20_000)),
-    "constant views": chain("OUT = Identity(IN)", constant(20_000)),
-    "gathers": chain("k# = Abs(ids) OUT = Gather(IN, k#)", inputs=f"{X}, int64[n] ids"),
-    "branches": chain(BRANCH, inputs=f"{X}, bool c"),
-    "loops": chain(LOOP, inputs=f"{X}, int64 trips"),
-    "no rule": chain("u# = my.Op(IN) OUT = Softmax(u#)"),
-    "found sizes": chain("w# = NonZero(IN) OUT = Neg(IN)"),
-    "faults": chain(
-        "w# = Constant<value = int64[2] {-1, 1#}>() r# = Reshape(IN, w#) OUT = Neg(IN)"
+    "A chain of element-wise steps": chain("a# = Relu(IN) OUT = Add(a#, IN)"),
+    "A chain of computed reshapes": chain(
+        "s# = Shape(IN) f# = Flatten<axis = 0>(IN) OUT = Reshape(f#, s#)"
     ),
+    "A chain on a constant": chain("OUT = Neg(IN)", constant(20_000)),
+    "All results alive at once": fan,
+    "An input and a dim for each node": many_inputs,
+    "Indices checked at run time": chain(
+        "k# = Abs(ids) OUT = Gather(IN, k#)", inputs=f"{X}, int64[n] ids"
+    ),
+    "`If` after `If`": chain(BRANCH, inputs=f"{X}, bool c"),
+    "`Loop` after `Loop`": chain(LOOP, inputs=f"{X}, int64 trips"),
 }
 
 

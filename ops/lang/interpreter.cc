@@ -58,6 +58,14 @@ absl::StatusOr<Datum> Interpreter::Evaluate(const Term& term) {
       return ReadDataSize(term);
     case TermKind::kInfix:
     case TermKind::kCall: {
+      // A rule reads each of a node's inputs in turn, so one of them must not cost a copy of all.
+      if (term.name() == "[]" && term.args()[0].kind() == TermKind::kInputs) {
+        int64_t position = 0;
+        SP_RETURN_IF_ERROR(Evaluate(term.args()[1], position));
+        if (position >= 0 && position < std::ssize(operands_.inputs)) {
+          return Datum(operands_.inputs[position]);
+        }
+      }
       SP_ASSIGN_OR_RETURN(const std::vector<Datum> args, EvaluateAll(term.args(), 0));
       return term.function()(args);
     }
