@@ -74,6 +74,16 @@ absl::StatusOr<RuleApplier::Applied> RuleApplier::Attempt(std::optional<int64_t>
   return applied;
 }
 
+int64_t RuleApplier::NextLargerInput() const {
+  int64_t next = 0;
+  for (const ValueId id : node_.inputs) {
+    if (id == kNoValue || !space_.values[id].is_tensor()) continue;
+    const int64_t size = ElementCount(space_.values[id].tensor.shape);
+    if (size > shown_size_ && (next == 0 || size < next)) next = size;
+  }
+  return next;
+}
+
 bool RuleApplier::Widen(const Applied& applied, int asked) {
   const bool stopped = !applied.instance.status.ok();
   if (stopped && asked >= 0 && !listed_[asked]) {
@@ -83,6 +93,10 @@ bool RuleApplier::Widen(const Applied& applied, int asked) {
     shown_size_ = 1;
   } else if (stopped && shown_size_ < kMaxTrackedElements) {
     shown_size_ = kMaxTrackedElements;
+  } else if (const int64_t size = NextLargerInput();
+             absl::IsUnavailable(applied.instance.status) && size > 0) {
+    // A rule may read all of a float operand, as with the regions of MaxRoiPool.
+    shown_size_ = size;
   } else {
     return false;
   }

@@ -37,6 +37,8 @@ class RuleApplier {
   absl::StatusOr<Applied> Attempt(std::optional<int64_t> data_size, int& asked) const;
   // False if showing the rule more would not help.
   bool Widen(const Applied& applied, int asked);
+  // The size of the smallest input that the rule is not shown yet, or 0.
+  int64_t NextLargerInput() const;
 
   const Node& node_;
   const Rule& rule_;

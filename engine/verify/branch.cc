@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/verify/value_kind.h"
 #include "engine/verify/walker.h"
 
 namespace shapeproof {
@@ -22,10 +23,11 @@ bool HoldsNothing(const TensorInfo& value) {
 }
 
 TensorInfo JoinTensors(const Cond& taken, const TensorInfo& a, const TensorInfo& b) {
-  TensorInfo joined = {a.dtype == b.dtype ? a.dtype : DType::kUnknown,
-                       HoldsNothing(a)   ? b.shape
-                       : HoldsNothing(b) ? a.shape
-                                         : JoinLists(taken, a.shape, b.shape)};
+  const DType dtype = a.dtype == b.dtype ? a.dtype : DType::kUnknown;
+  if (!HasKnownKind(a) || !HasKnownKind(b)) return {dtype};
+  TensorInfo joined = {dtype, HoldsNothing(a)   ? b.shape
+                              : HoldsNothing(b) ? a.shape
+                                                : JoinLists(taken, a.shape, b.shape)};
   if (a.length || b.length) {
     joined.length = Select(taken, a.length.value_or(0), b.length.value_or(0));
   }
@@ -114,7 +116,7 @@ std::optional<std::optional<Knowns>> Walker::VisitBranch(const Node& node, const
     const TensorInfo& b = (*no)[i].tensor;
     if (a.dtype == DType::kUnknown || b.dtype == DType::kUnknown) continue;
     Require(
-        node, "same_type", a.dtype == b.dtype && a.length.has_value() == b.length.has_value(),
+        node, "same_type", MayBeOfOneType(a, b),
         {"output {} is {} in one branch and {} in the other", {Expr(i), TypeText(a), TypeText(b)}});
     ranks_differ |= a.shape && b.shape && a.shape->size() != b.shape->size();
   }

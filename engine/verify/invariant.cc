@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/verify/value_kind.h"
+
 namespace shapeproof {
 namespace {
 
@@ -10,7 +12,10 @@ std::optional<Exprs> LengthOf(const TensorInfo& value) {
   return value.length ? std::optional(Exprs{*value.length}) : std::nullopt;
 }
 
-Exprs PresenceOf(const TensorInfo& value) { return {Select(value.has_value.value_or(true), 1, 0)}; }
+std::optional<Exprs> PresenceOf(const TensorInfo& value) {
+  if (!HasKnownKind(value)) return std::nullopt;
+  return Exprs{Select(value.has_value.value_or(true), 1, 0)};
+}
 
 }  // namespace
 
@@ -55,7 +60,7 @@ TensorInfo Invariant::At(const Expr& index,
     value.contents = Contents::Of(*values(elements_, RangeOf(value.dtype)));
   }
   if (length_) value.length = (*values(length_, {0, kMaxElements}))[0];
-  if (initial_.has_value) value.has_value = (*values(has_value_, {0, 1}))[0] == 1;
+  if (initial_.has_value && has_value_) value.has_value = (*values(has_value_, {0, 1}))[0] == 1;
   return value;
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/verify/invariant.h"
+#include "engine/verify/value_kind.h"
 #include "engine/verify/walker.h"
 
 namespace shapeproof {
@@ -66,7 +67,8 @@ Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration
     } else {
       const Expr first = Substitute(dim, iteration.node(), 0);
       if (!Require(node, "scan_output_shape", dim == first, message)) break;
-      dim = first;
+      // With no iteration to go by, a run knows only the sizes that the input dims give.
+      dim = judge_.hidden().OccurIn(first) ? Select(trips > 0, first, 0) : first;
     }
     stacked.tensor.shape->push_back(dim);
   }
@@ -155,10 +157,8 @@ Expr Walker::TripCount(const Node& node, const Known& again, const Expr& iterati
 }
 
 bool Walker::RequireSameType(const Node& node, const TensorInfo& before, const TensorInfo& after) {
-  const bool same =
-      before.dtype == after.dtype && before.length.has_value() == after.length.has_value();
   return before.dtype == DType::kUnknown || after.dtype == DType::kUnknown ||
-         Require(node, "same_type", same,
+         Require(node, "same_type", MayBeOfOneType(before, after),
                  {"the body gives {} in place of {}", {TypeText(after), TypeText(before)}});
 }
 

@@ -239,6 +239,8 @@ absl::Status Interpreter::Split(const Constraint& constraint, const Term& term,
   Obligation obligation = {.id = constraint.id, .advisory = constraint.advisory};
   if (term.kind() == TermKind::kElements) {
     SP_ASSIGN_OR_RETURN(obligation.elements, ReadElementCondition(term));
+    // There is a range for each position on the last axis, so this input is empty.
+    if (obligation.elements->low.empty()) return absl::OkStatus();
   } else {
     SP_RETURN_IF_ERROR(Evaluate(term, obligation.condition));
   }

@@ -85,7 +85,11 @@ void RequireSampling(Rule& rule, int opset, const Term& roi, const Term& axes) {
                If(roi.present(), IsType(roi, kFloats)) &&
                    If(crops, roi.present() && HasShape(roi, List({2 * axes.size()}))),
                "cropping needs a start and an end for each axis");
-  if (opset >= 18) rule.Accepts({IntAttr("antialias", 0)});
+  const Term smooths = opset >= 18 ? IntAttr("antialias", 0) != 0 : Term(false);
+  rule.Advise(
+      "exclude_outside",
+      IntAttr("exclude_outside", 0) != 1 || Mode() == "cubic" || (smooths && Mode() == "linear"),
+      "ONNX Runtime takes exclude_outside only in cubic mode, or with antialias");
 }
 
 void Resize(Rule& rule, int opset) {

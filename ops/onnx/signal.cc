@@ -81,6 +81,9 @@ void Stft(Rule& rule, int /*opset*/) {
       .Require("rank", OneOf(x.rank(), {2, 3}) && If(window.present(), window.rank() == 1))
       .Advise("real_signal", has_components, "the specification asks for a last axis of 1 or 2")
       .Require("components", If(has_components, HasComponents(x)))
+      .Require("onesided", If(onesided && has_components, x.dim(2) == 1),
+               "only a real signal has a one-sided spectrum")
+      .Tolerated("onesided")
       .Require("frame_step", IsType(step, kIndices) && IsSingle(step) && OnlyElement(step) >= 1)
       .Require("frame_length", If(length.present(), SameType(length, step) && IsSingle(length)))
       .Advise("scalars", step.rank() == 0 && If(length.present(), length.rank() == 0),
@@ -121,7 +124,7 @@ void MelWeightMatrix(Rule& rule, int /*opset*/) {
       .Require("same_type", SameType(length, bins) && SameType(rate, bins))
       .Require("edges", IsType(lower, kAllFloats) && lower.rank() == 0 &&
                             IsParameter(upper, lower.dtype(), List({})))
-      .Require("counts", IsCount(bins, 1) && IsCount(length, 1) && IsCount(rate, 1));
+      .Require("counts", IsCount(bins, 0) && IsCount(length, 1) && IsCount(rate, 1));
   GiveCoefficients(rule, List({OnlyElement(length) / 2 + 1, OnlyElement(bins)}));
   rule.Require("edges_in_spectrum", in_spectrum(lower) && in_spectrum(upper),
                "the edges must lie between 0 and half the sample rate");

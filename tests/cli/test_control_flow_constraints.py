@@ -62,13 +62,14 @@ def test_breaks_just_that_constraint(constraint, shapeproof, tmp_path):
             + stacking("each = Expand(one, size)", "trips, go, z", "each"),
             (0, 0),
         ),
+        ("at = NonZero(z)\n" + stacking("each = Neg(at)", "zero, go, z", "each"), (0, 2, 0)),
     ],
 )
 def test_a_scan_output_of_no_iterations(nodes, shape, checks, shapeproof, run, tmp_path):
     model = write_model(tmp_path, X, PRELUDE + nodes)
     _, report = shapeproof.check(model)
     assert (report["verdict"], report["outputs"][1]["dtype"]) == ("proved", "i64")
-    rows = np.zeros((1, 2), np.float32)
+    rows = np.ones((1, 2), np.float32)
     result, outputs = run(model, {"x": rows, "z": rows}, "--checks", checks)
     assert result.returncode == 0, result.stderr
     assert (outputs["y2"].dtype, outputs["y2"].shape) == (np.int64, shape)

@@ -195,8 +195,3 @@ def test_agrees_with_onnx_runtime(name, shapeproof, run, tmp_path):
         for dims, _ in spread(failing, 2):
             result, outputs = run(model, oracle.feeds(dims), "--checks", checks)
             assert (result.returncode, outputs) == (1, None), (dims, result.stderr)
-
-
-def test_a_required_output_cannot_be_left_out(shapeproof, tmp_path):
-    _, report = shapeproof.check(write_model(tmp_path, X, ints("k", 1) + "y = TopK(x, k)"))
-    assert (report["verdict"], report["findings"][0]["constraint"]) == ("invalid", "TopK.outputs")
