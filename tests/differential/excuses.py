@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tests.differential.case import all_nodes
-from tests.differential.differences import disagreement
+from tests.differential.differences import difference, disagreement
 
 RAN, FAILED = "only ONNX Runtime ran", "only ONNX Runtime failed"
 SHAPE, VALUES = "other shape in ONNX Runtime", "other values in ONNX Runtime"
@@ -38,6 +38,11 @@ def gives_integers(site):
 
 def has_negative_mask(site):
     return any(x.dtype == np.int32 and (x < 0).any() for x in site.operands.values())
+
+
+def differing_outputs(site):
+    pairs = ((array, site.theirs.outputs[name]) for name, array in site.ours.outputs.items())
+    return [position for position, pair in enumerate(pairs) if difference(*pair)]
 
 
 def says(pattern):
@@ -73,7 +78,8 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime skips the check for an empty operand",
         (RAN,),
-        r"Concat\.extent|Reduce\w+\.axes|CumSum\.axis|GatherND\.index_in_bounds|Arg\w+\.nonempty",
+        r"Concat\.extent|(Div|Mod)\.nonzero_divisor|"
+        r"Reduce\w+\.axes|CumSum\.axis|GatherND\.index_in_bounds|Arg\w+\.nonempty",
         has_empty_operand,
     ),
     Excuse(
@@ -101,10 +107,10 @@ EXCUSES = [
         lambda site: site.input(1).shape[site.attribute("scan_input_axes")[0]] == 0,
     ),
     Excuse(
-        "ONNX Runtime's shape inference refuses a body, whether or not it runs",
+        "ONNX Runtime refuses to load a body, whether or not it runs",
         (FAILED,),
         "If|Loop|Scan",
-        says("Graph attribute inferencing failed"),
+        says("Graph attribute inferencing failed|Exception during initialization"),
     ),
     Excuse(
         "ONNX Runtime trains a BatchNormalization in its inputs' memory",
@@ -150,7 +156,9 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime runs on past what it cannot compute",
         (RAN,),
-        r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)",
+        r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|AffineGrid\.theta"
+        r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.weights"
+        r"|com\.microsoft\.GroupQueryAttention\.length_in_bounds",
     ),
     Excuse(
         "ONNX Runtime takes an attribute's value that the opset does not have",
@@ -164,6 +172,27 @@ EXCUSES = [
         (FAILED,),
         "RoiAlign",
         lambda site: (site.input(1)[:, 2:] < site.input(1)[:, :2]).any(),
+    ),
+    Excuse(
+        "ONNX Runtime leaves the scores past a sequence's end unwritten",
+        (VALUES,),
+        "GroupQueryAttention",
+        lambda site: differing_outputs(site) == [3] and site.input(5).min() < site.input(6) - 1,
+    ),
+    Excuse(
+        "ONNX Runtime misreads a complex signal",
+        (VALUES,),
+        "STFT",
+        lambda site: site.input(0).shape[2:] == (2,) and site.reference.status != "ran",
+    ),
+    Excuse(
+        "ONNX Runtime refuses an empty operand",
+        (FAILED,),
+        "FusedMatMul|MatMul|ReduceMax|ReduceMin",
+        lambda site: (
+            has_empty_operand(site)
+            and (site.input(0).dtype == bool or "cannot broadcast on dim" in site.theirs.text)
+        ),
     ),
     Excuse(
         "NaN has no place in an order",

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tests.differential.case import reads
+from tests.differential.case import all_nodes, reads
 from tests.differential.differences import Locator, difference, disagreement, is_random, show
 from tests.differential.excuses import excuse
 
@@ -96,6 +96,10 @@ class Trial:
             yield "invalid model runs", self.report.findings[0].constraint, ""
         yield from self.against_peer(checked, feed)
 
+    def repeated_nodes(self):
+        loops = [node for node in all_nodes(self.case.nodes) if node.op_type in ("Loop", "Scan")]
+        return {node.name for node in all_nodes(loops)}
+
     def against_report(self, checked, dims):
         report = self.report
         unmet = next((each for each in report.requires if not holds(each, dims)), None)
@@ -105,6 +109,9 @@ class Trial:
             return
         found = [f for f in report.findings if f.status != "warning"]
         if any(f.status == "unknown" for f in found):
+            return
+        # In a loop, a proof leans on the contract, which may hold checks of later iterations.
+        if unmet and checked.node in self.repeated_nodes():
             return
         here = {
             f.status for f in found if (f.node, f.constraint) == (checked.node, checked.constraint)

@@ -17,7 +17,7 @@ from tests.differential.engine import Outcome, deadline, limit_memory
 NO_ANSWER = re.compile(
     "NOT_IMPLEMENTED|NotImplemented|No Op registered|is not a registered|under development"
     "|is deprecated|data type is not supported|bad_alloc|MemoryError|Subgraph must have the shape"
-    "|Type Error.*_inlfunc_"
+    "|Type Error.*(_inlfunc_|in node \\(\\))"
 )
 
 
