@@ -1,0 +1,51 @@
+"""Wrong versions of rules and simplifier steps: by file, an expression and what takes its place."""
+
+MUTATIONS = {
+    "ops/onnx/common.cc": [("left[d] == 1", "left[d] <= 1")],
+    "ops/onnx/indexing.cc": [
+        ("Data().dim(axis) - 1", "Data().dim(axis)"),
+        ("indices.dim(d) <= data.dim(d)", "indices.dim(d) <= data.dim(d) + 1"),
+    ],
+    "ops/onnx/movement.cc": [
+        ("inputs[i].dim(d) == first.dim(d)", "inputs[i].dim(d) >= first.dim(d)"),
+        ('Call("sum", Sum, sizes) == length', 'Call("sum", Sum, sizes) <= length'),
+    ],
+    "ops/onnx/reshaping.cc": [
+        ("data.dim(axis) == 1", "data.dim(axis) <= 1"),
+        ("given == count", "given <= count"),
+    ],
+    "ops/lang/instance.cc": [("!fits(element)", "false")],
+    "ops/shapes/contents_arithmetic.cc": [
+        (
+            "Bounds{f(a.low, b.high), f(a.high, b.low)}",
+            "Bounds{f(a.low, b.low), f(a.high, b.high)}",
+        ),
+        ("AllPairsOccur(a, b)", "true"),
+        ("Min(dividend.high, divisor.high - 1)", "Min(dividend.high, divisor.high - 2)"),
+    ],
+    "ops/shapes/contents_movement.cc": [
+        ("start + (count - 1) * step", "start + (count - 2) * step"),
+        ("bounds.low.Is(bounds.high)", "bounds.attained"),
+    ],
+    "engine/verify/branch.cc": [("Select(taken, (*a)[i], (*b)[i])", "(*a)[i]")],
+    "engine/verify/element_obligation.cc": [
+        ("AtMost(low, least) && AtMost(most, high)", "AtMost(most, high)"),
+    ],
+    "engine/verify/judge.cc": [("!scopes_[inner].guard || seen", "seen")],
+    "engine/verify/loop.cc": [("room / *stride + 2", "room / *stride + 1")],
+    "solver/arithmetic.cc": [("difference.high <= 0", "difference.high <= 1")],
+    "solver/condition.cc": [
+        ("affine.offset % affine.scale != 0", "false"),
+        ("factor->range.Contains(0)", "false"),
+    ],
+    "solver/division.cc": [
+        ("divisor - 1 - numerator", "divisor - numerator"),
+        ("(b - a).range().low > 0", "(b - a).range().low >= 0"),
+        ("Select(b == 0, 0, *exact)", "*exact"),
+    ],
+    "solver/product_split.cc": [("!holds((at_least ? *partner : factor) >= 1)", "false")],
+    "solver/ranges.cc": [
+        ("dividend.modulus % divisor == 0", "true"),
+        ("divisor - step + least", "divisor - step + least - 1"),
+    ],
+}
