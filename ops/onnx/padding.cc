@@ -89,6 +89,7 @@ void CenterCropPad(Rule& rule, int opset) {
   const Term axes = Attr(kInts, "axes", Count(0, data.rank()));
   rule.Takes({data, shape})
       .Require("type", IsType(data, AnyType(opset)))
+      .Require("rank", data.rank() >= 1)
       .Require("axes", AreDistinctAxes(axes, data.rank()))
       .Require("shape", IsList(shape, kIndices) && HasShape(shape, List({axes.size()})))
       .Require("dims", ForEach(sizes, [](const Term& size) { return size >= 0; }))

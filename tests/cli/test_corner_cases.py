@@ -13,6 +13,7 @@ EDGES = "low = Constant<value = float {0}>() high = Constant<value = float {4}>(
     ("inputs", "nodes", "verdict", "constraints"),
     [
         (X, ints("k", 1) + "y = TopK(x, k)", "invalid", ["TopK.outputs"]),
+        ("float x", ints("k") + "y = CenterCropPad(x, k)", "invalid", ["CenterCropPad.rank"]),
         (
             "float[1, 9, 2] x, float[4] w",
             scalar("step", 2) + "y = STFT(x, step, w)",

@@ -1,6 +1,7 @@
 """Holds the rules' signatures and dtypes to the schemas of `onnx` and ONNX Runtime."""
 
 import json
+import re
 import subprocess
 from dataclasses import dataclass
 
@@ -104,6 +105,13 @@ def test_signatures(versions, ask):
             if actual[key] != value:
                 faults.append(f"{version}: {key} is {actual[key]}, not {value}")
     assert not faults, "\n".join(faults)
+
+
+def test_required_outputs(versions, shapeproof):
+    for name, least in {(v.name, v.schema.min_output) for v in versions if v.schema.min_output > 1}:
+        assert re.search(
+            rf"{name}\.outputs: .* (==|>=) {least}$", shapeproof("ops", name).stdout, re.M
+        )
 
 
 def dtype_choices(version):

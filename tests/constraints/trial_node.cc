@@ -71,7 +71,7 @@ bool Holds(const ElementCondition& wanted, const TrialInput& input) {
 StoredTensor Filled(DType dtype, const Shape& shape, const Ints& values) {
   return {dtype, shape, [=]() -> absl::StatusOr<Tensor> {
             if (ElementCount(shape) > kMaxFilled) return absl::UnavailableError("it is large");
-            SP_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(dtype, shape));
+            SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, shape));
             std::memset(tensor.data.get(), values[0] != 0 ? 1 : 0, tensor.bytes());
             for (int64_t i = 0; i < tensor.size(); ++i) {
               const int64_t value = values[i % values.size()];

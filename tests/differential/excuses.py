@@ -45,6 +45,14 @@ def differing_outputs(site):
     return [position for position, pair in enumerate(pairs) if difference(*pair)]
 
 
+def overflows(site):
+    x, (y,) = site.input(0), site.ours.outputs.values()
+    if x.dtype.kind != "f" or y.dtype.kind not in "iu":
+        return False
+    ends = np.iinfo(y.dtype)
+    return not ends.min - 1 < float(x.min()) <= float(x.max()) < ends.max + 1
+
+
 def says(pattern):
     return lambda site: re.search(pattern, site.theirs.text)
 
@@ -101,10 +109,10 @@ EXCUSES = [
         lambda site: not (site.input(0) > 0 and site.input(1)),
     ),
     Excuse(
-        "ONNX Runtime cannot scan no items",
+        "ONNX Runtime cannot scan an empty tensor",
         (FAILED,),
         "Scan",
-        lambda site: site.input(1).shape[site.attribute("scan_input_axes")[0]] == 0,
+        lambda site: site.input(1).size == 0,
     ),
     Excuse(
         "ONNX Runtime refuses to load a body, whether or not it runs",
@@ -158,7 +166,7 @@ EXCUSES = [
         (RAN,),
         r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|AffineGrid\.theta"
         r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.weights"
-        r"|com\.microsoft\.GroupQueryAttention\.length_in_bounds",
+        r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total)",
     ),
     Excuse(
         "ONNX Runtime takes an attribute's value that the opset does not have",
@@ -193,6 +201,9 @@ EXCUSES = [
             has_empty_operand(site)
             and (site.input(0).dtype == bool or "cannot broadcast on dim" in site.theirs.text)
         ),
+    ),
+    Excuse(
+        "a float beyond an integer's range has no specified cast", (VALUES,), "Cast.*", overflows
     ),
     Excuse(
         "NaN has no place in an order",

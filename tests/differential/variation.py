@@ -135,7 +135,9 @@ class Variation:
                 inputs.append(self.operand(position, operand))
             elif operand.values and newest.inputs[position].name in formal:
                 # An older opset takes it as an attribute.
-                attributes[newest.inputs[position].name] = self.values(operand).ravel().tolist()
+                attributes[newest.inputs[position].name] = (
+                    self.values(operand).astype(I64).ravel().tolist()
+                )
         for name in sorted(formal):
             value = self.attribute(name, formal[name].type)
             if value is not None and self.dares(0.6 / len(formal) ** 0.5):
