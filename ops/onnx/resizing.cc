@@ -90,6 +90,9 @@ void RequireSampling(Rule& rule, int opset, const Term& roi, const Term& axes) {
       "exclude_outside",
       IntAttr("exclude_outside", 0) != 1 || Mode() == "cubic" || (smooths && Mode() == "linear"),
       "ONNX Runtime takes exclude_outside only in cubic mode, or with antialias");
+  if (opset < 18) return;
+  rule.Advise("antialias", !smooths || Mode() != "nearest",
+              "ONNX Runtime takes antialias only in the linear and cubic modes");
 }
 
 void Resize(Rule& rule, int opset) {

@@ -20,8 +20,8 @@ from tests.differential.shrink import shrink
 
 
 class Campaign:
-    def __init__(self, driver, sanitized=False):
-        self.engine, self.peer = Engine(driver, sanitized), Peer()
+    def __init__(self, driver, sanitized=False, repeatable=False):
+        self.engine, self.peer = Engine(driver, sanitized), Peer(takes_bad_inputs=not repeatable)
         self.catalogue = Catalogue(self.engine)
         self.counts = Counter()
         self.operators = set()  # Those in a graph that ran.

@@ -1,4 +1,4 @@
-"""When a difference from ONNX Runtime is not our fault. docs/operators.md lists these cases."""
+"""When a difference from ONNX Runtime is not our fault."""
 
 import re
 from collections.abc import Callable
@@ -53,6 +53,17 @@ def overflows(site):
     return not ends.min - 1 < float(x.min()) <= float(x.max()) < ends.max + 1
 
 
+def has_no_iterations(site):
+    return not (site.input(0) > 0 and site.input(1))
+
+
+def in_bodies(site, name):
+    """The values of an integer attribute, at any depth."""
+    return [
+        each.i for node in all_nodes(site.nodes) for each in node.attribute if each.name == name
+    ]
+
+
 def says(pattern):
     return lambda site: re.search(pattern, site.theirs.text)
 
@@ -62,7 +73,7 @@ EXCUSES = [
     Excuse(
         "a real number is rounded to an integer, in no specified way",
         (VALUES,),
-        "Pow|Reduce(L2|LogSum|LogSumExp|Mean)|.*Window|MelWeightMatrix",
+        "Pow|Reduce(L2|LogSum|LogSumExp|Mean)|.*Window|MelWeightMatrix|Resize|Upsample",
         gives_integers,
     ),
     Excuse(
@@ -72,15 +83,15 @@ EXCUSES = [
         lambda site: not site.input(1).all(),
     ),
     Excuse(
-        "ONNX Runtime leaves the last state unwritten after no steps",
+        "ONNX Runtime gives no last state of zeros after no steps",
         (VALUES,),
         "RNN|GRU|LSTM",
-        lambda site: len(site.input(0)) == 0,
+        lambda site: len(site.input(0)) == 0 or (site.input(4) is not None and 0 in site.input(4)),
     ),
     Excuse(
         "ONNX Runtime crashes on an empty operand",
         (FAILED,),
-        "LRN|OneHot|TopK|Unique",
+        "LRN|OneHot|ScatterND|TopK|Unique",
         lambda site: site.theirs.status == "broke" and has_empty_operand(site),
     ),
     Excuse(
@@ -99,14 +110,14 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime reduces an empty tensor over other axes, or to another integer",
         (SHAPE, VALUES),
-        "Reduce.*",
+        "Reduce.*|ArgMax|ArgMin",
         lambda site: site.input(0).size == 0,
     ),
     Excuse(
         "the shape of a scan output after no iterations is not specified",
         (SHAPE,),
         "Loop",
-        lambda site: not (site.input(0) > 0 and site.input(1)),
+        has_no_iterations,
     ),
     Excuse(
         "ONNX Runtime cannot scan an empty tensor",
@@ -124,9 +135,7 @@ EXCUSES = [
         "ONNX Runtime trains a BatchNormalization in its inputs' memory",
         (VALUES,),
         "Loop|Scan",
-        lambda site: any(
-            a.name == "training_mode" for n in all_nodes(site.nodes) for a in n.attribute
-        ),
+        lambda site: any(in_bodies(site, "training_mode")),
     ),
     Excuse(
         "ONNX Runtime does not truncate a fractional index",
@@ -166,18 +175,18 @@ EXCUSES = [
         (RAN,),
         r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|AffineGrid\.theta"
         r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.weights"
-        r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total)",
+        r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total|rotary_cache)",
     ),
     Excuse(
         "ONNX Runtime takes an attribute's value that the opset does not have",
         (RAN,),
-        r"CumSum\.flags|Scatter\w+\.reduction",
+        r"CumSum\.flags|Pad\.mode|ReverseSequence\.axes|Scatter\w+\.reduction",
     ),
     Excuse("ONNX Runtime wants equal zero points", (FAILED,), "QLinearConv", says("must be same")),
     Excuse("ONNX Runtime wants saturate=1", (FAILED,), "Cast.*", says("saturate is only used")),
     Excuse(
-        "ONNX Runtime fails on a region that ends before it starts",
-        (FAILED,),
+        "ONNX Runtime mishandles a region that ends before it starts",
+        (FAILED, VALUES),
         "RoiAlign",
         lambda site: (site.input(1)[:, 2:] < site.input(1)[:, :2]).any(),
     ),
@@ -196,7 +205,7 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime refuses an empty operand",
         (FAILED,),
-        "FusedMatMul|MatMul|ReduceMax|ReduceMin",
+        ".*MatMul(Integer)?|ReduceMax|ReduceMin",
         lambda site: (
             has_empty_operand(site)
             and (site.input(0).dtype == bool or "cannot broadcast on dim" in site.theirs.text)
@@ -204,6 +213,31 @@ EXCUSES = [
     ),
     Excuse(
         "a float beyond an integer's range has no specified cast", (VALUES,), "Cast.*", overflows
+    ),
+    Excuse("ONNX Runtime lacks output_dtype", (FAILED,), "DequantizeLinear", says("type mismatch")),
+    Excuse(
+        "ONNX Runtime crashes on a scan output of no iterations",
+        (FAILED,),
+        "Loop",
+        lambda site: site.theirs.status == "broke" and has_no_iterations(site),
+    ),
+    Excuse(
+        "ONNX Runtime's kernel and shape inference read a flag that is neither 0 nor 1 differently",
+        (FAILED,),
+        "If|Loop|Scan",
+        lambda site: any(i not in (0, 1) for i in in_bodies(site, "noop_with_empty_axes")),
+    ),
+    Excuse(
+        "ONNX Runtime takes a scale for each axis before the opset does",
+        (RAN,),
+        r"(Deq|Q)uantizeLinear\.scale",
+        lambda site: site.opset < 13,
+    ),
+    Excuse(
+        "ONNX Runtime ignores a bad size that the aspect ratio overrides",
+        (RAN,),
+        r"Resize\.size_range",
+        lambda site: site.attribute("keep_aspect_ratio_policy", "stretch") != "stretch",
     ),
     Excuse(
         "NaN has no place in an order",

@@ -146,6 +146,8 @@ class Trial:
     def against_peer(self, checked, feed):
         if self.bytes is None or checked.constraint in self.catalogue.tolerated:
             return
+        if checked.status == "refused" and not self.peer.takes_bad_inputs:
+            return
         theirs = self.peer.run(self.bytes, feed)
         if theirs.status == "skipped":
             self.bytes = None

@@ -64,7 +64,9 @@ def serve(pipe, other_end):
 
 
 class Peer:
-    def __init__(self):
+    def __init__(self, takes_bad_inputs):
+        # On inputs that we refuse it may read out of bounds, so whether it runs is down to chance.
+        self.takes_bad_inputs = takes_bad_inputs
         self.process = self.pipe = None
 
     def close(self):

@@ -21,7 +21,7 @@ GRAPHS_IN_PART, PARTS = 100, 5
 @pytest.fixture(scope="module")
 def campaign():
     program = Path(os.environ.get("SHAPEPROOF_BIN", DEFAULT_PROGRAM))
-    with closing(Campaign(program.with_name("differential_driver"))) as campaign:
+    with closing(Campaign(program.with_name("differential_driver"), repeatable=True)) as campaign:
         yield campaign
 
 
