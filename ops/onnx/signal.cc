@@ -88,6 +88,8 @@ void Stft(Rule& rule, int /*opset*/) {
       .Require("frame_length", If(length.present(), SameType(length, step) && IsSingle(length)))
       .Advise("scalars", step.rank() == 0 && If(length.present(), length.rank() == 0),
               "the specification asks for scalars")
+      .Advise("has_frame", window.present() || length.present(),
+              "ONNX Runtime needs a window or a frame_length")
       .Require("window", IsParameter(window, x.dtype(), List({frame})))
       .Require("frame_fits",
                frame >= 1 && Saying(frame <= x.dim(1), "the signal has {} samples and a frame {}",

@@ -91,13 +91,14 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime crashes on an empty operand",
         (FAILED,),
-        "LRN|OneHot|ScatterND|TopK|Unique",
+        "Attention|LRN|OneHot|QLinearMatMul|ScatterND|TopK|Unique",
         lambda site: site.theirs.status == "broke" and has_empty_operand(site),
     ),
     Excuse(
         "ONNX Runtime skips the check for an empty operand",
         (RAN,),
-        r"Concat\.extent|(Div|Mod)\.nonzero_divisor|"
+        r"Concat\.extent|(Div|Mod)\.nonzero_divisor|Softmax\.axis|GridSample\.nonempty|"
+        r"Loop\.scan_output_shape|"
         r"Reduce\w+\.axes|CumSum\.axis|GatherND\.index_in_bounds|Arg\w+\.nonempty",
         has_empty_operand,
     ),
@@ -183,6 +184,13 @@ EXCUSES = [
         r"CumSum\.flags|Pad\.mode|ReverseSequence\.axes|Scatter\w+\.reduction",
     ),
     Excuse("ONNX Runtime wants equal zero points", (FAILED,), "QLinearConv", says("must be same")),
+    Excuse("ONNX Runtime takes a list's first for a scalar", (RAN,), r"NonMaxSuppression\.scalars"),
+    Excuse(
+        "ONNX Runtime has cubic Resize only for floats",
+        (FAILED,),
+        "Resize",
+        lambda site: site.attribute("mode") == "cubic" and site.input(0).dtype.kind != "f",
+    ),
     Excuse("ONNX Runtime wants saturate=1", (FAILED,), "Cast.*", says("saturate is only used")),
     Excuse(
         "ONNX Runtime mishandles a region that ends before it starts",
