@@ -30,7 +30,7 @@ Window PoolWindow(Rule& rule, bool dilated, bool auto_padded) {
 Term SlidingPool(Rule& rule, TypeSet types, bool dilated, bool has_ceil_mode) {
   const Term x = Input(0, "X");
   Pool(rule, types);
-  const Term ceil = has_ceil_mode ? IntAttr("ceil_mode", 0) != 0 : Term(false);
+  const Term ceil = has_ceil_mode ? IntAttr("ceil_mode", 0) == 1 : Term(false);
   const Term shape = Join(Part(x.shape(), 0, 2), PoolWindow(rule, dilated, true).Slide(rule, ceil));
   rule.Tolerated("window_fits").Gives(Output(0, "Y"), x.dtype(), shape);
   return shape;

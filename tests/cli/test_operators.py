@@ -157,6 +157,12 @@ CASES = {
         X,
         "y = ReduceSum<keepdims = 2, noop_with_empty_axes = 2>(x) y2 = ArgMax<keepdims = -1>(x)",
     ),
+    "odd_ceil_mode": (
+        "proved",
+        "float[1, 1, a] x",
+        "longer = Concat<axis = 2>(x, x, x)"
+        " y = MaxPool<kernel_shape = [2], strides = [2], ceil_mode = 3>(longer)",
+    ),
     "softmax": ("proved", "float[a, b, 2] x", "y = Softmax<axis = 1>(x) y2 = LogSoftmax(x)"),
     "softmax_11": ("proved", "float[a, b, 2] x", "y = Softmax(x)", 11),
     "layer_norm": ("refuted", "float[a, 3] x, float[b] w", "y, y2, y3 = LayerNormalization(x,w,w)"),
