@@ -1,16 +1,13 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 
-from examples import make_models
+from tests.built import PROGRAM
 from tests.cli.fusion import Judge
-
-DEFAULT_PROGRAM = Path(__file__).resolve().parents[2] / "build" / "bin" / "shapeproof"
 
 
 class Program:
@@ -39,22 +36,8 @@ class Program:
 
 @pytest.fixture(scope="session")
 def shapeproof():
-    path = Path(os.environ.get("SHAPEPROOF_BIN", DEFAULT_PROGRAM)).resolve()
-    assert path.is_file(), f"{path} is not built; run scripts/test, or set SHAPEPROOF_BIN"
-    return Program(path)
-
-
-@pytest.fixture(scope="session")
-def examples(tmp_path_factory):
-    """A folder with the example models and their inputs."""
-    folder = tmp_path_factory.mktemp("examples")
-    make_models.write_all(folder)
-    return folder
-
-
-@pytest.fixture
-def bert(examples):
-    return examples / "tiny_bert.onnx"
+    assert PROGRAM.is_file(), f"{PROGRAM} is not built; run scripts/test, or set SHAPEPROOF_BIN"
+    return Program(PROGRAM)
 
 
 @pytest.fixture

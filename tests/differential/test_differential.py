@@ -1,15 +1,13 @@
 """A seeded slice of the campaign in campaign.py, and proof that its judge can find a fault."""
 
-import os
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import onnx.parser
 import pytest
 
-from tests.cli.conftest import DEFAULT_PROGRAM
+from tests.built import PROGRAM
 from tests.differential.campaign import Campaign
 from tests.differential.case import Case, Dim, Input
 from tests.differential.engine import Finding
@@ -20,8 +18,7 @@ GRAPHS_IN_PART, PARTS = 100, 5
 
 @pytest.fixture(scope="module")
 def campaign():
-    program = Path(os.environ.get("SHAPEPROOF_BIN", DEFAULT_PROGRAM))
-    with closing(Campaign(program.with_name("differential_driver"), repeatable=True)) as campaign:
+    with closing(Campaign(PROGRAM.with_name("differential_driver"), repeatable=True)) as campaign:
         yield campaign
 
 

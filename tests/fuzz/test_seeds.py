@@ -1,15 +1,13 @@
 """Keeps the fuzz targets and their seeds in working order."""
 
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from tests.built import PROGRAM
 from tests.fuzz.seeds import SEEDS, write_seeds
 
-DEFAULT_PROGRAM = Path(__file__).resolve().parents[2] / "build" / "bin" / "shapeproof"
-PROGRAMS = Path(os.environ.get("SHAPEPROOF_BIN", DEFAULT_PROGRAM)).parent
+PROGRAMS = PROGRAM.parent
 
 
 @pytest.mark.parametrize("target", SEEDS)

@@ -1,14 +1,11 @@
 """Whole models, held to the CPU: on the stand-in that walks grids, and on a GPU if there is one."""
 
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from tests.built import PROGRAM
 from tests.gpu import cases
-
-PROGRAM = Path(os.environ.get("SHAPEPROOF_BIN", Path(__file__).parents[2] / "build/bin/shapeproof"))
 
 
 def compare(gpu, *folders):

@@ -7,21 +7,8 @@ import onnxruntime
 import pytest
 
 import shapeproof
-from examples import make_models
 
 onnxruntime.set_default_logger_severity(4)
-
-
-@pytest.fixture(scope="session")
-def examples(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("examples")
-    make_models.write_all(folder)
-    return folder
-
-
-@pytest.fixture
-def bert(examples):
-    return examples / "tiny_bert.onnx"
 
 
 @pytest.fixture
