@@ -32,13 +32,16 @@ class Campaign:
         self.engine.close()
         self.peer.close()
 
+    def generate(self, seed):
+        return generate(seed, self.engine, self.catalogue)
+
     def trial(self, case):
         return Trial(case, self.engine, self.peer, self.catalogue)
 
     @np.errstate(all="ignore")
     def attempt(self, seed):
         """The case of that seed, and its first fault or None."""
-        case = generate(seed, self.engine, self.catalogue)
+        case = self.generate(seed)
         trial = self.trial(case)
         if fault := trial.first_fault():
             self.faults[fault.key].append(seed)
@@ -61,8 +64,12 @@ class Campaign:
         detail = (fault_of(case) or fault).detail
         return case, f"{fault.key} (seed {case.seed})\n{detail}\n{case.text()}\n"
 
+    def rules(self):
+        """The operators that it should reach."""
+        return {name for name in self.catalogue.rules if name[0].isupper() or "microsoft" in name}
+
     def summary(self):
-        rules = {name for name in self.catalogue.rules if name[0].isupper() or "microsoft" in name}
+        rules = self.rules()
         lines = [f"{count:9} {name}" for name, count in sorted(self.counts.items())]
         lines.append(f"{len(self.broken):9} constraints seen to refuse a run")
         lines.append(f"{len(self.operators & rules):9} of {len(rules)} operators with a rule ran")
@@ -73,7 +80,7 @@ class Campaign:
         return "\n".join(lines)
 
 
-def main():
+def main(kind=Campaign):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("driver", type=Path, help="the program differential_driver")
     parser.add_argument("--graphs", type=int, default=1000)
@@ -83,7 +90,7 @@ def main():
     parser.add_argument("--shrink", type=Path, help="a folder for each kind of fault, shrunk")
     options = parser.parse_args()
     end = time.monotonic() + options.seconds
-    with closing(Campaign(options.driver, options.sanitized)) as campaign:
+    with closing(kind(options.driver, options.sanitized)) as campaign:
         for seed in range(options.first, options.first + options.graphs):
             if time.monotonic() > end:
                 break

@@ -47,7 +47,8 @@ def needed(nodes, outputs):
 
 def make_model(nodes, inputs, outputs, opset):
     graph = helper.make_graph(nodes, "g", inputs, [onnx.ValueInfoProto(name=y) for y in outputs])
-    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    domains = sorted({"com.microsoft", *(node.domain for node in all_nodes(nodes))} - {""})
+    opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(each, 1) for each in domains)]
     return onnx.ModelProto(ir_version=10, graph=graph, opset_import=opsets)
 
 

@@ -22,6 +22,7 @@
 #include "engine/cpu/cpu_device.h"
 #include "engine/formats/onnx_reader.h"
 #include "engine/guard/fed_tensor.h"
+#include "engine/ragged/packing.h"
 #include "engine/report/report.h"
 #include "engine/report/rule_text.h"
 #include "engine/runtime/session.h"
@@ -161,9 +162,13 @@ class Subject {
     if (session == nullptr) {
       SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenCpuDevice(1));
       if (way != "default") device = Fenced(std::move(device));
-      SP_ASSIGN_OR_RETURN(session,
-                          Session::Create(read_.graph, analysis_, std::move(device),
-                                          {way == "all" ? Checks::kAll : Checks::kUnproven}));
+      if (packed_ == nullptr) {
+        SP_ASSIGN_OR_RETURN(packed_, PackRagged(read_.graph, analysis_, options_));
+      }
+      SP_ASSIGN_OR_RETURN(
+          session, Session::Create(packed_ ? packed_->graph : read_.graph,
+                                   packed_ ? packed_->analysis : analysis_, std::move(device),
+                                   {way == "all" ? Checks::kAll : Checks::kUnproven}));
     }
     SP_ASSIGN_OR_RETURN(const RunResult result, session->Run(inputs));
     for (const auto& [name, tensor] : result.outputs) {
@@ -199,6 +204,7 @@ class Subject {
   VerifyOptions options_ = {.solver_time = kSolverTime};
   OnnxGraph read_;
   Analysis analysis_;
+  std::unique_ptr<const PackedGraph> packed_;
   std::map<std::string, std::unique_ptr<Session>> sessions_;
   std::optional<guard::Contract> contract_;
 };

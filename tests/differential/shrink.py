@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import onnx
 
-from tests.differential.case import Case, Input, all_nodes, bodies, constant, needed
+from tests.differential.case import Input, all_nodes, bodies, constant, needed
 
 
 def without_dead_nodes_in_bodies(case):
@@ -55,7 +55,7 @@ def size(case):
 
 
 def shrink(case, engine, fails):
-    for candidate in map(Case.pruned, smaller(case, engine)):
+    for candidate in (each.pruned() for each in smaller(case, engine)):
         if size(candidate) < size(case) and fails(candidate):
             return shrink(candidate, engine, fails)
     return case
