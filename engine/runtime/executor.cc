@@ -136,6 +136,8 @@ absl::Status Executor::Launch(Task& task) {
 
 absl::Status Executor::RunConcrete(Task& task, bool covered) {
   const Node& node = *task.step->node;
+  // An empty scan output takes its shape from formulas, which must not see the last run's sizes.
+  if (!node.bodies.empty() && sizes_found_ < found_sizes_.size()) ForgetLaterSizes();
   SP_RETURN_IF_ERROR(task.runner->Run());
   const bool confirms =
       space_.checks_all && covered && &node < plan_.graph.nodes.data() + plan_.followed_nodes;
@@ -155,6 +157,11 @@ absl::Status Executor::RunConcrete(Task& task, bool covered) {
   return absl::OkStatus();
 }
 
+void Executor::ForgetLaterSizes() {
+  if (!sizes_changed_) BindSizes(sizes_found_);
+  sizes_changed_ = true;
+}
+
 void Executor::NoteFoundSizes(ValueId id) {
   const Shape& shape = space_.values[id].tensor.shape;
   for (; sizes_found_ < found_sizes_.size(); ++sizes_found_) {
@@ -162,8 +169,7 @@ void Executor::NoteFoundSizes(ValueId id) {
     if (value != id) return;
     const int64_t size = axis < shape.size() ? shape[axis] : 0;
     if (!sizes_changed_ && size == found_sizes_[sizes_found_]) continue;
-    if (!sizes_changed_) BindSizes(sizes_found_);
-    sizes_changed_ = true;
+    ForgetLaterSizes();
     found_sizes_[sizes_found_] = size;
     space_.evaluator.Bind(symbol, size);
   }

@@ -69,6 +69,7 @@ class Executor {
   void View(const Task& task);
   absl::Status Launch(Task& task);
   absl::Status RunConcrete(Task& task, bool covered);
+  void ForgetLaterSizes();
   void NoteFoundSizes(ValueId id);
   absl::Status HandOver(RunResult& result, bool on_device);
 
