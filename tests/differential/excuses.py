@@ -89,9 +89,9 @@ EXCUSES = [
         lambda site: len(site.input(0)) == 0 or (site.input(4) is not None and 0 in site.input(4)),
     ),
     Excuse(
-        "ONNX Runtime crashes on an empty operand",
+        "ONNX Runtime crashes or hangs on an empty operand",
         (FAILED,),
-        "Attention|LRN|OneHot|QLinearMatMul|ScatterND|TopK|Unique",
+        "Attention|Conv|LRN|OneHot|QLinearMatMul|ReduceLogSumExp|ScatterND|TopK|Unique|If|Scan",
         lambda site: site.theirs.status == "broke" and has_empty_operand(site),
     ),
     Excuse(
@@ -176,7 +176,7 @@ EXCUSES = [
         (RAN,),
         r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|AffineGrid\.theta"
         r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.weights"
-        r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total|rotary_cache)",
+        r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total|rotary_cache|seqlens_k)",
     ),
     Excuse(
         "ONNX Runtime takes an attribute's value that the opset does not have",
@@ -246,6 +246,59 @@ EXCUSES = [
         (RAN,),
         r"Resize\.size_range",
         lambda site: site.attribute("keep_aspect_ratio_policy", "stretch") != "stretch",
+    ),
+    Excuse(
+        "ONNX Runtime crashes on a mask with no output for its lengths",
+        (FAILED,),
+        "EmbedLayerNormalization",
+        lambda site: site.theirs.status == "broke" and len(site.ours.outputs) == 1,
+    ),
+    Excuse(
+        "ONNX Runtime ignores a past that it need not give back",
+        (VALUES,),
+        "MultiHeadAttention",
+        lambda site: site.input(6) is not None and len(site.ours.outputs) < 3,
+    ),
+    Excuse(
+        "ONNX Runtime has a crop's region only in f32",
+        (FAILED,),
+        "Resize",
+        lambda site: "type mismatch" in site.theirs.text and site.input(1).dtype != np.float32,
+    ),
+    Excuse(
+        "ONNX Runtime runs the nodes of a function, which ask less than the operator",
+        (RAN,),
+        r"com\.microsoft\.FastGelu\.bias|\w+Loss\.label_in_bounds",
+    ),
+    Excuse(
+        "ONNX Runtime samples a volume before the opset does",
+        (RAN,),
+        r"GridSample\.rank",
+        lambda site: site.opset < 20 and site.input(0).ndim == 5,
+    ),
+    Excuse(
+        "ONNX Runtime takes a DFT of no length",
+        (RAN,),
+        r"MelWeightMatrix\.counts",
+        lambda site: site.input(1) == 0,
+    ),
+    Excuse(
+        "ONNX Runtime overflows on the least diagonal",
+        (VALUES,),
+        "Trilu",
+        lambda site: site.input(1) == np.iinfo(np.int64).min,
+    ),
+    Excuse(
+        "a norm of order 0 is not specified",
+        (VALUES,),
+        ".*LpPool",
+        lambda site: site.attribute("p") == 0,
+    ),
+    Excuse(
+        "a scale of 0 has no specified result",
+        (VALUES,),
+        "QuantizeLinear",
+        lambda site: not site.input(1).all(),
     ),
     Excuse(
         "NaN has no place in an order",

@@ -4,6 +4,7 @@ import faulthandler
 import multiprocessing
 import os
 import re
+import signal
 from functools import lru_cache
 
 import numpy as np
@@ -13,11 +14,12 @@ from onnx.reference import ReferenceEvaluator
 
 from tests.differential.engine import Outcome, deadline, limit_memory
 
+CPU_SECONDS = 3
 # It lacks the operator, the opset, the dtype, the memory, or declared shapes in a body.
 NO_ANSWER = re.compile(
     "NOT_IMPLEMENTED|NotImplemented|No Op registered|is not a registered|under development"
     "|is deprecated|data type is not supported|bad_alloc|MemoryError|Subgraph must have the shape"
-    "|Type Error.*(_inlfunc_|in node \\(\\))"
+    "|does not support double|Type Error.*(_inlfunc_|in node \\(\\))"
 )
 
 
@@ -56,6 +58,8 @@ def serve(pipe, other_end):
     onnxruntime.set_default_logger_severity(4)
     while True:
         run, model, feed = pipe.recv()
+        # Its signal ends the process. Unlike the deadline, it does not depend on the machine's load.
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
             pipe.send(Outcome("ran", outputs=run(model, feed)))
         except Exception as error:  # Their errors share no narrower base class.

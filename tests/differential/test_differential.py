@@ -70,3 +70,16 @@ def test_a_case_shrinks_to_the_node_that_matters(campaign):
 
     small = shrink(sum_of_lists(), campaign.engine, is_refuted)
     assert [node.op_type for node in small.nodes] == ["Add"]
+
+
+def test_an_empty_scan_output_does_not_depend_on_earlier_runs(campaign):
+    graph = onnx.parser.parse_graph("""g () => () {
+        one = Constant <value = int64 {1}> ()
+        v0 = Loop(one, go) <body = b (int64 i, bool c) => (more, each) {
+            more = Identity(c) each = NonZero(x) }>
+        v1 = Neg(v0) }""")
+    inputs = {"x": Input(np.dtype(np.float32), (3,), 1, 2, False)}
+    inputs["go"] = Input(np.dtype(bool), (), 0, 1, False)
+    trial = campaign.trial(Case(0, 18, list(graph.node), ["v1"], inputs, {}))
+    assert trial.first_fault() is None
+    assert trial.counts["runs that passed"] > 1
