@@ -58,7 +58,7 @@ def serve(pipe, other_end):
     onnxruntime.set_default_logger_severity(4)
     while True:
         run, model, feed = pipe.recv()
-        # Its signal ends the process. Unlike the deadline, it does not depend on the machine's load.
+        # Its signal ends the process. Unlike the deadline, it does not depend on the load.
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
             pipe.send(Outcome("ran", outputs=run(model, feed)))
