@@ -1,11 +1,10 @@
 #include "engine/api/counterexample.h"
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/api/host_device.h"
 #include "engine/formats/model_reader.h"
 #include "engine/ragged/packing.h"
+#include "engine/runtime/fault.h"
 #include "engine/runtime/session.h"
 
 namespace shapeproof {
@@ -31,9 +30,9 @@ absl::StatusOr<FailingInputs> FindCounterexample(const Report& report, const Dom
     if (IsTosa(report.graph)) return false;  // It is never run.
     const absl::Status run =
         RunOnCpu(report.graph, report.analysis.ForChoice(finding.dtypes), flags, inputs);
-    return absl::IsFailedPrecondition(run) &&
-           absl::StrContains(run.message(),
-                             absl::StrCat("node '", finding.node, "' breaks ", finding.constraint));
+    const Fault fault = FaultOf(run);
+    return absl::IsFailedPrecondition(run) && fault.node == finding.node &&
+           fault.constraint == finding.constraint;
   };
   return FindFailingInputs(report.graph, flags, report.analysis, report.explanation, fails_at, z3);
 }

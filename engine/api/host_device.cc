@@ -17,9 +17,9 @@ struct UserKernels {
   }
 
   // Entries are never changed or removed.
-  const UserKernelMaker* Find(const std::string& domain, const std::string& op) {
+  const UserKernelMaker* Find(const std::string& op) {
     const std::lock_guard lock(mutex);
-    const auto found = makers.find(domain + "." + op);
+    const auto found = makers.find(op);
     return found == makers.end() ? nullptr : &found->second;
   }
 
@@ -32,7 +32,7 @@ class HostDevice final : public Device {
   explicit HostDevice(std::unique_ptr<Device> cpu) : cpu_(std::move(cpu)) {}
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    const UserKernelMaker* make = UserKernels::All().Find(request.domain, request.op);
+    const UserKernelMaker* make = UserKernels::All().Find(request.domain + "." + request.op);
     return make != nullptr ? (*make)(request) : cpu_->CreateKernel(request);
   }
 
@@ -66,9 +66,7 @@ void AddUserKernel(const std::string& op, UserKernelMaker make) {
   all.makers.emplace(op, std::move(make));
 }
 
-bool IsUsersOperator(const std::string& domain, const std::string& op) {
-  return UserKernels::All().Find(domain, op) != nullptr;
-}
+bool IsUsersOperator(const std::string& op) { return UserKernels::All().Find(op) != nullptr; }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenHostDevice(int threads) {
   SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> cpu, OpenCpuDevice(threads));

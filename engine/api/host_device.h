@@ -15,7 +15,7 @@ using UserKernelMaker =
 
 // For the rest of the process. `op` starts with its domain.
 void AddUserKernel(const std::string& op, UserKernelMaker make);
-bool IsUsersOperator(const std::string& domain, const std::string& op);
+bool IsUsersOperator(const std::string& op);
 
 // `threads` is as for OpenCpuDevice.
 absl::StatusOr<std::unique_ptr<Device>> OpenHostDevice(int threads);

@@ -2,13 +2,13 @@
 
 #include <shapeproof/session.hpp>
 
-#include "absl/strings/str_split.h"
 #include "engine/api/host_device.h"
 #include "engine/api/model_state.h"
 #include "engine/cuda/cuda_device.h"
 #include "engine/device/stream.h"
 #include "engine/formats/model_reader.h"
 #include "engine/ragged/packing.h"
+#include "engine/runtime/fault.h"
 #include "solver/stop.h"
 
 namespace shapeproof {
@@ -38,38 +38,22 @@ std::unique_ptr<Device> OpenDevice(const api::SessionOptions& options) {
   return OrThrow(OpenCudaDevice(std::move(host), {.tf32 = options.tf32}));
 }
 
-std::string Breaks(const Node& node) { return absl::StrCat("node '", node.name, "' breaks "); }
-
-// The runtime says "node 'NAME' breaks CONSTRAINT: WHY". A name may hold any text, so it is looked
-// up rather than parsed. Null if the text is of another form.
-const Node* BrokenNode(const std::vector<Node>& nodes, const std::string& text) {
-  for (const Node& node : nodes) {
-    if (text.starts_with(Breaks(node))) return &node;
-    for (const auto& [name, body] : node.bodies) {
-      if (const Node* inner = BrokenNode(body.nodes, text)) return inner;
-    }
-  }
-  return nullptr;
-}
-
 [[noreturn]] void ThrowFailedRun(const absl::Status& status, const Graph& graph,
                                  const Domain& domain, const api::Tensors& inputs) {
   const std::string text(status.message());
-  const Node* node = BrokenNode(graph.nodes, text);
+  const Fault fault = FaultOf(status);
   if (!absl::IsFailedPrecondition(status)) {
     // The runtime takes a broken guarantee for a bug of its own.
-    if (node == nullptr || !IsUsersOperator(node->domain, node->op)) Throw(text);
-    Throw("node '", node->name, "': its kernel wrote elements outside the range that ",
-          node->domain, ".", node->op, " guarantees");
+    if (!IsUsersOperator(fault.op)) Throw(text);
+    Throw("node '", fault.node, "': its kernel wrote elements outside the range that ", fault.op,
+          " guarantees");
   }
   api::CheckFailure failure(Printable(text));
-  failure.constraint = "domain";
-  failure.message = text;
-  if (node != nullptr) {
-    const std::pair<std::string, std::string> parts =
-        absl::StrSplit(text.substr(Breaks(*node).size()), absl::MaxSplits(": ", 1));
-    failure.node = node->name;
-    std::tie(failure.constraint, failure.message) = parts;
+  failure.node = fault.node;
+  failure.constraint = fault.constraint.empty() ? "domain" : fault.constraint;
+  failure.message = fault.constraint.empty() ? text : fault.why;
+  if (const auto& element = fault.element) {
+    failure.element = {element->tensor, element->position, element->value};
   }
   // Names and ranks are checked before anything is refused.
   for (const InputSpec& input : domain.inputs) {

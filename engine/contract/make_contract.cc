@@ -171,7 +171,8 @@ class ContractMaker {
         .slice = view->slice,
         .outside = wanted.forbidden,
         .always = std::all_of(node.inputs.begin(), node.inputs.end(), is_given),
-        .reason = absl::StrCat(decided.obligation.id, " at node '", node.name, "'")};
+        .node = node.name,
+        .constraint = decided.obligation.id};
     for (size_t i = 0; i < wanted.low.size(); ++i) {
       const std::optional<std::string> low = Spell(wanted.low[i]);
       const std::optional<std::string> high = Spell(wanted.high[i]);

@@ -47,7 +47,8 @@ shapeproof_report* ReportOf(std::vector<BrokenCondition> all) {
   for (const BrokenCondition& one : report->broken) {
     report->text += (report->text.empty() ? "" : "\n") + one.message;
     report->violations.push_back({one.condition.c_str(), one.input.c_str(), one.position.data(),
-                                  one.position.size(), one.actual.c_str(), one.message.c_str()});
+                                  one.position.size(), one.actual.c_str(), one.message.c_str(),
+                                  one.part, one.constraint.c_str(), one.node.c_str()});
   }
   return report.release();
 }

@@ -49,7 +49,9 @@ Json Write(const ContractFile::Range& range) {
   if (!range.high.empty()) json["high"] = OneOrList(range.high);
   if (range.outside) json["outside"] = true;
   json["always"] = range.always;
-  json["reason"] = range.reason;
+  if (!range.node.empty()) json["node"] = range.node;
+  if (!range.constraint.empty()) json["constraint"] = range.constraint;
+  if (!range.reason.empty()) json["reason"] = range.reason;
   return json;
 }
 
@@ -162,7 +164,8 @@ void Read(const Place& from, ContractFile::Cover& cover) {
 }
 
 void Read(const Place& from, ContractFile::Range& range) {
-  from.AllowOnly({"input", "slice", "low", "high", "outside", "always", "reason"});
+  from.AllowOnly(
+      {"input", "slice", "low", "high", "outside", "always", "node", "constraint", "reason"});
   range.input = from["input"].Text();
   if (from.Has("slice")) {
     from["slice"].AllowOnly({"axis", "index"});
@@ -174,6 +177,8 @@ void Read(const Place& from, ContractFile::Range& range) {
   }
   range.outside = from.Flag("outside");
   range.always = from.Flag("always");
+  if (from.Has("node")) range.node = from["node"].Text();
+  if (from.Has("constraint")) range.constraint = from["constraint"].Text();
   if (from.Has("reason")) range.reason = from["reason"].Text();
 }
 
@@ -214,8 +219,12 @@ Json ParseStrictly(std::string_view text) {
 
 }  // namespace
 
+std::string ConstraintAt(const std::string& constraint, const std::string& node) {
+  return absl::StrCat(constraint, node.empty() ? "" : " at node '" + node + "'");
+}
+
 std::string ContractFile::Unchecked::Text() const {
-  return absl::StrCat(constraint, node.empty() ? "" : " at node '" + node + "'", ": ", message);
+  return absl::StrCat(ConstraintAt(constraint, node), ": ", message);
 }
 
 std::string ToJson(const ContractFile& contract) {

@@ -42,7 +42,9 @@ struct ContractFile {
     std::vector<std::string> high = {};
     bool outside = false;
     bool always = false;  // It also holds for inputs that are not covered.
-    std::string reason = {};
+    std::string node = {};
+    std::string constraint = {};
+    std::string reason = {};  // If it is set, messages give it in place of those two.
   };
   struct Output {
     std::string name;
@@ -68,6 +70,9 @@ struct ContractFile {
   std::vector<Output> outputs;
   std::vector<Unchecked> unchecked;
 };
+
+// "Gather.index_in_bounds at node 'words'"
+std::string ConstraintAt(const std::string& constraint, const std::string& node);
 
 std::string ToJson(const ContractFile& contract);
 // What `instrument --format json` prints.

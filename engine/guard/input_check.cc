@@ -47,10 +47,10 @@ Wide Combine(const ExprNode& node, Wide so_far, size_t operand, Wide next) {
 
 }  // namespace
 
-void InputCheck::Break(const std::string& condition, size_t input, Shape position,
-                       const std::string& actual, const std::string& detail) {
+void InputCheck::Break(const std::string& condition, size_t input, shapeproof_part part,
+                       Shape position, const std::string& actual, const std::string& detail) {
   broken_.push_back({condition, input < inputs_.size() ? NameOf(input) : "", std::move(position),
-                     actual, Printable(absl::StrCat(condition, ", but ", detail))});
+                     actual, Printable(absl::StrCat(condition, ", but ", detail)), part});
 }
 
 absl::Status InputCheck::CheckShapes() {
@@ -86,12 +86,13 @@ bool InputCheck::CheckType(size_t input) {
             ? DTypeName(dtype)
             : absl::StrCat("DLPack code ", int{tensor.dtype.code}, " with ", int{tensor.dtype.bits},
                            " bits and ", tensor.dtype.lanes, " lanes");
-    Break(absl::StrCat(name, " must have dtype ", wanted), input, {}, actual, "it has " + actual);
+    Break(absl::StrCat(name, " must have dtype ", wanted), input, SHAPEPROOF_PART_DTYPE, {}, actual,
+          "it has " + actual);
   }
   if (tensor.ndim != std::ssize(shape)) {
     const std::string actual = absl::StrCat(tensor.ndim);
-    Break(absl::StrCat(name, " must have rank ", shape.size()), input, {}, actual,
-          "it has " + actual);
+    Break(absl::StrCat(name, " must have rank ", shape.size()), input, SHAPEPROOF_PART_RANK, {},
+          actual, "it has " + actual);
   }
   return broken_.size() == before;
 }
@@ -113,7 +114,8 @@ void InputCheck::BreakAxis(size_t input, int axis, int64_t wanted) {
     absl::StrAppend(&condition, ", as ", *dim, " is in ",
                     NameOf(contract_.axes[input][axis].first.input));
   }
-  Break(condition, input, {axis}, absl::StrCat(size), absl::StrCat("it is ", size));
+  Break(condition, input, SHAPEPROOF_PART_DIM, {axis}, absl::StrCat(size),
+        absl::StrCat("it is ", size));
 }
 
 void InputCheck::CheckAll(const std::vector<LoadedContract::Condition>& conditions) {
@@ -125,7 +127,7 @@ void InputCheck::CheckAll(const std::vector<LoadedContract::Condition>& conditio
       return value != kNone ? ToString(value) : "missing";
     };
     if (symbols.empty()) {
-      Break(text + " must hold", inputs_.size(), {}, "", "it never does");
+      Break(text + " must hold", inputs_.size(), SHAPEPROOF_PART_NONE, {}, "", "it never does");
       continue;
     }
     std::string detail = holds != kNone ? "" : "it cannot be worked out where ";
@@ -134,15 +136,19 @@ void InputCheck::CheckAll(const std::vector<LoadedContract::Condition>& conditio
                       value_text(symbol));
     }
     const auto& [input, place, is_element] = contract_.sources[symbols[0]->id];
-    Shape position = {place};
+    shapeproof_part part = SHAPEPROOF_PART_NONE;  // For an element that is missing.
+    Shape position;
     if (!is_element) {
+      part = SHAPEPROOF_PART_DIM;
+      position = {place};
       absl::StrAppend(&detail, " (", symbols[0]->name, " is axis ", place, " of ", NameOf(input),
                       ")");
     } else if (FedElements fed;
                Value(Expr(symbols[0])) != kNone && fed.Open(inputs_[input], device_).ok()) {
+      part = SHAPEPROOF_PART_ELEMENT;
       position = fed.Coordinates(place);
     }
-    Break(text + " must hold", input, position, value_text(symbols[0]), detail);
+    Break(text + " must hold", input, part, position, value_text(symbols[0]), detail);
   }
 }
 
@@ -190,9 +196,13 @@ absl::Status InputCheck::CheckRange(const LoadedContract::Range& range,
                        written.outside);
   SP_ASSIGN_OR_RETURN(const std::string actual, fed.TextAt(*position));
   const Shape coordinates = fed.Coordinates(*position);
-  Break(condition, range.input, coordinates, actual,
+  const std::string reason =
+      written.reason.empty() ? ConstraintAt(written.constraint, written.node) : written.reason;
+  Break(condition, range.input, SHAPEPROOF_PART_ELEMENT, coordinates, actual,
         absl::StrCat("the one at ", ShapeText(coordinates), " is ", actual,
-                     written.reason.empty() ? "" : " (" + written.reason + ")"));
+                     reason.empty() ? "" : " (" + reason + ")"));
+  broken_.back().constraint = written.constraint;
+  broken_.back().node = written.node;
   return absl::OkStatus();
 }
 

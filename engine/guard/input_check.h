@@ -19,6 +19,9 @@ struct BrokenCondition {
   Shape position;
   std::string actual;
   std::string message;
+  shapeproof_part part;
+  std::string constraint = {};
+  std::string node = {};
 };
 
 // One check of one set of inputs. It allocates only to say what is wrong. A broken condition is not
@@ -44,8 +47,8 @@ class InputCheck {
   void BreakAxis(size_t input, int axis, int64_t wanted);
   void CheckAll(const std::vector<LoadedContract::Condition>& conditions);
   absl::Status CheckRange(const LoadedContract::Range& range, const ContractFile::Range& written);
-  void Break(const std::string& condition, size_t input, Shape position, const std::string& actual,
-             const std::string& detail);
+  void Break(const std::string& condition, size_t input, shapeproof_part part, Shape position,
+             const std::string& actual, const std::string& detail);
 
   // Unlike Evaluator, it remembers nothing, and so needs no memory.
   Wide Value(const Expr& expr);

@@ -4,35 +4,36 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/runtime/fault.h"
 #include "engine/runtime/transfer.h"
 #include "engine/verify/element_obligation.h"
 
 namespace shapeproof {
 namespace {
 
-Shape Coordinates(int64_t position, const Shape& shape) {
-  Shape coordinates(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-    coordinates[axis] = position % shape[axis];
-  }
-  return coordinates;
+absl::Status Breach(absl::StatusCode code, const Node& node, const std::string& constraint,
+                    const std::string& why, std::optional<Fault::Element> element = {}) {
+  const char* kind = code == absl::StatusCode::kInternal ? "the guarantee " : "";
+  return WithFault(
+      {code, absl::StrCat("node '", node.name, "' breaks ", kind, constraint, ": ", why)},
+      {node.name, node.domain.empty() ? node.op : node.domain + "." + node.op, constraint, why,
+       std::move(element)});
 }
 
 absl::Status TooLarge() { return absl::ResourceExhaustedError("a size is too large"); }
 
 absl::Status BrokenGuarantee(const Node& node, const char* guarantee, const TensorInfo& claimed,
                              const DeviceTensor& actual) {
-  return absl::InternalError(
-      absl::StrCat("node '", node.name, "' breaks the guarantee ", node.op, guarantee,
-                   ": the proof has ", TypeText(claimed), ", the run has ", DTypeName(actual.dtype),
+  return Breach(
+      absl::StatusCode::kInternal, node, node.op + guarantee,
+      absl::StrCat("the proof has ", TypeText(claimed), ", the run has ", DTypeName(actual.dtype),
                    ShapeText(actual.shape), ". This is a bug in shapeproof."));
 }
 
 }  // namespace
 
 absl::Status Refusal(const Node& node, const std::string& constraint, const std::string& why) {
-  return absl::FailedPreconditionError(
-      absl::StrCat("node '", node.name, "' breaks ", constraint, ": ", why));
+  return Breach(absl::StatusCode::kFailedPrecondition, node, constraint, why);
 }
 
 absl::Status Checker::Evaluate(const Exprs& formulas, std::vector<int64_t>& values) {
@@ -107,9 +108,11 @@ absl::Status Checker::Require(const Node& node, const Obligation& obligation,
 absl::Status Checker::BadElement(const Node& node, const Obligation& obligation, const Shape& shape,
                                  int64_t position, Wide value) {
   const std::string& name = graph_.values[node.inputs[obligation.elements->input]].name;
-  return Refusal(node, obligation.id,
-                 absl::StrCat(InNumbers(Describe(*obligation.elements, name)), ", but the one at ",
-                              ShapeText(Coordinates(position, shape)), " is ", ToString(value)));
+  const Fault::Element element = ElementOf(name, shape, position, ToString(value));
+  return Breach(absl::StatusCode::kFailedPrecondition, node, obligation.id,
+                absl::StrCat(InNumbers(Describe(*obligation.elements, name)), ", but the one at ",
+                             ShapeText(element.position), " is ", element.value),
+                element);
 }
 
 absl::StatusOr<bool> Checker::HasContents(const Contents& claimed, const DeviceTensor& actual) {

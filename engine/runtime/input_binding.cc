@@ -1,12 +1,14 @@
 #include "engine/runtime/input_binding.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/nearest_name.h"
 #include "base/status_macros.h"
 #include "engine/device/stream.h"
+#include "engine/runtime/fault.h"
 #include "engine/runtime/transfer.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
@@ -111,6 +113,13 @@ absl::Status CheckRelations(const Domain& domain, const std::vector<int64_t>& di
   return absl::OkStatus();
 }
 
+absl::Status RefuseElement(const std::string& name, const Tensor& tensor, int64_t position,
+                           const std::string& value, const std::string& range) {
+  return WithFault(Refuse("element ", position, " of input '", name, "' is ", value,
+                          ", but --values limits it to ", range),
+                   {.element = ElementOf(name, tensor.shape, position, value)});
+}
+
 template <typename T>
 absl::Status CheckFloats(const std::string& name, const FloatLimits& range, const Tensor& tensor) {
   // In the input's own precision, where 0.1 is the float nearest to it.
@@ -120,8 +129,11 @@ absl::Status CheckFloats(const std::string& name, const FloatLimits& range, cons
   const T* begin = tensor.as<T>();
   const T* found = std::find_if(begin, begin + tensor.size(), outside);
   if (found == begin + tensor.size()) return absl::OkStatus();
-  return Refuse("element ", found - begin, " of input '", name, "' is ", *found,
-                ", but --values limits it to ", range.low, "..", range.high);
+  // With fewer digits, it might seem to lie in the range.
+  char text[32];
+  return RefuseElement(name, tensor, found - begin,
+                       {text, std::to_chars(text, std::end(text), *found).ptr},
+                       absl::StrCat(range.low, "..", range.high));
 }
 
 absl::Status CheckValues(const std::string& name, const InputSpec& spec, const Tensor& tensor) {
@@ -134,8 +146,7 @@ absl::Status CheckValues(const std::string& name, const InputSpec& spec, const T
     const Wide value =
         usual ? tensor.as<int64_t>()[i] : IntegerAt(tensor.dtype, tensor.data.get(), i);
     if (spec.integer_range->Contains(value)) continue;
-    return Refuse("element ", i, " of input '", name, "' is ", ToString(value),
-                  ", but --values limits it to ", ToString(*spec.integer_range));
+    return RefuseElement(name, tensor, i, ToString(value), ToString(*spec.integer_range));
   }
   return absl::OkStatus();
 }

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace shapeproof::api {
 
@@ -21,6 +23,12 @@ class Error : public std::runtime_error {
 // The inputs of a run broke a constraint, or lie outside the domain.
 class CheckFailure : public Error {
  public:
+  struct Element {
+    std::string tensor;  // An input, or a value inside the model.
+    std::vector<int64_t> position;
+    std::string value;  // A number in decimal, which reads back exactly; or "nan", "inf" or "-inf".
+  };
+
   using Error::Error;
 
   std::string node;        // Empty for the domain.
@@ -28,6 +36,7 @@ class CheckFailure : public Error {
   // With the actual values: "every element of ids must lie in -4..3, but the one at [1] is 9".
   std::string message;
   DimSizes dims;
+  std::optional<Element> element;  // The first that is out of range, if that is the fault.
 };
 
 }  // namespace shapeproof::api

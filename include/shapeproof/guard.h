@@ -32,7 +32,17 @@ typedef enum shapeproof_status {
   SHAPEPROOF_ERROR = -2
 } shapeproof_status;
 
-/* One broken condition. Its pointers live as long as its report. */
+/* The part of an input that a violation points at. */
+typedef enum shapeproof_part {
+  SHAPEPROOF_PART_NONE = 0,
+  SHAPEPROOF_PART_DTYPE = 1,
+  SHAPEPROOF_PART_RANK = 2,
+  SHAPEPROOF_PART_DIM = 3,
+  SHAPEPROOF_PART_ELEMENT = 4
+} shapeproof_part;
+
+/* One broken condition. Its pointers live as long as its report. Only the library makes one, and a
+ * later release may add fields at its end. */
 typedef struct shapeproof_violation {
   const char* condition; /* "every element of input_ids must lie in -30522..30521" */
   const char* input;     /* The first that the condition reads, or "" if it reads none. */
@@ -41,7 +51,11 @@ typedef struct shapeproof_violation {
   const int64_t* position;
   size_t position_size;
   const char* actual;  /* "30522": the element, dim, dtype or rank, as text. */
-  const char* message; /* All of the above, on one line. */
+  const char* message; /* All that is here, on one line. */
+  shapeproof_part part;
+  /* The constraint that a range of elements stands for, and its node. Otherwise both are "". */
+  const char* constraint; /* "Gather.index_in_bounds" */
+  const char* node;
 } shapeproof_violation;
 
 /* These return null on failure. */

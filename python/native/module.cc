@@ -1,4 +1,4 @@
-// shapeproof._native: the public C++ API and the guard library, for the Python files to build on.
+// shapeproof._native: the C++ API and the guard library, for the Python files to build on.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -45,8 +45,12 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/) try {
 } catch (const sp::CheckFailure& failure) {
   const nb::dict dims;
   for (const auto& [name, size] : failure.dims) dims[Text(name)] = size;
+  nb::object element = nb::none();
+  if (const auto& at = failure.element) {
+    element = nb::make_tuple(Text(at->tensor), at->position, at->value);
+  }
   Raise(Errors("refusal")(Text(failure.what()), Text(failure.node), Text(failure.constraint),
-                          Text(failure.message), dims));
+                          Text(failure.message), dims, element));
 } catch (const std::runtime_error& error) {
   Raise(Errors("Error")(Text(error.what())));
 }
@@ -228,20 +232,26 @@ void BindSessions(nb::module_& module) {
   module.def("probe_cuda", ProbeCuda, Unlocked());
 }
 
-// The message of each violation.
+// For each violation: its node, its constraint, its message, and its element or None.
 nb::list CheckInputs(const guard::Contract& contract, const std::vector<View>& views) {
   std::vector<DLTensor> inputs;
   inputs.reserve(views.size());
   for (const View& view : views) inputs.push_back(view.Describe());
   const guard::Result result = WithoutGil([&] { return contract.Check(inputs); });
   if (result.status() == SHAPEPROOF_ERROR) throw std::runtime_error(result.text());
-  nb::list messages;
-  for (const guard::Violation& violation : result.violations()) {
-    messages.append(Text(violation.message));
+  nb::list violations;
+  for (const guard::Violation& one : result.violations()) {
+    nb::object element = nb::none();
+    if (one.part == SHAPEPROOF_PART_ELEMENT) {
+      const std::vector position(one.position, one.position + one.position_size);
+      element = nb::make_tuple(Text(one.input), position, one.actual);
+    }
+    violations.append(
+        nb::make_tuple(Text(one.node), Text(one.constraint), Text(one.message), element));
   }
   // Memory ran out before the report was made.
-  if (!result && messages.size() == 0) throw std::bad_alloc();
-  return messages;
+  if (!result && violations.size() == 0) throw std::bad_alloc();
+  return violations;
 }
 
 void BindContracts(nb::module_& module) {

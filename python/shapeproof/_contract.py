@@ -51,13 +51,15 @@ class Contract:
             if name not in feed:
                 raise Error(f"input {name!r} is missing")
             views.append(view_of(name, feed[name], dtype))
-        if messages := self._native.check(views):
+        if violations := self._native.check(views):
             dims: dict[str, int] = {}
             for spec, view in zip(self._file["inputs"], views, strict=True):
                 for dim, size in zip(spec["shape"], view.shape(), strict=False):
                     if isinstance(dim, str):
                         dims.setdefault(dim, size)
-            raise refusal("\n".join(messages), "", "contract", messages[0], dims)
+            text = "\n".join(message for _, _, message, _ in violations)
+            node, constraint, message, element = violations[0]
+            raise refusal(text, node, constraint or "contract", message, dims, element)
 
     def match_model(self, path: PathLike) -> None:
         """Raises Error unless the contract was made for this ONNX file."""

@@ -1,17 +1,8 @@
-import re
 from collections.abc import Mapping
+from typing import TypeAlias
 
-# How sessions and contracts word an element that is out of range.
-_ELEMENT = re.compile(
-    r"(?:every element of (?:column \d+ of )?)?(?P<name>.*?)(?: at index \d+ of axis \d+)? must lie"
-    r" .*, but the one at (?P<position>\[[\d, ]*\]) is (?P<value>\S+)"
-    r"(?: \((?:(?P<constraint>\S+) at node '(?P<node>.*)'|.*)\))?",
-    re.DOTALL,
-)
-_OUTSIDE_DOMAIN = re.compile(
-    r"element (?P<position>\d+) of input '(?P<name>.*)' is (?P<value>\S+), but --values .*",
-    re.DOTALL,
-)
+# A tensor's name, a position in it, and the number there.
+Element: TypeAlias = tuple[str, list[int], str]
 
 
 class Error(Exception):
@@ -44,16 +35,18 @@ class CheckFailure(Error):
 
 
 def refusal(
-    text: str, node: str, constraint: str, message: str, dims: Mapping[str, int]
+    text: str,
+    node: str,
+    constraint: str,
+    message: str,
+    dims: Mapping[str, int],
+    element: Element | None,
 ) -> CheckFailure:
-    """Adds what the message says of an element. The extension module calls this too."""
+    """The extension module calls this too."""
     failure = CheckFailure(text, node, constraint, message, dims)
-    if element := _ELEMENT.fullmatch(message):
-        failure.values[element["name"] + element["position"]] = number(element["value"])
-        if element["constraint"]:
-            failure.node, failure.constraint = element["node"], element["constraint"]
-    elif element := _OUTSIDE_DOMAIN.fullmatch(message):
-        failure.values[f"{element['name']}.flat[{element['position']}]"] = number(element["value"])
+    if element:
+        tensor, position, value = element
+        failure.values[f"{tensor}{position}"] = number(value)
     return failure
 
 

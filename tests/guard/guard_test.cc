@@ -137,6 +137,26 @@ TEST_F(GuardTest, ListsEachBrokenCondition) {
   EXPECT_THAT(Summary(contract_.CheckShapes(feeds.tensors)), ElementsAre("ids [1] 7"));
 }
 
+TEST_F(GuardTest, AViolationNamesItsPartAndItsConstraint) {
+  const Contract contract =
+      Contract::Parse(Edited(R"("reason": "Gather.index_in_bounds at node 'words'")",
+                             R"("node": "words", "constraint": "Gather.index_in_bounds")"));
+  const auto part = [](shapeproof_part wanted) { return testing::Field(&Violation::part, wanted); };
+  Feeds feeds(2, 7);
+  feeds.ids[0] = 100;
+  const Result result = contract.Check(feeds.tensors);
+  ASSERT_THAT(result.violations(),
+              ElementsAre(part(SHAPEPROOF_PART_DIM), part(SHAPEPROOF_PART_ELEMENT)));
+  EXPECT_STREQ(result.violations()[0].constraint, "");
+  EXPECT_STREQ(result.violations()[1].constraint, "Gather.index_in_bounds");
+  EXPECT_STREQ(result.violations()[1].node, "words");
+  EXPECT_THAT(result.text(), HasSubstr("(Gather.index_in_bounds at node 'words')"));
+  feeds.tensors[0].dtype.bits = 16;
+  feeds.tensors[3].ndim = 0;
+  EXPECT_THAT(contract.Check(feeds.tensors).violations(),
+              ElementsAre(part(SHAPEPROOF_PART_DTYPE), part(SHAPEPROOF_PART_RANK)));
+}
+
 TEST_F(GuardTest, DivisionRoundsDown) {
   EXPECT_TRUE(contract_.Check(Feeds(1, 4).tensors));
   EXPECT_FALSE(contract_.Check(Feeds(1, 6).tensors));

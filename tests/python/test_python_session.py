@@ -173,7 +173,7 @@ def test_a_wrong_feed_is_named(negate, names, feed, message):
         (
             {"values": {"input_ids": (0, 999)}},
             tiny_bert.inputs_with_token(-1),
-            ("", "domain", {"seq": 12, "input_ids.flat[15]": -1}),
+            ("", "domain", {"seq": 12, "input_ids[1, 3]": -1}),
         ),
     ],
 )
@@ -187,6 +187,26 @@ def test_a_failure_has_fields_and_the_session_goes_on(bert, options, feed, field
         assert failure.values == {"batch": 2} | values
         assert failure.message and failure.message in str(failure)
     assert session.run(None, tiny_bert.inputs(seq=4))[0].shape == (2, 4, 32)
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+def test_the_fields_do_not_depend_on_names(tmp_path, guarded):
+    model = onnx.load(write_model(tmp_path, "float[3] x, int64 i", "y = Gather(x, i)"))
+    node, index = "a' breaks b: c)\n", "i must lie, but the one at [7] is 8\x1b"
+    model.graph.node[0].name = node
+    model.graph.node[0].input[1] = model.graph.input[1].name = index
+    options = {"values": {"x": (0, 1)}}
+    session = InferenceSession(model, **options)
+    if guarded:
+        session = shapeproof.guard(session, shapeproof.check(model, **options).contract)
+    with pytest.raises(CheckFailure) as caught:
+        session.run(None, {"x": [0, 0, 0], index: 2**63 - 1})
+    failure = caught.value
+    assert (failure.node, failure.constraint) == (node, "Gather.index_in_bounds")
+    assert failure.values == {f"{index}[]": 2**63 - 1}
+    with pytest.raises(CheckFailure) as caught:
+        session.run(None, {"x": [0, 1.0000001, 0], index: 0})
+    assert caught.value.values == {"x[1]": 1.0000001}
 
 
 def test_providers(bert):
