@@ -23,9 +23,11 @@ if(NOT z3_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
     LIBRARY DESTINATION ${private_libraries})
 endif()
 
+shapeproof_install_licenses("\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DOCDIR}/licenses")
+
 install(EXPORT shapeproof
   NAMESPACE shapeproof:: FILE shapeproofTargets.cmake DESTINATION ${package_files})
-write_basic_package_version_file(shapeproofConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(shapeproofConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/shapeproofConfig.cmake ${PROJECT_BINARY_DIR}/shapeproofConfigVersion.cmake
   DESTINATION ${package_files})
 

@@ -15,6 +15,24 @@ function(shapeproof_library name)
   target_link_libraries(shapeproof_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# Hides each symbol of a shared library that the linker's version script does not list.
+function(shapeproof_exports target script)
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${script})
+endfunction()
+
+# shapeproof_install_licenses(FOLDER [OPTION...]) puts those of all that was compiled in or copied
+# there. The options are install()'s.
+function(shapeproof_install_licenses folder)
+  cmake_path(GET CMAKE_CUDA_COMPILER PARENT_PATH cuda_folder)
+  install(CODE "
+    set(licenses \"${folder}\")
+    set(z3 \"${Z3_INCLUDE_DIR}/..\")
+    set(cuda \"$<$<TARGET_EXISTS:shapeproof_guard_cuda>:${cuda_folder}>\")
+    include(\"${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Licenses.cmake\")
+  " ${ARGN})
+endfunction()
+
 # shapeproof_test(NAME SOURCES ... LINK ...) makes the GoogleTest program NAME_test.
 function(shapeproof_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINK" ${ARGN})

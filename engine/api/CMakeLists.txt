@@ -4,18 +4,23 @@ shapeproof_library(api_parts
   SOURCES ${shared_with_program}
   PUBLIC shapeproof_cpu shapeproof_formats shapeproof_ragged shapeproof_report shapeproof_runtime)
 
-# libshapeproof.so holds the whole engine, and exports only the public API.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
 list(REMOVE_ITEM sources ${shared_with_program})
-add_library(shapeproof_api SHARED ${sources} $<TARGET_OBJECTS:shapeproof_operator_check>)
-add_library(shapeproof::shapeproof ALIAS shapeproof_api)
-shapeproof_configure(shapeproof_api)
-target_link_libraries(shapeproof_api
+add_library(shapeproof_api_objects OBJECT ${sources})
+shapeproof_configure(shapeproof_api_objects)
+target_link_libraries(shapeproof_api_objects
   PUBLIC shapeproof_public_headers
   PRIVATE shapeproof_api_parts shapeproof_contract shapeproof_cuda)
+
+# libshapeproof.so holds the whole engine, and exports only the public API.
+add_library(shapeproof_api SHARED $<TARGET_OBJECTS:shapeproof_operator_check>)
+add_library(shapeproof::shapeproof ALIAS shapeproof_api)
+shapeproof_configure(shapeproof_api)
+target_link_libraries(shapeproof_api PUBLIC shapeproof_public_headers PRIVATE shapeproof_api_objects)
 target_compile_features(shapeproof_api INTERFACE cxx_std_20)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(shapeproof_api PRIVATE "LINKER:--version-script=${exports}" LINKER:--no-undefined)
+shapeproof_exports(shapeproof_api ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(shapeproof_api PRIVATE LINKER:--no-undefined)
+# Its structs may grow, so a program is bound to the minor version that it was compiled with.
 set_target_properties(shapeproof_api PROPERTIES
-  OUTPUT_NAME shapeproof SOVERSION 1 LINK_DEPENDS ${exports}
+  OUTPUT_NAME shapeproof SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

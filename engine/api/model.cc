@@ -1,4 +1,5 @@
 #include "engine/api/domain_file.h"
+#include "engine/api/for_python.h"
 #include "engine/api/model_state.h"
 #include "engine/api/stored_domain.h"
 #include "engine/formats/errors.h"
@@ -53,19 +54,29 @@ std::vector<api::ValueType> TypesOf(const std::vector<ValueId>& ids, const Graph
   return types;
 }
 
-namespace api {
+namespace for_python {
 
 std::string DomainFileBeside(const std::string& model_path) {
   return shapeproof::DomainFileBeside(model_path);
 }
 
-void AddDomainFile(const std::string& path, Domain& domain, TosaTarget& target) {
+void AddDomainFile(const std::string& path, api::Domain& domain, api::TosaTarget& target) {
   DomainFlags flags = Unwrap(domain);
   TosaOptions tosa = Unwrap(target);
   OrThrow(shapeproof::AddDomainFile(path, flags, tosa));
   domain = {flags.dims, flags.assumptions, flags.values, flags.dtypes, flags.ranks};
   target = {tosa.profiles, tosa.extensions, tosa.level, tosa.function};
 }
+
+api::Model InMemory(const api::Model& model) {
+  const auto& state = Access::StateOf(model);
+  if (state.source.file == nullptr || IsTosa(state.source.graph)) return model;
+  return FromOnnx(OrThrow(ReadOnnxBytes(state.source.file->bytes(), state.path)), state.path);
+}
+
+}  // namespace for_python
+
+namespace api {
 
 Model Model::Load(const std::string& path, const TosaTarget& target) {
   const TosaOptions options = Unwrap(target);
@@ -85,11 +96,6 @@ Model Model::Parse(std::string_view bytes) {
   // No file has that path, so none is found beside it.
   if (absl::IsNotFound(read.status())) Throw(path, ": it has external data; load it by its path");
   return FromOnnx(OrThrow(std::move(read)), path);
-}
-
-Model Model::InMemory() const {
-  if (state_->source.file == nullptr || IsTosa(state_->source.graph)) return *this;
-  return FromOnnx(OrThrow(ReadOnnxBytes(state_->source.file->bytes(), state_->path)), state_->path);
 }
 
 std::string Model::Bytes() const {

@@ -70,12 +70,6 @@ Report Check(const Model& model, const Domain& domain, const CheckOptions& optio
   VerifyOptions plain = OptionsFor(model, domain, options.timeout_seconds);
   VerifyOptions verify = plain;
   verify.keep_proofs = true;  // The HTML report lists them.
-  if (options.progress) {
-    verify.progress = [&](size_t done) {
-      ThrowIfStopped();
-      options.progress(done, graph.nodes.size());
-    };
-  }
   Z3Backend z3(verify.solver_time);
   Analysis analysis = OrThrow(Verify(graph, verify, z3));
   Explanation explanation = Explain(graph, verify.domain, analysis, z3);

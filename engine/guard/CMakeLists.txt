@@ -21,11 +21,10 @@ function(shapeproof_guard_library name)
   add_library(shapeproof::${name} ALIAS ${target})
   shapeproof_configure(${target})
   target_link_libraries(${target} PUBLIC shapeproof_public_headers PRIVATE shapeproof_guard_core)
-  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
-  target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" LINKER:--no-undefined)
+  shapeproof_exports(${target} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  target_link_options(${target} PRIVATE LINKER:--no-undefined)
   set_target_properties(${target} PROPERTIES
-    EXPORT_NAME ${name} SOVERSION 1 LINK_DEPENDS ${exports}
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+    EXPORT_NAME ${name} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   install(TARGETS ${target} EXPORT shapeproof OPTIONAL COMPONENT guard)
 endfunction()
 

@@ -28,11 +28,6 @@ struct TosaTarget {
   std::string function = {};  // The only one to read. By default all are.
 };
 
-// The path of a model with the extension .domain, if there is such a file. Otherwise empty.
-std::string DomainFileBeside(const std::string& model_path);
-// Reads a file of flags as the command line does. A level or a function that is set already stays.
-void AddDomainFile(const std::string& path, Domain& domain, TosaTarget& target);
-
 // What was inferred of a value.
 struct ValueType {
   std::string name;
@@ -49,9 +44,6 @@ class Model {
   static Model Load(const std::string& path, const TosaTarget& target = {});
   // Copies the bytes of an ONNX model, which cannot have external data.
   static Model Parse(std::string_view bytes);
-
-  // A copy of an ONNX model that no longer needs its file. Files of external data stay mapped.
-  Model InMemory() const;
 
   // As ONNX if the model was built, and otherwise as it was read.
   std::string Bytes() const;

@@ -1,7 +1,6 @@
 // Proves that a model runs, or refutes it.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <shapeproof/model.hpp>
@@ -74,8 +73,6 @@ class Report {
 struct CheckOptions {
   // For all of the solver's work. What it leaves undecided is unknown.
   double timeout_seconds = 20;
-  // Called before each node is checked. What it throws ends the check, and reaches the caller.
-  std::function<void(size_t done, size_t nodes)> progress = nullptr;
   // Lets another thread end the check, also inside a query of the solver. It then throws Error.
   std::stop_token stop = {};
 };

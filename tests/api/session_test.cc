@@ -26,6 +26,7 @@ TEST(Session, AFailedCheckHasFieldsAndLeavesItWorking) {
   EXPECT_EQ(failure.constraint, "Gather.index_in_bounds");
   EXPECT_EQ(failure.message, "every element of ids must lie in -3..2, but the one at [1] is 7");
   EXPECT_EQ(failure.dims, (DimSizes{{"rows", 3}, {"count", 2}}));
+  EXPECT_THAT(failure.element.value(), testing::FieldsAre("ids", ElementsAre(1), "7"));
   const RunResult result = session.Run(Feed({2}));
   EXPECT_THAT(Elements<float>(result.outputs.at("y")), ElementsAre(30));
   EXPECT_EQ(result.checks_executed, 1);
@@ -77,11 +78,6 @@ TEST(Report, HasEveryFormatAContractAndFailingInputs) {
   EXPECT_NO_THROW(guard::Contract::Parse(report.ContractJson()).MatchModel(path));
   EXPECT_EQ(Model::Load(path).Bytes(), Lookup().Bytes());
   std::filesystem::remove(path);
-}
-
-TEST(Report, ProgressCanEndTheCheck) {
-  const auto stop = [](size_t, size_t nodes) { throw nodes; };
-  EXPECT_THROW(Check(Lookup(), {}, {.progress = stop}), size_t);
 }
 
 TEST(Report, AStoppedCallGivesNoResult) {
