@@ -106,8 +106,9 @@ std::optional<Lineage::Sums> Lineage::SumsOf(ValueId offsets, Prover& prover) co
 }
 
 std::optional<Expr> Lineage::StepOf(ValueId id) const {
-  // Bounds that may have wrapped are forgotten.
-  if (!type_of_(Source(id)).bounds().attained) return std::nullopt;
+  // Bounds that may have wrapped are forgotten, but elements that have are followed.
+  const TensorInfo& source = type_of_(Source(id));
+  if (!source.bounds().attained || source.contents.elements) return std::nullopt;
   if (const Node* range = MadeBy(id, "Range")) return OnlyElement(range->inputs[2]);
   const Node* product = MadeBy(id, "Mul");
   for (size_t side = 0; product != nullptr && side < 2; ++side) {
@@ -175,15 +176,17 @@ bool Lineage::IsCountOf(const Expr& size, ValueId lengths, Prover& prover) const
     if (node == nullptr || !IsOneOf(*node, {"NonZero", "Compress"})) return false;
     const ValueId result = node->outputs[0];
     if (result == kNoValue || !type_of_(result).shape) return false;
-    const Exprs &found = *type_of_(result).shape, &given = *type_of_(node->inputs[0]).shape;
+    const Exprs& found = *type_of_(result).shape;
     if (node->op == "NonZero") return found[1].Is(size) && Source(node->inputs[0]) == summed;
     const auto* written = FindAttribute<int64_t>(node->attributes, "axis");
     const int64_t axis =
         written == nullptr ? 0 : (*written + std::ssize(found)) % std::ssize(found);
+    // Only then is the node known to be of this walk, with inputs that fit its rule.
+    if (!found[axis].Is(size) || Source(node->inputs[1]) != summed) return false;
     // Flags beyond the axis are not counted.
+    const Exprs& given = *type_of_(node->inputs[0]).shape;
     const Expr room = written == nullptr ? Product(given) : given[axis];
-    return found[axis].Is(size) && Source(node->inputs[1]) == summed &&
-           prover.Implies(type_of_(node->inputs[1]).shape->front() <= room);
+    return prover.Implies(type_of_(node->inputs[1]).shape->front() <= room);
   };
   return std::ranges::any_of(dataflow_.producers(), counts);
 }

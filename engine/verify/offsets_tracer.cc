@@ -24,10 +24,11 @@ bool OffsetsTracer::IsRemembered(const Expr& formula) const {
 }
 
 std::shared_ptr<const Exprs> OffsetsTracer::ElementsOf(ValueId id) const {
-  if (const std::optional<Exprs>& elements = type_of_(id).contents.elements) {
-    return std::make_shared<const Exprs>(*elements);
+  const TensorInfo& source = type_of_(lineage_->Source(id));
+  for (const TensorInfo* x : {&type_of_(id), &source}) {
+    if (x->contents.elements) return std::make_shared<const Exprs>(*x->contents.elements);
   }
-  const StoredTensor* stored = type_of_(lineage_->Source(id)).stored;
+  const StoredTensor* stored = source.stored;
   if (stored == nullptr || BitWidth(stored->dtype) < 8) return nullptr;
   const absl::StatusOr<Tensor> tensor = stored->load();
   if (!tensor.ok()) return nullptr;
@@ -77,10 +78,11 @@ void OffsetsTracer::TraceSteps(ValueId offsets, OffsetsFacts& facts) const {
   facts.lengths = {*step, *step, true};
 }
 
-// The symbol in `total`, if there is one, that stands for the last offset.
-std::optional<Expr> OffsetsTracer::LastAmong(const Expr& total, ValueId offsets,
-                                             const std::optional<Lineage::Sums>& sums) {
-  for (const ExprNode* symbol : total.symbols()) {
+// Whether `total` is a symbol that stands for the last offset. One that it merely mentions may be
+// from a branch, and then means nothing where the other is taken.
+bool OffsetsTracer::EndsAt(const Expr& total, ValueId offsets,
+                           const std::optional<Lineage::Sums>& sums) {
+  return std::ranges::any_of(total.symbols(), [&](const ExprNode* symbol) {
     const auto& all = analysis_.element_symbols;
     const auto element = std::ranges::find(all, symbol, &ElementSymbol::symbol);
     const bool is_last =
@@ -88,9 +90,8 @@ std::optional<Expr> OffsetsTracer::LastAmong(const Expr& total, ValueId offsets,
             ? lineage_->IsLastOf(element->value, element->position, offsets, judge_.prover())
             : sums && judge_.hidden().OccurIn(Expr(symbol)) &&
                   lineage_->IsCountOf(Expr(symbol), sums->lengths, judge_.prover());
-    if (is_last) return Expr(symbol);
-  }
-  return std::nullopt;
+    return is_last && judge_.prover().Implies(total == Expr(symbol));
+  });
 }
 
 void OffsetsTracer::Trace(ValueId offsets, bool from_contents, OffsetsFacts& facts) {
@@ -111,7 +112,7 @@ void OffsetsTracer::Trace(ValueId offsets, bool from_contents, OffsetsFacts& fac
 
   const Expr count = type_of_(offsets).shape->front() - 1;
   sums ? TraceSums(*sums, count, facts) : TraceSteps(offsets, facts);
-  if (!facts.last && facts.total) facts.last = LastAmong(*facts.total, offsets, sums);
+  if (!facts.last && facts.total && EndsAt(*facts.total, offsets, sums)) facts.last = facts.total;
   const DType summed_as = sums ? sums->summed_as : DType::kUnknown;
   for (const Check& check : family.checks) {
     if (check.summed_as != summed_as || !IsRemembered(check.total) ||

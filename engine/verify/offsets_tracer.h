@@ -42,8 +42,7 @@ class OffsetsTracer {
   bool TraceUnnested(ValueId offsets, OffsetsFacts& facts) const;
   void TraceSums(const Lineage::Sums& sums, const Expr& count, OffsetsFacts& facts) const;
   void TraceSteps(ValueId offsets, OffsetsFacts& facts) const;
-  std::optional<Expr> LastAmong(const Expr& total, ValueId offsets,
-                                const std::optional<Lineage::Sums>& sums);
+  bool EndsAt(const Expr& total, ValueId offsets, const std::optional<Lineage::Sums>& sums);
 
   const Graph& graph_;
   const Analysis& analysis_;

@@ -77,7 +77,7 @@ void Dropout(Rule& rule, int opset) {
   const Term x = Input(0, "X"), ratio = Input(1, "ratio"), training = Input(2, "training_mode");
   KeepsShape(rule, Floats(opset, 13) | kFloat8.If(opset >= 22));
   rule.Gives(Output(1, "mask"), opset >= 10 ? Term(DType::kBool) : x.dtype(), x.shape())
-      .TakesRagged(RaggedUse::kBroadcast);
+      .TakesRagged(RaggedUse::kUnary);
   if (opset < 12) {
     rule.Accepts({Attr(kFloat, "ratio")});
     return;

@@ -158,7 +158,7 @@ void Clip(Rule& rule, int opset) {
   const Term input = Input(0, "input"), output = Output(0, "output");
   rule.Require("type", IsType(input, Floats(opset, 13) | kIntegers.If(opset >= 12)))
       .Gives(output, input.dtype(), input.shape())
-      .TakesRagged(RaggedUse::kBroadcast);
+      .TakesRagged(RaggedUse::kUnary);
   if (opset < 11) {
     rule.Takes({input}).Accepts({Attr(kFloat, "min"), Attr(kFloat, "max")});
     return;

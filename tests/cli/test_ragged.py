@@ -378,6 +378,42 @@ def test_valid_sums_prove_nothing_of_the_same_sums_in_a_narrower_dtype(model, ru
     assert "node 'y2' breaks" in refusal(run, graph, feeds, "--dim", f"total=1..{2**32}")
 
 
+def test_steps_that_wrap_are_not_even(shapeproof, model):
+    body = (
+        scalar("start", 0) + scalar("end", 4) + scalar("one", 1) + "places = Range(start, end, one)"
+        "narrow = Cast<to = 12>(places) step = Constant<value = uint32 {2147483648}>()"
+        "wrapped = Mul(narrow, step) size = Shape(like) list = Reshape(wrapped, size)"
+        f"offsets = Cast<to = 7>(list) y = {NEST}(x, offsets)"
+    )
+    _, report = shapeproof.check(model(f"float[n] like, float[{2**31}, 0] x", body))
+    assert report["verdict"] == "invalid"
+    assert f"component 1 runs from {2**31} to 0" in report["findings"][-1]["message"]
+
+
+@pytest.mark.parametrize(
+    "rows_of_three",
+    [
+        "few = Reshape(lengths, three) size = ReduceSum(few) u = ConstantOfShape(size)",
+        "few = Reshape(mask, three) kept = Compress(few, few) u = Cast<to = 1>(kept)",
+    ],
+)
+def test_a_total_from_one_branch_says_nothing_of_the_other(shapeproof, model, rows_of_three):
+    body = (
+        ints("three", 3) + ints("ten", 10) + "lengths = Cast<to = 7>(mask)" + SUMS
+        + "count = Shape(mask) c = Equal(count, three)"
+        f"x = If(c) <then_branch = a () => (u) {{ {rows_of_three} }},"
+        "else_branch = b () => (v) { v = ConstantOfShape(ten) }>" + NESTED + "y = Relu(r)"
+    )  # fmt: skip
+    _, report = shapeproof.check(model("bool[b] mask", body))
+    assert (report["verdict"], report["contract"]["requires"]) == ("guarded", [])
+
+
+def test_a_single_value_is_not_spread(model, run):
+    path = model(FED + ", float[one] low", NESTED + "y = Clip(r, low)")
+    feeds = {"x": rows(5), "offsets": np.array([0, 2, 5]), "low": np.float32([6])}
+    np.testing.assert_array_equal(run(path, feeds)[1]["y"], rows(5).clip(6))
+
+
 def test_branches_of_different_ranks_are_refused_by_name(model, run):
     body = (
         ints("at", 0) + "y = If(c) <then_branch = a () => (u) { u = Unsqueeze(x, at) },"
