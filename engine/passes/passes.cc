@@ -4,7 +4,7 @@
 
 namespace shapeproof {
 
-absl::Status RunPasses(Program& program) {
+void RunPasses(Program& program) {
   passes::Simplify(program);
   passes::FuseNorms(program);
   passes::FindActivations(program);
@@ -13,7 +13,6 @@ absl::Status RunPasses(Program& program) {
   passes::FuseEpilogues(program);
   passes::FuseElementwise(program);
   passes::MergeCopies(program);
-  return absl::OkStatus();
 }
 
 }  // namespace shapeproof

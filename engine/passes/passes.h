@@ -1,6 +1,5 @@
 #pragma once
 
-#include "absl/status/status.h"
 #include "engine/plan/program.h"
 
 namespace shapeproof {
@@ -8,6 +7,6 @@ namespace shapeproof {
 // Rewrites a program into a faster one. It comes with constants folded and without dead steps or
 // shape subgraphs; dead steps are dropped again afterwards. A session calls this only if
 // SessionOptions::fuse is set and Device::RunsFusedSteps.
-absl::Status RunPasses(Program& program);
+void RunPasses(Program& program);
 
 }  // namespace shapeproof

@@ -132,8 +132,11 @@ class SequenceMapRunner final : public NodeRunner {
       }
       SP_RETURN_IF_ERROR(body_.Run());
       for (size_t k = 0; k < results.size(); ++k) {
-        if (!body_.output(k).is_tensor()) return Refuse("signature", "its body must give tensors");
-        SP_RETURN_IF_ERROR(space_.Own(results[k].emplace_back(body_.output(k))));
+        RunValue& item = results[k].emplace_back(body_.output(k));
+        if (!item.is_tensor() || item.tensor.dtype != results[k][0].tensor.dtype) {
+          return Refuse("signature", "its body must give tensors, each of one dtype throughout");
+        }
+        SP_RETURN_IF_ERROR(space_.Own(item));
       }
       body_.Finish();
     }

@@ -35,6 +35,10 @@ class IfRunner final : public NodeRunner {
   absl::Status Run() override {
     SP_ASSIGN_OR_RETURN(const int64_t taken,
                         ScalarOf(node_, "condition", Input(0), DType::kBool, space_));
+    const auto mismatch = space_.plan.mismatched_branches.find(&node_);
+    if (mismatch != space_.plan.mismatched_branches.end()) {
+      SP_RETURN_IF_ERROR(space_.checker.Require(node_, *mismatch->second));
+    }
     const BodyRunner& body = taken != 0 ? then_ : else_;
     SP_RETURN_IF_ERROR(body.Run());
     for (size_t k = 0; k < node_.outputs.size(); ++k) {

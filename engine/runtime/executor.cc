@@ -147,8 +147,9 @@ absl::Status Executor::RunConcrete(Task& task, bool covered) {
     NoteFoundSizes(id);
     // Later steps lean on this type.
     if (plan_.shaped[id]) {
-      SP_RETURN_IF_ERROR(
-          space_.checker.ConfirmType(node, plan_.analysis.values[id], output.tensor));
+      static const DeviceTensor kNoTensor;
+      SP_RETURN_IF_ERROR(space_.checker.ConfirmType(
+          node, plan_.analysis.values[id], output.is_tensor() ? output.tensor : kNoTensor));
     }
     if (!confirms || !output.is_tensor()) continue;
     SP_RETURN_IF_ERROR(space_.checker.Confirm(node, plan_.analysis.values[id], output.tensor));

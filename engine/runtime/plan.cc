@@ -45,7 +45,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   SP_RETURN_IF_ERROR(FoldConstants(graph, host, program));
   if (fuse && device.RunsFusedSteps()) {
     program.fuses_halves = device.FusesHalves();
-    SP_RETURN_IF_ERROR(RunPasses(program));
+    RunPasses(program);
     program.DropDeadSteps();
   }
   LowerLateSteps(graph, analysis, lowered);
@@ -100,6 +100,11 @@ class Loader {
     std::ranges::transform(node.inputs, request.constants.begin(),
                            [&](ValueId id) { return ConstantBehind(id); });
     SP_ASSIGN_OR_RETURN(plan_.node_kernels[&node], plan_.device.CreateKernel(request));
+    // The rule may hold any integers to a range, whatever the kernel does with them.
+    for (const ValueId id : node.inputs) {
+      if (id == kNoValue || !IsIntegral(program_.values[id].type.dtype)) continue;
+      SP_RETURN_IF_ERROR(LoadConstants({id}, nullptr));
+    }
     return LoadConstants(node.inputs, plan_.node_kernels[&node].get());
   }
 
@@ -113,9 +118,7 @@ class Loader {
       if (ids[k] == kNoValue || plan_.constants[ids[k]] != nullptr) continue;
       const std::optional<StoredTensor>& constant = program_.values[ids[k]].constant;
       if (!constant) continue;
-      // A rule may hold indices to a range, whatever the kernel does with them.
-      const bool indices = constant->dtype == DType::kI32 || constant->dtype == DType::kI64;
-      if (reader != nullptr && !reader->Reads(static_cast<int>(k)) && !indices) continue;
+      if (reader != nullptr && !reader->Reads(static_cast<int>(k))) continue;
       SP_ASSIGN_OR_RETURN(const Tensor host, constant->load());
       SP_ASSIGN_OR_RETURN(plan_.constants[ids[k]], Place(plan_.device, host));
     }
@@ -136,7 +139,12 @@ Plan::Plan(const Graph& graph, const Analysis& analysis, Device& device, Lowered
       device(device),
       storage(program),
       kernels(program.steps.size()),
-      constants(program.values.size()) {}
+      constants(program.values.size()) {
+  for (const Decided& decided : analysis.obligations) {
+    if (decided.outcome == Outcome::kProved || decided.obligation.id != "If.same_type") continue;
+    mismatched_branches.emplace(decided.node, &decided.obligation);
+  }
+}
 
 absl::StatusOr<std::unique_ptr<const Plan>> Plan::Create(const Graph& graph,
                                                          const Analysis& analysis, Device& device,

@@ -38,6 +38,8 @@ struct Plan : Lowered {
   std::unordered_map<const Node*, std::unique_ptr<Kernel>> node_kernels;
   // By ValueId. Null for a weight that only its packed form is needed of.
   std::vector<std::shared_ptr<void>> constants;
+  // For each If whose branches differ in type. A run sees only one branch, so it cannot tell.
+  std::unordered_map<const Node*, const Obligation*> mismatched_branches;
 };
 
 }  // namespace shapeproof

@@ -90,6 +90,28 @@ def test_a_loop_with_no_trips_keeps_the_shape_of_its_scan_output(run, tmp_path):
     assert run(model, feeds)[1]["y2"].shape == (0, 3, 2)
 
 
+MISMATCHED = branch("p = Cast<to = 2>(x)", "q = Cast<to = 11>(x)", "flag", output="m")
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        "flag = ReduceMax(flags)\n" + MISMATCHED + "r = Shape(m)",
+        "fs = SplitToSequence(flags) ms = SequenceMap(fs) <body = l (flag) => (m)"
+        f" {{ {MISMATCHED} }}> j = ConcatFromSequence<axis = 0>(ms) r = Shape(j)",
+    ],
+)
+def test_branches_of_two_types_are_refused_when_they_are_reached(run, tmp_path, inner):
+    body = f"y = If(reach) <then_branch = t () => (r) {{ {inner} }},"
+    body += " else_branch = e () => (s) { s = Shape(x) }>"
+    model = write_model(tmp_path, "float[a, 2] x, bool reach, bool[2] flags", body, opset=20)
+    feeds = {"x": np.ones((3, 2), np.float32), "flags": np.array([False, True])}
+    assert run(model, feeds | {"reach": np.array(False)})[0].returncode == 0
+    result, _ = run(model, feeds | {"reach": np.array(True)})
+    assert result.returncode == 1
+    assert "breaks If.same_type" in result.stderr
+
+
 def test_a_check_inside_a_body_names_its_values(run, tmp_path):
     body = branch("p = Gather(x, ids)", "q = Neg(x)", "flag")
     model = write_model(tmp_path, "float[a, 2] x, bool flag, int64[b] ids", body)
