@@ -14,6 +14,21 @@ absl::Status CheckAxes(int64_t axes) {
       "a window has ", axes, " spatial axes, and kernels take at most ", kSpatialAxes));
 }
 
+// A rule's sums do not wrap, and a kernel's do. Under this bound, no place that a tap reaches can.
+absl::Status CheckReach(const KernelCall& call) {
+  constexpr int64_t kMost = int64_t{1} << 60;
+  const std::vector<int64_t>& kernel = ListParam(call, "kernel");
+  const bool has_end = call.params.contains("pads_end");
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    if (kernel[i] - 1 > kMost / ListParam(call, "dilations")[i] ||
+        ListParam(call, "pads_begin")[i] > kMost ||
+        (has_end && ListParam(call, "pads_end")[i] > kMost)) {
+      return absl::ResourceExhaustedError("a window or its padding is too large");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckWindowAxes(const KernelRequest& request) {
@@ -39,6 +54,7 @@ absl::StatusOr<Window> WindowOf(const KernelCall& call) {
   const Shape& out = call.outputs[0].shape;
   const auto axes = static_cast<int64_t>(in.size()) - 2;
   SP_RETURN_IF_ERROR(CheckAxes(axes));
+  SP_RETURN_IF_ERROR(CheckReach(call));
   const auto widened = [axes](const std::vector<int64_t>& values, int64_t filler) {
     return LastAxes(values, axes, filler);
   };

@@ -178,7 +178,10 @@ class LayoutPass {
         return;
       }
     }
-    if (!ShortSteps(step, "strides") || !ShortSteps(step, "dilations")) return;
+    if (!ShortSteps(step, "strides") || !ShortSteps(step, "dilations") ||
+        std::ranges::max(AttributeOr(step.attributes, "kernel_shape", Shape{1})) > kMaxElements) {
+      return;
+    }
     Replace(step, {.op = averages ? fused::kAveragePool : fused::kMaxPool,
                    .inputs = {Moved(step.inputs[0])},
                    .params = step.params});

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.cli.graphs import Oracle, ints, scalar
+from tests.cli.graphs import Oracle, ints, scalar, write_model
 from tests.cli.test_network_rules import MS, write_case
 
 IMAGE = "float[2, 4, 7, 9] x"
@@ -294,3 +294,18 @@ def test_log_softmax_keeps_the_small_result_of_a_certain_class(size, run, tmp_pa
     x[1] = 0
     _, outputs = run(write_case(tmp_path, "float[n] x", "y = LogSoftmax(x)", 20), {"x": x})
     np.testing.assert_allclose(outputs["y"], x - np.log1p((size - 1) * np.exp(-25)), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Conv<pads = [{0}, 0], strides = [{0}]>(x, x)",
+        "ConvTranspose<pads = [{0}, {0}], dilations = [{0}]>(x, x)",
+        "MaxPool<kernel_shape = [{0}], pads = [{1}, {1}], strides = [{0}]>(x)",
+    ],
+)
+def test_a_window_whose_reach_would_wrap_is_refused(run, tmp_path, node):
+    model = write_model(tmp_path, "float[1, 1, 3] x", "y = " + node.format(2**63 - 1, 2**63 - 2))
+    result, outputs = run(model, {"x": np.ones((1, 1, 3), np.float32)})
+    assert outputs is None
+    assert "a window or its padding is too large" in result.stderr
