@@ -19,7 +19,12 @@ KernelOr CreateFusedKernel(const CpuContext& cpu, const KernelRequest& request) 
                    {fused::kElementwise, CreateFusedElementwise},
                    {fused::kStridedCopy, CreateStridedCopy}});
   // A node of some other domain may have the same name, but it has an opset.
-  return create && request.opset == 0 ? (*create)(cpu, request) : nullptr;
+  if (!create || request.opset != 0) return nullptr;
+  // A GPU hands over the steps that it declines. Those of f16 and bf16 must be widened.
+  if (request.op != fused::kStridedCopy && request.output_dtypes[0] != DType::kF32) {
+    return NoKernelError(request);
+  }
+  return (*create)(cpu, request);
 }
 
 Activation ActivationOf(const CpuContext& cpu, const KernelRequest& request) {

@@ -13,7 +13,8 @@ constexpr cudnnBackendAttributeType_t kDescriptor = CUDNN_TYPE_BACKEND_DESCRIPTO
 constexpr int64_t kMaxWorkspace = int64_t{512} << 20;
 
 struct Plan {
-  Descriptor plan;  // Null if the library cannot do it.
+  Descriptor config;  // NVIDIA's own front end keeps it for as long as the plan.
+  Descriptor plan;    // Null if the library cannot do it.
   int64_t workspace = 0;
 };
 
@@ -114,7 +115,8 @@ class Cudnn final : public Library<Convolution> {
     }
     SP_RETURN_IF_ERROR(
         api_.Read(heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, kDescriptor, configs));
-    for (void* config : configs) {
+    for (size_t i = 0; i < configs.size(); ++i) {
+      void* config = configs[i];
       SP_ASSIGN_OR_RETURN(const bool suits, Suits(config, dtype));
       if (!suits) continue;
       // The heuristic also offers engines that then refuse the sizes.
@@ -126,7 +128,7 @@ class Cudnn final : public Library<Convolution> {
       std::vector<int64_t> workspace = {0};
       SP_RETURN_IF_ERROR(api_.Read(plan->get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
                                    CUDNN_TYPE_INT64, workspace));
-      if (workspace.at(0) <= kMaxWorkspace) return Plan{*plan, workspace[0]};
+      if (workspace.at(0) <= kMaxWorkspace) return Plan{owned[i], *plan, workspace[0]};
     }
     return Plan();
   }

@@ -57,10 +57,14 @@ absl::Status Attend(Gpu& gpu, const KernelCall& call, Attention attention) {
   for (int i = 0; i < attention.mask_count; ++i) {
     SP_ASSIGN_OR_RETURN(attention.masks[i].at, MatricesOf(call, fused::kFirstMask + i));
   }
-  if (!gpu.HasTensorCores() || std::max(attention.depth, attention.width) > 128) {
+  const DType dtype = call.outputs[0].dtype;
+  // Tiles read every float at one dtype, and beside halves a constant may be f32.
+  const bool mixed = std::ranges::any_of(call.inputs, [&](const DeviceTensor& input) {
+    return input.dtype != dtype && input.dtype != DType::kBool;
+  });
+  if (mixed || !gpu.HasTensorCores() || std::max(attention.depth, attention.width) > 128) {
     return gpu.Launch(AttendByWarps{attention});
   }
-  const DType dtype = call.outputs[0].dtype;
   return (dtype == DType::kF32   ? LaunchTiles<float>
           : dtype == DType::kF16 ? LaunchTiles<F16>
                                  : LaunchTiles<BF16>)(gpu, attention);

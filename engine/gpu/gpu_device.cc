@@ -1,6 +1,7 @@
 #include "engine/gpu/gpu_device.h"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -10,6 +11,19 @@
 
 namespace shapeproof::gpu {
 namespace {
+
+// Bodies are found by an operator's bare name, which a user's operator of another domain may share.
+bool MayHaveBody(const KernelRequest& request) {
+  constexpr std::string_view kMicrosoftOps[] = {"BiasGelu",
+                                                "FastGelu",
+                                                "FusedMatMul",
+                                                "Gelu",
+                                                "QuickGelu",
+                                                "SkipLayerNormalization",
+                                                "SkipSimplifiedLayerNormalization"};
+  return request.domain.empty() || request.domain == "shapeproof.packed" ||
+         (request.domain == "com.microsoft" && std::ranges::count(kMicrosoftOps, request.op) > 0);
+}
 
 FastKernelOr FindFastKernel(const Context& context, const KernelRequest& request) {
   for (const auto make :
@@ -107,6 +121,7 @@ class GpuDevice final : public Device, public Stream {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+    if (!MayHaveBody(request)) return CreateHostKernel(*host_, link_, request, host_launches_);
     SP_RETURN_IF_ERROR(CheckWindowAxes(request));
     return Place(request, [this](const KernelRequest& declined) { return CreateSlow(declined); });
   }

@@ -79,7 +79,7 @@ absl::Status Executor::RunOrReplay(bool covered) {
     const int64_t checks_before = space_.checks_executed;
     absl::StatusOr<std::unique_ptr<Recording>> recorded = stream_->Record(run);
     entry.checks_executed = std::exchange(space_.checks_executed, checks_before);
-    if (!recorded.ok() && !absl::IsAborted(recorded.status())) return recorded.status();
+    // Work that cannot be recorded is simply done, and a fault of its own shows then.
     if (recorded.ok()) entry.recording = *std::move(recorded);
   }
   if (entry.recording != nullptr) {

@@ -233,10 +233,36 @@ def falls_back_without_replay(g):
     g.feed(n=3)
 
 
-@case("f32")
+@case()
 def too_many_axes(g):
-    g.outputs.append(g.Add(g.input(*[2, 1] * 4), g.input(*[1, 2] * 4)))
+    g.give(g.Add(g.floats(*[2, 1] * 4), g.floats(*[1, 2] * 4)))
     g.lines.append("cpu FusedElementwise")
+    g.feed()
+
+
+@case("f16")
+def convolves_only_padding(g):
+    g.give(g.Conv(g.floats(1, 2, 0, 3), g.weights(4, 2, 2, 2), g.weights(4), pads=[2] * 4))
+    g.lines.append("cpu ChannelsLastConv")
+    g.feed()
+
+
+@case("f16")
+def attention_with_a_term_of_f32(g):
+    """BatchNormalization becomes a scale and a mask whose constants are f32."""
+    scores = g.MatMul(g.floats(1, 1, 3, 8), g.floats(1, 1, 8, 5))
+    # Read as f16, the low half of this term is NaN.
+    normed = g.BatchNormalization(scores, [1.0], [2**-8 * 0.984375], [-1.0], [1.0], epsilon=0.0)
+    g.give(g.MatMul(g.Softmax(normed), g.floats(1, 1, 5, 8)))
+    g.expect("FusedAttention")
+    g.feed()
+
+
+@case("f32")
+def a_checked_constant_on_the_host(g):
+    codes = g.Pack(np.arange(6, dtype=np.uint8), bits=3)
+    g.give(g.Add(g.Cast(codes, to=TensorProto.FLOAT), g.floats(3)))
+    g.opset = 29
     g.feed()
 
 
