@@ -39,11 +39,11 @@ bool IsAbout(const Demand& demand, const Finding& finding) {
 
 // An engine may take independent branches in any order, and so meet another fault first. The dims
 // that only such a fault is about move to a working shape, if this node still fails there.
-DimSizes WithoutRivals(const Inquiry& inquiry, const Diagnostic& diagnostic) {
+DimSizes WithoutRivals(const Inquiry& inquiry, const Dataflow& dataflow,
+                       const Diagnostic& diagnostic) {
   const Finding& finding = diagnostic.finding;
   const DimSizes& shown = finding.counterexample->dims;
   const Domain& domain = inquiry.analysis.domain;
-  const Dataflow dataflow(inquiry.graph);
   const auto is_rival = [&](const Decided& other) {
     if (other.outcome != Outcome::kRefuted || other.node == finding.at ||
         !AtSizes(other.obligation.condition.expr(), domain, shown).Is(0)) {
@@ -119,7 +119,8 @@ absl::StatusOr<std::vector<NamedTensor>> TensorsOf(const Inquiry& inquiry, const
     }
     Shape shape;
     for (const Expr& dim : *input.type.shape) {
-      shape.push_back(static_cast<int64_t>(*AtSizes(dim, domain, guess.sizes).constant()));
+      shape.push_back(
+          static_cast<int64_t>(AtSizes(dim, domain, guess.sizes).constant().value_or(-1)));
     }
     bytes += ByteSize(input.type.dtype, shape).value_or(kMaxBytes + 1);
     if (bytes > kMaxBytes) return absl::NotFoundError("the failing inputs would take over 1 GiB");
@@ -129,12 +130,13 @@ absl::StatusOr<std::vector<NamedTensor>> TensorsOf(const Inquiry& inquiry, const
   return tensors;
 }
 
-absl::StatusOr<std::vector<NamedTensor>> InputsFor(const Inquiry& inquiry,
+absl::StatusOr<std::vector<NamedTensor>> InputsFor(const Inquiry& inquiry, const Dataflow& dataflow,
                                                    const Diagnostic& diagnostic,
                                                    const FailsAt& fails_at) {
   const Finding& finding = diagnostic.finding;
   const size_t count = inquiry.analysis.domain.inputs.size();
-  const DimSizes sizes = finding.counterexample ? WithoutRivals(inquiry, diagnostic) : DimSizes();
+  const DimSizes sizes =
+      finding.counterexample ? WithoutRivals(inquiry, dataflow, diagnostic) : DimSizes();
   std::optional<Guess> solved = Solve(inquiry, finding, sizes);
   if (!solved && finding.counterexample) solved = {sizes, std::vector<Wide>(count)};
   if (solved) {
@@ -174,9 +176,10 @@ absl::StatusOr<FailingInputs> FindFailingInputs(const Graph& graph, const Domain
   candidates.resize(std::min(candidates.size(), kMaxFindingsTried));
   absl::Status why = absl::NotFoundError("no input is known to fail");
   const Inquiry inquiry = {graph, flags, analysis, z3};
+  const Dataflow dataflow(graph);
   for (const Diagnostic* candidate : candidates) {
     absl::StatusOr<std::vector<NamedTensor>> tensors =
-        InputsFor(inquiry.Of(candidate->finding), *candidate, fails_at);
+        InputsFor(inquiry.Of(candidate->finding), dataflow, *candidate, fails_at);
     if (tensors.ok()) return FailingInputs{*std::move(tensors), &candidate->finding};
     why = tensors.status();
   }

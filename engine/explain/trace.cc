@@ -264,7 +264,7 @@ std::vector<Trace> TracesOf(const Inquiry& inquiry, const Dataflow& dataflow,
   const Expr& condition = record->obligation.condition.expr();
   if (condition.node() != nullptr && condition.node()->tree_size > kMaxTracedSize) return {};
   const DimSizes sizes = finding.counterexample ? finding.counterexample->dims : DimSizes();
-  // After a split, the analysis keeps only the last branch's types. A replay has the right ones.
+  // After a split, the analysis has lost the ranks that differ. A replay has the right ones.
   const bool is_plain = record->obligation.condition.IsFalse();
   const std::optional<Analysis> replay =
       is_plain && inquiry.analysis.verdict != Verdict::kInvalid && finding.counterexample

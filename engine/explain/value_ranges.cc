@@ -15,11 +15,12 @@ class RangeSearch {
     allowed_.Assume(AllOf(survey.analysis.domain.facts));
     for (const OpenRange& range : survey.ranges) limits_.push_back(range.low.range());
     for (const Demand& demand : survey.demands) demands_.push_back(demand.sufficient);
+    sensible_ = Sensible();
   }
 
   std::optional<ValueRanges> Run() {
     Prover all = allowed_;
-    all.Assume(Sensible());
+    all.Assume(sensible_);
     for (const Cond& demand : demands_) {
       if (demand.expr().overflowed()) return std::nullopt;
       all.Assume(demand);
@@ -41,12 +42,11 @@ class RangeSearch {
 
  private:
   // Ranges are of no use if they go only with empty tensors, or only with huge ones.
-  Cond Sensible() const {
+  Cond Sensible() {
     const Domain& domain = survey_.analysis.domain;
-    Prover allowed = allowed_;
     Cond sensible = domain.TotalSize() <= domain.TotalSize().range().low + kHugeSize;
     for (const InputDim& dim : domain.dims) {
-      if (!allowed.Implies(dim.value == 0)) sensible = sensible && dim.value >= 1;
+      if (!allowed_.Implies(dim.value == 0)) sensible = sensible && dim.value >= 1;
     }
     return sensible;
   }
@@ -89,7 +89,7 @@ class RangeSearch {
       found.on_dims.push_back(condition);
       prover.Assume(condition);
     }
-    if (!found.on_dims.empty() && prover.Prove(!Sensible()).kind != Answer::Kind::kRefuted) {
+    if (!found.on_dims.empty() && prover.Prove(!sensible_).kind != Answer::Kind::kRefuted) {
       return std::nullopt;
     }
     found.ranges = Widen(seed, limits_, [&](const Box& box) {
@@ -103,6 +103,7 @@ class RangeSearch {
 
   const Survey& survey_;
   Prover allowed_;
+  Cond sensible_ = true;
   Box limits_;
   std::vector<Cond> demands_;
 };

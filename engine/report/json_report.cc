@@ -57,9 +57,7 @@ Json OriginJson(const Origin& origin) {
 }
 
 Json SideJson(const Side& side) {
-  Json json;
-  SetIfAny(json, "term", side.term);
-  json["formula"] = side.formula;
+  Json json = {{"term", side.term}, {"formula", side.formula}};
   SetIfAny(json, "concrete", side.number);
   return json;
 }
@@ -90,7 +88,6 @@ Json DiagnosticJson(const Graph& graph, const Diagnostic& diagnostic) {
   SetIfAny(json, "dtypes", ChoiceJson(finding.dtypes));
   if (const auto& example = finding.counterexample) {
     json["counterexample"] = {{"dims", DimsJson(example->dims)}, {"message", example->message}};
-    SetIfAny(json["counterexample"], "dtypes", ChoiceJson(finding.dtypes));
   }
   for (const DimSizes& sizes : diagnostic.nearest) {
     json["nearest"].push_back({{"dims", DimsJson(sizes)}});
@@ -161,7 +158,7 @@ std::string JsonReport(const Report& report) {
 }
 
 std::string CombinedJson(const std::vector<ModelReport>& models) {
-  Json json = {{"format", 1}, {"models", Json::array()}};
+  Json json = {{"format", kFormat}, {"models", Json::array()}};
   for (const ModelReport& model : models) {
     Json& entry = json["models"].emplace_back(Json{{"model", model.path}});
     if (model.report.ok()) {

@@ -41,6 +41,7 @@ int Analysis::Count(Outcome outcome) const {
   for (const Finding& finding : findings) count += finding.outcome == outcome ? 1 : 0;
   if (outcome != Outcome::kProved) return count;
   for (const NodeAnalysis& node : nodes) count += node.proved;
+  for (const Analysis& other : other_choices) count += other.Count(outcome);
   return count;
 }
 

@@ -165,7 +165,7 @@ def test_each_dtype_choice_has_its_verdict(shapeproof, run, tmp_path):
     choices = {choice["inputs"]["x"]: choice["verdict"] for choice in report["dtypes"]}
     assert choices == {"f16": "proved", "f64": "proved", "i32": "invalid"}
     assert (code, report["verdict"]) == (1, "refuted")
-    assert report["findings"][0]["counterexample"]["dtypes"] == {"x": "i32"}
+    assert report["findings"][0]["dtypes"] == {"x": "i32"}
     assert run(model, {"x": np.array([4.0])}, "--dtype", "x=f32,f64")[1]["y"].tolist() == [2]
 
 
