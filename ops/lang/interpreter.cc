@@ -66,6 +66,14 @@ absl::StatusOr<Datum> Interpreter::Evaluate(const Term& term) {
           return Datum(operands_.inputs[position]);
         }
       }
+      // Likewise for an attribute, which may list a whole vocabulary.
+      if (term.name() == "[]" && term.args()[0].kind() == TermKind::kAttribute) {
+        const auto* list = FindAttribute<Ints>(*operands_.attributes, term.args()[0].name());
+        int64_t position = 0;
+        SP_RETURN_IF_ERROR(Evaluate(term.args()[1], position));
+        if (list != nullptr && position >= 0 && position < std::ssize(*list))
+          return Datum(Expr((*list)[position]));
+      }
       SP_ASSIGN_OR_RETURN(const std::vector<Datum> args, EvaluateAll(term.args(), 0));
       return term.function()(args);
     }
