@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "ops/types/attribute.h"
+
 namespace shapeproof {
 
 struct ControlFlow {
@@ -25,6 +27,9 @@ struct ControlFlow {
 
 // Null for an operator that takes no body.
 const ControlFlow* FindControlFlow(const std::string& domain, const std::string& op, int opset);
+// Empty if a node has only the attributes that such an operator takes. A typed one has a rule for
+// that.
+std::string AttributeFault(const ControlFlow& flow, const Attributes& attributes, int opset);
 bool IsBranch(const std::string& domain, const std::string& op, int opset);
 
 }  // namespace shapeproof

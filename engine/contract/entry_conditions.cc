@@ -6,7 +6,6 @@
 #include "base/status_macros.h"
 #include "engine/formats/onnx_editable.h"
 #include "engine/verify/contract.h"
-#include "ops/control_flow.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -117,18 +116,6 @@ std::vector<std::string> DomainConditions(const Domain& domain) {
   }
   conditions.insert(conditions.end(), domain.assumptions.begin(), domain.assumptions.end());
   return conditions;
-}
-
-bool SplitsTheWalk(const Node& node, const Analysis& analysis) {
-  if (!IsBranch(node.domain, node.op, node.opset) || node.bodies.size() != 2) return false;
-  const std::vector<ValueId>& yes = node.bodies.begin()->second.outputs;
-  const std::vector<ValueId>& no = node.bodies.rbegin()->second.outputs;
-  for (size_t i = 0; i < std::min(yes.size(), no.size()); ++i) {
-    const std::optional<Exprs>& a = analysis.values[yes[i]].shape;
-    const std::optional<Exprs>& b = analysis.values[no[i]].shape;
-    if (a && b && a->size() != b->size()) return true;
-  }
-  return false;
 }
 
 ContractFile::Unchecked Describe(const Decided& decided) {

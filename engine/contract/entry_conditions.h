@@ -37,10 +37,6 @@ std::vector<std::string> DomainConditions(const Domain& domain);
 // Neither a sequence nor an optional.
 inline bool IsPlainTensor(const TensorInfo& value) { return !value.length && !value.has_value; }
 
-// Whether the nodes after this one were walked once for each of its branches. Their obligations
-// then hold only under a branch's condition.
-bool SplitsTheWalk(const Node& node, const Analysis& analysis);
-
 // An obligation in the words of reports.
 ContractFile::Unchecked Describe(const Decided& decided);
 // The findings that are not proved and have no formula, such as an operator with no rule.

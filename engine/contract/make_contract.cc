@@ -10,6 +10,7 @@
 #include "engine/contract/input_views.h"
 #include "engine/guard/fed_tensor.h"
 #include "engine/report/report.h"
+#include "engine/verify/split.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
 #include "solver/rewrite.h"

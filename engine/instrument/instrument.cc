@@ -11,6 +11,7 @@
 #include "engine/instrument/entry_guards.h"
 #include "engine/instrument/inner_guards.h"
 #include "engine/ragged/packing.h"
+#include "engine/verify/split.h"
 
 namespace shapeproof {
 namespace {

@@ -1,11 +1,10 @@
 #include "engine/report/inferred_types.h"
 
-#include <algorithm>
 #include <map>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "ops/control_flow.h"
+#include "engine/verify/split.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -35,26 +34,16 @@ class DimNames {
   std::map<std::string, Expr> meanings_;
 };
 
-bool BranchesDifferInRank(const Node& node, const std::vector<DeclaredType>& types) {
-  if (!IsBranch(node.domain, node.op, node.opset) || node.bodies.size() != 2) return false;
-  const std::vector<ValueId>& one = node.bodies.begin()->second.outputs;
-  const std::vector<ValueId>& other = node.bodies.rbegin()->second.outputs;
-  return !std::equal(one.begin(), one.end(), other.begin(), other.end(), [&](ValueId a, ValueId b) {
-    return !types[a].shape || !types[b].shape || types[a].shape->size() == types[b].shape->size();
-  });
-}
-
 // After branches of different ranks, the nodes are analysed once for each, and the values in their
-// bodies hold only what the last pass found.
-void ForgetBodiesAfterSplits(const std::vector<Node>& nodes, bool forget,
+// bodies may hold what only one pass found.
+void ForgetBodiesAfterSplits(const std::vector<Node>& nodes, const Analysis& analysis, bool forget,
                              std::vector<DeclaredType>& types) {
   bool after_split = forget;
   for (const Node& node : nodes) {
-    const bool splits = BranchesDifferInRank(node, types);
     for (const auto& entry : node.bodies) {
-      ForgetBodiesAfterSplits(entry.second.nodes, after_split, types);
+      ForgetBodiesAfterSplits(entry.second.nodes, analysis, after_split, types);
     }
-    after_split |= splits;
+    after_split |= SplitsTheWalk(node, analysis);
     for (const ValueId id : node.outputs) {
       if (forget && id != kNoValue) types[id] = {};
     }
@@ -97,7 +86,7 @@ absl::StatusOr<std::vector<DeclaredType>> InferredTypes(const Graph& graph,
     type.shape.emplace().reserve(value.shape->size());
     for (const Expr& dim : *value.shape) type.shape->push_back(names.Of(dim));
   }
-  ForgetBodiesAfterSplits(graph.nodes, false, types);
+  ForgetBodiesAfterSplits(graph.nodes, analysis, false, types);
   return types;
 }
 

@@ -151,6 +151,9 @@ class SequenceMapRunner final : public NodeRunner {
  private:
   absl::Status CheckLengths() const {
     if (Input(0).items == nullptr) return Refuse("signature", "it takes a sequence");
+    for (size_t k = 0; k < node_.inputs.size(); ++k) {
+      if (Input(k).has_value) return Refuse("signature", "it takes no optional");
+    }
     const size_t length = Input(0).items->size();
     for (size_t k = 1; k < node_.inputs.size(); ++k) {
       if (Input(k).items == nullptr || Input(k).items->size() == length) continue;

@@ -102,9 +102,13 @@ class LoopRunner final : public NodeRunner {
     SP_RETURN_IF_ERROR(body_.Run());
     for (size_t k = 0; k < carried_.size(); ++k) {
       const RunValue& first = Input(kControlInputs + k);
-      const RunValue& next = carried_[k] = body_.output(1 + k);
+      RunValue& next = carried_[k] = body_.output(1 + k);
+      // What starts as an optional stays one, even if the body gives it bare.
+      if (first.has_value && !next.has_value) next.has_value = true;
       ++space_.checks_executed;
-      if (next.tensor.dtype == first.tensor.dtype && !next.items == !first.items) continue;
+      if (next.tensor.dtype == first.tensor.dtype && !next.items == !first.items &&
+          !next.has_value == !first.has_value)
+        continue;
       return Refuse("same_type", absl::StrCat("the body gives ", TypeText(TypeOf(next)),
                                               " in place of ", TypeText(TypeOf(first))));
     }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/runtime/formulas.h"
+#include "engine/verify/split.h"
 
 namespace shapeproof {
 namespace {
@@ -28,21 +29,8 @@ Step ConcreteStep(const Node& node) {
           .node = &node};
 }
 
-// After an If whose branches differ in rank, the proof took each branch in turn. What it left for
-// the later nodes holds only under one of them.
-bool SplitsProof(const Node& node, const Analysis& analysis) {
-  if (node.bodies.size() != 2) return false;
-  const std::vector<ValueId>& first = node.bodies.begin()->second.outputs;
-  const std::vector<ValueId>& second = node.bodies.rbegin()->second.outputs;
-  return !std::ranges::equal(first, second, [&](ValueId a, ValueId b) {
-    const auto& one = analysis.values[a].shape;
-    const auto& other = analysis.values[b].shape;
-    return !one || !other || one->size() == other->size();
-  });
-}
-
 size_t CountFollowedNodes(const Graph& graph, const Analysis& analysis) {
-  const auto splits = [&](const Node& node) { return SplitsProof(node, analysis); };
+  const auto splits = [&](const Node& node) { return SplitsTheWalk(node, analysis); };
   return std::ranges::find_if(graph.nodes, splits) - graph.nodes.begin();
 }
 

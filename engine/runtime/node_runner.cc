@@ -5,11 +5,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "ops/control_flow.h"
 
 namespace shapeproof {
 
 RunnerOrError NodeRunner::Create(const Node& node, Workspace& space) {
   SP_ASSIGN_OR_RETURN(const NodeRole role, RoleOf(node));
+  if (const ControlFlow* flow = FindControlFlow(node.domain, node.op, node.opset)) {
+    const std::string fault = AttributeFault(*flow, node.attributes, node.opset);
+    if (!fault.empty()) return Refusal(node, node.op + ".signature", fault);
+  }
   switch (role.kind) {
     case NodeKind::kContainer:
       return MakeContainerRunner(node, role, space);

@@ -103,7 +103,10 @@ class ScanRunner final : public NodeRunner {
     for (size_t k = states; k < operands_.size(); ++k) {
       SP_ASSIGN_OR_RETURN(trips, Extent(operands_[k], k, layout_.input_axes[k - states], trips));
     }
-    for (size_t k = 0; k < states; ++k) results_[k] = operands_[k];
+    for (size_t k = 0; k < states; ++k) {
+      if (!operands_[k].is_tensor()) return Refuse("signature", "a state must be a tensor");
+      results_[k] = operands_[k];
+    }
     for (int64_t trip = 0; trip < trips; ++trip) SP_RETURN_IF_ERROR(RunIteration(trip, trips));
     for (size_t k = 0; k < stacks_.size(); ++k) {
       SP_RETURN_IF_ERROR(stacks_[k].Finish(

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "engine/verify/value_kind.h"
 #include "engine/verify/walker.h"
 #include "ops/registry.h"
 
@@ -20,6 +21,8 @@ std::optional<std::optional<Knowns>> Walker::VisitControlFlow(const Node& node,
     operands.output_count = 1;  // The bodies say how many there must be.
     if (!Apply(node, rule, operands)) return std::nullopt;
   }
+  const std::string fault = AttributeFault(flow, node.attributes, node.opset);
+  if (!Require(node, "signature", fault.empty(), {"{}", {fault}})) return std::nullopt;
   switch (flow.kind) {
     case ControlFlow::Kind::kBranch:
       return VisitBranch(node, flow, rest, outputs);
@@ -91,6 +94,45 @@ const Subgraph* Walker::Body(const Node& node, const char* name, size_t inputs, 
   return fits ? &body : nullptr;
 }
 
+bool Walker::RequireTensor(const Node& node, const char* id, const std::string& what,
+                           const TensorInfo& value) {
+  return !IsContainer(value) ||
+         Require(node, id, false, {"{} is {}, and must be a tensor", {what, TypeText(value)}});
+}
+
+bool Walker::RequireScalar(const Node& node, const std::string& what, const TensorInfo& value,
+                           DType dtype) {
+  if (!HasKnownKind(value)) {
+    GiveUpOnLost(node, "scalar", "the shape of " + what);
+    return true;
+  }
+  const Cond fits =
+      value.dtype == dtype && !IsContainer(value) ? Product(*value.shape) == 1 : false;
+  return Require(node, "scalar", fits,
+                 {"{} is {}, and must be one {}", {what, TypeText(value), dtype}});
+}
+
+bool Walker::RequireSameType(const Node& node, const TensorInfo& a, const TensorInfo& b,
+                             const std::string& words, bool may_be_bare) {
+  const bool kinds_known = HasKnownKind(a) && HasKnownKind(b);
+  if (a.dtype == DType::kUnknown || b.dtype == DType::kUnknown ||
+      (!kinds_known && (IsContainer(a) || IsContainer(b)))) {
+    GiveUpOnLost(node, "same_type", "the type of a result");
+    return true;
+  }
+  const bool wrapped_alike = b.has_value ? a.has_value.has_value() : !a.has_value || may_be_bare;
+  const bool same =
+      a.dtype == b.dtype && a.length.has_value() == b.length.has_value() && wrapped_alike;
+  return same || Require(node, "same_type", false, {words, {TypeText(a), TypeText(b)}});
+}
+
+void Walker::GiveUpOnLost(const Node& node, const char* id, const std::string& what) {
+  judge_.MarkInexact();
+  if (analysis_.Count(Outcome::kUnknown) > 0) return;
+  Report(node, {Outcome::kUnknown, "", "", ConstraintId(node, id),
+                std::string(NotKnownYet(what).message())});
+}
+
 std::optional<Expr> Walker::Scalar(const Node& node, size_t input, DType dtype,
                                    const Expr& absent) {
   if (input >= node.inputs.size() || node.inputs[input] == kNoValue) return absent;
@@ -100,17 +142,8 @@ std::optional<Expr> Walker::Scalar(const Node& node, size_t input, DType dtype,
 std::optional<Expr> Walker::Scalar(const Node& node, ValueId id, const std::string& what,
                                    DType dtype) {
   const auto [tensor, from_contents] = known_[id];
-  const Message message("{} is {}, and must be one {}", {what, TypeText(tensor), dtype});
-  if (!tensor.shape) {
-    GiveUp(node, node.op + ".scalar", NotKnownYet("the shape of an input"));
-  } else if (!Require(node, "scalar",
-                      Cond(tensor.dtype == dtype && !tensor.length && !tensor.has_value) &&
-                          Product(*tensor.shape) == 1,
-                      message)) {
-    return std::nullopt;
-  } else if (const std::optional<Exprs> elements = Elements(id)) {
-    return (*elements)[0];
-  }
+  if (!RequireScalar(node, what, tensor, dtype)) return std::nullopt;
+  if (const std::optional<Exprs> elements = Elements(id)) return (*elements)[0];
   return Hidden(graph_.values[id].name, RangeOf(dtype).low, RangeOf(dtype).high, from_contents);
 }
 

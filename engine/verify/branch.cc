@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "engine/verify/value_kind.h"
 #include "engine/verify/walker.h"
 
@@ -35,8 +36,7 @@ TensorInfo JoinTensors(const Cond& taken, const TensorInfo& a, const TensorInfo&
     joined.has_value =
         (taken && a.has_value.value_or(true)) || (!taken && b.has_value.value_or(true));
   }
-  if (joined.length || joined.has_value || !joined.shape || !IsIntegral(joined.dtype))
-    return joined;
+  if (IsContainer(joined) || !joined.shape || !IsIntegral(joined.dtype)) return joined;
   const Bounds first = a.bounds();
   const Bounds second = b.bounds();
   joined.contents.bounds = {Select(taken, first.low, second.low),
@@ -114,10 +114,8 @@ std::optional<std::optional<Knowns>> Walker::VisitBranch(const Node& node, const
   for (size_t i = 0; yes && no && i < yes->size() && !stuck_; ++i) {
     const TensorInfo& a = (*yes)[i].tensor;
     const TensorInfo& b = (*no)[i].tensor;
-    if (a.dtype == DType::kUnknown || b.dtype == DType::kUnknown) continue;
-    Require(
-        node, "same_type", MayBeOfOneType(a, b),
-        {"output {} is {} in one branch and {} in the other", {Expr(i), TypeText(a), TypeText(b)}});
+    RequireSameType(node, a, b,
+                    absl::StrCat("output ", i, " is {} in one branch and {} in the other"));
     ranks_differ |= a.shape && b.shape && a.shape->size() != b.shape->size();
   }
   if (stuck_) return std::nullopt;
@@ -139,7 +137,10 @@ std::optional<std::optional<Knowns>> Walker::VisitBranch(const Node& node, const
   std::optional<Knowns> joined = Join(taken, by_contents, after_yes, finish(!taken, *no));
   stuck_ |= !joined;
   if (!joined) return joined;
-  for (size_t i = 0; i < wanted.size(); ++i) analysis_.values[wanted[i]] = (*joined)[i].tensor;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    known_[wanted[i]] = (*joined)[i];
+    analysis_.values[wanted[i]] = (*joined)[i].tensor;
+  }
   joined->resize(outputs.size());
   return joined;
 }

@@ -55,8 +55,8 @@ void Judge::AddHidden(const HiddenSymbols::Entry& entry) {
   Assume(Expr(entry.symbol) >= entry.low && Expr(entry.symbol) <= entry.high);
 }
 
-bool Judge::MentionsIteration(const Cond& condition) const {
-  const std::vector<const ExprNode*>& symbols = condition.expr().symbols();
+bool Judge::MentionsIteration(const Expr& expr) const {
+  const std::vector<const ExprNode*>& symbols = expr.symbols();
   return std::any_of(scopes_.begin(), scopes_.end(), [&](const Scope& scope) {
     return std::find(symbols.begin(), symbols.end(), scope.iteration) != symbols.end();
   });
@@ -90,7 +90,8 @@ Cond Judge::GuessSufficient(const Cond& condition) const {
 // What an obligation demands of the input dims alone is split off first, and joins the contract.
 std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped) {
   std::vector<Decision> decisions;
-  const bool anywhere = scopes_.size() == 1 || (even_if_skipped && !MentionsIteration(condition));
+  const bool anywhere =
+      scopes_.size() == 1 || (even_if_skipped && !MentionsIteration(condition.expr()));
   if (anywhere && !hidden_.OccurIn(condition.expr())) {
     DecideOnDims(condition, {}, decisions);
     return decisions;
@@ -101,7 +102,7 @@ std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped)
   for (const Iterations& corner : FirstAndLastIterations()) {
     DecideOnDims(on_dims, corner, decisions);
   }
-  for (int tries = 0; tries < kMaxInnerIterations && MentionsIteration(on_dims); ++tries) {
+  for (int tries = 0; tries < kMaxInnerIterations && MentionsIteration(on_dims.expr()); ++tries) {
     const Answer answer = scopes_[0].prover.Prove(on_dims);
     if (answer.kind != Kind::kRefuted) break;
     Iterations failing = FirstAndLastIterations()[0];
@@ -109,7 +110,7 @@ std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped)
     DecideOnDims(on_dims, failing, decisions);
   }
   const bool settled = (!decisions.empty() && decisions.back().always) ||
-                       (!hidden_.OccurIn(whole.expr()) && !MentionsIteration(whole)) ||
+                       (!hidden_.OccurIn(whole.expr()) && !MentionsIteration(whole.expr())) ||
                        prover().Prove(condition).kind == Kind::kProved;
   if (!settled && hidden_.OccurIn(whole.expr())) {
     decisions.push_back(DecideOnHidden(condition));
@@ -135,12 +136,32 @@ void Judge::DecideOnDims(const Cond& general, const Iterations& iterations,
   if (answer.kind == Kind::kRefuted) {
     decision.outcome = Outcome::kRefuted;
     decision.model = whole_graph.Minimize(size_, !condition, answer.model);
+    MoveToFirstFailure(general, decision);
   }
   contract_.conditions.push_back(condition);
   on_dims_.Assume(condition);
   for (Scope& scope : scopes_) scope.prover.Assume(condition);
   decision.always = condition.IsFalse() || whole_graph.Prove(false).kind == Kind::kProved;
   if (decision.always) decision.outcome = Outcome::kRefuted;
+}
+
+// A run stops at the first failure, so the sizes that the invariants give after it never occur.
+void Judge::MoveToFirstFailure(const Cond& general, Decision& decision) const {
+  if (decision.iterations.empty()) return;
+  Prover failing = on_dims_;
+  failing.Assume(!general);
+  for (const ExprNode* symbol : general.expr().symbols()) {
+    if (MentionsIteration(Expr(symbol))) continue;
+    failing.Assume(Expr(symbol) == *ValueIn(decision.model, Expr(symbol)));
+  }
+  Answer answer = failing.Prove(false);
+  if (answer.kind != Kind::kRefuted) return;
+  for (auto loop = decision.iterations.rbegin(); loop != decision.iterations.rend(); ++loop) {
+    const Expr iteration(loop->first);
+    answer.model = failing.Minimize(iteration, true, std::move(answer.model));
+    loop->second = *ValueIn(answer.model, iteration);
+    failing.Assume(iteration == loop->second);
+  }
 }
 
 // A run-time check is all that is needed only if, at every shape, some contents would pass it.

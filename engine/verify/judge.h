@@ -67,10 +67,11 @@ class Judge {
 
   // The condition as it reads from the scope at `level`: it holds, or this place is not reached.
   Cond SeenFrom(size_t level, const Cond& condition) const;
-  bool MentionsIteration(const Cond& condition) const;
+  bool MentionsIteration(const Expr& expr) const;
   std::vector<Iterations> FirstAndLastIterations() const;
   void DecideOnDims(const Cond& condition, const Iterations& iterations,
                     std::vector<Decision>& decisions);
+  void MoveToFirstFailure(const Cond& general, Decision& decision) const;
   Decision DecideOnHidden(const Cond& condition);
   Answer ProveContentsExist();
   Assignment LeastWithoutContents(Assignment start);

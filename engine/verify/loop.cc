@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "engine/verify/invariant.h"
-#include "engine/verify/value_kind.h"
 #include "engine/verify/walker.h"
 
 namespace shapeproof {
@@ -53,7 +52,11 @@ std::optional<Knowns> Walker::InLoop(const Expr& iteration, const Expr& trips,
 Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration,
                       const Expr& trips) {
   Known stacked = {{each.tensor.dtype}, each.from_contents};
-  if (!each.tensor.shape) return stacked;
+  if (!RequireTensor(node, "scan_output_shape", "a scan output", each.tensor)) return stacked;
+  if (!each.tensor.shape) {
+    GiveUpOnLost(node, "scan_output_shape", "the shape of a scan output");
+    return stacked;
+  }
   stacked.tensor.shape = Exprs{trips};
   for (Expr dim : *each.tensor.shape) {
     const Expr axis = stacked.tensor.shape->size() - 1;
@@ -156,12 +159,6 @@ Expr Walker::TripCount(const Node& node, const Known& again, const Expr& iterati
   return Hidden(node.name + ".trips", Min(most, 1), most, again.from_contents);
 }
 
-bool Walker::RequireSameType(const Node& node, const TensorInfo& before, const TensorInfo& after) {
-  return before.dtype == DType::kUnknown || after.dtype == DType::kUnknown ||
-         Require(node, "same_type", MayBeOfOneType(before, after),
-                 {"the body gives {} in place of {}", {TypeText(after), TypeText(before)}});
-}
-
 void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
   const size_t count = std::max(node.inputs.size(), kControlInputs) - kControlInputs;
   const bool all_given = std::count(node.inputs.end() - count, node.inputs.end(), kNoValue) == 0;
@@ -190,12 +187,14 @@ void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
   const Expr iteration = NewIteration(node, trips);
   const auto walk = [&]() -> std::optional<Knowns> {
     const std::optional<Knowns> next = step(iteration, CarriedAt(carried, iteration));
-    if (!next || !RequireSameType(node, {DType::kBool, Exprs()}, (*next)[0].tensor)) return {};
+    if (!next || !RequireScalar(node, "the body's condition", (*next)[0].tensor, DType::kBool))
+      return {};
     Knowns scans;
     for (size_t i = 0; i < node.outputs.size() && !stuck_; ++i) {
       if (i < count) {
-        RequireSameType(node, known_[node.inputs[kControlInputs + i]].tensor,
-                        (*next)[1 + i].tensor);
+        // PyTorch exports a value that starts as None so, and keeps it optional after the loop.
+        RequireSameType(node, known_[node.inputs[kControlInputs + i]].tensor, (*next)[1 + i].tensor,
+                        kInPlaceOf, /*may_be_bare=*/true);
       } else {
         scans.push_back(Stacked(node, (*next)[1 + i], iteration, trips));
       }

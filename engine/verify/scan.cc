@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "engine/verify/invariant.h"
+#include "engine/verify/value_kind.h"
 #include "engine/verify/walker.h"
 #include "ops/shapes/axes.h"
 
@@ -41,9 +43,16 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
   const Ints input_axes = AttributeOr(node.attributes, "scan_input_axes", Ints(scanned));
   const Ints output_axes = AttributeOr(node.attributes, "scan_output_axes", Ints(stacks));
   const Subgraph* body = Body(node, flow.first_body, total, node.outputs.size());
+  const auto has_directions = [&](const char* name, size_t count) {
+    return AttributeOr(node.attributes, name, Ints(count)).size() == count;
+  };
+  const bool listed =
+      std::ssize(input_axes) == scanned && output_axes.size() == stacks &&
+      has_directions(batched == 1 ? "directions" : "scan_input_directions", scanned) &&
+      has_directions("scan_output_directions", stacks);
   if (body == nullptr ||
-      !Require(node, "axes", std::ssize(input_axes) == scanned && output_axes.size() == stacks,
-               {"there must be one axis for each scan input and output", {}})) {
+      !Require(node, "axes", listed,
+               {"there must be one axis and one direction for each scan input and output", {}})) {
     return;
   }
   const auto operand = [&](int64_t i) -> const Known& { return known_[node.inputs[batched + i]]; };
@@ -51,6 +60,7 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
   Knowns inputs;
   Expr trips;
   for (int64_t i = 0; i < total; ++i) {
+    if (!RequireTensor(node, "signature", absl::StrCat("input ", i), operand(i).tensor)) return;
     const std::optional<Exprs>& shape = operand(i).tensor.shape;
     if (!shape || has_lengths) {
       GiveUp(node, "Scan.extent",
@@ -66,9 +76,10 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
     const Expr length =
         axis ? (*shape)[batched + NormalAxis(*axis, shape->size() - batched)] : trips;
     if (i == states) trips = length;
+    const Cond no_batch = batched == 0 ? false : (*shape)[0] == 0;
     const Cond same_batch = batched == 0 ? true : (*shape)[0] == (*operand(0).tensor.shape)[0];
     if (!Require(
-            node, "extent", length == trips && same_batch,
+            node, "extent", (length == trips || no_batch) && same_batch,
             {"input {} has the shape {}, which does not match the others", {Expr(i), *shape}})) {
       return;
     }
@@ -80,13 +91,14 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
   for (int64_t i = 0; i < states; ++i) inputs[i].from_contents = from_contents;
 
   const Expr iteration = analysis_.pool->Symbol(node.name + ".iteration", {0, kMaxElements});
-  const std::optional<Knowns> results = InLoop(iteration, trips, stacks > 0, [&] {
+  const Expr runs = batched == 0 ? trips : Select((*operand(0).tensor.shape)[0] > 0, trips, 0);
+  const std::optional<Knowns> results = InLoop(iteration, runs, stacks > 0, [&] {
     std::optional<Knowns> next = WalkBody(node, *body, inputs);
     for (int64_t i = 0; next && i < std::ssize(*next) && !stuck_; ++i) {
       Known& result = (*next)[i];
       if (i >= states) {
         result = Stacked(node, result, iteration, trips);
-      } else if (RequireSameType(node, inputs[i].tensor, result.tensor)) {
+      } else if (RequireSameType(node, inputs[i].tensor, result.tensor, kInPlaceOf)) {
         RequireSameShape(node, inputs[i].tensor, result.tensor);
         result = inputs[i];
       }
@@ -94,7 +106,7 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
     return stuck_ ? std::nullopt : next;
   });
   for (int64_t i = 0; i < std::ssize(node.outputs) && !stuck_; ++i) {
-    Known output = results ? (*results)[i] : Known();
+    Known output = results ? (*results)[i] : i < states ? inputs[i] : Known();
     if (std::optional<Exprs>& shape = output.tensor.shape) {
       const int64_t axis = i < states ? 0 : output_axes[i - states];
       if (i >= states) {
@@ -111,9 +123,7 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
 }
 
 void Walker::RequireSameShape(const Node& node, const TensorInfo& before, const TensorInfo& after) {
-  if (!after.shape)
-    return GiveUp(node, "Scan.state_shape",
-                  absl::UnimplementedError("the shape of a state is not known"));
+  if (!after.shape) return GiveUpOnLost(node, "state_shape", "the shape of a state");
   std::vector<Cond> same = {before.shape->size() == after.shape->size()};
   for (size_t d = 0; same[0].IsTrue() && d < before.shape->size(); ++d) {
     same.push_back((*before.shape)[d] == (*after.shape)[d]);
@@ -129,7 +139,7 @@ void Walker::VisitSequenceMap(const Node& node, const ControlFlow& flow) {
   const Subgraph* body = Body(node, flow.first_body, node.inputs.size(), node.outputs.size());
   const TensorInfo& first = known_[node.inputs[0]].tensor;
   if (body == nullptr) return;
-  if (!first.length && !first.shape) {
+  if (!HasKnownKind(first)) {
     GiveUp(node, "SequenceMap.length", NotKnownYet("the length of an input"));
     return Define(node, {});
   }
@@ -138,6 +148,7 @@ void Walker::VisitSequenceMap(const Node& node, const ControlFlow& flow) {
   Knowns inputs;
   for (const ValueId id : node.inputs) {
     const auto& [tensor, from_contents] = known_[id];
+    if (!Require(node, "signature", !tensor.has_value, {"it takes no optional", {}})) return;
     inputs.push_back(
         {tensor.length ? TensorInfo{tensor.dtype, tensor.shape} : tensor, from_contents});
     const Expr own = tensor.length.value_or(length);
@@ -147,8 +158,13 @@ void Walker::VisitSequenceMap(const Node& node, const ControlFlow& flow) {
     }
   }
   const Expr iteration = analysis_.pool->Symbol(node.name + ".iteration", {0, kMaxElements});
-  const std::optional<Knowns> results =
-      InLoop(iteration, length, true, [&] { return WalkBody(node, *body, inputs); });
+  const std::optional<Knowns> results = InLoop(iteration, length, true, [&] {
+    std::optional<Knowns> items = WalkBody(node, *body, inputs);
+    const auto is_tensor = [&](const Known& item) {
+      return RequireTensor(node, "signature", "a result of the body", item.tensor);
+    };
+    return items && std::ranges::all_of(*items, is_tensor) ? items : std::nullopt;
+  });
   const auto local = [&](const Expr& dim) { return IsLocal(dim, iteration, true); };
   for (size_t i = 0; i < node.outputs.size() && !stuck_; ++i) {
     const Known each = results ? (*results)[i] : Known();

@@ -4,15 +4,9 @@
 
 namespace shapeproof {
 
-// A value that the walk has lost track of may be a tensor, a sequence or an optional.
-inline bool HasKnownKind(const TensorInfo& value) {
-  return value.shape || value.length || value.has_value;
-}
+inline bool IsContainer(const TensorInfo& value) { return value.length || value.has_value; }
 
-// For values whose dtypes are known.
-inline bool MayBeOfOneType(const TensorInfo& a, const TensorInfo& b) {
-  return a.dtype == b.dtype &&
-         (!HasKnownKind(a) || !HasKnownKind(b) || a.length.has_value() == b.length.has_value());
-}
+// A value of no known kind is a tensor, unless the walk has reported that it gave up on it.
+inline bool HasKnownKind(const TensorInfo& value) { return value.shape || IsContainer(value); }
 
 }  // namespace shapeproof

@@ -187,7 +187,11 @@ Operands Walker::MakeOperands(const Node& node) {
   operands.unknown_elements = [this, &node](int input) { return Elements(node.inputs[input]); };
   operands.new_size = [this, &node](const std::string& name, const Expr& low, const Expr& high) {
     const bool from_contents = AnyInput(node, IsFromContents);
-    return Hidden(absl::StrCat(node.name, ".", name), Max(low, 0), high, from_contents);
+    // The bounds become a fact before the rule's requirements are decided, and may cross without
+    // them.
+    const Expr least = Max(low, 0);
+    const Expr most = judge_.prover().Implies(least <= high) ? high : Max(least, high);
+    return Hidden(absl::StrCat(node.name, ".", name), least, most, from_contents);
   };
   operands.stays_within = [this](const Expr& value, const Interval& range) {
     return memory_.Of(value).Within(range) ||

@@ -35,6 +35,8 @@ struct WalkOptions {
   Survey* survey = nullptr;
 };
 
+inline constexpr const char* kInPlaceOf = "the body takes {} and gives {} in its place";
+
 // "Loop.same_type", "tosa.add.declared_type"
 std::string ConstraintId(const Node& node, const char* name);
 
@@ -100,10 +102,21 @@ class Walker {
   std::optional<std::optional<Knowns>> VisitControlFlow(const Node& node, const ControlFlow& flow,
                                                         absl::Span<const Node> rest,
                                                         const std::vector<ValueId>& outputs);
-  // The checks that all control flow shares. Null if they fail.
+  // The checks that all control flow shares. Later proofs lean on them, so a run must make each
+  // too. Null if they fail.
   const Subgraph* Body(const Node& node, const char* name, size_t inputs, size_t outputs);
   // Returns false if a value that enters or leaves the node's bodies is ragged.
   bool RequireDense(const Node& node, const std::vector<ValueId>& ids);
+  // Returns false for a sequence or an optional. `what` is its role, such as "a scan output".
+  bool RequireTensor(const Node& node, const char* id, const std::string& what,
+                     const TensorInfo& value);
+  bool RequireScalar(const Node& node, const std::string& what, const TensorInfo& value,
+                     DType dtype);
+  // `words` has a {} for each type. With `may_be_bare`, `b` may be what an optional `a` would hold.
+  bool RequireSameType(const Node& node, const TensorInfo& a, const TensorInfo& b,
+                       const std::string& words, bool may_be_bare = false);
+  // For a constraint on a value of which the walk has lost track. An earlier unknown stands for it.
+  void GiveUpOnLost(const Node& node, const char* id, const std::string& what);
   // The one element of an input of that dtype, or `absent` if the input is left out.
   std::optional<Expr> Scalar(const Node& node, size_t input, DType dtype, const Expr& absent);
   std::optional<Expr> Scalar(const Node& node, ValueId id, const std::string& what, DType dtype);
@@ -125,7 +138,7 @@ class Walker {
   Known SettleInvariants(const Step& step, Carried& carried, const Expr& iteration,
                          const Expr& most);
   Expr TripCount(const Node& node, const Known& again, const Expr& iteration, const Expr& most);
-  bool RequireSameType(const Node& node, const TensorInfo& before, const TensorInfo& after);
+
   void VisitScan(const Node& node, const ControlFlow& flow);
   void RequireSameShape(const Node& node, const TensorInfo& before, const TensorInfo& after);
   void VisitSequenceMap(const Node& node, const ControlFlow& flow);

@@ -160,9 +160,9 @@ Contents JoinedContents(const TensorInfo* sequence, int64_t axis, bool new_axis)
 
 Whole EmptySequence(DType dtype) { return Listing(dtype, {}); }
 
-absl::StatusOr<Whole> SequenceOf(const Tensors& tensors) {
-  Items items(tensors.size());
-  for (size_t i = 0; i < tensors.size(); ++i) SP_RETURN_IF_ERROR(Unpack(tensors[i], items[i]));
+Whole SequenceOf(const Tensors& tensors) {
+  Items items;
+  for (const TensorInfo* tensor : tensors) items.push_back(*tensor);
   return Listing(tensors[0]->dtype, std::move(items));
 }
 

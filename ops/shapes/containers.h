@@ -31,7 +31,7 @@ Contents JoinedContents(const TensorInfo* sequence, int64_t axis, bool new_axis)
 // Making them.
 
 Whole EmptySequence(DType dtype);
-absl::StatusOr<Whole> SequenceOf(const Tensors& tensors);
+Whole SequenceOf(const Tensors& tensors);
 absl::StatusOr<Whole> Inserted(const TensorInfo* sequence, const TensorInfo& tensor,
                                const Expr& position);
 Whole Erased(const TensorInfo* sequence, const Expr& position);

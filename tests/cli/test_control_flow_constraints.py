@@ -51,6 +51,90 @@ def test_breaks_just_that_constraint(constraint, shapeproof, tmp_path):
     assert found - {("warning", "annotation")} == {("refuted", constraint)}
 
 
+MAYBE = "maybe = Optional(z) pair = SequenceConstruct(z, z) maybe_pair = Optional(pair)\n"
+ODD = [
+    ("If.signature", branch("p = Neg(x)", "q = Neg(x)").replace("<", "<axis = 0, ", 1)),
+    ("Loop.scalar", loop(SAME, again="Greater(s, zero)")),
+    ("Loop.same_type", loop("next = Identity(maybe)")),
+    ("Loop.scan_output_shape", stacking("each = Identity(pair)")),
+    ("Loop.scan_output_shape", stacking("each = Identity(maybe)")),
+    ("Scan.signature", scan(operands="pair, x")),
+    ("Scan.signature", scan(operands="z, pair")),
+    ("Scan.signature", scan(attributes="num_scan_inputs = 1, scan_input_directions = [2]")),
+    ("Scan.signature", scan(attributes="num_scan_inputs = 1, scan_input_axes = 1")),
+    ("Scan.axes", scan(attributes="num_scan_inputs = 1, scan_input_directions = [0, 1]")),
+    ("Scan.same_type", scan("next = Optional(v)")),
+    ("SequenceMap.signature", mapped("maybe_pair, pair")),
+    ("SequenceMap.signature", mapped("pair, pair").replace("Neg", "SequenceConstruct")),
+    # The loop loses the rank, but the sequence is still known to be one.
+    (
+        "Neg.signature",
+        loop("next = ReduceSum<keepdims = 0>(z)", outputs="j")
+        + "js = SequenceConstruct(j) y = Neg(js)",
+    ),
+]
+
+
+@pytest.mark.parametrize(("constraint", "nodes"), ODD)
+def test_a_fault_of_kind_fails_where_it_is_reached(constraint, nodes, shapeproof, run, tmp_path):
+    """Later proofs take it that the branch was not taken, so the run must stop in it."""
+    inner = f"t () => (r) {{ {MAYBE} {nodes} r = Neg(w) }}"
+    outer = f"y9 = If(flag) <then_branch = {inner}, else_branch = e () => (o) {{ o = Neg(w) }}>"
+    model = write_model(tmp_path, X + ", bool flag, float[1] w", PRELUDE + outer)
+    _, report = shapeproof.check(model)
+    assert constraint in {f["constraint"] for f in report["findings"] if f["status"] != "warning"}
+    rows = np.ones((2, 2), np.float32)
+    result, _ = run(model, {"x": rows, "z": rows, "flag": True, "w": rows[0, :1]})
+    assert result.returncode == 1, result.stderr
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "next = ReduceSum<keepdims = 0>(z) each = Neg(v)",
+        f"{SAME} first = Equal(i, zero)"
+        + branch("p = Neg(x)", "q = Gather(x, zero)", "first", "each"),
+    ],
+)
+def test_a_scan_output_whose_rank_changes_is_not_proved(body, shapeproof, tmp_path):
+    nodes = loop(body, outputs="y, y2", more_out=", each")
+    _, report = shapeproof.check(write_model(tmp_path, X, PRELUDE + nodes))
+    first = report["findings"][0]
+    assert (first["status"], first["constraint"]) == ("unknown", "Loop.scan_output_shape")
+
+
+def test_a_carried_optional_stays_one(shapeproof, run, tmp_path):
+    nodes = loop("next = OptionalGetElement(v)", "n, go, maybe", "j") + "y = OptionalGetElement(j)"
+    model = write_model(tmp_path, X, PRELUDE + MAYBE + nodes, opset=16)
+    assert shapeproof.check(model)[1]["verdict"] == "proved"
+    rows = np.ones((2, 2), np.float32)
+    result, outputs = run(model, {"x": rows, "z": rows})
+    assert result.returncode == 0, result.stderr
+    assert outputs["y"].tolist() == rows.tolist()
+
+
+def test_an_old_scan_of_no_batch_runs_no_body(shapeproof, tmp_path):
+    nodes = scan("next = Add(v, row)", '"", z, x')
+    model = write_model(tmp_path, "float[b, 3] z, float[b, 4, 2] x", nodes, opset=8)
+    _, report = shapeproof.check(model, "--dim", "b=0..")
+    assert (report["verdict"], report["contract"]["requires"]) == ("refuted", ["b == 0"])
+
+
+def test_a_counterexample_names_the_first_iteration_that_fails(shapeproof, tmp_path):
+    nodes = loop("wide = Concat<axis = 0>(v, z) next = Identity(x)", "three, go, z")
+    model = write_model(tmp_path, "float[2, a] x, float[2, 1] z", PRELUDE + nodes)
+    example = shapeproof.check(model)[1]["findings"][0]["counterexample"]
+    assert example["dims"] == {"a": 2}
+    assert example["message"].startswith("axis 1 is 2 in input 0")
+    assert example["message"].endswith("iteration` is 1")
+
+
+def test_the_bounds_of_a_found_size_prove_no_requirement(shapeproof, tmp_path):
+    model = write_model(tmp_path, "string[n] x", 'y = StringNormalizer<stopwords = ["a"]>(x)')
+    _, report = shapeproof.check(model, "--dim", "n=0..")
+    assert report["contract"]["requires"] == ["n >= 1"]
+
+
 @pytest.mark.parametrize("checks", ["unproven", "all"])
 @pytest.mark.parametrize(
     ("nodes", "shape"),
