@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -45,7 +46,30 @@ class EntryGuards {
     }
   }
 
-  // Engines check an input's rank and fixed dims, but not all check this. The axes of one name form
+  // What the proof takes for granted of an input's type, and no engine checks.
+  void RequireType(const InputSpec& input) {
+    const Value& value = chain_.context().graph.values[input.value];
+    if (!IsPlainTensor(analysis_.values[input.value])) {
+      if (!input.type.shape) return;
+      return chain_.context().result.unguarded.push_back(
+          {"", "input", "the shapes in '" + value.name + "', which is a sequence or an optional"});
+    }
+    if (value.declared.shape) return;
+    const int64_t rank = std::ssize(input.dims);
+    const std::string shape = chain_.ShapeOf(input.value);
+    const std::string same =
+        formulas_.Node("Equal", {formulas_.Node("Size", {shape}), model_.Int(rank)});
+    chain_.RequireNone(absl::StrCat("requires rank ", rank, " of ", value.name),
+                       formulas_.Cast(formulas_.Node("Not", {same}), DType::kI64));
+    if (rank == 0) return;
+    // The other guards may run first, and must find as many sizes as they expect.
+    Shape axes(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    const std::string padded = formulas_.Joined({shape, model_.Ints(Shape(rank, 1))});
+    chain_.SetShapeOf(input.value, formulas_.Node("Gather", {padded, model_.Ints(axes)}));
+  }
+
+  // Engines check a declared rank and fixed dims, but not all check this. The axes of one name form
   // a ring, and are equal if none is less than the next.
   void RequireEqualDims() {
     std::vector<int64_t> next(dims_.size());
@@ -176,10 +200,12 @@ Readings ReadingsOfInputDims(const Analysis& analysis) {
 
 void GuardEntry(const std::vector<Cond>& conditions, Readings& readings, GuardChain& chain) {
   EntryGuards guards(chain);
+  const std::vector<InputSpec>& inputs = chain.context().analysis.domain.inputs;
+  for (const InputSpec& input : inputs) guards.RequireType(input);
   guards.RequireEqualDims();
   guards.RequireDomain(readings);
   guards.RequireIfCovered(conditions);
-  for (const InputSpec& input : chain.context().analysis.domain.inputs) guards.RequireValues(input);
+  for (const InputSpec& input : inputs) guards.RequireValues(input);
 }
 
 }  // namespace shapeproof

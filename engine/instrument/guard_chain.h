@@ -42,6 +42,7 @@ class GuardChain {
   // A value's name, or that of its last gate.
   const std::string& NameOf(ValueId id) const;
   std::string ShapeOf(ValueId id);
+  void SetShapeOf(ValueId id, std::string shape) { shapes_[id] = std::move(shape); }
   // A bool for each element of an int64 tensor. An end may be "", but not both.
   std::string Outside(const std::string& tensor, const std::string& low, const std::string& high);
 

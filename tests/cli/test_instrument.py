@@ -178,6 +178,28 @@ def test_formulas_round_down_and_do_not_wrap(instrument, tmp_path):
             assert isinstance(guarded.run(feeds), dict) == eval(python), (text, n, m)
 
 
+@pytest.mark.parametrize("opset", [7, 18])
+@pytest.mark.parametrize("rank", [0, 2])
+def test_a_rank_that_only_the_flag_gives_is_checked(shapeproof, tmp_path, opset, rank):
+    model = write_model(
+        tmp_path, "float[] x, float[n] a, float[n] b", "y = Sum(a, b) y2 = Neg(x)", opset
+    )
+    path, one = tmp_path / "guarded.onnx", np.float32([1])
+    for mode in "raise", "flag":
+        shapeproof(
+            "instrument", model, "--output", path, "--rank", f"x={rank}", "--on-failure", mode
+        )
+        guarded = Guarded(path, LEVELS.ORT_ENABLE_ALL)
+        for fed in range(4):
+            x = np.ones((3, 2, 1)[:fed], np.float32)
+            result = guarded.run({"x": x, "a": one, "b": one})
+            if mode == "raise" and fed != rank:
+                assert result == f"shapeproof/requires rank {rank} of x"
+            else:
+                assert result["y2"].shape == x.shape
+                assert result.get("shapeproof/ok", True) == (fed == rank)
+
+
 def test_guards_say_what_was_required(instrument, bert):
     path = instrument(bert, "--dim", "batch=..4", "--values", "attention_mask=0..1")
     guarded = Guarded(path, LEVELS.ORT_ENABLE_ALL)
@@ -321,6 +343,10 @@ def test_what_cannot_be_guarded_is_said(shapeproof, tmp_path):
     model = write_model(tmp_path, "float[2] a, float[3] b", "y = Add(a, b)")
     assert shapeproof("instrument", model, "--output", output).returncode == 1
     assert not output.exists()
+    body = "e = OptionalGetElement(o) y = Add(e, x)"
+    model = write_model(tmp_path, "float[n] x, optional(float[n]) o", body)
+    result = shapeproof("instrument", model, "--output", output)
+    assert "unchecked: input: the shapes in 'o'" in result.stdout
     model = write_model(tmp_path, "float[n] x", "y = Frobnicate(x)")
     result = shapeproof("instrument", model, "--output", output)
     assert result.returncode == 0 and result.stdout.startswith("unchecked: Frobnicate.rule")
