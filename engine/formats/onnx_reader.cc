@@ -36,12 +36,14 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
   absl::Status not_onnx = Malformed("not an ONNX model");
 
   std::optional<std::string_view> graph;
+  int graph_count = 0;
   Opsets opsets;
   std::vector<std::string_view> function_messages;
   try {
     for (auto fields = wire::Fields(bytes); fields.next();) {
       switch (fields.tag_and_type()) {
         case Bytes(7):
+          ++graph_count;
           graph = wire::View(fields);
           break;
         case Bytes(8):
@@ -63,6 +65,8 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
   }
   if (!starts_as_model && (!graph || opsets.empty())) return not_onnx;
   if (!graph) return Malformed("the file has no graph: it is truncated, or not an ONNX model");
+  // Protobuf would merge them, so another runtime would not run the graph that is proved.
+  if (graph_count > 1) return Malformed("the file has two graphs, as if models had been joined");
   if (opsets.empty()) return Malformed("the model has no opset import; it may be truncated");
   SP_RETURN_IF_ERROR(CheckOpsets(opsets));
 

@@ -178,6 +178,8 @@ TEST_F(OnnxReaderTest, NamesWhatIsWrongWithAFile) {
   ASSERT_EQ(mkfifo(Path("pipe").c_str(), 0600), 0);
   EXPECT_THAT(ErrorOf(ReadOnnx(Path("pipe"))), HasSubstr("not a regular file"));
   EXPECT_THAT(ErrorOf(Read("")), HasSubstr("empty"));
+  EXPECT_THAT(ErrorOf(Read(SmallModel() + SmallModel())), HasSubstr("two graphs"));
+  EXPECT_THAT(ErrorOf(Read(Bytes(7, "") + SmallModel())), HasSubstr("two graphs"));
   EXPECT_THAT(ErrorOf(Read("version https://git-lfs.github.com/spec/v1\n")), HasSubstr("Git LFS"));
   for (const char* text : {"hello, world\n", "<!DOCTYPE html>", "{\"a\": 1}", "PK\3\4", ":\1a"}) {
     EXPECT_THAT(ErrorOf(Read(text)), HasSubstr("not an ONNX model")) << text;
