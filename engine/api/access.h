@@ -11,13 +11,13 @@
 
 namespace shapeproof {
 
-struct api::Access {
+struct [[gnu::visibility("hidden")]] api::Access {
   template <typename Public>
   static auto& StateOf(const Public& object) {
     return *object.state_;
   }
   template <typename Public, typename... Fields>
-  static Public Make(Fields&&... fields) {
+  static Public Make(Fields && ... fields) {
     using State = typename Public::State;
     return Public(std::make_shared<const State>(State{std::forward<Fields>(fields)...}));
   }

@@ -51,6 +51,7 @@ CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, 
                      ->type_name("FILE"));
   command->add_option("--timeout", to.timeout_seconds, "The solver's time in all (default 20)")
       ->type_name("SECONDS");
+  if (command->get_name() == "annotate") return command;  // It prints nothing.
   std::vector<std::string> formats = {"text", "json"};
   if (checks) formats.insert(formats.end(), {"sarif", "html"});
   command->add_option("--format", to.format, "What to print")->check(CLI::IsMember(formats));

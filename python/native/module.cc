@@ -145,6 +145,11 @@ void BindModels(nb::module_& module) {
     for_python::AddDomainFile(path, domain, target);
   });
   nb::class_<sp::Model>(module, "Model")
+      .def("assumed",
+           [](const sp::Model& model) {
+             const sp::Domain own = model.domain();
+             return nb::make_tuple(Texts(own.dims), Texts(own.assume), Texts(own.values));
+           })
       .def_static(
           "load",
           [](const Path& path, const sp::TosaTarget& target) {

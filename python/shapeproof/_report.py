@@ -1,5 +1,6 @@
 import html
 import json
+import shlex
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -57,7 +58,7 @@ def _output(entry: dict[str, Any]) -> NodeArg:
 
 
 class Report:
-    """What `check` found. It is true if the verdict is proved or guarded."""
+    """What `check` found, and only `check` makes one. It is true if proved or guarded."""
 
     verdict: Verdict
     findings: list[Finding]
@@ -119,7 +120,11 @@ def check(model: Model, **options: Unpack[CheckOptions]) -> Report:
     loaded, domain, timeout, file = load(model, options)
     native = interruptibly(lambda stop: _native.check(loaded, domain, timeout, stop))
     # What is not in the call must not go unseen.
-    return Report(native, options, f"with the flags in {str(file)!r}\n" if file else "")
+    preface = f"with the flags in {str(file)!r}\n" if file else ""
+    stored = zip(("--dim", "--assume", "--values"), loaded.assumed(), strict=True)
+    if words := [word for flag, texts in stored for text in texts for word in (flag, text)]:
+        preface += f"the model itself assumes {shlex.join(words)!r}\n"
+    return Report(native, options, preface)
 
 
 def assert_valid(model: Model, *, strict: bool = False, **options: Unpack[CheckOptions]) -> Report:

@@ -20,12 +20,13 @@ have_python_headers() {
   [[ -e $folder/Python.h || -e $unpacked$folder/Python.h ]]
 }
 
-# A PROBE is a command, a header, or one of the three special cases below.
+# A PROBE is a command, a header, a file's whole path, or one of the three special cases below.
 have() {
   case $1 in
     venv) [[ -x $venv/bin/python ]] || find_python ;;
     python-headers) have_python_headers ;;
     certificates) [[ -s /etc/ssl/certs/ca-certificates.crt || -s $deps/certificates.pem ]] ;;
+    /*) [[ -e $1 ]] ;;
     *.h | *.hpp)
       [[ -e /usr/include/$1 || -e /usr/local/include/$1 || -e $unpacked/usr/include/$1 ]]
       ;;

@@ -86,6 +86,17 @@ def test_the_library_exports_only_the_public_api(prefix):
     lines = run("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines()
     others = [line for line in lines if not re.search(r"shapeproof::(api|guard)::", line)]
     assert len(lines) > 100 and others == []
+    assert [line for line in lines if re.search(r"::Access::|::State::", line)] == []
+
+
+def test_what_is_compiled_in_or_carried_comes_with_its_licence(prefix):
+    folder = prefix / "share/doc/shapeproof/licenses"
+    missing = (folder / "MISSING.txt").read_text() if (folder / "MISSING.txt").exists() else ""
+    if Path("/usr/share/doc/libz3-4").exists():
+        assert "Microsoft Corporation" in (folder / "z3.txt").read_text()
+    else:
+        assert "z3" in missing.split() or (folder / "z3.txt").exists()
+    assert (folder / "libcli11-dev.txt").exists() or "include/CLI/CLI.hpp" in missing
 
 
 def test_public_headers_include_nothing_private(prefix):
@@ -108,5 +119,10 @@ def test_the_debian_package_holds_it_all_and_names_what_it_needs(build, tmp_path
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     usr = tmp_path / "root/usr"
     assert run(usr / "bin/shapeproof", "--version").startswith("shapeproof ")
-    for name in ("shapeproofConfig.cmake", "libshapeproof_guard.so.1", "builder.hpp"):
+    for name in (
+        "shapeproofConfig.cmake",
+        "libshapeproof_guard.so.1",
+        "builder.hpp",
+        "libcli11-dev.txt",
+    ):
         assert list(usr.rglob(name)), name
