@@ -13,13 +13,10 @@ std::optional<UnaryFunction> FindUnary(const std::string& op, const Attributes& 
   // clang-format off
   return FindByName<UnaryFunction>(op, {
       {"Neg", {kNeg}}, {"Abs", {kAbs}}, {"Relu", {kRelu}}, {"Sign", {kSign}},
-      {"BitwiseNot", {kBitNot}}, {"Sigmoid", {kSigmoid}}, {"Tanh", {kTanh}}, {"Erf", {kErf}},
-      {"Sqrt", {kSqrt}}, {"Exp", {kExp}}, {"Log", {kLog}}, {"Reciprocal", {kReciprocal}},
-      {"Floor", {kFloor}}, {"Ceil", {kCeil}}, {"Round", {kRound}}, {"Expm1", {kExpm1}},
-      {"Log1p", {kLog1p}}, {"Sin", {kSin}}, {"Cos", {kCos}}, {"Tan", {kTan}}, {"Asin", {kAsin}},
-      {"Acos", {kAcos}}, {"Atan", {kAtan}}, {"Sinh", {kSinh}}, {"Cosh", {kCosh}},
-      {"Asinh", {kAsinh}}, {"Acosh", {kAcosh}}, {"Atanh", {kAtanh}}, {"HardSwish", {kHardSwish}},
-      {"Softplus", {kSoftplus}}, {"Softsign", {kSoftsign}}, {"Mish", {kMish}},
+      {"BitwiseNot", {kBitNot}},
+#define SP_ENTRY(name, formula) {#name, {k##name}},
+      SP_UNARY_OPERATORS(SP_ENTRY)
+#undef SP_ENTRY
       {"Gelu", {gelu}}, {"GeGLU", {gelu}}, {"BiasGelu", {kGelu}}, {"FastGelu", {kTanhGelu}},
       {"LeakyRelu", {kLeakyRelu, alpha(0.01F)}},
       {"ThresholdedRelu", {kThresholdedRelu, alpha(1)}},

@@ -13,16 +13,59 @@
 
 namespace shapeproof {
 
+// Each line is a name and a formula in x, of the type T.
 // clang-format off
+// The kernel of the operator of that name.
+#define SP_UNARY_OPERATORS(X) \
+  X(Sigmoid, 1 / (1 + std::exp(-x))) \
+  X(Tanh, std::tanh(x)) \
+  X(Erf, std::erf(x)) \
+  X(Sqrt, std::sqrt(x)) \
+  X(Exp, std::exp(x)) \
+  X(Log, std::log(x)) \
+  X(Reciprocal, 1 / x) \
+  X(Floor, std::floor(x)) \
+  X(Ceil, std::ceil(x)) \
+  X(Round, std::rint(x)) \
+  X(Expm1, std::expm1(x)) \
+  X(Log1p, std::log1p(x)) \
+  X(Sin, std::sin(x)) \
+  X(Cos, std::cos(x)) \
+  X(Tan, std::tan(x)) \
+  X(Asin, std::asin(x)) \
+  X(Acos, std::acos(x)) \
+  X(Atan, std::atan(x)) \
+  X(Sinh, std::sinh(x)) \
+  X(Cosh, std::cosh(x)) \
+  X(Asinh, std::asinh(x)) \
+  X(Acosh, std::acosh(x)) \
+  X(Atanh, std::atanh(x)) \
+  X(HardSwish, x * Clamped<T>(x / 6 + T(0.5), 0, 1)) \
+  X(Softplus, Softplus(x)) \
+  X(Softsign, x / (1 + std::fabs(x))) \
+  X(Mish, x * std::tanh(Softplus(x)))
+
+// FindUnary says which operators apply these, and gives the coefficients alpha and beta.
+#define SP_UNARY_FORMULAS(X) \
+  X(Gelu, x / 2 * std::erfc(x * T(-0.70710678118654752440))) \
+  X(TanhGelu, x / 2 * (1 + std::tanh(T(0.79788456080286535588) * (x + T(0.044715) * x * x * x)))) \
+  X(LeakyRelu, x < 0 ? alpha * x : x) \
+  X(ThresholdedRelu, x > alpha ? x : 0) \
+  X(HardSigmoid, Clamped<T>(alpha * x + beta, 0, 1)) \
+  X(Swish, x / (1 + std::exp(-alpha * x))) \
+  X(Selu, beta * (x < 0 ? alpha * std::expm1(x) : x)) \
+  X(Celu, x < 0 ? alpha * std::expm1(x / alpha) : x) \
+  X(Shrink, x < -alpha ? x + beta : x > alpha ? x - beta : 0) \
+  X(Affine, alpha * x + beta) \
+  X(ScaledTanh, alpha * std::tanh(beta * x)) \
+  X(Divide, x / alpha)
+
 enum class UnaryOp : uint8_t {
   kNeg, kAbs, kRelu, kSign, kBitNot,
   // Integers take the rest by way of a double.
-  kSigmoid, kTanh, kErf, kSqrt, kExp, kLog, kReciprocal, kFloor, kCeil, kRound, kExpm1, kLog1p,
-  kSin, kCos, kTan, kAsin, kAcos, kAtan, kSinh, kCosh, kAsinh, kAcosh, kAtanh,
-  kGelu, kTanhGelu, kHardSwish, kSoftplus, kSoftsign, kMish,
-  // These have coefficients.
-  kLeakyRelu, kThresholdedRelu, kHardSigmoid, kSwish, kSelu, kCelu, kShrink, kAffine, kScaledTanh,
-  kDivide,
+#define SP_MEMBER(name, formula) k##name,
+  SP_UNARY_OPERATORS(SP_MEMBER) SP_UNARY_FORMULAS(SP_MEMBER)
+#undef SP_MEMBER
 };
 // clang-format on
 
@@ -55,46 +98,9 @@ SP_HOST_DEVICE SP_OUT_OF_LINE T ApplyReal(UnaryOp op, T x, T alpha, T beta) {
     case kAbs: return std::fabs(x);
     case kRelu: return x < 0 ? 0 : x;
     case kSign: return x > 0 ? 1 : x < 0 ? -1 : x;
-    case kSigmoid: return 1 / (1 + std::exp(-x));
-    case kTanh: return std::tanh(x);
-    case kErf: return std::erf(x);
-    case kSqrt: return std::sqrt(x);
-    case kExp: return std::exp(x);
-    case kLog: return std::log(x);
-    case kReciprocal: return 1 / x;
-    case kFloor: return std::floor(x);
-    case kCeil: return std::ceil(x);
-    case kRound: return std::rint(x);
-    case kExpm1: return std::expm1(x);
-    case kLog1p: return std::log1p(x);
-    case kSin: return std::sin(x);
-    case kCos: return std::cos(x);
-    case kTan: return std::tan(x);
-    case kAsin: return std::asin(x);
-    case kAcos: return std::acos(x);
-    case kAtan: return std::atan(x);
-    case kSinh: return std::sinh(x);
-    case kCosh: return std::cosh(x);
-    case kAsinh: return std::asinh(x);
-    case kAcosh: return std::acosh(x);
-    case kAtanh: return std::atanh(x);
-    case kGelu: return x / 2 * std::erfc(x * T(-0.70710678118654752440));
-    case kTanhGelu:
-      return x / 2 * (1 + std::tanh(T(0.79788456080286535588) * (x + T(0.044715) * x * x * x)));
-    case kHardSwish: return x * Clamped<T>(x / 6 + T(0.5), 0, 1);
-    case kSoftplus: return Softplus(x);
-    case kSoftsign: return x / (1 + std::fabs(x));
-    case kMish: return x * std::tanh(Softplus(x));
-    case kLeakyRelu: return x < 0 ? alpha * x : x;
-    case kThresholdedRelu: return x > alpha ? x : 0;
-    case kHardSigmoid: return Clamped<T>(alpha * x + beta, 0, 1);
-    case kSwish: return x / (1 + std::exp(-alpha * x));
-    case kSelu: return beta * (x < 0 ? alpha * std::expm1(x) : x);
-    case kCelu: return x < 0 ? alpha * std::expm1(x / alpha) : x;
-    case kShrink: return x < -alpha ? x + beta : x > alpha ? x - beta : 0;
-    case kAffine: return alpha * x + beta;
-    case kScaledTanh: return alpha * std::tanh(beta * x);
-    case kDivide: return x / alpha;
+#define SP_CASE(name, formula) case k##name: return (formula);
+    SP_UNARY_OPERATORS(SP_CASE) SP_UNARY_FORMULAS(SP_CASE)
+#undef SP_CASE
     case kBitNot: break;
   }
   // clang-format on

@@ -1,5 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
 shapeproof_library(passes
-  SOURCES activations.cc attention.cc channels_last.cc copies.cc elementwise.cc epilogues.cc
-          norms.cc passes.cc rewriter.cc simplify.cc strided_view.cc
+  SOURCES ${sources}
   PUBLIC shapeproof_plan shapeproof_device
   PRIVATE absl::function_ref)
