@@ -6,6 +6,7 @@
 
 #include "base/status_macros.h"
 #include "engine/cpu/cpu_device.h"
+#include "engine/device/forwarding_device.h"
 
 namespace shapeproof {
 namespace {
@@ -27,35 +28,14 @@ struct UserKernels {
   std::map<std::string, UserKernelMaker> makers;
 };
 
-class HostDevice final : public Device {
+class HostDevice final : public ForwardingDevice {
  public:
-  explicit HostDevice(std::unique_ptr<Device> cpu) : cpu_(std::move(cpu)) {}
+  using ForwardingDevice::ForwardingDevice;
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
     const UserKernelMaker* make = UserKernels::All().Find(request.domain + "." + request.op);
-    return make != nullptr ? (*make)(request) : cpu_->CreateKernel(request);
+    return make != nullptr ? (*make)(request) : ForwardingDevice::CreateKernel(request);
   }
-
-  bool SharesHostMemory() const override { return cpu_->SharesHostMemory(); }
-  bool IsThreadSafe() const override { return cpu_->IsThreadSafe(); }
-  bool RunsFusedSteps() const override { return cpu_->RunsFusedSteps(); }
-  absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
-    return cpu_->Allocate(bytes);
-  }
-  absl::Status Upload(const void* host, void* device, size_t bytes) override {
-    return cpu_->Upload(host, device, bytes);
-  }
-  absl::Status Download(const void* device, void* host, size_t bytes) override {
-    return cpu_->Download(device, host, bytes);
-  }
-  absl::Status CopyRows(const RowCopy& copy) override { return cpu_->CopyRows(copy); }
-  absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
-                                                       const ElementRanges& ranges) override {
-    return cpu_->FindViolation(tensor, ranges);
-  }
-
- private:
-  const std::unique_ptr<Device> cpu_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "engine/formats/npz.h"
 #include "engine/formats/onnx_reader.h"
 #include "engine/ragged/packing.h"
+#include "engine/runtime/input_binding.h"
 #include "engine/runtime/session.h"
 #include "engine/verify/sample_inputs.h"
 
@@ -20,10 +21,8 @@ absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments) {
   if (arguments.device == "cuda") {
     SP_ASSIGN_OR_RETURN(device, OpenCudaDevice(std::move(device), {.tf32 = arguments.tf32}));
   }
-  std::vector<std::string> names;
-  names.reserve(graph.inputs.size());
-  for (const ValueId id : graph.inputs) names.push_back(graph.values[id].name);
-  SP_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, ReadFeeds(arguments.inputs, names));
+  SP_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs,
+                      ReadFeeds(arguments.inputs, InputNames(graph)));
   VerifyOptions options = OptionsOf(arguments);
   options.shorten_contract = false;
   for (const NamedTensor& input : inputs) options.fed[input.name] = input.tensor.dtype;

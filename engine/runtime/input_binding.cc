@@ -22,9 +22,7 @@ absl::Status Refuse(const Pieces&... pieces) {
 }
 
 absl::Status NoSuchInput(const Graph& graph, const std::string& name) {
-  std::vector<std::string> names;
-  names.reserve(graph.inputs.size());
-  for (const ValueId id : graph.inputs) names.push_back(graph.values[id].name);
+  const std::vector<std::string> names = InputNames(graph);
   return absl::InvalidArgumentError(absl::StrCat("the model has no input named '", name, "'; ",
                                                  DidYouMean(name, names), "it takes ",
                                                  absl::StrJoin(names, ", ")));
@@ -152,6 +150,13 @@ absl::Status CheckValues(const std::string& name, const InputSpec& spec, const T
 }
 
 }  // namespace
+
+std::vector<std::string> InputNames(const Graph& graph) {
+  std::vector<std::string> names;
+  names.reserve(graph.inputs.size());
+  for (const ValueId id : graph.inputs) names.push_back(graph.values[id].name);
+  return names;
+}
 
 absl::Status BindInputs(const Graph& graph, const Domain& domain,
                         absl::Span<const NamedTensor> inputs, Device& device,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -19,6 +20,8 @@ struct InputBinding {
   // The last dims that were found to meet the domain's relations.
   std::optional<std::vector<int64_t>> related;
 };
+
+std::vector<std::string> InputNames(const Graph& graph);
 
 // kInvalidArgument for a wrong name, dtype or rank; kFailedPrecondition for sizes or values that
 // the model or the user rules out. `binding` is empty or from an earlier call; its room is reused.

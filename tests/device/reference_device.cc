@@ -1,4 +1,5 @@
 #include "engine/cpu/cpu_device.h"
+#include "engine/device/forwarding_device.h"
 #include "engine/device/portable_kernels.h"
 #include "engine/device/widening.h"
 #include "tests/device/harness.h"
@@ -6,22 +7,12 @@
 namespace shapeproof {
 namespace {
 
-class ReferenceDevice final : public Device {
+class ReferenceDevice final : public ForwardingDevice {
  public:
-  bool SharesHostMemory() const override { return true; }
-  absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
-    return host_->Allocate(bytes);
-  }
-  absl::Status Upload(const void* host, void* device, size_t bytes) override {
-    return host_->Upload(host, device, bytes);
-  }
-  absl::Status Download(const void* device, void* host, size_t bytes) override {
-    return host_->Download(device, host, bytes);
-  }
-  absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
-                                                       const ElementRanges& ranges) override {
-    return host_->FindViolation(tensor, ranges);
-  }
+  ReferenceDevice() : ForwardingDevice(OpenCpuDevice(1).value()) {}
+
+  bool RunsFusedSteps() const override { return false; }
+
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
     return CreateOrWiden(
         [this](const KernelRequest& exact) { return CreatePortableKernel(*this, exact); }, request);
@@ -33,9 +24,6 @@ class ReferenceDevice final : public Device {
     for (int64_t i = body.count() - 1; i >= 0; --i) body(i);
     return absl::OkStatus();
   }
-
- private:
-  std::unique_ptr<Device> host_ = OpenCpuDevice(1).value();
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/status_macros.h"
+#include "engine/device/forwarding_device.h"
 
 namespace shapeproof {
 namespace {
@@ -69,36 +70,18 @@ class FencedKernel final : public Kernel {
   const std::unique_ptr<Kernel> kernel_;
 };
 
-class FencedDevice final : public Device {
+class FencedDevice final : public ForwardingDevice {
  public:
-  explicit FencedDevice(std::unique_ptr<Device> host) : host_(std::move(host)) {}
-
-  bool SharesHostMemory() const override { return true; }
-  bool RunsFusedSteps() const override { return host_->RunsFusedSteps(); }
+  using ForwardingDevice::ForwardingDevice;
 
   absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
     return AllocateExactly(bytes);
   }
-  absl::Status Upload(const void* host, void* device, size_t bytes) override {
-    return host_->Upload(host, device, bytes);
-  }
-  absl::Status Download(const void* device, void* host, size_t bytes) override {
-    return host_->Download(device, host, bytes);
-  }
-  absl::Status CopyRows(const RowCopy& copy) override { return host_->CopyRows(copy); }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    SP_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, host_->CreateKernel(request));
+    SP_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, ForwardingDevice::CreateKernel(request));
     return std::make_unique<FencedKernel>(std::move(kernel));
   }
-
-  absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
-                                                       const ElementRanges& ranges) override {
-    return host_->FindViolation(tensor, ranges);
-  }
-
- private:
-  const std::unique_ptr<Device> host_;
 };
 
 }  // namespace
