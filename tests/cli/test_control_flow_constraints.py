@@ -54,6 +54,7 @@ def test_breaks_just_that_constraint(constraint, shapeproof, tmp_path):
 MAYBE = "maybe = Optional(z) pair = SequenceConstruct(z, z) maybe_pair = Optional(pair)\n"
 ODD = [
     ("If.signature", branch("p = Neg(x)", "q = Neg(x)").replace("<", "<axis = 0, ", 1)),
+    ("If.same_type", branch("p = Optional(x)", "q = Neg(x)", output="j") + "y = Neg(x)"),
     ("Loop.scalar", loop(SAME, again="Greater(s, zero)")),
     ("Loop.same_type", loop("next = Identity(maybe)")),
     ("Loop.scan_output_shape", stacking("each = Identity(pair)")),
