@@ -7,6 +7,7 @@ sequences and the same longest one, so only the number of real rows changes.
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -67,7 +68,7 @@ def make_feeds(lengths: np.ndarray, width: int) -> tuple[Feeds, Feeds]:
 def time_run(options: argparse.Namespace, model: Path, feeds: Feeds) -> tuple[float, np.ndarray]:
     inputs, outputs = model.with_name("in.npz"), model.with_name("out.npz")
     np.savez(inputs, allow_pickle=False, **feeds)
-    command = [options.bin, "bench", model, "--inputs", inputs, "--output", outputs]
+    command = [options.program, "bench", model, "--inputs", inputs, "--output", outputs]
     command += ["--format", "json", "--runs", options.runs, "--device", options.device]
     command += ["--threads", options.threads]
     printed = subprocess.run([*map(str, command)], check=True, stdout=subprocess.PIPE).stdout
@@ -77,7 +78,8 @@ def time_run(options: argparse.Namespace, model: Path, feeds: Feeds) -> tuple[fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", default=ROOT / "build" / "bin" / "shapeproof")
+    built = ROOT / "build" / "bin" / "shapeproof"
+    parser.add_argument("--program", default=os.environ.get("SHAPEPROOF_BIN", built))
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     for name, usual in ("batch", 32), ("longest", 512), ("width", 256), ("runs", 9), ("threads", 1):
         parser.add_argument(f"--{name}", type=int, default=usual)

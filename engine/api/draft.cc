@@ -10,7 +10,7 @@
 namespace shapeproof {
 namespace {
 
-// As deep as a file may nest them.
+// Each level is three messages, and protobuf's own readers stop at a depth of 100.
 constexpr size_t kMaxOpenScopes = 32;
 
 DeclaredDim DeclaredSize(const std::string& input, const Term& size) {
