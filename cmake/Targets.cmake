@@ -24,11 +24,14 @@ endfunction()
 # shapeproof_install_licenses(FOLDER [OPTION...]) puts those of all that was compiled in or copied
 # there. The options are install()'s.
 function(shapeproof_install_licenses folder)
-  cmake_path(GET CMAKE_CUDA_COMPILER PARENT_PATH cuda_folder)
+  set(cuda_folder "")
+  if(TARGET shapeproof_guard_cuda)
+    cmake_path(GET CMAKE_CUDA_COMPILER PARENT_PATH cuda_folder)
+  endif()
   install(CODE "
     set(licenses \"${folder}\")
     set(z3 \"${Z3_INCLUDE_DIR}/..\")
-    set(cuda \"$<$<TARGET_EXISTS:shapeproof_guard_cuda>:${cuda_folder}>\")
+    set(cuda \"${cuda_folder}\")
     include(\"${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Licenses.cmake\")
   " ${ARGN})
 endfunction()
