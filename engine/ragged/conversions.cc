@@ -48,6 +48,12 @@ void NodePacker::FromPadded() {
   const bool borrows = Type(1).ragged != nullptr;
   const Packing packing =
       borrows ? packings_.at(node_.inputs[1]) : Packing{node_.inputs[1], &node_};
+  const auto unpad = [&](ValueId rows, ValueId output) {
+    writer_.Internal("SegmentUnpad", {padded, packing.offsets, rows},
+                     {{"component_axis", axis}, {"axis", axis + 1}}, output);
+  };
+  // This gives no rows. It checks the number of components, on which the next checks may lean.
+  unpad(writer_.List({0}), kNoValue);
   ValueId total = borrows ? TotalOf(1) : kNoValue;
   if (!borrows) {
     const bool fixed = Output(0) != kNoValue && types_[Output(0)].ragged->total.constant();
@@ -59,8 +65,7 @@ void NodePacker::FromPadded() {
     const ValueId most = writer_.Standard("Mul", {writer_.Dim(packing.offsets, 0), limit});
     total = Measured(packing.offsets, true, most);
   }
-  writer_.Internal("SegmentUnpad", {padded, packing.offsets, total},
-                   {{"component_axis", axis}, {"axis", axis + 1}}, Output(0));
+  unpad(total, Output(0));
   NoteOutputs(packing);
 }
 

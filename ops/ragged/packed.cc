@@ -193,6 +193,7 @@ void SegmentPad(Rule& rule) {
 void SegmentUnpad(Rule& rule) {
   const Term padded = Input(0, "padded"), total = Input(2, "total");
   rule.Takes({padded, Offsets(), total})
+      .Require("offsets_type", IsOffsets(Offsets()))
       .Require("components", HasComponents(padded, ComponentAxis(), CountOf(Offsets())))
       .Gives(Result(), padded.dtype(), WithAxes(padded.shape(), 1, OnlyElement(total)));
   HoldsSomeOf(rule, padded);

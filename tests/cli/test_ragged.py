@@ -322,6 +322,15 @@ def test_components_must_fit_the_padding(shapeproof, model, run):
     assert "component 1 has the length 4, and the padded axis only 3" in error
 
 
+def test_components_are_counted_before_what_leans_on_their_number(model, run):
+    body = (
+        scalar("start", 0) + scalar("step", 8) + "end = Size(x) offsets = Range(start, end, step)"
+        f"y = {FROM_PADDED}(p, offsets)"
+    )
+    feeds = {"x": rows(9, 1), "p": rows(0, 5)}
+    assert ".components: " in refusal(run, model("float[t,1] x, float[0,5] p", body), feeds)
+
+
 def test_a_divisor_is_checked_in_empty_components_too(model, run):
     path = model("int64[total] x, int64[3] offsets, int64[2,1] d", NESTED + "y = Div(r, d)")
     feeds = {"x": np.array([4, 6]), "offsets": np.array([0, 2, 2]), "d": np.array([[2], [0]])}
