@@ -33,6 +33,10 @@ MUTATIONS = {
     ],
     "engine/verify/judge.cc": [("!scopes_[inner].guard || seen", "seen")],
     "engine/verify/loop.cc": [("room / *stride + 2", "room / *stride + 1")],
+    "engine/verify/offsets_tracer.cc": [
+        ("check.summed_as != summed_as", "false"),
+        ("!judge_.prover().Implies(check.passed)", "false"),
+    ],
     "solver/arithmetic.cc": [("difference.high <= 0", "difference.high <= 1")],
     "solver/condition.cc": [
         ("affine.offset % affine.scale != 0", "false"),
