@@ -138,7 +138,8 @@ class Importer {
     if (const Function* callee = functions_.CalleeOf(operation)) {
       return Inline(operation, *callee, frame, nodes);
     }
-    const size_t dot = operation.name.find('.');
+    // With no dialect before the dot, it would be taken for an operator of ONNX's.
+    const size_t dot = operation.name.find('.', 1);
     Node node = {.name = "",
                  .domain = operation.name.substr(0, dot),
                  .op = operation.name.substr(dot + 1),

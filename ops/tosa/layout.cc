@@ -1,5 +1,6 @@
 // Operators that move elements.
 
+#include "ops/onnx/parameters.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 #include "ops/shapes/reshape.h"
@@ -10,9 +11,7 @@
 namespace shapeproof::tosa {
 namespace {
 
-Term NoneBelow(const Term& list, int least) {
-  return ForEach(list, [&](const Term& entry) { return entry >= least; });
-}
+using onnx::NoneBelow;
 
 // The first input is moved, and the others are constants that say how.
 void Moves(Rule& rule, const std::vector<Term>& inputs, int least_rank) {

@@ -99,19 +99,19 @@ def described(op, **dtypes):
     return re.sub(r"(?<=[x=:])[ABCR]\b", lambda slot: dtypes[slot[0]], FORM[op])
 
 
-def _literal(value, dtype):
+def literal(value, dtype):
     if dtype == "i1" and value in "01":
         return "true" if value == "1" else "false"
     return value + ".0" if "f" in dtype and re.fullmatch(r"-?\d+", value) else value
 
 
-def _attribute(text):
+def attribute(text):
     name, value = text.split("=")
     if value.startswith("["):
         value = f"array<{'i32' if name == 'perms' else 'i64'}: {value[1:-1]}>"
     elif ":" in value:
         number, dtype = value.split(":")
-        value = _literal(number, dtype) + ("" if dtype == "i1" else f" : {dtype}")
+        value = literal(number, dtype) + ("" if dtype == "i1" else f" : {dtype}")
     return f"{name} = {value}{' : i32' if name == 'axis' else ''}"
 
 
@@ -129,7 +129,7 @@ def graph(op, description):
             values = f"dense<{operand}> : tensor<{count}xindex>"
             lines.append(f"%x{i} = tosa.const_shape {{values = {values}}} : () -> {types[-1]}")
         elif value:
-            values = f"dense<{_literal(value, dims.split('x')[-1])}> : {types[-1]}"
+            values = f"dense<{literal(value, dims.split('x')[-1])}> : {types[-1]}"
             lines.append(f'%x{i} = "tosa.const"() <{{values = {values}}}> : () -> {types[-1]}')
         else:
             types[-1] = operand if operand.startswith("!") else types[-1]
@@ -138,7 +138,7 @@ def graph(op, description):
     names = ", ".join(f"%y{i}" for i in range(len(results.split())))
     lines.append(
         f"{names} = tosa.{op} {', '.join(f'%x{i}' for i in range(len(types)))} "
-        f"{{{', '.join(map(_attribute, attributes.split()))}}} "
+        f"{{{', '.join(map(attribute, attributes.split()))}}} "
         f": ({', '.join(types)}) -> {f'({outputs})' if ',' in outputs else outputs}"
     )
     body = "".join(f"  {line}\n" for line in [*lines, f"return {names} : {outputs}"])

@@ -1,0 +1,113 @@
+"""Holds what is proved of a TOSA graph with `?` dims to checks of it at plain sizes.
+
+SHAPEPROOF_TOSA_GRAPHS says how many graphs to try.
+"""
+
+import os
+import random
+import re
+
+import pytest
+
+from tests.cli.tosa import EXTENSIONS, MLIR_OPT, PROFILES, mlir_opt
+from tests.cli.tosa import graph as one_operator
+from tests.cli.tosa_graphs import TosaGraph
+from tests.differential.judge import as_python, holds
+
+SIZES = [1, 1, 2, 3, 4, 4, 5, 6, 7, 8, 9, 16, 8193]
+
+
+def conditions_met(report, sizes):
+    requires = report["contract"]["requires"]
+    return next((i for i, each in enumerate(requires) if not holds(each, sizes)), len(requires))
+
+
+def points(graph, report, rng):
+    """Sizes that meet the contract if a search finds any, and neighbours of those."""
+    best = dict.fromkeys(graph.dims, 4)
+
+    def neighbour():
+        return best | {dim: rng.choice(SIZES) for dim in rng.choices(graph.dims, k=2)}
+
+    for _ in range(300 if graph.dims else 0):
+        if conditions_met(report, other := neighbour()) >= conditions_met(report, best):
+            best = other
+    return [best, *(neighbour() for _ in range(3 if graph.dims else 0))]
+
+
+def against_pinned(report, pinned, sizes):
+    """What is wrong with the report, if anything."""
+    admitted = conditions_met(report, sizes) == len(report["contract"]["requires"])
+    if pinned["verdict"] == "invalid":
+        return admitted and report["contract"]["exact"] and "an exact contract admits what fails"
+    if pinned["verdict"] == "unknown":
+        return None
+    if not admitted:
+        return "the contract refuses what passes"
+    if report["verdict"] == "proved" and pinned["verdict"] != "proved":
+        return "a check was dropped"
+    for formula, size in zip(
+        *(each["outputs"][0]["shape"] for each in (report, pinned)), strict=True
+    ):
+        if "`" not in formula + size and eval(as_python(formula), dict(sizes)) != int(size):
+            return f"{formula} is not {size}"
+    return None
+
+
+def against_mlir_opt(text, pinned):
+    """For a graph that passes with no warning."""
+    target = f"profile={','.join(PROFILES)} extension={','.join(EXTENSIONS)} level=none"
+    said = mlir_opt(text, "--tosa-infer-shapes", f"--tosa-validate={target}")
+    if said.returncode:
+        # It holds the bias of a transpose_conv2d to the result's channels even if those are `?`.
+        return "bias channels expected" not in said.stderr and said.stderr
+    theirs = re.findall(r"return \S+ : tensor<(\S+)xf32>", said.stdout)[0]
+    result = re.search(r"return (\S+)", said.stdout)[1]
+    if cast := re.search(rf"{result} = tensor.cast \S+ : tensor<(\S+)xf32>", said.stdout):
+        theirs = cast[1]
+    pairs = zip(theirs.split("x"), pinned["outputs"][0]["shape"], strict=True)
+    return any(a not in ("?", b) for a, b in pairs) and f"mlir-opt infers {theirs}"
+
+
+@pytest.fixture
+def check(shapeproof, tmp_path):
+    def report(text, level):
+        (tmp_path / "model.mlir").write_text(text)
+        return shapeproof.check(tmp_path / "model.mlir", "--level", level, "--timeout", "1")[1]
+
+    return report
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SHAPEPROOF_TOSA_GRAPHS", "16"))))
+def test_a_random_graph_at_plain_sizes(check, record_property, seed):
+    for steps in (5, 3, 2):
+        graph = TosaGraph(seed, steps)
+        # A limit on the product of many dims would take all the solver's time.
+        level = "8k" if len(graph.dims) <= 2 else "none"
+        report = check(graph.text(), level)
+        if report["verdict"] != "invalid" or seed % 5 == 0:
+            break
+    record_property("verdict", report["verdict"])
+    for shown in [f["counterexample"] for f in report["findings"] if "counterexample" in f][:2]:
+        assert check(graph.text(shown["dims"]), level)["verdict"] == "invalid", graph.text()
+    for turn, sizes in enumerate(points(graph, report, random.Random(seed))):
+        pinned = check(text := graph.text(sizes), level)
+        record_property("pinned", pinned["verdict"])
+        assert not against_pinned(report, pinned, sizes), f"{sizes}\n{graph.text()}"
+        if MLIR_OPT and turn == 0 and pinned["verdict"] == "proved" and not pinned["findings"]:
+            record_property("mlir-opt", "compared")
+            assert not against_mlir_opt(text, pinned), text
+
+
+def test_a_false_report_is_caught(check):
+    text = one_operator("reshape", "?x6xf32 [-1,4] -> ?x4xf32")
+    report = check(text, "none")
+
+    def fault(size, **lie):
+        pinned = check(text.replace("?x6", f"{size}x6"), "none")
+        return against_pinned(report | lie, pinned, {"x0_0": size})
+
+    assert not fault(2) and not fault(3)
+    assert "admits" in fault(3, contract={"requires": [], "exact": True})
+    assert "refuses" in fault(2, contract={"requires": ["x0_0 == 4"], "exact": True})
+    assert fault(2, outputs=[{"shape": ["x0_0", "4"]}]) == "x0_0 is not 3"
