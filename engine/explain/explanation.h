@@ -11,12 +11,9 @@
 
 namespace shapeproof {
 
-// A size for every input dim, in the inputs' order.
-using DimSizes = std::vector<std::pair<std::string, Wide>>;
-
 // One side of the comparison that fails.
 struct Side {
-  std::string term;     // As the rule names it, such as "A.shape[1]". May be empty.
+  std::string term;     // As the rule names it, such as "A.shape[1]".
   std::string formula;  // "min(seq, 512)"
   std::string number;   // At the counterexample. Empty if that does not decide it.
 };

@@ -27,26 +27,10 @@ Prover Inquiry::WorkingShapes() const {
   return prover;
 }
 
-DimSizes SizesIn(const Domain& domain, const Assignment& model) {
-  DimSizes sizes;
-  for (const InputDim& dim : domain.dims) {
-    sizes.emplace_back(dim.name, ValueIn(model, dim.value).value_or(0));
-  }
-  return sizes;
-}
-
 Wide Total(const DimSizes& sizes) {
   Wide total = 0;
   for (const auto& [name, size] : sizes) total += size;
   return total;
-}
-
-Expr AtSizes(const Expr& formula, const Domain& domain, const DimSizes& sizes) {
-  RewriteCache values;
-  for (size_t i = 0; i < sizes.size(); ++i) {
-    if (domain.dims[i].symbol != nullptr) values[domain.dims[i].symbol] = sizes[i].second;
-  }
-  return Rewrite(formula, std::identity(), values);
 }
 
 const Constraint* ConstraintOf(const Node& node, const std::string& id) {

@@ -26,11 +26,7 @@ struct Inquiry {
 // Null if the finding has no formula.
 const Decided* RecordOf(const Analysis& analysis, const Finding& finding);
 
-DimSizes SizesIn(const Domain& domain, const Assignment& model);
 Wide Total(const DimSizes& sizes);
-// With the sizes in place of the dims.
-Expr AtSizes(const Expr& formula, const Domain& domain, const DimSizes& sizes);
-
 // The constraint with that id in the node's rule. Null if there is none.
 const Constraint* ConstraintOf(const Node& node, const std::string& id);
 

@@ -18,13 +18,6 @@ using Met = std::vector<std::pair<const Node*, const Obligation*>>;
 // A dim with no more sizes than this may leave a formula no value but 1.
 constexpr Wide kFewSizes = 64;
 
-bool IsOverDims(const Expr& formula, const Domain& domain) {
-  return std::all_of(formula.symbols().begin(), formula.symbols().end(), [&](const ExprNode* one) {
-    return std::any_of(domain.dims.begin(), domain.dims.end(),
-                       [&](const InputDim& dim) { return dim.symbol == one; });
-  });
-}
-
 // For a claim of the form `a == b || a == 1 || b == 1`, each size that may be 1, with the other.
 std::vector<std::pair<Expr, Expr>> Stretches(const Claim& claim) {
   const auto equality = [](const Claim& part) {

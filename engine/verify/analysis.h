@@ -22,8 +22,8 @@ enum class Outcome : uint8_t { kProved, kRuntime, kRefuted, kUnknown, kWarning }
 using DTypeChoice = std::map<std::string, DType>;
 
 struct Counterexample {
-  std::vector<std::pair<std::string, Wide>> dims;  // Every input dim, in the inputs' order.
-  std::string message;                             // The finding's, in numbers.
+  DimSizes dims;
+  std::string message;  // The finding's, in numbers.
 };
 
 struct Finding {

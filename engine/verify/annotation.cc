@@ -17,11 +17,6 @@ std::optional<std::string> AnnotationFault(const Value& value, const TensorInfo&
     }
     return absl::NotFoundError(name);
   };
-  // Only the dims can be said to differ at some shape; other symbols may be over-approximations.
-  const auto of_dims = [&](const ExprNode* symbol) {
-    return std::any_of(domain.dims.begin(), domain.dims.end(),
-                       [&](const InputDim& dim) { return dim.symbol == symbol; });
-  };
   bool wrong = (declared.dtype != DType::kUnknown && declared.dtype != actual.dtype) ||
                (declared.shape && declared.shape->size() != actual.shape->size());
   std::string dims;
@@ -34,7 +29,8 @@ std::optional<std::string> AnnotationFault(const Value& value, const TensorInfo&
     absl::StatusOr<Expr> claimed = size != nullptr ? Expr(*size) : lookup(text);
     if (!claimed.ok()) claimed = ParseExpr(text, lookup);
     const Expr& real = (*actual.shape)[axis];
-    wrong = claimed.ok() && std::all_of(real.symbols().begin(), real.symbols().end(), of_dims) &&
+    // Only the dims can be said to differ at some shape; other symbols may be over-approximations.
+    wrong = claimed.ok() && IsOverDims(real, domain) &&
             prover.Prove(real == *claimed).kind == Answer::Kind::kRefuted;
   }
   if (!wrong) return std::nullopt;

@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "solver/parser.h"
 #include "solver/polynomial.h"
+#include "solver/prover.h"
 
 namespace shapeproof {
 namespace {
@@ -284,6 +285,29 @@ Expr Domain::TotalSize() const {
   Polynomial total;
   for (const InputDim& dim : dims) total.AddMultiple(Polynomial(dim.value), {}, 1);
   return total.Build();
+}
+
+DimSizes SizesIn(const Domain& domain, const Assignment& model) {
+  DimSizes sizes;
+  for (const InputDim& dim : domain.dims) {
+    sizes.emplace_back(dim.name, ValueIn(model, dim.value).value_or(0));
+  }
+  return sizes;
+}
+
+Expr AtSizes(const Expr& formula, const Domain& domain, const DimSizes& sizes) {
+  RewriteCache values;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (domain.dims[i].symbol != nullptr) values[domain.dims[i].symbol] = sizes[i].second;
+  }
+  return Rewrite(formula, std::identity(), values);
+}
+
+bool IsOverDims(const Expr& formula, const Domain& domain) {
+  return std::all_of(formula.symbols().begin(), formula.symbols().end(), [&](const ExprNode* one) {
+    return std::any_of(domain.dims.begin(), domain.dims.end(),
+                       [&](const InputDim& dim) { return dim.symbol == one; });
+  });
 }
 
 absl::StatusOr<Domain> MakeDomain(const Graph& graph, const DomainFlags& flags, ExprPool& pool,

@@ -9,6 +9,7 @@
 #include "engine/graph/graph.h"
 #include "ops/types/tensor_info.h"
 #include "solver/expr.h"
+#include "solver/rewrite.h"
 
 namespace shapeproof {
 
@@ -57,6 +58,15 @@ struct Domain {
   // What holds beyond the symbols' own ranges.
   std::vector<Cond> facts;
 };
+
+// A size for every input dim, in the inputs' order.
+using DimSizes = std::vector<std::pair<std::string, Wide>>;
+
+DimSizes SizesIn(const Domain& domain, const Assignment& model);
+// With the sizes in place of the dims.
+Expr AtSizes(const Expr& formula, const Domain& domain, const DimSizes& sizes);
+// Whether it has no symbol but those of the input dims.
+bool IsOverDims(const Expr& formula, const Domain& domain);
 
 using DimValues = std::map<std::string, Wide>;
 

@@ -151,13 +151,10 @@ bool Walker::DecideElements(const Node& node, Obligation obligation) {
 }
 
 Counterexample Walker::MakeCounterexample(const Message& message, const Decision& decision) const {
-  Counterexample example;
-  Iterations values = decision.iterations;
-  for (const InputDim& dim : analysis_.domain.dims) {
-    example.dims.emplace_back(dim.name, ValueIn(decision.model, dim.value).value_or(0));
-    if (dim.symbol != nullptr) values.emplace_back(dim.symbol, example.dims.back().second);
-  }
-  const auto number = [&](const Expr& formula) { return AtIterations(formula, values); };
+  Counterexample example = {SizesIn(analysis_.domain, decision.model), ""};
+  const auto number = [&](const Expr& formula) {
+    return AtSizes(AtIterations(formula, decision.iterations), analysis_.domain, example.dims);
+  };
   example.message = message.Text(number);
   for (const auto& [iteration, which] : decision.iterations) {
     absl::StrAppend(&example.message, ", when ", QuoteName(iteration->name), " is ",
