@@ -11,7 +11,7 @@ namespace shapeproof {
 // What an operator does with ragged inputs. Its rule is written for dense ones, and is applied as
 // if to one component.
 enum class RaggedUse : uint8_t {
-  kUnary,      // It reads only the dtypes of inputs after the first.
+  kUnary,      // Inputs after the first are single values, or give only a dtype.
   kBroadcast,  // Element by element, with all inputs aligned at their ends.
   kMatMul,
   kTranspose,  // By the param `perm`.
