@@ -53,15 +53,19 @@ bool Prover::FollowsCheaply(const Cond& goal) {
 
 std::vector<Cond> Prover::RelatedFacts(const Cond& goal) const {
   SymbolSet symbols(goal.expr().symbols().begin(), goal.expr().symbols().end());
-  std::vector<Cond> related;
+  std::vector<bool> taken(facts_.size());
   for (size_t before = 0; before != symbols.size();) {
     before = symbols.size();
-    related.clear();
-    for (const Cond& fact : facts_) {
-      if (!Mentions(fact, symbols)) continue;
-      related.push_back(fact);
-      symbols.insert(fact.expr().symbols().begin(), fact.expr().symbols().end());
+    // Newest first: a symbol's facts mention older symbols, so a chain takes one pass.
+    for (size_t i = facts_.size(); i-- > 0;) {
+      if (taken[i] || !Mentions(facts_[i], symbols)) continue;
+      taken[i] = true;
+      symbols.insert(facts_[i].expr().symbols().begin(), facts_[i].expr().symbols().end());
     }
+  }
+  std::vector<Cond> related;
+  for (size_t i = 0; i < facts_.size(); ++i) {
+    if (taken[i]) related.push_back(facts_[i]);
   }
   return related;
 }
@@ -70,7 +74,7 @@ std::vector<Cond> Prover::RelatedFacts(const Cond& goal) const {
 Answer Prover::Refute(std::vector<Cond> conditions, bool low_effort) {
   const Cond all = AllOf(conditions);
   if (all.IsFalse()) return {Answer::Kind::kProved};
-  std::optional<Assignment> found = witnesses_->Least(conditions);
+  std::optional<Assignment> found = witnesses_->Least(conditions, ranges_);
   // A counterexample is left to Z3, whose models are nearer the least.
   if (!found && (low_effort || conditions.back().IsTrue())) found = witnesses_->Any(conditions);
   if (found) return {Answer::Kind::kRefuted, *std::move(found)};

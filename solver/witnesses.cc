@@ -21,14 +21,13 @@ std::vector<const ExprNode*> SymbolsOf(const std::vector<Cond>& conditions) {
   return symbols;
 }
 
-Wide LeastOf(const ExprNode* symbol) {
-  const Interval& range = symbol->range;
+Wide LeastOf(const Interval& range) {
   return range.low == -kInfinity ? std::min<Wide>(0, range.high) : range.low;
 }
 
 Wide ValueOr(const Assignment& model, const ExprNode* symbol) {
   const auto found = model.find(symbol);
-  return found != model.end() ? found->second : LeastOf(symbol);
+  return found != model.end() ? found->second : LeastOf(symbol->range);
 }
 
 }  // namespace
@@ -46,8 +45,12 @@ std::optional<Assignment> Witnesses::TryAt(const Symbols& symbols,
   return model;
 }
 
-std::optional<Assignment> Witnesses::Least(const std::vector<Cond>& conditions) {
-  return TryAt(SymbolsOf(conditions), conditions, LeastOf);
+std::optional<Assignment> Witnesses::Least(const std::vector<Cond>& conditions, Ranges& known) {
+  const auto pick = [&](const ExprNode* symbol) {
+    // Facts that contradict each other may leave any interval.
+    return std::clamp(LeastOf(known.Of(Expr(symbol))), symbol->range.low, symbol->range.high);
+  };
+  return TryAt(SymbolsOf(conditions), conditions, pick);
 }
 
 bool Witnesses::Satisfies(const Assignment& model, const std::vector<Cond>& conditions) {

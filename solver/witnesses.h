@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "solver/evaluator.h"
+#include "solver/ranges.h"
 #include "solver/rewrite.h"
 
 namespace shapeproof {
@@ -13,8 +14,8 @@ namespace shapeproof {
 // that shows so costs microseconds where Z3 takes a millisecond to start.
 class Witnesses {
  public:
-  // Every symbol at its least value: the commonest counterexample.
-  std::optional<Assignment> Least(const std::vector<Cond>& conditions);
+  // Every symbol at the least value that the facts leave it: the commonest counterexample.
+  std::optional<Assignment> Least(const std::vector<Cond>& conditions, Ranges& known);
   // Tries the models that served before, then a fixed spread of points.
   std::optional<Assignment> Any(const std::vector<Cond>& conditions);
   void Remember(const Assignment& model);

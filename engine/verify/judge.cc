@@ -36,6 +36,10 @@ void Judge::EnterLoop(const Expr& iteration, const Expr& trips) {
   scopes_.back().trips = trips;
 }
 
+int64_t Judge::LoopDepth() const {
+  return std::ranges::count_if(scopes_, [](const Scope& scope) { return scope.iteration; });
+}
+
 Cond Judge::SeenFrom(size_t level, const Cond& condition) const {
   Cond seen = condition;
   for (size_t inner = level + 1; inner < scopes_.size(); ++inner) {

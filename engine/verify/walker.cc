@@ -13,6 +13,8 @@ namespace {
 
 // Loop bodies and the nodes after a split are visited again, which nesting makes exponential.
 constexpr int64_t kVisitsPerValue = 64;
+// Each loop at least doubles the walks of the bodies inside it. Typed bodies are spared that.
+constexpr int kMaxLoopDepth = 8;
 
 bool IsFromContents(const Known& value) { return value.from_contents; }
 bool HasNoShape(const Known& value) { return !value.tensor.shape; }
@@ -105,7 +107,7 @@ std::optional<Knowns> Walker::Walk(absl::Span<const Node> nodes,
       result_ = &analysis_.nodes[place];
       if (options_.progress) options_.progress(place);
     }
-    if (--visits_left_ < 0) {
+    if (--visits_left_ < 0 || (!in_typed_body_ && judge_.LoopDepth() > kMaxLoopDepth)) {
       GiveUp(node, "limit", absl::ResourceExhaustedError("control flow nests too deeply"));
       Define(node, {});
     } else if (const ControlFlow* flow = FindControlFlow(node.domain, node.op, node.opset)) {

@@ -13,6 +13,8 @@ namespace {
 
 // A longer run of like tensors is followed only by its length and their one shape.
 constexpr int64_t kMaxItems = 1024;
+// Each edit copies the list, so a row of edits would cost the square of its length.
+constexpr int64_t kMaxEditedItems = 256;
 
 using Items = std::vector<TensorInfo>;
 
@@ -36,10 +38,11 @@ std::optional<int64_t> SmallCount(const Expr& count) {
 
 bool ListsItems(const TensorInfo& sequence) { return sequence.length->Is(sequence.items.size()); }
 
-std::optional<Items> ItemsOf(const TensorInfo& sequence) {
-  if (ListsItems(sequence)) return sequence.items;
+std::optional<Items> ItemsToEdit(const TensorInfo& sequence) {
   const std::optional<int64_t> count = SmallCount(*sequence.length);
-  if (!count || !sequence.shape) return std::nullopt;
+  if (!count || *count > kMaxEditedItems) return std::nullopt;
+  if (ListsItems(sequence)) return sequence.items;
+  if (!sequence.shape) return std::nullopt;
   return Items(*count, TensorInfo{sequence.dtype, sequence.shape});
 }
 
@@ -168,7 +171,7 @@ Whole SequenceOf(const Tensors& tensors) {
 
 absl::StatusOr<Whole> Inserted(const TensorInfo* sequence, const TensorInfo& tensor,
                                const Expr& position) {
-  if (std::optional<Items> items = ItemsOf(*sequence)) {
+  if (std::optional<Items> items = ItemsToEdit(*sequence)) {
     const int64_t count = std::ssize(*items);
     if (const std::optional<int64_t> place = count == 0 ? 0 : Place(position, count, count)) {
       items->insert(items->begin() + *place, tensor);
@@ -181,11 +184,12 @@ absl::StatusOr<Whole> Inserted(const TensorInfo* sequence, const TensorInfo& ten
 }
 
 Whole Erased(const TensorInfo* sequence, const Expr& position) {
-  const int64_t count = std::ssize(sequence->items);
-  if (const std::optional<int64_t> place = Place(position, count, count - 1)) {
-    Items items = sequence->items;
-    items.erase(items.begin() + *place);
-    return Listing(sequence->dtype, std::move(items));
+  if (std::optional<Items> items = ItemsToEdit(*sequence)) {
+    const int64_t count = std::ssize(*items);
+    if (const std::optional<int64_t> place = Place(position, count, count - 1)) {
+      items->erase(items->begin() + *place);
+      return Listing(sequence->dtype, *std::move(items));
+    }
   }
   return Own({.dtype = sequence->dtype, .shape = sequence->shape, .length = *sequence->length - 1});
 }

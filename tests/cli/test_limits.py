@@ -177,6 +177,37 @@ def test_folding_stops_before_it_fills_the_memory(shapeproof, tmp_path):
     assert set(outputs["v2000"]) == {2000}
 
 
+def test_a_long_row_of_inserts_is_proved_in_little_memory(shapeproof, tmp_path):
+    graph = chain("OUT = SequenceInsert(IN, x)", "v0 = SequenceEmpty()")(5000)
+    graph.graph.node.append(helper.make_node("ConcatFromSequence", ["v5000"], ["y"], axis=0))
+    graph.graph.output[0].name = "y"
+    model, inputs = large_graphs.write(graph, tmp_path)
+    limits = {resource.RLIMIT_AS: 1 << 30}
+    assert capped(shapeproof, "check", model, limits=limits).stdout.startswith("proved")
+    assert run_capped(shapeproof, model, inputs, limits)[1]["y"].shape == (10_000, 4)
+
+
+def test_loops_nested_past_the_limit_are_unknown_and_run(shapeproof, tmp_path):
+    body = "t9 = Neg(s8)"
+    for k in reversed(range(9)):
+        body = (
+            f't{k} = Loop(once, "", {f"s{k - 1}" if k else "x"}) <body = l (int64 i{k}, bool c{k},'
+            f" float[] s{k}) => (bool m{k}, float[] t{k + 1}) {{ m{k} = Identity(c{k}) {body} }}>"
+        )
+    graph = large_graphs.model(
+        large_graphs.X, ["once = Constant<value = int64 {1}>()", body], ["t0"]
+    )
+    model, inputs = large_graphs.write(graph, tmp_path)
+    assert "nests too deeply" in capped(shapeproof, "check", model).stdout
+    assert run_capped(shapeproof, model, inputs)[1]["t0"].shape == (2, 4)
+
+
+def test_many_checked_sizes_need_no_solver(shapeproof, tmp_path):
+    link = "m# = IsNaN(IN) c# = Compress<axis = 0>(IN, m#) f# = Gather(c#, zero) OUT = Add(IN, f#)"
+    model, _ = large_graphs.write(chain(link, inputs="float[n] x")(50), tmp_path)
+    assert capped(shapeproof, "check", model, "--timeout", 0).stdout.startswith("guarded")
+
+
 # A child starts with its parent's peak, so a small parent stands in between.
 PEAK_KIB = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
