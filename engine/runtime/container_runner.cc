@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/rule_applier.h"
+#include "engine/runtime/stack.h"
 #include "engine/runtime/transfer.h"
 
 namespace shapeproof {
@@ -141,8 +142,9 @@ class SequenceMapRunner final : public NodeRunner {
       body_.Finish();
     }
     for (size_t k = 0; k < results.size(); ++k) {
-      const DType dtype =
-          results[k].empty() ? body_.output(k).tensor.dtype : results[k][0].tensor.dtype;
+      const DType dtype = results[k].empty()
+                              ? DTypeWithoutIterations(space_.plan, body_.output_id(k))
+                              : results[k][0].tensor.dtype;
       SP_RETURN_IF_ERROR(SetOutput(k, SequenceOf(dtype, std::move(results[k]))));
     }
     return absl::OkStatus();

@@ -8,6 +8,13 @@
 
 namespace shapeproof {
 
+DType DTypeWithoutIterations(const Plan& plan, ValueId id) {
+  for (const DType dtype : {plan.analysis.values[id].dtype, plan.graph.values[id].declared.dtype}) {
+    if (dtype != DType::kUnknown) return dtype;
+  }
+  return DType::kF32;
+}
+
 void Stack::Clear() {
   for (; count_ > 0; --count_) parts_[count_ - 1].Release();
 }
@@ -30,8 +37,7 @@ absl::Status Stack::Push(const RunValue& value) {
 void Stack::DescribeEmpty(int64_t axis, DeviceTensor& result) const {
   const TensorInfo& proved = space_.plan.analysis.values[each_];
   const DeclaredType& declared = space_.plan.graph.values[each_].declared;
-  result.dtype = proved.dtype != DType::kUnknown ? proved.dtype : declared.dtype;
-  if (result.dtype == DType::kUnknown) result.dtype = DType::kF32;
+  result.dtype = DTypeWithoutIterations(space_.plan, each_);
   result.shape.clear();
   const auto append = [&](const Expr& dim) {
     const Wide size = space_.evaluator.Value(dim).value_or(0);

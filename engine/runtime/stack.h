@@ -7,6 +7,9 @@
 
 namespace shapeproof {
 
+// Of a body's output, when the body has not run.
+DType DTypeWithoutIterations(const Plan& plan, ValueId id);
+
 // Collects one tensor from each iteration of a Loop or a Scan.
 class Stack {
  public:

@@ -112,6 +112,15 @@ def test_branches_of_two_types_are_refused_when_they_are_reached(run, tmp_path, 
     assert "breaks If.same_type" in result.stderr
 
 
+def test_a_map_over_no_tensors_gives_a_sequence_of_the_declared_dtype(run, tmp_path):
+    body = (
+        "e = SequenceEmpty() t = SequenceMap(e) <body = l (float[] v) => (int64[] o)"
+        " { w = MatMul(n, n) o = Neg(w) }> u = SequenceInsert(t, n) y = SequenceAt(u, zero)"
+    )
+    model = write_model(tmp_path, X, PRELUDE + body)
+    assert run(model, dict.fromkeys("xz", np.ones((3, 2), np.float32)))[1]["y"] == 3
+
+
 def test_a_check_inside_a_body_names_its_values(run, tmp_path):
     body = branch("p = Gather(x, ids)", "q = Neg(x)", "flag")
     model = write_model(tmp_path, "float[a, 2] x, bool flag, int64[b] ids", body)
