@@ -52,6 +52,7 @@ void SkipNormalization(Rule& rule, const std::vector<Term>& parameters) {
                    If(skip.rank() == 3, OneOf(skip.dim(0), {1, x.dim(0)})))
       .Tolerated("skip")
       .Require("nonempty", x.dim(-1) >= 1)
+      .Tolerated("nonempty")
       .Gives(Output(1, "mean"), DType::kF32, statistics)
       .Gives(Output(2, "inv_std_var"), DType::kF32, statistics)
       .Gives(Output(3, "input_skip_bias_sum"), x.dtype(), x.shape());
@@ -77,6 +78,7 @@ void EmbedLayerNormalization(Rule& rule, int /*opset*/) {
                              beta.present() && Together(segment_ids, segments))
       .Require("type", IsType(ids, DType::kI32) && IsType(words, DType::kF16 | DType::kF32))
       .Require("rank", ids.rank() == 2 && words.rank() == 2)
+      .Require("nonempty", words.dim(1) >= 1)
       .Require("tables", is_table(positions) && If(segments.present(), is_table(segments)))
       .Require("gamma", IsPerFeature(gamma, words))
       .Require("beta", IsPerFeature(beta, words))

@@ -2,6 +2,7 @@
 
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/parameters.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/resize.h"
 #include "ops/shapes/slice.h"
@@ -54,7 +55,8 @@ void ResizeByScales(Rule& rule, int opset, const Term& scales, int least) {
   RequireInput(rule, opset);
   rule.Require("scales", IsList(scales, DType::kF32) && HasShape(scales, List({X().rank()})))
       .Require("scale_range", ForEach(classes, [&](const Term& kind) { return kind >= least; }),
-               least == 0 ? "scales must be above 0" : "scales must be at least 1");
+               least == 0 ? "scales must be finite, and above 0"
+                          : "scales must be finite, and at least 1");
   RequireInterpolatedAxes(rule, [&](const Term& d) { return classes[d] == 1; });
   AdviseExactSizes(rule, true);
   rule.Gives(Output(0, "Y"), X().dtype(), Scaled(scales, axes)).Param("axes", axes);
@@ -124,6 +126,9 @@ void Resize(Rule& rule, int opset) {
   RequireInput(rule, opset);
   rule.Takes({x, roi, scales, sizes}, opset >= 13 ? 1 : 3)
       .Require("axes", If(opset >= 18, AreDistinctAxes(axes, x.rank())));
+  if (opset >= 18) {
+    rule.Advise("negative_axes", NoneBelow(axes, 0), "ONNX Runtime misreads an axis below 0");
+  }
   RequireSampling(rule, opset, roi, axes);
   rule.Require("scales_or_sizes", If(by_scales, !by_sizes, by_sizes),
                "exactly one of scales and sizes must be given")
@@ -136,7 +141,7 @@ void Resize(Rule& rule, int opset) {
                             If(by_sizes, HasShape(sizes, List({axes.size()}))))
       .Require("scale_range",
                If(by_scales, ForEach(classes, [](const Term& kind) { return kind >= 0; })),
-               "scales must be above 0")
+               "scales must be finite, and above 0")
       .Require("size_range", If(by_sizes, sizes_fit));
   RequireInterpolatedAxes(
       rule, [&](const Term& d) { return If(by_scales, classes[d] == 1, shape[d] == x.dim(d)); });

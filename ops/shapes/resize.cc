@@ -9,7 +9,12 @@ namespace shapeproof {
 
 absl::StatusOr<Exprs> ScaleClasses(const TensorInfo& scales) {
   const std::optional<std::vector<ExactFloat>> floats = FloatsOf(scales);
-  if (!floats) return NotKnownYet("the value of the scales");
+  if (!floats) {
+    const std::vector<double> stored = StoredFloats(scales).value_or(std::vector<double>());
+    const auto is_unusable = [](double scale) { return scale <= 0 || !std::isfinite(scale); };
+    if (std::ranges::any_of(stored, is_unusable)) return Exprs(stored.size(), -1);
+    return NotKnownYet("the value of the scales");
+  }
   Exprs classes;
   for (const ExactFloat& scale : *floats) {
     const auto [above, below, precision, settled] = Settled(scale);

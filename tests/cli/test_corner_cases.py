@@ -35,6 +35,18 @@ EDGES = "low = Constant<value = float {0}>() high = Constant<value = float {4}>(
             "proved",
             ["Resize.exclude_outside"],
         ),
+        (
+            "float[2, 2] x",
+            ints("sizes", 3) + 'y = Resize<axes = [-1]>(x, "", "", sizes)',
+            "proved",
+            ["Resize.negative_axes"],
+        ),
+        (
+            "float[2] x",
+            's = Constant<value = float[1] {nan}>() y = Resize(x, "", s)',
+            "invalid",
+            ["Resize.scale_range"],
+        ),
     ],
 )
 def test_verdict(inputs, nodes, verdict, constraints, shapeproof, tmp_path):

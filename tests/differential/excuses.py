@@ -53,6 +53,15 @@ def overflows(site):
     return not ends.min - 1 < float(x.min()) <= float(x.max()) < ends.max + 1
 
 
+def outgrows_its_input(site):
+    """Of a ConvTranspose."""
+    sizes, kernel = (np.array(site.input(k).shape[2:]) for k in (0, 1))
+    strides, dilations = (site.attribute(name, 1) for name in ("strides", "dilations"))
+    reach = (sizes - 1) * strides + (kernel - 1) * dilations + 1
+    (y,) = site.ours.outputs.values()
+    return site.attribute("output_shape") and (y.shape[2:] > reach).any()
+
+
 def has_no_iterations(site):
     return not (site.input(0) > 0 and site.input(1))
 
@@ -299,6 +308,30 @@ EXCUSES = [
         (VALUES,),
         "QuantizeLinear",
         lambda site: not site.input(1).all(),
+    ),
+    Excuse(
+        "ONNX Runtime runs the nodes of a function, which cannot reshape an empty batch",
+        (FAILED,),
+        "SoftmaxCrossEntropyLoss",
+        lambda site: site.input(0).size == 0 and "Reshape" in site.theirs.text,
+    ),
+    Excuse(
+        "ONNX Runtime reads past its buffer for an output_shape that the input does not reach",
+        (VALUES,),
+        "ConvTranspose",
+        outgrows_its_input,
+    ),
+    Excuse(
+        "ONNX Runtime ignores scales that leave the shape as it is",
+        (VALUES,),
+        "Resize|Upsample",
+        lambda site: np.array_equal(site.input(0), *site.theirs.outputs.values()),
+    ),
+    Excuse(
+        "ONNX Runtime does not check the length of a crop's region",
+        (RAN,),
+        r"Resize\.roi",
+        lambda site: site.input(1) is not None and site.input(1).size > 0,
     ),
     Excuse(
         "NaN has no place in an order",
