@@ -79,7 +79,8 @@ class Application {
   bool MayBeRagged(size_t input) const {
     if (!rule_.ragged_use() || use() == kAsNested) return false;
     if (use() == kUnary || use() == kBroadcast || use() == kMatMul) return true;
-    if (use() == kNorm || use() == kGatherElements) return lead_ == 0;
+    // A first input whose shape was lost may be ragged too.
+    if (use() == kNorm || use() == kGatherElements) return lead_ == 0 || !Input(0).shape;
     return input == (use() == kFromPadded ? 1 : 0);
   }
 

@@ -257,6 +257,24 @@ def test_other_uses_are_refused(shapeproof, model, node, reason):
     assert finding["node"] == "y" and reason in finding["message"]
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        f"{UNNEST}(lost)",
+        f"{TO_PADDED}(lost)",
+        f"{FROM_PADDED}(x, lost)",
+        "LayerNormalization(lost, r)",
+        "GatherElements<axis=1>(lost, at)",
+    ],
+)
+def test_a_value_whose_rank_is_lost_may_be_ragged(shapeproof, model, node):
+    body = (
+        NESTED
+        + f"at = Cast<to=7>(r) any = Reshape(x, sizes) lost = {NEST}(any, offsets) y = {node}"
+    )
+    assert shapeproof.check(model(FED + ", int64[rank] sizes", body))[1]["verdict"] == "unknown"
+
+
 def test_a_model_cannot_hold_an_internal_operator(shapeproof, model):
     path = model(FED, NESTED + "y = Relu(r)")
     parsed = onnx.load(path)

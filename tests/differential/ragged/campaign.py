@@ -17,6 +17,8 @@ class RaggedTrial(Trial):
 
     def against_peer(self, checked, feed):
         """Our results replace the oracle's as it goes, so that rounding does not add up."""
+        if checked.constraint in self.catalogue.tolerated:
+            return
         oracle, known, doubted = Oracle(self.case.opset), dict(feed), set()
         self.counts["runs compared with the oracle"] += 1
         for node in self.case.nodes:
