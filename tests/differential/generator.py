@@ -180,6 +180,9 @@ def add_sequence(draft):
     return draft.attempt(*nodes)
 
 
+STRUCTURES = [add_if, add_if, add_loop, add_loop, add_scan, add_sequence, add_sequence]
+
+
 def add_size(draft):
     """Puts the sizes of the newest tensors within reach, as they may depend on contents."""
     draft.pool.append(name := computed(draft, draft.rng.randint(0, 4)))
@@ -194,9 +197,7 @@ def grow(draft, count):
     for _ in range(4 * count):
         kind = rng.random()
         if kind < 0.1 / (1 + 3 * draft.depth) and draft.opset >= 11:
-            count -= rng.choice(
-                [add_if, add_if, add_loop, add_loop, add_scan, add_sequence, add_sequence]
-            )(draft)
+            count -= rng.choice(STRUCTURES)(draft)
         elif kind < 0.15:
             add_size(draft)
         else:
@@ -210,6 +211,10 @@ def generate(seed, engine, catalogue):
     draft = Draft(seed, engine, catalogue)
     while not draft.results:
         grow(draft, draft.rng.randint(1, 6))
+    return finished(seed, draft)
+
+
+def finished(seed, draft):
     # Values that are not outputs can be fused, folded and dropped.
     read = set().union(*map(reads, needed(draft.nodes, draft.results)))
     outputs = [name for name in draft.results if name not in read or draft.chance(0.3)]

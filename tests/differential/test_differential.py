@@ -11,14 +11,16 @@ from tests.built import PROGRAM
 from tests.differential.campaign import Campaign
 from tests.differential.case import Case, Dim, Input
 from tests.differential.engine import Finding
+from tests.differential.rewired import RewiredCampaign
 from tests.differential.shrink import shrink
 
+DRIVER = PROGRAM.with_name("differential_driver")
 GRAPHS_IN_PART, PARTS = 100, 5
 
 
 @pytest.fixture(scope="module")
 def campaign():
-    with closing(Campaign(PROGRAM.with_name("differential_driver"), repeatable=True)) as campaign:
+    with closing(Campaign(DRIVER, repeatable=True)) as campaign:
         yield campaign
 
 
@@ -83,3 +85,11 @@ def test_an_empty_scan_output_does_not_depend_on_earlier_runs(campaign):
     trial = campaign.trial(Case(0, 18, list(graph.node), ["v1"], inputs, {}))
     assert trial.first_fault() is None
     assert trial.counts["runs that passed"] > 1
+
+
+def test_rewired_graphs():
+    with closing(RewiredCampaign(DRIVER)) as rewired:
+        for seed in range(150):
+            case, fault = rewired.attempt(seed)
+            assert fault is None, rewired.shrunk(case, fault)[1]
+    assert min(rewired.counts[f"graphs {verdict}"] for verdict in ("proved", "invalid")) > 10
