@@ -100,7 +100,7 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime crashes or hangs on an empty operand",
         (FAILED,),
-        "Attention|Conv|LRN|OneHot|QLinearMatMul|ReduceLogSumExp|ScatterND|TopK|Unique|If|Scan",
+        "Attention|Conv|LRN|OneHot|QLinearMatMul|Reduce.*|ScatterND|TopK|Unique|If|Scan",
         lambda site: site.theirs.status == "broke" and has_empty_operand(site),
     ),
     Excuse(
