@@ -109,7 +109,7 @@ void Resize(Rule& rule, int opset) {
   const Term axes = opset >= 18 ? Attr(kInts, "axes", every_axis) : every_axis;
   const Term policy =
       opset >= 18 ? Attr(kString, "keep_aspect_ratio_policy", "stretch") : Term("stretch");
-  // An empty tensor stands for one that is left out.
+  // Empty scales stand for ones that are left out. ONNX Runtime does not take empty sizes so.
   const Term by_scales = scales.present() && Product(scales.shape()) != 0;
   const Term by_sizes = sizes.present() && Product(sizes.shape()) != 0;
   const Term dims = Call("pick", Pick, x.shape(), axes), wanted = sizes.elements();
@@ -130,7 +130,7 @@ void Resize(Rule& rule, int opset) {
     rule.Advise("negative_axes", NoneBelow(axes, 0), "ONNX Runtime misreads an axis below 0");
   }
   RequireSampling(rule, opset, roi, axes);
-  rule.Require("scales_or_sizes", If(by_scales, !by_sizes, by_sizes),
+  rule.Require("scales_or_sizes", If(by_scales, !sizes.present(), by_sizes),
                "exactly one of scales and sizes must be given")
       .Require("keep_aspect_ratio_policy",
                If(opset >= 18, policy == "stretch" ||

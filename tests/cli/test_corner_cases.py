@@ -47,6 +47,12 @@ EDGES = "low = Constant<value = float {0}>() high = Constant<value = float {4}>(
             "invalid",
             ["Resize.scale_range"],
         ),
+        (
+            "float[2] x",
+            ints("none") + 's = Constant<value = float[1] {2}>() y = Resize(x, "", s, none)',
+            "invalid",
+            ["Resize.scales_or_sizes"],
+        ),
     ],
 )
 def test_verdict(inputs, nodes, verdict, constraints, shapeproof, tmp_path):

@@ -47,8 +47,7 @@ absl::StatusOr<TensorInfo> InfoOf(const TrialInput& input, const StoredTensor& s
   if (input.kind == Kind::kEmptySequence) return *EmptySequence(input.dtype);
   if (input.kind == Kind::kSequence) {
     const TensorInfo second = {input.dtype, Exprs(input.second.begin(), input.second.end())};
-    SP_ASSIGN_OR_RETURN(const Whole sequence, SequenceOf({&info, &second}));
-    return *sequence;
+    return *SequenceOf({&info, &second});
   }
   if (input.kind == Kind::kOptional || input.kind == Kind::kEmptyOptional) {
     info.has_value = input.kind == Kind::kOptional;

@@ -184,6 +184,7 @@ EXCUSES = [
         "ONNX Runtime runs on past what it cannot compute",
         (RAN,),
         r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|AffineGrid\.theta"
+        r"|com\.microsoft\.Attention\.heads"
         r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.weights"
         r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total|rotary_cache|seqlens_k)",
     ),
@@ -293,7 +294,7 @@ EXCUSES = [
     ),
     Excuse(
         "ONNX Runtime overflows on the least diagonal",
-        (VALUES,),
+        (VALUES, FAILED),
         "Trilu",
         lambda site: site.input(1) == np.iinfo(np.int64).min,
     ),
