@@ -165,7 +165,8 @@ void GroupQueryAttention(Rule& rule, int /*opset*/) {
       .Require("inputs", last_keys.present() && total_length.present() && Together(k, v) &&
                              Together(past_key, past_value) && Together(cos, sin) &&
                              If(IntAttr("do_rotary", 0) != 0, cos.present()))
-      .Require("outputs", OutputCount() >= If(IntAttr("qk_output", 0) != 0, 4, 3))
+      .Require("outputs", OutputCount() >= 3)
+      .Require("output_qk", IntAttr("qk_output", 0) == 0 || OutputCount() == 4)
       .Require("type", IsType(q, kFloatsUpTo32) && IsInt32(last_keys) && IsInt32(total_length))
       .Require("rank", q.rank() == 3 && If(past_key.present(), past_key.rank() == 4))
       .Require("heads", IsGiven(heads) && IsGiven(kv_heads) && heads >= 1 &&

@@ -16,7 +16,8 @@ Window::Window(const Term& spatial_dims, const Term& kernel_sizes, bool dilated,
       upper(auto_pad == "SAME_UPPER"),
       same(upper || auto_pad == "SAME_LOWER"),
       written_pads(Attr(kInts, "pads", Repeat(0, 2 * count))),
-      fixed(If(auto_pad == "VALID", Repeat(0, 2 * count), written_pads)) {}
+      fixed(If(auto_pad == "VALID", Repeat(0, 2 * count), written_pads)),
+      takes_dilations_and_auto_pad(dilated && auto_padded) {}
 
 void Window::Require(Rule& rule) const {
   rule.Require("kernel", kernel.size() == count && NoneBelow(kernel, 1))
@@ -44,6 +45,10 @@ Term Window::Slide(Rule& rule, const Term& ceil) const {
                "the window must fit in the padded input at least once")
       .Param("pads_begin", Part(pads, 0, count))
       .Param("pads_end", From(pads, count));
+  if (takes_dilations_and_auto_pad) {
+    rule.Advise("dilated_same", !same || dilations == Repeat(1, count),
+                "ONNX Runtime refuses SAME padding with dilations, or gives another shape");
+  }
   return counts;
 }
 

@@ -23,6 +23,7 @@ struct Window {
   Term same;
   Term written_pads;
   Term fixed;
+  bool takes_dilations_and_auto_pad;
 };
 
 }  // namespace shapeproof::onnx

@@ -48,6 +48,12 @@ EDGES = "low = Constant<value = float {0}>() high = Constant<value = float {4}>(
             ["Resize.scale_range"],
         ),
         (
+            "float[1, 1, n] x, float[1, 1, 2] w",
+            'y = Conv<auto_pad = "SAME_UPPER", dilations = [2]>(x, w)',
+            "proved",
+            ["Conv.dilated_same"],
+        ),
+        (
             "float[2] x",
             ints("none") + 's = Constant<value = float[1] {2}>() y = Resize(x, "", s, none)',
             "invalid",

@@ -278,7 +278,7 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime runs the nodes of a function, which ask less than the operator",
         (RAN,),
-        r"com\.microsoft\.FastGelu\.bias|\w+Loss\.label_in_bounds",
+        r"com\.microsoft\.FastGelu\.(bias|nonempty)|\w+Loss\.label_in_bounds",
     ),
     Excuse(
         "ONNX Runtime samples a volume before the opset does",
