@@ -27,12 +27,7 @@ struct api::Session::State {
 
 namespace {
 
-constexpr int kMaxThreads = 1024;
-
 std::unique_ptr<Device> OpenDevice(const api::SessionOptions& options) {
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    Throw("the count of threads must lie in 0..", kMaxThreads);
-  }
   std::unique_ptr<Device> host = OrThrow(OpenHostDevice(options.threads));
   if (options.device == api::Device::kCpu) return host;
   return OrThrow(OpenCudaDevice(std::move(host), {.tf32 = options.tf32}));

@@ -5,11 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "engine/cli/completion.h"
+#include "engine/cpu/cpu_count.h"
 
 namespace shapeproof {
 namespace {
-
-constexpr int kMaxThreads = 1024;
 
 void AddDomainOptions(CLI::App* command, Arguments& to) {
   const auto repeated = [&](const char* flag, std::vector<std::string>& list, const char* form,

@@ -5,6 +5,8 @@
 
 namespace shapeproof {
 
+inline constexpr int kMaxThreads = 1024;
+
 // The CPUs in the calling thread's affinity mask.
 int AffinityCpus();
 

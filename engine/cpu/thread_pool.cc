@@ -10,7 +10,6 @@
 namespace shapeproof {
 namespace {
 
-constexpr int kMaxThreads = 1024;
 // A task should outlast the microsecond that it takes to hand it over.
 constexpr double kWorkPerTask = 16384;
 // Spare tasks let an idle thread steal from one that was held up.
@@ -21,7 +20,7 @@ constexpr int kTasksPerThread = 4;
 absl::StatusOr<ThreadPool> ThreadPool::Create(int threads) {
   if (threads < 0 || threads > kMaxThreads) {
     return absl::InvalidArgumentError(
-        absl::StrCat("the number of threads must be from 0 to ", kMaxThreads, ", not ", threads));
+        absl::StrCat("the number of threads must be from 0 to ", kMaxThreads));
   }
   const int cpus = AffinityCpus();
   ThreadPool pool;
