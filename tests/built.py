@@ -1,7 +1,8 @@
-"""Where the program under test is. The other built programs lie beside it."""
+"""Where the sources and the program under test are. The other built programs lie beside it."""
 
 import os
 from pathlib import Path
 
-DEFAULT_PROGRAM = Path(__file__).resolve().parents[1] / "build" / "bin" / "shapeproof"
+ROOT = Path(__file__).resolve().parents[1]
+DEFAULT_PROGRAM = ROOT / "build" / "bin" / "shapeproof"
 PROGRAM = Path(os.environ.get("SHAPEPROOF_BIN", DEFAULT_PROGRAM)).resolve()

@@ -9,12 +9,22 @@ import onnxruntime
 
 onnxruntime.set_default_logger_severity(4)
 
+LEVELS = onnxruntime.GraphOptimizationLevel
+MS = "com.microsoft."
 
-def write_model(folder, inputs, body, opset=18):
-    """The graph's outputs are the values whose names start with `y`."""
+
+def write_model(folder, inputs, body, opset=18, domain=None, named=False):
+    """The graph's outputs are the values whose names start with `y`.
+
+    It imports `domain` too. With `named`, each node has the name of its first output.
+    """
     header = f'<ir_version: 10, opset_import: ["" : {opset}]>'
     model = onnx.parser.parse_model(f"{header} g ({inputs}) => () {{ {body} }}")
+    if domain:
+        model.opset_import.add(domain=domain, version=1)
     for node in model.graph.node:
+        if named:
+            node.name = node.output[0]
         model.graph.output.extend(
             onnx.ValueInfoProto(name=name) for name in node.output if name.startswith("y")
         )
@@ -27,17 +37,25 @@ def ints(name, *values):
     return f"{name} = Constant<value = int64[{len(values)}] {{{', '.join(map(str, values))}}}>()\n"
 
 
+def floats(name, *values):
+    return f"{name} = Constant<value = float[{len(values)}] {{{', '.join(map(str, values))}}}>()\n"
+
+
 def scalar(name, value):
     return f"{name} = Constant<value = int64 {{{value}}}>()\n"
+
+
+def open_session(path, level):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = level
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
 class Oracle:
     def __init__(self, path):
         self.inputs = onnx.load(path).graph.input
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self.session = open_session(path, LEVELS.ORT_DISABLE_ALL)
 
     def shapes(self, sizes):
         """Every way to give the named dims those sizes."""
@@ -65,10 +83,3 @@ class Oracle:
         except Exception:  # Its errors share no narrower base class.
             return None
         return {o.name: v for o, v in zip(self.session.get_outputs(), outputs, strict=True)}
-
-
-def holds(conditions, dims):
-    """Evaluates conditions that shapeproof printed, as Python."""
-    names = {"select": lambda c, a, b: a if c else b, "true": True, "false": False} | dims
-    python = (c.replace("/", "//").replace("&&", "and").replace("||", "or") for c in conditions)
-    return all(eval(condition, names) for condition in python)

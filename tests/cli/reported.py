@@ -1,7 +1,8 @@
 """Models whose reports between them have every verdict and every optional part."""
 
 import onnx
-from graphs import ints, write_model
+
+from tests.cli.graphs import ints, write_model
 
 HOSTILE = (
     "</script></template></title><script>window.ran = 1</script>"
@@ -44,3 +45,7 @@ def write_sliced_table(folder, name="add", dim="seq", file="net.py", code="x + t
     node.metadata_props.add(key="pkg.torch.onnx.stack_trace", value=trace)
     onnx.save(model, path)
     return path
+
+
+def with_status(report, status):
+    return [finding for finding in report["findings"] if finding["status"] == status]

@@ -1,7 +1,8 @@
 import numpy as np
 import onnx
 import pytest
-from graphs import Oracle, write_model
+
+from tests.cli.graphs import Oracle, write_model
 
 
 @pytest.fixture

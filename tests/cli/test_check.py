@@ -4,13 +4,10 @@ import onnx
 import pytest
 
 from examples.builder import Builder
+from tests.cli.reported import with_status
 
 LENGTH = ["--dim", "seq=1..64"]
 TOKENS = ["--values", "input_ids=0..999"]
-
-
-def findings(report, status):
-    return [finding for finding in report["findings"] if finding["status"] == status]
 
 
 @pytest.mark.parametrize(
@@ -37,7 +34,7 @@ def test_verdict_and_exit_code(shapeproof, bert, words, verdict, exit_code):
 
 def test_a_refutation_names_the_node_the_constraint_and_the_shape(shapeproof, bert):
     _, report = shapeproof.check(bert)
-    [finding] = findings(report, "refuted")
+    [finding] = with_status(report, "refuted")
     assert finding["node"] == "embeddings/add"
     assert (finding["op"], finding["constraint"]) == ("Add", "Add.broadcast")
     assert finding["counterexample"]["dims"] == {"batch": 1, "seq": 65}
@@ -55,7 +52,7 @@ def test_the_report_of_a_guarded_model(shapeproof, bert):
     counts = report["obligations"]
     assert (counts["runtime"], counts["refuted"], counts["unknown"]) == (1, 0, 0)
     assert counts["total"] == counts["proved"] + 1
-    [finding] = findings(report, "runtime")
+    [finding] = with_status(report, "runtime")
     assert (finding["node"], finding["constraint"]) == (
         "embeddings/words",
         "Gather.index_in_bounds",
@@ -93,7 +90,7 @@ def test_an_operator_with_no_rule_is_unknown(shapeproof, tmp_path):
     onnx.save(model, tmp_path / "custom.onnx")
     code, report = shapeproof.check(tmp_path / "custom.onnx")
     assert (report["verdict"], code) == ("unknown", 3)
-    assert findings(report, "unknown")[0]["node"] == "y"
+    assert with_status(report, "unknown")[0]["node"] == "y"
 
 
 def test_a_wrong_annotation_is_only_a_warning(shapeproof, bert, tmp_path):
@@ -102,10 +99,5 @@ def test_a_wrong_annotation_is_only_a_warning(shapeproof, bert, tmp_path):
     onnx.save(model, tmp_path / "annotated.onnx")
     code, report = shapeproof.check(tmp_path / "annotated.onnx", *LENGTH, *TOKENS)
     assert (report["verdict"], code) == ("proved", 0)
-    assert findings(report, "warning")
+    assert with_status(report, "warning")
     assert report["outputs"][0]["shape"][2] == "32"
-
-
-def test_ops_shows_the_constraints(shapeproof):
-    assert "GatherElements" in shapeproof("ops").stdout
-    assert "index_in_bounds" in shapeproof("ops", "Gather").stdout

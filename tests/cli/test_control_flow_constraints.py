@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.cli.control_flow_cases import PRELUDE, X, branch, loop
 from tests.cli.graphs import write_model
-from tests.cli.test_control_flow import PRELUDE, X, branch, loop
 
 SAME = "next = Identity(v)"
 LISTS = "xs = SplitToSequence(x) zs = SplitToSequence(z)\n"
@@ -128,12 +128,6 @@ def test_a_counterexample_names_the_first_iteration_that_fails(shapeproof, tmp_p
     assert example["dims"] == {"a": 2}
     assert example["message"].startswith("axis 1 is 2 in input 0")
     assert example["message"].endswith("iteration` is 1")
-
-
-def test_the_bounds_of_a_found_size_prove_no_requirement(shapeproof, tmp_path):
-    model = write_model(tmp_path, "string[n] x", 'y = StringNormalizer<stopwords = ["a"]>(x)')
-    _, report = shapeproof.check(model, "--dim", "n=0..")
-    assert report["contract"]["requires"] == ["n >= 1"]
 
 
 @pytest.mark.parametrize("checks", ["unproven", "all"])

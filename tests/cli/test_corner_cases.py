@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.cli.graphs import holds, ints, scalar, write_model
+from tests.cli.graphs import ints, scalar, write_model
+from tests.formulas import holds
 
 X = "float[a, b] x"
 EDGES = "low = Constant<value = float {0}>() high = Constant<value = float {4}>()\n"
@@ -105,3 +106,9 @@ def test_a_sequence_that_one_branch_loses_is_not_taken_for_a_tensor(shapeproof, 
     assert shapeproof.check(model)[1]["verdict"] == "unknown"
     _, outputs = run(model, {"x": np.ones((2, 2), np.float32), "c": np.array(False)})
     assert outputs["y"] == 2
+
+
+def test_the_bounds_of_a_found_size_prove_no_requirement(shapeproof, tmp_path):
+    model = write_model(tmp_path, "string[n] x", 'y = StringNormalizer<stopwords = ["a"]>(x)')
+    _, report = shapeproof.check(model, "--dim", "n=0..")
+    assert report["contract"]["requires"] == ["n >= 1"]

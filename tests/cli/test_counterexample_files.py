@@ -1,19 +1,10 @@
 import numpy as np
-import onnx
 import pytest
-from graphs import Oracle, ints, scalar, write_model
+
+from tests.cli.graphs import Oracle, ints, scalar, write_model
 
 TABLE = ints("rows", 10, 4) + "t = ConstantOfShape(rows)\n"
 PAIRS = ints("s", -1, 2)
-
-
-def named_model(folder, inputs, body):
-    path = write_model(folder, inputs, body)
-    proto = onnx.load(path)
-    for node in proto.graph.node:
-        node.name = node.output[0]
-    onnx.save(proto, path)
-    return path
 
 
 @pytest.mark.parametrize(
@@ -45,7 +36,7 @@ def named_model(folder, inputs, body):
     ],
 )
 def test_onnx_runtime_fails_at_the_node(shapeproof, tmp_path, inputs, body, flags):
-    model, saved = named_model(tmp_path, inputs, body), tmp_path / "fails.npz"
+    model, saved = write_model(tmp_path, inputs, body, named=True), tmp_path / "fails.npz"
     result = shapeproof("check", model, *flags, "--counterexample", saved)
     assert "holds inputs that break" in result.stderr and "at node 'y'" in result.stderr
     with pytest.raises(Exception, match="Name:'y'"):

@@ -2,14 +2,15 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+from tests.built import ROOT
+
+EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture

@@ -5,14 +5,7 @@ import onnx
 import pytest
 
 from examples import tiny_bert
-
-
-def assert_error(result, *facts):
-    assert result.returncode == 2, result.stderr
-    assert result.stdout == ""
-    [line] = result.stderr.splitlines()
-    for fact in facts:
-        assert fact in line
+from tests.cli.errors import assert_error
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@
 
 import onnx
 import pytest
-from graphs import Oracle, ints, scalar, write_model
+
+from tests.cli.graphs import Oracle, ints, scalar, write_model
+from tests.cli.reported import with_status
 
 
 def table(name, rows):
@@ -18,10 +20,6 @@ def positions(name, rows, x):
 
 SEQ = ints("zero", 0) + "seq = Shape<end = 1>(x)\n"
 LOOKUP = table("t", 10) + "y = Gather(t, i)"
-
-
-def with_status(report, status):
-    return [finding for finding in report["findings"] if finding["status"] == status]
 
 
 def test_one_fault_in_many_layers_is_one_finding_with_a_count(shapeproof, tmp_path):

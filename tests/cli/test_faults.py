@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from tests.cli.caps import capped
+from tests.cli.control_flow_cases import CASES, PRELUDE, X
+from tests.cli.errors import assert_error
 from tests.cli.graphs import write_model
-from tests.cli.test_control_flow import CASES, PRELUDE, X
-from tests.cli.test_errors import assert_error
-from tests.cli.test_tosa_control_flow import LOOP
+from tests.cli.tosa_texts import LOOP
 
 # OUT is the file or folder to write.
 WRITERS = {

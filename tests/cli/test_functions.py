@@ -3,7 +3,8 @@
 import onnx
 import onnx.parser
 import pytest
-from graphs import Oracle
+
+from tests.cli.graphs import Oracle
 
 OPSETS = 'opset_import: ["" : 18, "my" : 1]'
 

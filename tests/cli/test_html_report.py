@@ -3,9 +3,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from graphs import write_model
 from playwright.sync_api import sync_playwright
-from reported import CASES, HOSTILE, HOSTILE_SHOWN, write_case, write_sliced_table
+
+from tests.cli.graphs import write_model
+from tests.cli.reported import CASES, HOSTILE, HOSTILE_SHOWN, write_case, write_sliced_table
 
 
 @pytest.fixture(scope="module")

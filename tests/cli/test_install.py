@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.built import ROOT
 from tests.cli.manual import blocks
 
-ROOT = Path(__file__).resolve().parents[2]
 # Whoever works without root has a compiler and packages in a folder of their own.
 TOOLCHAIN = r"^(CMAKE_(?:C|CXX|EXE_LINKER)_(?:COMPILER|FLAGS)|DLPACK_INCLUDE_DIR):\w+=(.+)$"
 

@@ -12,17 +12,13 @@ import onnxruntime
 import pytest
 
 from examples import tiny_bert
-from tests.cli.graphs import Oracle, ints, scalar, write_model
-
-LEVELS = onnxruntime.GraphOptimizationLevel
+from tests.cli.graphs import LEVELS, Oracle, ints, open_session, scalar, write_model
+from tests.formulas import value_at
 
 
 class Guarded:
     def __init__(self, path, level):
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = level
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self.session = open_session(path, level)
 
     def run(self, feeds):
         """The outputs by name, or the name of the innermost node that failed."""
@@ -172,10 +168,10 @@ def test_formulas_round_down_and_do_not_wrap(instrument, tmp_path):
         ("min(n * n * m, 9) == 9", [1, 3, 2**22, 2**31]),
     ]:
         guarded = Guarded(instrument(model, "--assume", text), LEVELS.ORT_ENABLE_ALL)
-        python = text.replace("/", "//").replace("&&", "and")
         for n, m in itertools.product(sizes, repeat=2):
             feeds = {"a": np.empty((n, 0), np.float32), "b": np.empty((m, 0), np.float32)}
-            assert isinstance(guarded.run(feeds), dict) == eval(python), (text, n, m)
+            ran = isinstance(guarded.run(feeds), dict)
+            assert ran == value_at(text, {"n": n, "m": m}), (text, n, m)
 
 
 @pytest.mark.parametrize("opset", [7, 18])

@@ -1,11 +1,12 @@
 import json
-from pathlib import Path
 
 import jsonschema
 import pytest
-from reported import CASES, HOSTILE, write_case, write_sliced_table
 
-SCHEMA = Path(__file__).resolve().parents[2] / "docs" / "report.schema.json"
+from tests.built import ROOT
+from tests.cli.reported import CASES, HOSTILE, write_case, write_sliced_table
+
+SCHEMA = ROOT / "docs" / "report.schema.json"
 
 
 def close(schema):

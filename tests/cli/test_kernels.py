@@ -5,8 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.cli.graphs import Oracle, ints, scalar, write_model
-from tests.cli.test_network_rules import MS, write_case
+from tests.cli.graphs import MS, Oracle, floats, ints, scalar, write_model
 
 IMAGE = "float[2, 4, 7, 9] x"
 FUNCTIONS = (
@@ -15,10 +14,6 @@ FUNCTIONS = (
     " LpNormalization MeanVarianceNormalization GlobalMaxPool GlobalLpPool ArgMax ArgMin Trilu"
     f" {MS}Gelu {MS}QuickGelu {MS}FastGelu"
 )
-
-
-def floats(name, *values):
-    return f"{name} = Constant<value = float[{len(values)}] {{{', '.join(map(str, values))}}}>()\n"
 
 
 def each(template, *choices, outputs=1):
@@ -234,7 +229,7 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_onnx_runtime(name, run, tmp_path):
-    model = write_case(tmp_path, *CASES[name])
+    model = write_model(tmp_path, *CASES[name], domain="com.microsoft")
     oracle = Oracle(model)
     feeds = oracle.feeds({}, integers=(0, 3))
     random = np.random.default_rng(0)
@@ -256,7 +251,7 @@ def test_random_numbers_follow_their_distributions(run, tmp_path):
         " y2 = RandomUniform<shape = [20000], low = 1.0, high = 5.0, seed = 2.0>()"
         " y3 = Multinomial<sample_size = 20000, seed = 3.0>(x) y4 = RandomUniform<shape = [9]>()"
     )
-    model = write_case(tmp_path, "float[1, 3] x", body)
+    model = write_model(tmp_path, "float[1, 3] x", body)
     feeds = {"x": np.log([[0.2, 0.5, 0.3]], dtype=np.float32)}
     first, second = run(model, feeds)[1], run(model, feeds)[1]
     np.testing.assert_allclose([first["y"].mean(), first["y"].std()], [3, 2], atol=0.05)
@@ -283,7 +278,7 @@ def test_random_numbers_follow_their_distributions(run, tmp_path):
     ],
 )
 def test_what_has_no_kernel_is_refused_by_name(inputs, node, message, run, tmp_path):
-    result, outputs = run(write_case(tmp_path, inputs, f"y = {node}", 20), {})
+    result, outputs = run(write_model(tmp_path, inputs, f"y = {node}", 20), {})
     assert outputs is None
     assert message in result.stderr
 
@@ -292,7 +287,7 @@ def test_what_has_no_kernel_is_refused_by_name(inputs, node, message, run, tmp_p
 def test_log_softmax_keeps_the_small_result_of_a_certain_class(size, run, tmp_path):
     x = np.full(size, -25, np.float32)
     x[1] = 0
-    _, outputs = run(write_case(tmp_path, "float[n] x", "y = LogSoftmax(x)", 20), {"x": x})
+    _, outputs = run(write_model(tmp_path, "float[n] x", "y = LogSoftmax(x)", 20), {"x": x})
     np.testing.assert_allclose(outputs["y"], x - np.log1p((size - 1) * np.exp(-25)), rtol=1e-5)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.cli.manual import ROOT
+from tests.built import ROOT
 
 TABLE = re.findall(r"(?m)^\| (`\S+/`.*?) \|", (ROOT / "docs/architecture.md").read_text())
 FROM_THE_TOP = [folder for row in TABLE for folder in re.findall(r"`(\S+)`", row)]

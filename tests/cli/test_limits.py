@@ -12,8 +12,8 @@ from onnx import TensorProto, helper
 from bench import large_graphs
 from bench.large_graphs import chain, constant
 from tests.cli.caps import capped
+from tests.cli.errors import assert_error
 from tests.cli.graphs import ints, write_model
-from tests.cli.test_errors import assert_error
 
 
 def field(number, payload):

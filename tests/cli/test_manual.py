@@ -8,7 +8,8 @@ import subprocess
 import onnx
 import pytest
 
-from tests.cli.manual import PAGES, ROOT, blocks, prose
+from tests.built import ROOT
+from tests.cli.manual import PAGES, blocks, prose
 
 TOSA = """func.func @main(%arg0: tensor<?x4xf32>) -> tensor<?x?xf32> {
   %0 = tosa.abs %arg0 : (tensor<?x4xf32>) -> tensor<?x?xf32>

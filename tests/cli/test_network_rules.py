@@ -3,13 +3,13 @@
 import random
 
 import numpy as np
-import onnx
 import pytest
 
-from tests.cli.graphs import Oracle, holds, ints, scalar, write_model
+from tests.cli.graphs import MS, Oracle, ints, scalar, write_model
+from tests.formulas import holds, shape_at
 
 MOST_POINTS = 700
-IMAGE, MS = "float[1, 2, a, b] x", "com.microsoft."
+IMAGE = "float[1, 2, a, b] x"
 CELL = "float[a, 2, b] x, float[{0}, {1}, 3] w, float[{0}, {1}, c] r"
 FUNCTIONS = (
     "Acos Acosh Asin Asinh Atan Atanh Celu Cosh Elu Gelu HardSigmoid HardSwish Hardmax LeakyRelu"
@@ -199,23 +199,9 @@ STRICTER = {
 }
 
 
-def write_case(folder, *source):
-    path = write_model(folder, *source)
-    model = onnx.load(path)
-    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
-    onnx.save(model, path)
-    return path
-
-
-def evaluate(shape, dims):
-    names = {"select": lambda c, a, b: a if c else b} | dims
-    python = (d.replace("/", "//").replace("&&", "and").replace("||", "or") for d in shape)
-    return tuple(eval(dim, names) for dim in python)
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_onnx_runtime(name, shapeproof, tmp_path):
-    model = write_case(tmp_path, *CASES[name])
+    model = write_model(tmp_path, *CASES[name], domain="com.microsoft")
     oracle = Oracle(model)
     _, report = shapeproof.check(model)
     assert report["verdict"] in ("proved", "guarded", "refuted"), report["findings"]
@@ -230,7 +216,7 @@ def test_agrees_with_onnx_runtime(name, shapeproof, tmp_path):
         expected = oracle.run(oracle.feeds(dims, integers=(0, 0)))
         assert (dims in allowed) == (expected is not None), (dims, report["contract"])
         for output in report["outputs"] if expected else ():
-            assert evaluate(output["shape"], dims) == np.shape(expected[output["name"]]), dims
+            assert shape_at(output["shape"], dims) == np.shape(expected[output["name"]]), dims
 
 
 @pytest.mark.parametrize(
@@ -243,9 +229,3 @@ def test_a_malformed_equation_is_invalid(equation, shapeproof, tmp_path):
         "invalid",
         "Einsum.equation",
     )
-
-
-def test_operators_of_other_domains_have_qualified_names(shapeproof):
-    assert "com.microsoft.MatMulNBits" in shapeproof("ops").stdout.split()
-    assert "block_size" in shapeproof("ops", "com.microsoft.MatMulNBits").stdout
-    assert shapeproof("ops", "MatMulNBits").returncode == 2

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.cli.graphs import Oracle, holds, ints, scalar, write_model
+from tests.cli.graphs import Oracle, ints, scalar, write_model
+from tests.formulas import holds
 
 END = 2**63 - 1
 X, XY = "float[a, b] x", "float[a, b] x, float[c, 3] z"

@@ -1,8 +1,8 @@
-from pathlib import Path
-
 import pytest
 
-REFERENCE = Path(__file__).resolve().parents[2] / "docs" / "operator-reference.md"
+from tests.built import ROOT
+
+REFERENCE = ROOT / "docs" / "operator-reference.md"
 
 
 def test_the_reference_is_current(shapeproof):
@@ -28,3 +28,14 @@ def test_an_unknown_operator_is_an_error(shapeproof, name, hint):
     result = shapeproof("ops", name)
     assert (result.returncode, result.stdout) == (2, "")
     assert f"'{name}'" in result.stderr and hint in result.stderr
+
+
+def test_ops_shows_the_constraints(shapeproof):
+    assert "GatherElements" in shapeproof("ops").stdout
+    assert "index_in_bounds" in shapeproof("ops", "Gather").stdout
+
+
+def test_operators_of_other_domains_have_qualified_names(shapeproof):
+    assert "com.microsoft.MatMulNBits" in shapeproof("ops").stdout.split()
+    assert "block_size" in shapeproof("ops", "com.microsoft.MatMulNBits").stdout
+    assert shapeproof("ops", "MatMulNBits").returncode == 2

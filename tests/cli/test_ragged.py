@@ -7,9 +7,12 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.cli.graphs import ints, scalar
-from tests.cli.ragged_text import FROM_PADDED, NEST, TO_PADDED, UNNEST, write_ragged
+from tests.cli.graphs import ints, scalar, write_model
 
+NEST = "shapeproof.ragged.AsNested"
+UNNEST = "shapeproof.ragged.Unnest"
+TO_PADDED = "shapeproof.ragged.ToPadded"
+FROM_PADDED = "shapeproof.ragged.FromPadded"
 FED = "float[total,4] x, int64[n] offsets"
 NESTED = f"r = {NEST}(x, offsets)\n"
 ZERO = scalar("axis", 0) + ints("zero", 0)
@@ -19,7 +22,9 @@ SMALL = ("--values", "lengths=0..100")
 
 @pytest.fixture
 def model(tmp_path):
-    return functools.partial(write_ragged, tmp_path)
+    return functools.partial(
+        write_model, tmp_path, opset=21, domain="shapeproof.ragged", named=True
+    )
 
 
 def rows(count, width=4):

@@ -1,5 +1,4 @@
 import json
-from collections import Counter
 
 import numpy as np
 import onnx
@@ -74,27 +73,6 @@ def test_proved_checks_are_skipped(run, bert):
     assert proved["executed"] < open_domain["executed"] < every["executed"]
     assert proved["skipped"] > 0
     assert every["skipped"] == 0
-
-
-def test_bench_prints_a_time(shapeproof, bert, examples):
-    inputs = examples / "tiny_bert.npz"
-    result = shapeproof("bench", bert, "--inputs", inputs, "--runs", 3, "--format", "json")
-    assert result.returncode == 0, result.stderr
-    assert json.loads(result.stdout)["median_ms"] > 0
-
-
-def test_bench_prints_time_by_operator_and_by_node(shapeproof, bert):
-    def bench(*words):
-        return shapeproof("bench", bert, "--runs", 3, "--no-fusion", *words).stdout
-
-    operators = json.loads(bench("--by", "operator", "--format", "json"))["by_operator"]
-    nodes = json.loads(bench("--by", "node", "--format", "json"))["by_node"]
-    assert {row["op"]: row["steps"] for row in operators} == Counter(row["op"] for row in nodes)
-    times = [row["ms"] for row in operators]
-    assert times == sorted(times, reverse=True)
-    assert times[0] > 0
-    assert "embeddings/words" in [row["node"] for row in nodes]
-    assert "MatMul" in bench("--by", "operator")
 
 
 def test_external_data(assert_matches_onnx_runtime, tmp_path):

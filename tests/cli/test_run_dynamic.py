@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from tests.cli import test_containers, test_control_flow
+from tests.cli import container_cases, control_flow_cases
+from tests.cli.control_flow_cases import PRELUDE, X, branch, loop
 from tests.cli.graphs import Oracle, write_model
-from tests.cli.test_control_flow import PRELUDE, X, branch, loop
 
 ADD_ROW = "(float[] v, float[] row) => (float[] next, float[] each)"
 ADD_ROW += "{ next = Add(v, row) each = Neg(next) }"
 POSITIVE = "f0 = Constant<value = float {0}>() mask = Greater(x, f0)\n"
 
-CONTROL_FLOW = {name: body for name, (_, body) in test_control_flow.CASES.items()} | {
+CONTROL_FLOW = {name: body for name, (_, body) in control_flow_cases.CASES.items()} | {
     "branch_gives_an_outer_value": branch("p = Identity(x)", "q = Identity(z)"),
     "rank_fails_after_a_step": branch("p = Gather(x, zero)", "q = Neg(x)", output="j")
     + "r = Relu(j) y = Concat<axis = 0>(r, z)",
@@ -70,10 +70,10 @@ def test_control_flow_and_data_sizes(assert_agrees, tmp_path, name):
     assert_agrees(model, [{"a": a, "b": b} for a, b in [(2, 2), (5, 1), (4, 4), (5, 3), (1, 6)]])
 
 
-@pytest.mark.parametrize("name", test_containers.CASES)
+@pytest.mark.parametrize("name", container_cases.CASES)
 def test_sequences_and_optionals(assert_agrees, tmp_path, name):
-    inputs, body, _ = test_containers.CASES[name]
-    model = test_containers.write(tmp_path, inputs, body)
+    inputs, body, _ = container_cases.CASES[name]
+    model = write_model(tmp_path, inputs, body)
     assert_agrees(model, [{"n": n, "m": m} for n, m in [(3, 3), (1, 2), (5, 1)]])
 
 

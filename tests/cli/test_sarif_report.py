@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from reported import CASES, HOSTILE, write_case, write_sliced_table
+
+from tests.cli.reported import CASES, HOSTILE, write_case, write_sliced_table
 
 LEVELS = {"refuted": "error", "unknown": "warning", "warning": "warning", "runtime": "note"}
 

@@ -7,7 +7,8 @@ from collections import Counter
 import onnx
 import pytest
 import z3
-from graphs import ints, scalar, write_model
+
+from tests.cli.graphs import ints, scalar, write_model
 
 EXPECTED = {"proved": "unsat", "refuted": "sat", "runtime": "sat"}
 

@@ -2,15 +2,12 @@
 
 import pytest
 
-from tests.cli.graphs import Oracle, holds, ints, scalar, write_model
+from tests.cli.graphs import Oracle, floats, ints, scalar, write_model
+from tests.formulas import holds, shape_at
 
 X, IMAGE = "float[a, b] x", "float[1, 2, a, b] x"
 ZERO_ONE = scalar("zero", 0) + scalar("one", 1)
 RANGE = "s = Shape(x)\n" + ZERO_ONE + "n = Gather(s, zero) r = Range(zero, n, one)\n"
-
-
-def floats(name, *values):
-    return f"{name} = Constant<value = float[{len(values)}] {{{', '.join(map(str, values))}}}>()\n"
 
 
 def pad(mode, *pads):
@@ -174,18 +171,6 @@ CONTENTS = {
 }  # fmt: skip
 
 
-def shapes_at(report, dims):
-    names = {"select": lambda c, a, b: a if c else b} | dims
-    python = {"/": "//", "&&": "and", "||": "or"}
-
-    def value(text):
-        for ours, theirs in python.items():
-            text = text.replace(ours, theirs)
-        return eval(text, names)
-
-    return {output["name"]: tuple(map(value, output["shape"])) for output in report["outputs"]}
-
-
 def check_small(shapeproof, model, oracle):
     """Sizes under 2^24 keep the printed formulas free of the rounding of large floats."""
     names = next(oracle.shapes([1]))
@@ -203,7 +188,8 @@ def test_shapes_agree_with_onnx_runtime(name, shapeproof, tmp_path):
         outputs = oracle.run(oracle.feeds(dims))
         assert holds(report["contract"]["requires"], dims) == (outputs is not None), dims
         if outputs is not None:
-            assert shapes_at(report, dims) == {k: v.shape for k, v in outputs.items()}, dims
+            shapes = {out["name"]: shape_at(out["shape"], dims) for out in report["outputs"]}
+            assert shapes == {k: v.shape for k, v in outputs.items()}, dims
 
 
 @pytest.mark.parametrize("name", CONTENTS)

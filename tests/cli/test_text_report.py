@@ -6,7 +6,8 @@ import subprocess
 
 import onnx
 import pytest
-from graphs import ints, write_model
+
+from tests.cli.graphs import ints, write_model
 
 ESCAPE = "\x1b"
 BODY = ints("zero", 0) + (
@@ -16,11 +17,9 @@ BODY = ints("zero", 0) + (
 
 @pytest.fixture
 def model(tmp_path):
-    path = write_model(tmp_path, "float[seq,4] x", BODY)
+    path = write_model(tmp_path, "float[seq,4] x", BODY, named=True)
     proto = onnx.load(path)
     proto.graph.initializer.append(onnx.helper.make_tensor("table", 1, [8, 4], [0.0] * 32))
-    for node in proto.graph.node:
-        node.name = node.output[0]
     onnx.save(proto, path)
     return path
 

@@ -3,44 +3,7 @@
 import pytest
 
 from tests.cli.tosa import mlir_opt, needs_mlir_opt
-
-ANY = "tensor<?x?xf32>"
-
-BRANCH = f"""\
-func.func @main(%c: tensor<i1>, %x: tensor<64x3xf32>) -> {ANY} {{
-  %r = "tosa.cond_if"(%c, %x) ({{
-  ^bb0(%a: {ANY}):
-    %v = tosa.abs %a : ({ANY}) -> {ANY}
-    tosa.yield %v : {ANY}
-  }}, {{
-  ^bb0(%a: {ANY}):
-    %w = tosa.concat %a, %a {{axis = 1 : i32}} : ({ANY}, {ANY}) -> {ANY}
-    tosa.yield %w : {ANY}
-  }}) : (tensor<i1>, tensor<64x3xf32>) -> {ANY}
-  return %r : {ANY}
-}}
-"""
-
-LOOP = f"""\
-func.func @main(%x: tensor<64x3xf32>, %t: tensor<1x10x2xf32>) -> {ANY} {{
-  %zero = "tosa.const"() <{{values = dense<0> : tensor<1x1xi32>}}> : () -> tensor<1x1xi32>
-  %one = "tosa.const"() <{{values = dense<1> : tensor<1x1xi32>}}> : () -> tensor<1x1xi32>
-  %end = "tosa.const"() <{{values = dense<10> : tensor<1x1xi32>}}> : () -> tensor<1x1xi32>
-  %e = tosa.exp %x : (tensor<64x3xf32>) -> {ANY}
-  %r:2 = tosa.while_loop (%i = %zero, %v = %e) : (tensor<1x1xi32>, {ANY})
-      -> (tensor<1x1xi32>, {ANY}) {{
-    %c = tosa.greater %end, %i : (tensor<1x1xi32>, tensor<1x1xi32>) -> tensor<1x1xi1>
-    tosa.yield %c : tensor<1x1xi1>
-  }} do {{
-  ^bb0(%i: tensor<1x1xi32>, %v: {ANY}):
-    %g = tosa.gather %t, %i : (tensor<1x10x2xf32>, tensor<1x1xi32>) -> tensor<1x1x2xf32>
-    %j = tosa.add %i, %one : (tensor<1x1xi32>, tensor<1x1xi32>) -> tensor<1x1xi32>
-    %w = tosa.concat %v, %x {{axis = 1 : i32}} : ({ANY}, tensor<64x3xf32>) -> {ANY}
-    tosa.yield %j, %w : tensor<1x1xi32>, {ANY}
-  }}
-  return %r#1 : {ANY}
-}}
-"""
+from tests.cli.tosa_texts import ANY, BRANCH, LOOP
 
 
 @pytest.fixture
@@ -141,15 +104,16 @@ def test_declared_types_bind_what_bodies_take_and_give(check):
     assert check(narrow) == ("invalid", "cond_if.declared_type")
 
 
-def test_a_check_inside_a_branch_proves_nothing_after_it(check):
+def test_a_check_inside_a_branch_proves_nothing_after_it(shapeproof, model):
     gather = "tosa.gather %t, %i : (tensor<1x4x2xf32>, tensor<1x1xi32>) -> tensor<1x1x2xf32>"
     text = f"""func.func @main(%c: tensor<i1>, %t: tensor<1x4x2xf32>, %i: tensor<1x1xi32>) {{
       tosa.cond_if %c {{ %a = {gather} }} else {{}}
       %b = {gather}
       return
     }}"""
-    assert check(text)[0] == "guarded"
-    assert check(text.replace(f"%b = {gather}", ""))[0] == "guarded"
+    model.write_text(text)
+    report = shapeproof.check(model)[1]
+    assert (report["verdict"], report["obligations"]["runtime"]) == ("guarded", 2)
 
 
 @pytest.mark.parametrize(

@@ -12,14 +12,14 @@ import pytest
 from tests.cli.tosa import EXTENSIONS, MLIR_OPT, PROFILES, mlir_opt
 from tests.cli.tosa import graph as one_operator
 from tests.cli.tosa_graphs import TosaGraph
-from tests.differential.judge import as_python, holds
+from tests.formulas import value_at
 
 SIZES = [1, 1, 2, 3, 4, 4, 5, 6, 7, 8, 9, 16, 8193]
 
 
 def conditions_met(report, sizes):
     requires = report["contract"]["requires"]
-    return next((i for i, each in enumerate(requires) if not holds(each, sizes)), len(requires))
+    return next((i for i, each in enumerate(requires) if not value_at(each, sizes)), len(requires))
 
 
 def points(graph, report, rng):
@@ -49,7 +49,7 @@ def against_pinned(report, pinned, sizes):
     for formula, size in zip(
         *(each["outputs"][0]["shape"] for each in (report, pinned)), strict=True
     ):
-        if "`" not in formula + size and eval(as_python(formula), dict(sizes)) != int(size):
+        if "`" not in formula + size and value_at(formula, sizes) != int(size):
             return f"{formula} is not {size}"
     return None
 

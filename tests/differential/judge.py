@@ -1,16 +1,14 @@
 """Holds a verdict and its contract to our two runs and to ONNX Runtime's, at many inputs."""
 
-import ast
-import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from tests.differential.case import all_nodes, reads
 from tests.differential.differences import Locator, difference, disagreement, is_random, show
 from tests.differential.excuses import excuse
+from tests.formulas import value_at
 
 POINTS = 9
 NO_SITE = "no node differs on the same finite operands"
@@ -25,25 +23,6 @@ class Fault:
     @property
     def key(self):
         return f"{self.kind}: {self.subject}"
-
-
-class LazySelect(ast.NodeTransformer):
-    def visit_Call(self, call):
-        self.generic_visit(call)
-        return ast.IfExp(*call.args) if call.func.id == "select" else call
-
-
-@lru_cache(64)
-def as_python(condition):
-    for old, new in (("/", "//"), ("&&", " and "), (r"\|\|", " or "), ("!(?!=)", " not ")):
-        condition = re.sub(old, new, condition)
-    tree = ast.fix_missing_locations(LazySelect().visit(ast.parse(condition.strip(), mode="eval")))
-    return compile(tree, "contract", "eval")
-
-
-def holds(condition, dims):
-    """Reads a printed condition as Python, and so apart from the engine's own evaluator."""
-    return eval(as_python(condition), {"true": True, "false": False} | dims)
 
 
 class Trial:
@@ -102,7 +81,7 @@ class Trial:
 
     def against_report(self, checked, dims):
         report = self.report
-        unmet = next((each for each in report.requires if not holds(each, dims)), None)
+        unmet = next((each for each in report.requires if not value_at(each, dims)), None)
         if checked.status == "ran":
             if unmet:
                 yield "contract refuses a shape that runs", "", unmet

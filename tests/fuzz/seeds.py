@@ -11,9 +11,9 @@ import onnx
 import onnx.parser
 from onnx import TensorProto, helper, numpy_helper
 
-from tests.cli import test_containers, test_control_flow, test_tosa_control_flow, tosa
+from tests.cli import container_cases, control_flow_cases, tosa
 from tests.cli.graphs import write_model
-from tests.cli.test_tosa_text import RICH
+from tests.cli.tosa_texts import BRANCH, LOOP, RICH
 
 FUNCTIONS = """
 <ir_version: 10, opset_import: ["" : 18, "my" : 1]>
@@ -71,11 +71,11 @@ def onnx_seeds():
     for model in (onnx.parser.parse_model(FUNCTIONS), *stored_tensors(), *origins()):
         yield model.SerializeToString()
     with tempfile.TemporaryDirectory() as folder:
-        for _, body in list(test_control_flow.CASES.values())[::3]:
-            body = test_control_flow.PRELUDE + body
-            yield write_model(Path(folder), test_control_flow.X, body).read_bytes()
-        for inputs, body, _ in list(test_containers.CASES.values())[::3]:
-            yield test_containers.write(Path(folder), inputs, body).read_bytes()
+        for _, body in list(control_flow_cases.CASES.values())[::3]:
+            body = control_flow_cases.PRELUDE + body
+            yield write_model(Path(folder), control_flow_cases.X, body).read_bytes()
+        for inputs, body, _ in list(container_cases.CASES.values())[::3]:
+            yield write_model(Path(folder), inputs, body).read_bytes()
 
 
 def mlir_seeds():
@@ -84,8 +84,8 @@ def mlir_seeds():
         RICH,
         RICH.replace("dense<[[0, 2]]>", "dense_resource<rows>") + blob,
         RICH.replace("dense<[[0, 2]]>", 'dense<"0x0000000002000000">'),
-        test_tosa_control_flow.BRANCH,
-        test_tosa_control_flow.LOOP,
+        BRANCH,
+        LOOP,
         *(tosa.graph(ops.split()[0], tosa.described(ops.split()[0])) for ops in tosa.FORMS),
     ]
     return [text.encode() for text in texts]

@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.built import ROOT
 from tests.mutations.mutations import MUTATIONS
 
-ROOT = Path(__file__).resolve().parents[2]
 SWITCH = """#include <cstdlib>
 static bool IsMutant(int number) {
   static const char* const chosen = std::getenv("SHAPEPROOF_MUTANT");
@@ -19,7 +19,7 @@ static bool IsMutant(int number) {
 }
 """
 NUMBERED = dict(enumerate(((path, *m) for path, some in MUTATIONS.items() for m in some), 1))
-RULE_TESTS = ["corner_cases", "verdicts", "control_flow", "operators", "tensor_rules"]
+RULE_TESTS = ["corner_cases", "verdicts", "control_flow", "operators", "tensor_rules", "ragged"]
 # The part of the suite that is about proofs, with the quickest first.
 COMMANDS = [
     ["build/bin/solver_test", "--gtest_fail_fast"],
