@@ -222,3 +222,11 @@ def test_large_external_data_stays_out_of_memory(shapeproof, tmp_path):
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert lines[0].startswith("proved")
     assert int(lines[-1]) * 1024 < 200e6
+
+
+def test_too_many_combinations_of_dtypes_are_refused(shapeproof, tmp_path):
+    names = [f"x{i}" for i in range(11)]
+    inputs = ", ".join(f"float[n] {name}" for name in names)
+    flags = [word for name in names for word in ("--dtype", f"{name}=f16,f32")]
+    model = write_model(tmp_path, inputs, "y = Neg(x0)")
+    assert_error(capped(shapeproof, "check", model, *flags), "over 1024 combinations")

@@ -335,6 +335,12 @@ EXCUSES = [
         lambda site: site.input(1) is not None and site.input(1).size > 0,
     ),
     Excuse(
+        "ONNX Runtime's shape inference adds pads that VALID overrides, and its kernel does not",
+        (FAILED,),
+        "If|Loop|Scan",
+        lambda site: "shape verification failed" in site.theirs.text and '"VALID"' in site.text(),
+    ),
+    Excuse(
         "NaN has no place in an order",
         (SHAPE,),
         "Unique",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.differential.case import all_nodes, reads
+from tests.differential.case import all_nodes, needed, reads
 from tests.differential.differences import Locator, difference, disagreement, is_random, show
 from tests.differential.excuses import excuse
 from tests.formulas import value_at
@@ -104,12 +104,20 @@ class Trial:
         usual = self.engine.run(feed, "fenced" if self.case.seed % 2 else "default")
         if usual.status == "broke":
             yield "default run broke", usual.constraint, usual.text
+        elif usual.status != checked.status and self.is_by_chance(usual.node or checked.node):
+            self.counts["set aside: the two runs drew other random numbers"] += 1
         elif usual.status == "ran" and checked.status == "refused":
             yield "default run missed a check", checked.constraint, checked.text
         elif usual.status == "refused" and checked.status == "ran":
             yield "only the default run refused", usual.constraint, usual.text
         elif usual.status == "ran":
             yield from self.compare(checked.outputs, usual.outputs, feed)
+
+    def is_by_chance(self, name):
+        """Whether random numbers reach that node. Refused runs leave two sessions out of step."""
+        nodes = self.case.nodes
+        made = [y for n in nodes if name in {x.name for x in all_nodes([n])} for y in n.output]
+        return bool(name) and any(is_random(n, self.catalogue) for n in needed(nodes, made))
 
     def against_guard(self, checked, feed):
         # The file takes a second proof, so it is made only where it can say more than the report.

@@ -62,8 +62,10 @@ TEST(InstanceTest, OneDeclarationGivesFormulasAndNumbers) {
 TEST(RegistryTest, EveryRuleHasDistinctIdsAndDefinesItsOutputs) {
   const Registry& registry = Registry::BuiltIn();
   for (const std::string& op : registry.Names()) {
-    for (const int opset : {7, 11, 13, 18, kNewestOpset}) {
-      const absl::StatusOr<const Rule*> rule = registry.Find("", op, opset);
+    std::vector versions = {registry.FindNewest(op)};
+    ASSERT_TRUE(versions[0].ok()) << op;
+    for (const int opset : {7, 11, 13, 18}) versions.push_back(registry.Find("", op, opset));
+    for (const absl::StatusOr<const Rule*>& rule : versions) {
       if (!rule.ok()) continue;
       std::set<std::string> ids;
       for (const auto* list : {&(*rule)->requirements(), &(*rule)->guarantees()}) {
