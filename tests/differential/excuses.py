@@ -100,7 +100,7 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime crashes or hangs on an empty operand",
         (FAILED,),
-        "Attention|Conv|LRN|OneHot|QLinearMatMul|Reduce.*|ScatterND|TopK|Unique|If|Scan",
+        "Attention|Conv|LRN|OneHot|QLinearMatMul|Reduce.*|ScatterND|TopK|Unique|If|Loop|Scan",
         lambda site: site.theirs.status == "broke" and has_empty_operand(site),
     ),
     Excuse(
@@ -184,7 +184,7 @@ EXCUSES = [
         "ONNX Runtime runs on past what it cannot compute",
         (RAN,),
         r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|AffineGrid\.theta"
-        r"|com\.microsoft\.Attention\.heads"
+        r"|com\.microsoft\.Attention\.(heads|widths)"
         r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.weights"
         r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total|rotary_cache|seqlens_k)",
     ),

@@ -164,7 +164,10 @@ class Trial:
             return
         doubted = {name for name, array in feed.items() if not np.isfinite(array).all()}
         for node in self.case.nodes:
-            if is_random(node, self.catalogue) or reads(node) & doubted:
+            # Fusion rounds otherwise, which changes how many floats are distinct.
+            floats = any(checked[y].dtype.kind == "f" for y in node.output if y in checked)
+            is_unsteady = is_random(node, self.catalogue) or (node.op_type == "Unique" and floats)
+            if is_unsteady or reads(node) & doubted:
                 doubted.update(node.output)
                 continue
             for name in filter(checked.__contains__, node.output):

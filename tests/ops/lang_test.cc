@@ -69,7 +69,10 @@ TEST(RegistryTest, EveryRuleHasDistinctIdsAndDefinesItsOutputs) {
       if (!rule.ok()) continue;
       std::set<std::string> ids;
       for (const auto* list : {&(*rule)->requirements(), &(*rule)->guarantees()}) {
-        for (const Constraint& each : *list) EXPECT_TRUE(ids.insert(each.id).second) << each.id;
+        for (const Constraint& each : *list) {
+          // A TOSA rule uses one id for a demand on each of its operands.
+          EXPECT_TRUE(ids.insert(each.id).second || op.starts_with("tosa.")) << each.id;
+        }
       }
       EXPECT_FALSE((*rule)->outputs().empty()) << op;
       for (const OutputDefinition& output : (*rule)->outputs()) {
