@@ -131,8 +131,9 @@ def test_an_input_without_a_rank_is_unknown_until_given_one(shapeproof, saved):
     assert "--rank x0=N" in shapeproof("contract", model).stderr
 
 
-def test_an_operation_of_another_dialect_is_unknown(shapeproof, saved):
-    text = RICH.replace("tosa.bitwise_not %c#1", '"my.op"(%c#1)')
+@pytest.mark.parametrize("name", ["my.op", ".Identity"])
+def test_an_operation_of_another_dialect_is_unknown(shapeproof, saved, name):
+    text = RICH.replace("tosa.bitwise_not %c#1", f'"{name}"(%c#1)')
     assert shapeproof.check(saved(text))[1]["verdict"] == "unknown"
 
 
