@@ -34,7 +34,7 @@ void PoolPlane(const CpuContext& cpu, const MaxPoolBody<float>& body, int64_t pl
 
 bool RunFast(const CpuContext& cpu, const MaxPoolBody<float>& body) {
   const Window& window = body.window;
-  if (body.indices != nullptr || Volume(window.in) == 0) return false;
+  if (body.indices != nullptr || window.KernelInside() != window.kernel) return false;
   cpu.pool.ForRanges(window.batch * window.out_channels,
                      WrappingMul(body.cost(), Volume(window.out)), [&](int64_t begin, int64_t end) {
                        for (int64_t plane = begin; plane < end; ++plane)

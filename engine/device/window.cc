@@ -14,7 +14,8 @@ absl::Status CheckAxes(int64_t axes) {
       "a window has ", axes, " spatial axes, and kernels take at most ", kSpatialAxes));
 }
 
-// A rule's sums do not wrap, and a kernel's do. Under this bound, no place that a tap reaches can.
+}  // namespace
+
 absl::Status CheckReach(const KernelCall& call) {
   constexpr int64_t kMost = int64_t{1} << 60;
   const std::vector<int64_t>& kernel = ListParam(call, "kernel");
@@ -28,8 +29,6 @@ absl::Status CheckReach(const KernelCall& call) {
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::Status CheckWindowAxes(const KernelRequest& request) {
   if (request.op == "MaxUnpool") return absl::OkStatus();

@@ -48,23 +48,45 @@ struct Window {
     return source < in[axis] ? source : -1;
   }
 
+  // A pool's kernel is no tensor, so it may be far longer than the input. This much can be inside.
+  SP_HOST_DEVICE Point KernelInside() const {
+    return {MinOrNan(kernel[0], in[0]), MinOrNan(kernel[1], in[1]), MinOrNan(kernel[2], in[2])};
+  }
+
+  // The first tap of the window at `place` that reaches `coordinate` or beyond.
+  SP_HOST_DEVICE int64_t FirstTapAt(int axis, int64_t place, int64_t coordinate) const {
+    const int64_t distance = coordinate - Reach(axis, place, 0);
+    return distance <= 0 ? 0 : (distance - 1) / dilations[axis] + 1;
+  }
+
   // Calls visit(tap, input position) for each tap that reaches the output's `position`.
   template <bool Transposed, typename Visit>
   SP_HOST_DEVICE void ForEachTap(int64_t position, const Visit& visit) const {
     const Point place = PointAt(position, out);
-    for (int64_t kz = 0; kz < kernel[0]; ++kz) {
+    Point begin{};
+    Point end = kernel;
+    for (int axis = 0; axis < kSpatialAxes; ++axis) {
+      if (Transposed || kernel[axis] <= in[axis]) continue;
+      begin[axis] = FirstTapAt(axis, place[axis], 0);
+      end[axis] = MinOrNan(kernel[axis], FirstTapAt(axis, place[axis], in[axis]));
+      if (begin[axis] >= end[axis]) return;
+    }
+    for (int64_t kz = begin[0]; kz < end[0]; ++kz) {
       const int64_t z = Source<Transposed>(0, place[0], kz);
-      for (int64_t ky = 0; z >= 0 && ky < kernel[1]; ++ky) {
+      for (int64_t ky = begin[1]; z >= 0 && ky < end[1]; ++ky) {
         const int64_t y = Source<Transposed>(1, place[1], ky);
-        for (int64_t kx = 0; y >= 0 && kx < kernel[2]; ++kx) {
+        const int64_t row = WrappingMul(WrappingAdd(WrappingMul(kz, kernel[1]), ky), kernel[2]);
+        for (int64_t kx = begin[2]; y >= 0 && kx < end[2]; ++kx) {
           const int64_t x = Source<Transposed>(2, place[2], kx);
-          if (x >= 0) visit((kz * kernel[1] + ky) * kernel[2] + kx, (z * in[1] + y) * in[2] + x);
+          if (x >= 0) visit(WrappingAdd(row, kx), (z * in[1] + y) * in[2] + x);
         }
       }
     }
   }
 };
 
+// A rule's sums do not wrap, and a kernel's do. Where this is OK, no place that a tap reaches can.
+absl::Status CheckReach(const KernelCall& call);
 // kUnimplemented for more than three spatial axes.
 absl::StatusOr<Window> WindowOf(const KernelCall& call);
 // The same error when the model loads, if the node or its weights show the axes.
@@ -113,7 +135,7 @@ struct MaxPoolBody {
   bool column_major;
 
   int64_t count() const { return window.batch * window.out_channels * Volume(window.out); }
-  int64_t cost() const { return 4 * Volume(window.kernel); }
+  int64_t cost() const { return 4 * Volume(window.KernelInside()); }
 
   SP_HOST_DEVICE void operator()(int64_t i) const {
     const int64_t start = i / Volume(window.out) * Volume(window.in);
@@ -147,7 +169,7 @@ struct SumPoolBody {
   T* out;
 
   int64_t count() const { return window.batch * window.out_channels * Volume(window.out); }
-  int64_t cost() const { return 4 * Volume(window.kernel); }
+  int64_t cost() const { return 4 * Volume(window.KernelInside()); }
 
   // Under ceil_mode the last window may reach past the padding too, and that part never counts.
   SP_HOST_DEVICE double PaddedTaps(int64_t position) const {

@@ -5,6 +5,7 @@
 #include "engine/cpu/plain/plain.h"
 #include "engine/device/element.h"
 #include "engine/device/indexing.h"
+#include "engine/device/window.h"
 
 namespace shapeproof {
 namespace {
@@ -47,6 +48,7 @@ void FoldColumns(const PlainCall& c) {
 }
 
 absl::Status Col2Im(const PlainCall& c) {
+  SP_RETURN_IF_ERROR(CheckReach(c.call));
   const DType dtype = c.In(0).dtype;
   if (dtype == DType::kF32) FoldColumns<float>(c);
   if (dtype == DType::kF64) FoldColumns<double>(c);
