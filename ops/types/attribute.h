@@ -23,7 +23,7 @@ const T* FindAttribute(const Attributes& attributes, const std::string& name) {
 }
 
 template <typename T>
-T AttributeOr(const Attributes& attributes, const std::string& name, T fallback) {  // NOLINT
+T AttributeOr(const Attributes& attributes, const std::string& name, const T& fallback) {
   const T* found = FindAttribute<T>(attributes, name);
   return found != nullptr ? *found : fallback;
 }
