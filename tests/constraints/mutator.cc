@@ -17,7 +17,7 @@ constexpr size_t kMaxListSize = 10;
 
 }  // namespace
 
-Mutator::Mutator(const Rule& rule) : rule_(rule) {
+Mutator::Mutator(const Rule& rule, uint32_t seed) : rule_(rule), random_(seed) {
   for (const auto& [name, term] : rule.attributes()) attributes_.push_back(term);
   for (const Constraint& requirement : rule.requirements()) {
     std::vector<Term>& read = read_by_[requirement.id];

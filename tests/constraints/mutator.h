@@ -12,7 +12,7 @@ namespace shapeproof {
 // Makes small random changes to a node. It knows only what the rule says.
 class Mutator {
  public:
-  explicit Mutator(const Rule& rule);
+  explicit Mutator(const Rule& rule, uint32_t seed = std::mt19937::default_seed);
 
   // Mostly to an input or an attribute that the requirement `id` reads.
   void Change(TrialNode& node, const std::string& id);
@@ -33,7 +33,7 @@ class Mutator {
   void ChangeAttribute(TrialNode& node, const Term& declared);
 
   const Rule& rule_;
-  std::mt19937 random_;  // NOLINT(cert-msc51-cpp): every run tries the same nodes.
+  std::mt19937 random_;
   // What the rule's terms mention.
   Ints numbers_ = {8, 16, 300, 8193, int64_t{1} << 31};
   std::vector<std::string> words_ = {"?", "ii"};  // The second is an equation.

@@ -77,7 +77,8 @@ StoredTensor Filled(DType dtype, const Shape& shape, const Ints& values) {
               if (dtype == DType::kF32) tensor.as<float>()[i] = static_cast<float>(value);
               if (dtype == DType::kF64) tensor.as<double>()[i] = static_cast<double>(value);
               if (IsIntegral(dtype) && BitWidth(dtype) >= 8) {
-                SetIntegerAt(dtype, tensor.data.get(), i, value);
+                SetIntegerAt(dtype, tensor.data.get(), i,
+                             dtype == DType::kBool ? value != 0 : value);
               }
             }
             return tensor;
