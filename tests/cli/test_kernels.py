@@ -304,3 +304,19 @@ def test_a_window_whose_reach_would_wrap_is_refused(run, tmp_path, node):
     result, outputs = run(model, {"x": np.ones((1, 1, 3), np.float32)})
     assert outputs is None
     assert "a window or its padding is too large" in result.stderr
+
+
+def test_columns_whose_reach_would_wrap_are_refused(run, tmp_path):
+    node = f"y = Col2Im<pads = [{2**63 - 1}, 0], strides = [{2**63 - 1}]>(x, i, k)"
+    model = write_model(tmp_path, "float[1, 1, 2] x", ints("i", 3) + ints("k", 1) + node, 18)
+    result, outputs = run(model, {"x": np.ones((1, 1, 2), np.float32)})
+    assert outputs is None
+    assert "a window or its padding is too large" in result.stderr
+
+
+@pytest.mark.parametrize(("op", "expected"), [("MaxPool", 6), ("AveragePool", 3)])
+def test_a_pool_far_longer_than_its_input_visits_only_the_input(op, expected, run, tmp_path):
+    node = f'y = {op}<kernel_shape = [{2**40}], auto_pad = "SAME_UPPER">(x)'
+    feeds = {"x": np.array([[[1, 6, 2]]], np.float32)}
+    _, outputs = run(write_model(tmp_path, "float[1, 1, 3] x", node), feeds)
+    np.testing.assert_allclose(outputs["y"], np.full((1, 1, 3), expected))

@@ -57,13 +57,20 @@ def of_text(*lines):
     return large_graphs.model(large_graphs.X, lines, ["y"]).SerializeToString()
 
 
+def functions_with(bodies):
+    return "".join(
+        f"func.func private @f{i}() {{\n{body} return }}\n" for i, body in enumerate(bodies)
+    ).encode()
+
+
 def calls_that_double(leaf):
     """MLIR whose first function makes 2^30 calls of the last."""
     body = "call @f{0}() : () -> ()\n" * 2
-    texts = [body.format(i + 1) for i in range(30)] + [leaf]
-    return "".join(
-        f"func.func private @f{i}() {{\n{text} return }}\n" for i, text in enumerate(texts)
-    ).encode()
+    return functions_with([body.format(i + 1) for i in range(30)] + [leaf])
+
+
+def calls_in_a_row(count):
+    return functions_with([f"call @f{i + 1}() : () -> ()\n" for i in range(count)] + [""])
 
 
 MANY_OPERANDS = (
@@ -86,6 +93,7 @@ REFUSED = {
     "mlir operations": (lambda: b"func.return " * 1_000_001, "over 1000000 operations"),
     "mlir calls": (lambda: calls_that_double(""), "over 1000000 operations"),
     "mlir operands": (lambda: calls_that_double(MANY_OPERANDS), "4000000 operands"),
+    "mlir call depth": (lambda: calls_in_a_row(402), "nest over 400 deep"),
     "mlir rank": (lambda: b"!t = tensor<" + b"1x" * 257 + b"f32>", "rank over 256"),
     "mlir attributes": (
         lambda: f'"func.op"() {{{MANY_ATTRIBUTES}}} : () -> ()'.encode(),

@@ -130,14 +130,17 @@ absl::Status RoiAlign(const PlainCall& c) {
                                 columns.samples > 0;
         std::fill_n(totals, out[1], takes_max && all_inside ? -HUGE_VAL : 0);
         for (int64_t i = rows.begin; i < rows.end; ++i) {
-          for (int64_t j = 4 * columns.begin; j < 4 * columns.end; ++j) {
-            const Neighbours row = rows.At(i), column = columns.At(j / 4);
-            const int64_t place = image + row.places[j / 2 % 2] * in[3] + column.places[j % 2];
-            const double weight = row.weights[j / 2 % 2] * column.weights[j % 2];
-            for (int64_t channel = 0; channel < out[1]; ++channel) {
-              const double term = weight * x[place + channel * plane];
-              totals[channel] =
-                  takes_max ? std::max(totals[channel], term) : totals[channel] + term;
+          for (int64_t j = columns.begin; j < columns.end; ++j) {
+            const Neighbours row = rows.At(i), column = columns.At(j);
+            for (int corner = 0; corner < 4; ++corner) {
+              const int64_t place =
+                  image + row.places[corner / 2] * in[3] + column.places[corner % 2];
+              const double weight = row.weights[corner / 2] * column.weights[corner % 2];
+              for (int64_t channel = 0; channel < out[1]; ++channel) {
+                const double term = weight * x[place + channel * plane];
+                totals[channel] =
+                    takes_max ? std::max(totals[channel], term) : totals[channel] + term;
+              }
             }
           }
         }
