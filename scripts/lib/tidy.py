@@ -17,8 +17,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shapeproof" / "tidy"
-# Warnings are the compiler's job, and Clang's differ from GCC's.
-TIDY = [os.environ.get("CLANG_TIDY", "clang-tidy"), "--quiet", "--extra-arg=-w"]
+TIDY = [
+    os.environ.get("CLANG_TIDY", "clang-tidy"),
+    "--quiet",
+    # Warnings are the compiler's job, and Clang's differ from GCC's.
+    "--extra-arg=-w",
+    # With a sanitizer on, Abseil includes a header that clang-tidy is installed without.
+    "--extra-arg=-fno-sanitize=all",
+]
 
 
 @dataclass(frozen=True)
