@@ -94,7 +94,10 @@ std::optional<Lineage::Sums> Lineage::SumsOf(ValueId offsets, Prover& prover) co
   if (const auto parts = Extension(offsets, false); parts && parts->extra != kNoValue) {
     const Node* sum = RunningSum(parts->list, true);
     if (sum != nullptr && IsSumOf(parts->extra, sum->inputs[0], prover)) {
-      return sums(sum->inputs[0], *sum);
+      // A total taken in a wider dtype may be right where the last running sum would wrap.
+      const Sums found = sums(sum->inputs[0], *sum);
+      const Expr total = type_of_(parts->extra).bounds().high;
+      if (prover.Implies(total <= RangeOf(found.summed_as).high)) return found;
     }
   }
   for (const bool exclusive : {false, true}) {

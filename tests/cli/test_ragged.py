@@ -410,6 +410,29 @@ def test_valid_sums_prove_nothing_of_the_same_sums_in_a_narrower_dtype(model, ru
     assert "node 'y2' breaks" in refusal(run, graph, feeds, "--dim", f"total=1..{2**32}")
 
 
+@pytest.mark.parametrize(
+    "second_use",
+    [
+        f"bad = Concat<axis = 0>(zero, widened) y2 = {NEST}(x, bad)",
+        ints("back", -1) + "end = Gather(widened, back) size = Concat<axis = 0>(end, zero)"
+        f"few = ConstantOfShape(size) y2 = {NEST}(few, good)",
+    ],
+    ids=["as offsets", "as a total"],
+)
+def test_a_total_in_a_wider_dtype_does_not_show_that_sums_fit(model, run, second_use):
+    body = f"""{ZERO}
+        narrow = CumSum<exclusive = 1>(lengths, axis) starts = Cast<to = 7>(narrow)
+        wide = Cast<to = 7>(lengths) sum = ReduceSum(wide) good = Concat<axis = 0>(starts, sum)
+        wrapped = CumSum(lengths, axis) widened = Cast<to = 7>(wrapped)
+        y = {NEST}(x, good) {second_use}"""
+    graph = model("float[total, 0] x, uint32[n] lengths", body)
+    domain = ("--dim", "n=1..100", "--dim", f"total=1..{2**33}")
+    feeds = {"x": np.zeros((2**31, 0), np.float32), "lengths": np.full(2, 2**30, np.uint32)}
+    assert run(graph, feeds, *domain)[0].returncode == 0
+    feeds = {"x": np.zeros((2**32, 0), np.float32), "lengths": np.full(2, 2**31, np.uint32)}
+    assert "node 'y2' breaks" in refusal(run, graph, feeds, *domain)
+
+
 def test_steps_that_wrap_are_not_even(shapeproof, model):
     body = (
         scalar("start", 0) + scalar("end", 4) + scalar("one", 1) + "places = Range(start, end, one)"
