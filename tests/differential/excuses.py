@@ -264,6 +264,12 @@ EXCUSES = [
         lambda site: site.theirs.status == "broke" and len(site.ours.outputs) == 1,
     ),
     Excuse(
+        "ONNX Runtime aborts on a past with present_key and no present_value",
+        (FAILED,),
+        "MultiHeadAttention",
+        lambda site: site.input(6) is not None and len(site.nodes[-1].output) == 2,
+    ),
+    Excuse(
         "ONNX Runtime ignores a past that it need not give back",
         (VALUES,),
         "MultiHeadAttention",
