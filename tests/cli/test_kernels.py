@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from tests.cli.graphs import MS, Oracle, floats, ints, scalar, write_model
 
@@ -236,7 +237,9 @@ def test_agrees_with_onnx_runtime(name, run, tmp_path):
     for key, value in feeds.items():
         if value.dtype == np.uint8:
             feeds[key] = random.integers(0, 256, value.shape, np.uint8)
-    expected = oracle.session.run(None, feeds)
+    # On a CPU with AMX, ONNX Runtime 1.24 gets a few 8-bit sums wrong at some sizes.
+    peer = ReferenceEvaluator(str(model)) if name == "integer_matmul" else oracle.session
+    expected = peer.run(None, feeds)
     result, actual = run(model, feeds)
     assert result.returncode == 0, result.stderr
     for output, wanted in zip(oracle.session.get_outputs(), expected, strict=True):
