@@ -9,7 +9,7 @@
 #include "base/shell.h"
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/mapped_file.h"
+#include "engine/formats/input_file.h"
 
 namespace shapeproof {
 namespace {
@@ -58,8 +58,8 @@ std::string DomainFileBeside(const std::string& model) {
 }
 
 absl::Status AddDomainFile(const std::string& path, DomainFlags& domain, TosaOptions& tosa) {
-  SP_ASSIGN_OR_RETURN(const auto file, Within(path, MappedFile::Open(path)));
-  absl::string_view text(file->bytes().data(), file->bytes().size());
+  SP_ASSIGN_OR_RETURN(const std::string contents, Within(path, ReadWholeFile(path)));
+  absl::string_view text = contents;
   if (std::ranges::count(text, '\0') > 0) return Within(path, Malformed("it is not UTF-8 text"));
   absl::ConsumePrefix(&text, "\xef\xbb\xbf");
   int number = 0;

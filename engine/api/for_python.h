@@ -3,6 +3,7 @@
 
 #include <shapeproof/model.hpp>
 #include <string>
+#include <vector>
 
 namespace shapeproof::for_python {
 
@@ -10,7 +11,10 @@ namespace shapeproof::for_python {
 std::string DomainFileBeside(const std::string& model_path);
 void AddDomainFile(const std::string& path, api::Domain& domain, api::TosaTarget& target);
 
-// A copy of an ONNX model that no longer needs its file. Files of external data stay mapped.
-api::Model InMemory(const api::Model& model);
+// As Model::Load, but the model keeps its whole file in memory and has no further need of it.
+api::Model LoadWhole(const std::string& path, const api::TosaTarget& target);
+
+// What ONNX Runtime's session options can name in order to replace it.
+std::vector<std::string> ConstantNames(const api::Model& model);
 
 }  // namespace shapeproof::for_python

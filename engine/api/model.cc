@@ -6,6 +6,7 @@
 #include "engine/formats/model_reader.h"
 #include "engine/formats/onnx_export.h"
 #include "engine/formats/onnx_writer.h"
+#include "engine/formats/output_file.h"
 #include "solver/printer.h"
 #include "solver/stop.h"
 
@@ -23,6 +24,18 @@ DomainFlags Unwrap(const api::Domain& domain) {
 
 TosaOptions Unwrap(const api::TosaTarget& target) {
   return {target.profiles, target.extensions, target.level, target.function};
+}
+
+api::Model LoadWith(decltype(ReadOnnxFile)& read_onnx, const std::string& path,
+                    const api::TosaTarget& target) {
+  const TosaOptions options = Unwrap(target);
+  if (!IsMlirFile(path)) {
+    OrThrow(RefuseTosaOptions(options));
+    return FromOnnx(OrThrow(read_onnx(path)), path);
+  }
+  TosaGraph read = OrThrow(ReadTosaFile(path, options));
+  return Access::Make<api::Model>(OnnxGraph{std::move(read.graph), read.file, {}, {}}, path,
+                                  DomainFlags(), 0, read.functions.size());
 }
 
 }  // namespace
@@ -68,10 +81,16 @@ void AddDomainFile(const std::string& path, api::Domain& domain, api::TosaTarget
   target = {tosa.profiles, tosa.extensions, tosa.level, tosa.function};
 }
 
-api::Model InMemory(const api::Model& model) {
-  const auto& state = Access::StateOf(model);
-  if (state.source.file == nullptr || IsTosa(state.source.graph)) return model;
-  return FromOnnx(OrThrow(ReadOnnxBytes(state.source.file->bytes(), state.path)), state.path);
+api::Model LoadWhole(const std::string& path, const api::TosaTarget& target) {
+  return LoadWith(ReadOnnxFile, path, target);
+}
+
+std::vector<std::string> ConstantNames(const api::Model& model) {
+  std::vector<std::string> names;
+  for (const Value& value : GraphOf(model).values) {
+    if (value.constant) names.push_back(value.name);
+  }
+  return names;
 }
 
 }  // namespace for_python
@@ -79,14 +98,7 @@ api::Model InMemory(const api::Model& model) {
 namespace api {
 
 Model Model::Load(const std::string& path, const TosaTarget& target) {
-  const TosaOptions options = Unwrap(target);
-  if (!IsMlirFile(path)) {
-    OrThrow(RefuseTosaOptions(options));
-    return FromOnnx(OrThrow(ReadOnnxFile(path)), path);
-  }
-  TosaGraph read = OrThrow(ReadTosaFile(path, options));
-  return Access::Make<Model>(OnnxGraph{std::move(read.graph), read.file, {}, {}}, path,
-                             DomainFlags(), 0, read.functions.size());
+  return LoadWith(ReadOnnxLazily, path, target);
 }
 
 Model Model::Parse(std::string_view bytes) {
@@ -99,13 +111,20 @@ Model Model::Parse(std::string_view bytes) {
 }
 
 std::string Model::Bytes() const {
-  if (state_->source.file != nullptr) return std::string(state_->source.file->bytes());
+  if (const auto& file = state_->source.file) {
+    return OrThrow(Within(state_->path, file->Read(file->bytes())));
+  }
   return OrThrow(WithStoredDomain(OrThrow(ExportOnnx(state_->source.graph, state_->built_opset)),
                                   state_->assumed));
 }
 
 void Model::Save(const std::string& path) const {
-  OrThrow(WriteOnnxCopy(state_->source, state_->path, Bytes(), path));
+  const OnnxGraph& source = state_->source;
+  if (source.file != nullptr && IsSameFile(source.file->absolute_path(), path)) {
+    Throw(path, ": the model was loaded from that file; save it to another");
+  }
+  OrThrow(IsTosa(source.graph) ? WriteFileWhole(path, Bytes())
+                               : WriteOnnxCopy(source, Bytes(), path));
 }
 
 Domain Model::domain() const {

@@ -8,6 +8,8 @@
 #include "engine/api/model_state.h"
 #include "engine/contract/make_contract.h"
 #include "engine/explain/explainer.h"
+#include "engine/formats/errors.h"
+#include "engine/guard/fingerprint.h"
 #include "solver/printer.h"
 #include "solver/stop.h"
 
@@ -136,9 +138,11 @@ std::string Report::ContractJson(const std::stop_token& stop) const {
   }
   ContractFile contract = OrThrow(MakeContract(GraphOf(state_->model), state_->options));
   ThrowIfStopped();
-  const std::shared_ptr<const MappedFile>& file = Access::StateOf(state_->model).source.file;
-  contract.fingerprint =
-      OrThrow(file != nullptr ? Fingerprint(file->bytes()) : Fingerprint(state_->model.Bytes()));
+  const auto& model = Access::StateOf(state_->model);
+  const auto file = model.source.file != nullptr
+                        ? model.source.file
+                        : OrThrow(ModelFile::CopyOf(state_->model.Bytes()));
+  contract.fingerprint = OrThrow(Within(model.path, Fingerprint(*file, model.source.data)));
   return ToJson(contract);
 }
 

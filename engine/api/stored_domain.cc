@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/mapped_file.h"
+#include "engine/formats/model_file.h"
 #include "engine/formats/onnx_metadata.h"
 
 namespace shapeproof {
@@ -59,9 +59,8 @@ void AddStoredDomain(const DomainFlags& stored, DomainFlags& flags) {
 absl::StatusOr<std::vector<std::string>> AddDomainOfFile(const std::string& path,
                                                          DomainFlags& flags) {
   std::vector<std::string> words;
-  const absl::StatusOr<std::shared_ptr<const MappedFile>> file = MappedFile::Open(path);
+  const absl::StatusOr<std::shared_ptr<const ModelFile>> file = ModelFile::Outline(path);
   if (!file.ok()) return words;
-  (*file)->SetReadAhead(false);
   if (!SplitMetadata((*file)->bytes(), kKey).ok()) return words;
   SP_ASSIGN_OR_RETURN(const DomainFlags stored, Within(path, ReadStoredDomain((*file)->bytes())));
   AddStoredDomain(stored, flags);

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "engine/api/domain_file.h"
 #include "engine/api/stored_domain.h"
+#include "engine/cli/output_paths.h"
 #include "engine/formats/model_reader.h"
 #include "engine/formats/output_file.h"
 
@@ -64,6 +65,7 @@ absl::StatusOr<CommandResult> RunOnModel(Arguments arguments) {
 absl::StatusOr<CommandResult> RunCommand(const Arguments& arguments) {
   if (arguments.command.empty()) return CommandResult{arguments.help};
   if (arguments.command == "ops") return Ops(arguments);
+  SP_RETURN_IF_ERROR(CheckOutputPaths(arguments));
   return arguments.models.size() > 1 ? CheckSeveral(arguments) : RunOnModel(arguments);
 }
 

@@ -15,7 +15,7 @@ absl::StatusOr<CommandResult> WriteInstrumented(const Arguments& arguments) {
   SP_ASSIGN_OR_RETURN(const OnnxGraph model, ReadOnnxFile(arguments.model));
   SP_ASSIGN_OR_RETURN(const Instrumented guarded,
                       Instrument(model, arguments.model, OptionsOf(arguments), on_failure));
-  SP_RETURN_IF_ERROR(WriteOnnxCopy(model, arguments.model, guarded.bytes, arguments.output));
+  SP_RETURN_IF_ERROR(WriteOnnxCopy(model, guarded.bytes, arguments.output));
   if (arguments.format == "json") return CommandResult{ToJson(guarded.guards, guarded.unguarded)};
   CommandResult result;
   for (const std::string& name : guarded.guards) {

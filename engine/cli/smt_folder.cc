@@ -79,4 +79,10 @@ absl::Status WriteSmtFolder(const std::string& folder, const Analysis& analysis)
   return status;
 }
 
+bool IsScriptOfSmtFolder(const std::string& folder, const std::string& path) {
+  std::error_code ignored;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  return IsOurs(real.filename()) && IsSameFile(folder, real.parent_path());
+}
+
 }  // namespace shapeproof

@@ -11,4 +11,7 @@ namespace shapeproof {
 // folder are removed, and nothing else in it is touched.
 absl::Status WriteSmtFolder(const std::string& folder, const Analysis& analysis);
 
+// Whether writing to the folder may replace or remove this file.
+bool IsScriptOfSmtFolder(const std::string& folder, const std::string& path);
+
 }  // namespace shapeproof

@@ -1,12 +1,13 @@
 # What the guard library needs too.
 shapeproof_library(files
-  SOURCES mapped_file.cc onnx_metadata.cc
-  PUBLIC shapeproof_base
+  SOURCES data_path.cc external_data.cc input_file.cc model_file.cc onnx_metadata.cc
+          onnx_outline.cc onnx_schema.cc onnx_tensor_header.cc
+  PUBLIC shapeproof_base shapeproof_types
   PRIVATE protozero::protozero)
 
 shapeproof_library(formats
   SOURCES
-    external_data.cc
+    data_copies.cc
     feeds.cc
     mlir_constant.cc
     mlir_parser.cc

@@ -1,70 +1,98 @@
 #include "engine/formats/external_data.h"
 
-#include <algorithm>
-#include <filesystem>
-#include <system_error>
-
+#include "absl/strings/numbers.h"
 #include "base/status_macros.h"
+#include "engine/formats/data_path.h"
 #include "engine/formats/errors.h"
+#include "engine/formats/onnx_schema.h"
+#include "engine/formats/wire_writer.h"
 
 namespace shapeproof {
 namespace {
 
-namespace fs = std::filesystem;
+using Relocate = std::function<std::string(const std::string&)>;
 
-absl::StatusOr<fs::path> RealPath(const fs::path& path) {
-  std::error_code error;
-  fs::path real = fs::canonical(path, error);
-  if (error) return absl::NotFoundError(absl::StrCat("cannot open the file: ", error.message()));
-  return real;
+absl::StatusOr<uint64_t> NumberOf(const OnnxTensorHeader& tensor, const std::string& key) {
+  uint64_t number = 0;
+  const auto found = tensor.external.find(key);
+  if (found == tensor.external.end() || absl::SimpleAtoi(found->second, &number)) return number;
+  return Malformed("the ", key, " '", found->second, "' is not a number of bytes");
 }
 
-bool IsInside(const fs::path& path, const fs::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
-         folder.end();
+absl::StatusOr<DataExtent> ExtentIn(std::shared_ptr<const InputFile> file,
+                                    const OnnxTensorHeader& tensor) {
+  SP_ASSIGN_OR_RETURN(const size_t bytes, tensor.Bytes());
+  SP_ASSIGN_OR_RETURN(const uint64_t offset, NumberOf(tensor, "offset"));
+  SP_ASSIGN_OR_RETURN(const uint64_t length, NumberOf(tensor, "length"));
+  if (length != 0 && length != bytes) {
+    return WrongSize(tensor.dtype(), tensor.shape, bytes, absl::StrCat(length), "bytes");
+  }
+  if (offset > file->size() || bytes > file->size() - offset) {
+    return Malformed("the file is truncated: it has ", file->size(),
+                     " bytes, and the tensor needs ", bytes, " from offset ", offset);
+  }
+  return DataExtent{std::move(file), offset, bytes};
 }
 
-// A Hugging Face cache links every file of a model into a folder named "blobs".
-bool SharesBlobStore(const fs::path& real_data, const fs::path& real_model) {
-  const fs::path store = real_model.parent_path();
-  return store.filename() == "blobs" && real_data.parent_path() == store;
+std::optional<std::string> RelocatedTensor(std::string_view message, const Relocate& relocate) {
+  const OnnxTensorHeader tensor = ReadOnnxTensorHeader(message);
+  if (!tensor.is_external()) return std::nullopt;
+  std::string entry;
+  wire::AppendBytes(1, "location", entry);
+  wire::AppendBytes(2, relocate(tensor.location()), entry);
+  return wire::Rewrite(message, [&](uint32_t number, std::string_view old) {
+    const bool is_location =
+        number == tensor_field::kExternalData && wire::Part(old, 1) == "location";
+    return is_location ? std::optional(entry) : std::nullopt;
+  });
 }
 
-absl::StatusOr<std::string> Resolve(const fs::path& model, const std::string& location) {
-  const fs::path relative = location;
-  if (location.empty() || location.find('\0') != std::string::npos) {
-    return Malformed("that is not a file name");
-  }
-  if (relative.is_absolute() ||
-      std::find(relative.begin(), relative.end(), "..") != relative.end()) {
-    return absl::PermissionDeniedError(
-        "the path must stay inside the model's folder: it may not be absolute or contain '..'");
-  }
-  SP_ASSIGN_OR_RETURN(const fs::path folder,
-                      RealPath(model.has_parent_path() ? model.parent_path() : "."));
-  SP_ASSIGN_OR_RETURN(const fs::path real_model, RealPath(model));
-  SP_ASSIGN_OR_RETURN(const fs::path real_data, RealPath(folder / relative));
-  if (!IsInside(real_data, folder) && !SharesBlobStore(real_data, real_model)) {
-    return absl::PermissionDeniedError("a symbolic link leads out of the model's folder");
-  }
-  return real_data.string();
+std::optional<std::string> Relocated(OnnxMessage kind, std::string_view message,
+                                     const Relocate& relocate) {
+  if (kind == OnnxMessage::kTensor) return RelocatedTensor(message, relocate);
+  return wire::Rewrite(message, [&](uint32_t number, std::string_view contents) {
+    const InnerMessage* inner = FindInnerMessage(kind, number);
+    return inner != nullptr ? Relocated(inner->kind, contents, relocate) : std::nullopt;
+  });
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const MappedFile>> ExternalData::Open(const std::string& location) {
+absl::StatusOr<std::shared_ptr<const InputFile>> ExternalData::Open(const std::string& location) {
   if (const auto found = files_.find(location); found != files_.end()) return found->second;
-  SP_ASSIGN_OR_RETURN(const std::string path, Resolve(model_path_, location));
-  SP_ASSIGN_OR_RETURN(auto file, MappedFile::Open(path));
+  const std::string place = DescribeData(location);
+  SP_ASSIGN_OR_RETURN(const auto path, Within(place, FindDataFile(model_path_, location)));
+  SP_ASSIGN_OR_RETURN(auto file, Within(place, InputFile::Open(path)));
   files_.emplace(location, file);
   return file;
 }
 
-std::vector<std::string> ExternalData::Locations() const {
-  std::vector<std::string> locations;
-  locations.reserve(files_.size());
-  for (const auto& entry : files_) locations.push_back(entry.first);
-  return locations;
+absl::StatusOr<DataExtent> ExternalData::Find(const OnnxTensorHeader& tensor) {
+  if (!tensor.external.contains("location")) return Malformed("its external data has no location");
+  SP_ASSIGN_OR_RETURN(auto file, Open(tensor.location()));
+  return Within(DescribeData(tensor.location()), ExtentIn(std::move(file), tensor));
+}
+
+std::string DescribeData(const std::string& location) {
+  return absl::StrCat("external data '", location, "'");
+}
+
+absl::StatusOr<std::vector<OnnxTensorHeader>> ExternalTensors(std::string_view model) {
+  std::vector<OnnxTensorHeader> tensors;
+  SP_RETURN_IF_ERROR(ForEachTensor(model, [&](std::string_view message) {
+    OnnxTensorHeader tensor = ReadOnnxTensorHeader(message);
+    if (tensor.is_external()) tensors.push_back(std::move(tensor));
+  }));
+  return tensors;
+}
+
+absl::StatusOr<std::string> WithLocations(std::string_view model, const Relocate& relocate) try {
+  // This bounds the recursion.
+  SP_RETURN_IF_ERROR(CheckMessages(model));
+  std::optional<std::string> relocated = Relocated(OnnxMessage::kModel, model, relocate);
+  return relocated ? *std::move(relocated) : std::string(model);
+} catch (const protozero::exception& error) {
+  return Malformed("the graph is damaged (protobuf: ", error.what(), ")");
 }
 
 }  // namespace shapeproof

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
@@ -19,27 +20,34 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kFirstTestData = "test_data_set_0";
+
 bool HoldsOneTensor(const fs::path& path) {
   return path.extension() == ".npy" || path.extension() == ".pb";
 }
 
+// Where the sign is in NAME=FILE.
+size_t EndOfName(const std::string& source) {
+  std::error_code error;
+  return fs::exists(source, error) ? std::string::npos : source.find('=');
+}
+
 // It has a name only if the file gives one.
 absl::StatusOr<NamedTensor> ReadTensor(const fs::path& path) try {
-  SP_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
-  std::string_view bytes = file->bytes();
   if (path.extension() == ".pb") {
+    SP_ASSIGN_OR_RETURN(const auto file, ModelFile::Whole(path));
     SP_ASSIGN_OR_RETURN(const NamedStoredTensor stored,
-                        OnnxTensorReader(path, file).ReadDense(bytes));
+                        OnnxTensorReader(path, file).ReadDense(file->bytes()));
     SP_ASSIGN_OR_RETURN(Tensor tensor, stored.tensor.load());
     return NamedTensor{stored.name, std::move(tensor)};
   }
+  SP_ASSIGN_OR_RETURN(const auto file, InputFile::Open(path));
+  size_t offset = 0;
   const ReadBytes read = [&](void* buffer, size_t size) {
-    if (size > bytes.size()) return Malformed("the array ends early");
-    bytes.copy(static_cast<char*>(buffer), size);
-    bytes.remove_prefix(size);
-    return absl::OkStatus();
+    if (size > file->size() - offset) return Malformed("the array ends early");
+    return file->Read(std::exchange(offset, offset + size), size, buffer);
   };
-  SP_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(read, bytes.size()));
+  SP_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(read, file->size()));
   return NamedTensor{"", std::move(tensor)};
 } catch (const protozero::exception&) {
   return Malformed("it is not an ONNX tensor");
@@ -52,8 +60,7 @@ class FeedReader {
   absl::Status Add(const std::string& source) {
     std::error_code error;
     if (fs::is_directory(source, error)) return AddFolder(source);
-    const size_t equals = source.find('=');
-    if (equals != std::string::npos && !fs::exists(source, error)) {
+    if (const size_t equals = EndOfName(source); equals != std::string::npos) {
       return AddFile(source.substr(equals + 1), source.substr(0, equals));
     }
     if (HoldsOneTensor(source)) return AddFile(source, "");
@@ -94,8 +101,8 @@ class FeedReader {
         files.insert(*entry);
     }
     if (error) return Within(folder, Malformed("cannot list the folder: ", error.message()));
-    if (files.empty() && fs::is_directory(folder / "test_data_set_0", error)) {
-      return AddFolder(folder / "test_data_set_0");
+    if (files.empty() && fs::is_directory(folder / kFirstTestData, error)) {
+      return AddFolder(folder / kFirstTestData);
     }
     if (files.empty()) return Within(folder, Malformed("it has no .pb or .npy file of inputs"));
     for (const fs::path& file : files) SP_RETURN_IF_ERROR(AddFile(file, ""));
@@ -122,6 +129,21 @@ absl::StatusOr<std::vector<NamedTensor>> ReadFeeds(const std::vector<std::string
   FeedReader reader(input_names);
   for (const std::string& source : sources) SP_RETURN_IF_ERROR(reader.Add(source));
   return reader.Take();
+}
+
+std::vector<std::string> FeedFiles(const std::vector<std::string>& sources) {
+  std::vector<std::string> files;
+  for (const std::string& source : sources) {
+    const size_t equals = EndOfName(source);
+    files.push_back(equals == std::string::npos ? source : source.substr(equals + 1));
+    for (const fs::path& folder : {fs::path(source), fs::path(source) / kFirstTestData}) {
+      std::error_code error;
+      for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+        if (HoldsOneTensor(*entry)) files.push_back(entry->path());
+      }
+    }
+  }
+  return files;
 }
 
 }  // namespace shapeproof

@@ -16,4 +16,7 @@ namespace shapeproof {
 absl::StatusOr<std::vector<NamedTensor>> ReadFeeds(const std::vector<std::string>& sources,
                                                    const std::vector<std::string>& input_names);
 
+// The files that such sources may stand for.
+std::vector<std::string> FeedFiles(const std::vector<std::string>& sources);
+
 }  // namespace shapeproof

@@ -15,9 +15,12 @@ bool IsMlirFile(const std::string& path) {
       kMlirBytecodeMagic, "//",      "module",  "builtin.", "func.", "tosa.",
       "\"builtin.",       "\"func.", "\"tosa.", "#",        "!"};
   if (path.ends_with(".mlir") || path.ends_with(".mlirbc")) return true;
-  const absl::StatusOr<std::shared_ptr<const MappedFile>> file = MappedFile::Open(path);
+  constexpr size_t kHeadBytes = 4096;
+  const absl::StatusOr<std::shared_ptr<const InputFile>> file = InputFile::Open(path);
   if (!file.ok()) return false;
-  std::string_view text = (*file)->bytes();
+  std::string head(std::min((*file)->size(), kHeadBytes), '\0');
+  if (!(*file)->Read(0, head.size(), head.data()).ok()) return false;
+  std::string_view text = head;
   // Space, and the bytes of a byte-order mark.
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\xef\xbb\xbf"), text.size()));
   return std::any_of(kStarts.begin(), kStarts.end(),
@@ -25,7 +28,7 @@ bool IsMlirFile(const std::string& path) {
 }
 
 absl::StatusOr<TosaGraph> ReadTosaFile(const std::string& path, const TosaOptions& options) {
-  SP_ASSIGN_OR_RETURN(auto file, Within(path, MappedFile::Open(path)));
+  SP_ASSIGN_OR_RETURN(auto file, Within(path, ModelFile::Whole(path)));
   return ReadTosa(std::move(file), path, options);
 }
 

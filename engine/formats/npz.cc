@@ -13,7 +13,7 @@
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/mapped_file.h"
+#include "engine/formats/input_file.h"
 #include "engine/formats/npy.h"
 #include "engine/formats/output_file.h"
 
@@ -80,8 +80,7 @@ absl::StatusOr<Tensor> ReadEntry(zip_t* archive, const zip_stat_t& info) {
 }
 
 absl::StatusOr<std::vector<NamedTensor>> ReadArchive(const std::string& path) {
-  SP_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
-  const std::string_view bytes = file->bytes();
+  SP_ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path));
   if (bytes.empty()) return Malformed("the file is empty");
   if (bytes.starts_with("\x93NUMPY")) {
     return Malformed("it is a .npy file, whose array has no name; give it the extension .npy");

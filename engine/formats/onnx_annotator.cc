@@ -1,10 +1,10 @@
 #include "engine/formats/onnx_annotator.h"
 
-#include <functional>
 #include <optional>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx_value_info.h"
@@ -16,32 +16,9 @@ namespace {
 
 using wire::AllBytes;
 using wire::AppendBytes;
+using wire::Edit;
 using wire::Part;
-
-// New contents for a field that holds a string or a message, or none to keep it.
-using Edit = std::function<std::optional<std::string>(uint32_t number, std::string_view contents)>;
-
-// None if `edit` changes nothing. Fields that it keeps are copied as they are spelled.
-std::optional<std::string> Rewrite(std::string_view message, const Edit& edit) {
-  std::optional<std::string> rewritten;
-  const char* copied = message.data();
-  const char* start = message.data();
-  for (auto fields = wire::Fields(message); fields.next(); start = fields.data().data()) {
-    if (fields.wire_type() != protozero::pbf_wire_type::length_delimited) {
-      fields.skip();
-      continue;
-    }
-    const uint32_t number = fields.tag();
-    const std::optional<std::string> contents = edit(number, wire::View(fields));
-    if (!contents) continue;
-    if (!rewritten) rewritten.emplace().reserve(message.size());
-    rewritten->append(copied, start);
-    AppendBytes(number, *contents, *rewritten);
-    copied = fields.data().data();
-  }
-  if (rewritten) rewritten->append(copied, message.data() + message.size());
-  return rewritten;
-}
+using wire::Rewrite;
 
 // None for a GraphProto that has nothing to add, or is read as part of a function.
 std::optional<std::string> AnnotateGraph(std::string_view graph, const OnnxGraph& model,
@@ -95,7 +72,7 @@ absl::Status WriteAnnotatedOnnx(const OnnxGraph& model, const std::string& model
     return Malformed(model_path, ": the graph is damaged (protobuf: ", error.what(), ")");
   }
   if (!bytes) bytes.emplace(model.file->bytes());
-  return WriteOnnxCopy(model, model_path, *bytes, path);
+  return WriteOnnxCopy(model, *std::move(bytes), path);
 }
 
 }  // namespace shapeproof

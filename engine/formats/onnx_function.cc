@@ -1,6 +1,7 @@
 #include "engine/formats/onnx_function.h"
 
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "engine/formats/errors.h"
@@ -79,6 +80,11 @@ absl::Status AddFunction(std::string_view message, OnnxFunctions& functions) {
       default:
         fields.skip();
     }
+  }
+  std::set<std::string> defaults;
+  for (const std::string_view attribute : function.defaults) {
+    const auto [given, is_new] = defaults.insert(ReadAttributeHeader(attribute).name);
+    if (!is_new) return Malformed("the function '", name, "' has two defaults for '", *given, "'");
   }
   if (functions.try_emplace({domain, name, overload}, std::move(function)).second) {
     return absl::OkStatus();

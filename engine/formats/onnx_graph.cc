@@ -8,6 +8,7 @@
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx_node.h"
 #include "engine/formats/onnx_origin.h"
+#include "engine/formats/onnx_schema.h"
 #include "engine/formats/onnx_tensor.h"
 #include "engine/formats/onnx_value_info.h"
 #include "engine/formats/wire.h"
@@ -19,8 +20,6 @@ namespace {
 
 using wire::Bytes;
 
-// How much of the file is read between two evictions.
-constexpr ptrdiff_t kEvictionBytes = ptrdiff_t{4} << 20;
 // Functions that each call the next twice would fill any memory from a small file.
 constexpr size_t kMaxInlinedBytes = size_t{1} << 30;
 
@@ -92,7 +91,7 @@ absl::StatusOr<BoundAttributes> BindAttributes(const OnnxNode& read, const Frame
 
 class GraphReader {
  public:
-  GraphReader(const std::string& path, const std::shared_ptr<const MappedFile>& file,
+  GraphReader(const std::string& path, const std::shared_ptr<const ModelFile>& file,
               const Opsets& opsets, const OnnxFunctions& functions)
       : tensors_(path, file), opsets_(opsets), functions_(functions) {
     result_.file = file;
@@ -101,20 +100,15 @@ class GraphReader {
   absl::StatusOr<OnnxGraph> Read(std::string_view message) && {
     SP_RETURN_IF_ERROR(ReadGraph(message, std::make_shared<Frame>(), 0));
     SP_ASSIGN_OR_RETURN(result_.graph, std::move(builder_).Build());
-    result_.data_files = tensors_.external().Locations();
+    result_.data = tensors_.external();
     return std::move(result_);
   }
 
  private:
   absl::Status ReadGraph(std::string_view message, const FramePointer& frame, int depth) {
     PendingParts pending;
-    const char* resident = message.data();
     for (auto fields = wire::Fields(message); fields.next();) {
       SP_RETURN_IF_ERROR(ReadField(fields, frame, depth, pending));
-      if (const char* position = fields.data().data(); position - resident > kEvictionBytes) {
-        result_.file->Evict({resident, position});
-        resident = position;
-      }
     }
     if (depth == 0 && pending.outputs.empty()) return Malformed("the graph has no outputs");
     for (ValueInfo& input : pending.inputs) {
@@ -323,7 +317,7 @@ class GraphReader {
 }  // namespace
 
 absl::StatusOr<OnnxGraph> ReadOnnxGraph(std::string_view message, const std::string& path,
-                                        const std::shared_ptr<const MappedFile>& file,
+                                        const std::shared_ptr<const ModelFile>& file,
                                         const Opsets& opsets, const OnnxFunctions& functions) {
   return GraphReader(path, file, opsets, functions).Read(message);
 }

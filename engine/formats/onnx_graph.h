@@ -10,13 +10,10 @@
 
 namespace shapeproof {
 
-// How deep bodies and calls of functions may lie in each other.
-inline constexpr int kMaxNesting = 64;
-
 // Reads the main GraphProto of the model at `path`, with its bodies, and inlines the calls of
 // `functions`. Malformed wire data throws protozero::exception.
 absl::StatusOr<OnnxGraph> ReadOnnxGraph(std::string_view message, const std::string& path,
-                                        const std::shared_ptr<const MappedFile>& file,
+                                        const std::shared_ptr<const ModelFile>& file,
                                         const Opsets& opsets, const OnnxFunctions& functions);
 
 }  // namespace shapeproof

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx_graph.h"
+#include "engine/formats/onnx_schema.h"
 #include "engine/formats/wire.h"
 
 namespace shapeproof {
@@ -28,7 +29,7 @@ absl::Status CheckNotAnotherFormat(std::string_view bytes) {
 }
 
 absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
-                                    const std::shared_ptr<const MappedFile>& file) {
+                                    const std::shared_ptr<const ModelFile>& file) {
   const std::string_view bytes = file->bytes();
   SP_RETURN_IF_ERROR(CheckNotAnotherFormat(bytes));
   // ONNX has no magic number, but writers put the IR version first.
@@ -69,6 +70,7 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
   if (graph_count > 1) return Malformed("the file has two graphs, as if models had been joined");
   if (opsets.empty()) return Malformed("the model has no opset import; it may be truncated");
   SP_RETURN_IF_ERROR(CheckOpsets(opsets));
+  SP_RETURN_IF_ERROR(CheckMessages(bytes));
 
   try {
     OnnxFunctions functions;
@@ -83,22 +85,25 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
 
 }  // namespace
 
+absl::StatusOr<OnnxGraph> ReadOnnxLazily(const std::string& path) {
+  SP_ASSIGN_OR_RETURN(const auto file, Within(path, ModelFile::Outline(path)));
+  return Within(path, ReadModel(path, file));
+}
+
 absl::StatusOr<OnnxGraph> ReadOnnxFile(const std::string& path) {
-  SP_ASSIGN_OR_RETURN(const auto file, Within(path, MappedFile::Open(path)));
-  file->SetReadAhead(false);
+  SP_ASSIGN_OR_RETURN(const auto file, Within(path, ModelFile::Whole(path)));
   absl::StatusOr<OnnxGraph> graph = ReadModel(path, file);
   file->Evict(file->bytes());
-  file->SetReadAhead(true);
   return Within(path, std::move(graph));
 }
 
 absl::StatusOr<OnnxGraph> ReadOnnxBytes(std::string_view bytes, const std::string& path) {
-  SP_ASSIGN_OR_RETURN(const auto file, Within(path, MappedFile::CopyOf(bytes)));
+  SP_ASSIGN_OR_RETURN(const auto file, Within(path, ModelFile::CopyOf(bytes)));
   return Within(path, ReadModel(path, file));
 }
 
 absl::StatusOr<Graph> ReadOnnx(const std::string& path) {
-  SP_ASSIGN_OR_RETURN(OnnxGraph read, ReadOnnxFile(path));
+  SP_ASSIGN_OR_RETURN(OnnxGraph read, ReadOnnxLazily(path));
   return std::move(read.graph);
 }
 

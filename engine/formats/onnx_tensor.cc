@@ -1,10 +1,11 @@
 #include "engine/formats/onnx_tensor.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
-#include <map>
+#include <mutex>
 
-#include "absl/strings/numbers.h"
 #include "base/status_macros.h"
 #include "engine/formats/elements.h"
 #include "engine/formats/errors.h"
@@ -13,118 +14,61 @@
 namespace shapeproof {
 namespace {
 
-using File = std::shared_ptr<const MappedFile>;
+using namespace tensor_field;
+using File = std::shared_ptr<const ModelFile>;
+using ReadElements = std::function<absl::Status(void* to)>;
 using wire::Bytes;
 using wire::Varint;
 
-// Tensors this small are decoded while their page is mapped anyway. They are the shapes and axes
-// that every check reads.
-constexpr size_t kEagerBytes = 1024;
+// Only a hint. Faults on small pages would take longer than the read that fills them.
+void PreferHugePages(const Tensor& tensor) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* start = tensor.data.get();
+  size_t size = tensor.bytes();
+  if (std::align(kHugePage, kHugePage, start, size) == nullptr) return;
+  madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
-// The fields of TensorProto.
-enum : uint32_t {
-  kDims = 1,
-  kDataType = 2,
-  kSegment = 3,
-  kFloatData = 4,
-  kInt32Data = 5,
-  kInt64Data = 7,
-  kName = 8,
-  kRawData = 9,
-  kDoubleData = 10,
-  kUint64Data = 11,
-  kExternalData = 13,
-  kDataLocation = 14,
-};
+// Reads the elements into memory of our own. All who hold them at one time share one copy, and a
+// weight that has been packed does not stay in memory twice.
+StoredTensor ReadWhenNeeded(DType dtype, const Shape& shape, ReadElements read) {
+  struct Shared {
+    std::mutex mutex;
+    std::weak_ptr<void> elements;
+  };
+  auto load = [dtype, shape, read = std::move(read),
+               shared = std::make_shared<Shared>()]() -> absl::StatusOr<Tensor> {
+    const std::lock_guard lock(shared->mutex);
+    if (std::shared_ptr<void> held = shared->elements.lock()) return Tensor{dtype, shape, held};
+    SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, shape));
+    PreferHugePages(tensor);
+    SP_RETURN_IF_ERROR(read(tensor.data.get()));
+    NormalizeBools(tensor);
+    shared->elements = tensor.data;
+    return tensor;
+  };
+  return {dtype, shape, std::move(load)};
+}
 
-struct Header {
-  std::string name;
-  int64_t dtype_number = 0;
-  Shape shape;
-  std::string_view raw;
-  bool is_segment = false;
-  bool is_external = false;
-  std::map<std::string, std::string> external;
-};
-
-std::pair<std::string, std::string> ReadKeyAndValue(protozero::pbf_reader fields) {
-  std::pair<std::string, std::string> entry;
-  while (fields.next()) {
-    switch (fields.tag_and_type()) {
-      case Bytes(1):
-        entry.first = fields.get_string();
-        break;
-      case Bytes(2):
-        entry.second = fields.get_string();
-        break;
-      default:
-        fields.skip();
-    }
+StoredTensor StoreRaw(DType dtype, const Shape& shape, const File& file, std::string_view raw) {
+  if (raw.size() <= kSmallTensorBytes) {
+    return ReadWhenNeeded(dtype, shape, [file, raw](void* to) {
+      std::ranges::copy(raw, static_cast<char*>(to));
+      return absl::OkStatus();
+    });
   }
-  return entry;
-}
-
-Header ReadHeader(std::string_view message) {
-  Header header;
-  for (auto fields = wire::Fields(message); fields.next();) {
-    switch (fields.tag_and_type()) {
-      case Varint(kDims):
-      case Bytes(kDims):
-        wire::AppendInts(fields, header.shape);
-        break;
-      case Varint(kDataType):
-        header.dtype_number = fields.get_int64();
-        break;
-      case Bytes(kSegment):
-        header.is_segment = true;
-        fields.skip();
-        break;
-      case Bytes(kName):
-        header.name = fields.get_string();
-        break;
-      case Bytes(kRawData):
-        header.raw = wire::View(fields);
-        break;
-      case Bytes(kExternalData):
-        header.external.insert(ReadKeyAndValue(fields.get_message()));
-        break;
-      case Varint(kDataLocation):
-        header.is_external = fields.get_int64() == 1;
-        break;
-      default:
-        fields.skip();
-    }
-  }
-  return header;
-}
-
-absl::StatusOr<size_t> CheckedByteSize(DType dtype, const Shape& shape) {
-  if (std::ssize(shape) > kMaxRank) {
-    return Malformed("its rank is ", shape.size(), ", over the limit of ", kMaxRank);
-  }
-  return ByteSize(dtype, shape);
-}
-
-absl::Status WrongSize(DType dtype, const Shape& shape, size_t needed, const std::string& found,
-                       const char* unit) {
-  return Malformed(DTypeName(dtype), ShapeText(shape), " needs ", needed, " ", unit,
-                   ", but the file holds ", found);
-}
-
-absl::StatusOr<Tensor> LoadRaw(DType dtype, const Shape& shape, const File& file,
-                               std::string_view raw) {
-  const bool is_small = raw.size() <= kEagerBytes;
   const bool is_aligned = reinterpret_cast<uintptr_t>(raw.data()) % ScalarBytes(dtype) == 0;
-  if (!is_small && is_aligned && dtype != DType::kBool) {
-    // A weight that has been packed should not stay in memory twice.
-    const auto release = [file, raw](void* /*data*/) { file->Evict(raw); };
-    return Tensor{dtype, shape, std::shared_ptr<void>(const_cast<char*>(raw.data()), release)};
+  if (!file->is_whole() || !is_aligned || dtype == DType::kBool) {
+    return ReadWhenNeeded(dtype, shape, [file, raw](void* to) {
+      absl::Status status = file->Read(raw, to);
+      file->Evict(raw);
+      return status;
+    });
   }
-  SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, shape));
-  std::copy(raw.begin(), raw.end(), tensor.as<char>());
-  NormalizeBools(tensor);
-  if (!is_small) file->Evict(raw);
-  return tensor;
+  return {dtype, shape, [=]() -> absl::StatusOr<Tensor> {
+            const auto release = [file, raw](void* /*data*/) { file->Evict(raw); };
+            return Tensor{dtype, shape, {const_cast<char*>(raw.data()), release}};
+          }};
 }
 
 // How a tensor with no raw data spells its elements: as `count` entries of a repeated field.
@@ -225,61 +169,49 @@ absl::StatusOr<Tensor> LoadTyped(DType dtype, const Shape& shape, std::string_vi
   return WrongSize(dtype, shape, field.count, absl::StrCat(count), "values");
 }
 
-absl::StatusOr<uint64_t> ExternalNumber(const Header& header, const std::string& key) {
-  uint64_t number = 0;
-  const auto found = header.external.find(key);
-  if (found == header.external.end() || absl::SimpleAtoi(found->second, &number)) return number;
-  return Malformed("the ", key, " '", found->second, "' is not a number of bytes");
+absl::StatusOr<StoredTensor> StoreTyped(DType dtype, const Shape& shape, const File& file,
+                                        std::string_view message) {
+  SP_RETURN_IF_ERROR(CheckTypedCount(dtype, shape, message));
+  const auto load = [=]() -> absl::StatusOr<Tensor> {
+    if (message.size() <= kSmallTensorBytes) return LoadTyped(dtype, shape, message);
+    SP_ASSIGN_OR_RETURN(const std::string whole, file->Read(message));
+    file->Evict(message);
+    return LoadTyped(dtype, shape, whole);
+  };
+  return StoredTensor{dtype, shape, load};
 }
 
-absl::StatusOr<StoredTensor> StoreExternal(const Header& header, DType dtype, size_t bytes,
-                                           const std::string& location, ExternalData& external) {
-  SP_ASSIGN_OR_RETURN(const uint64_t offset, ExternalNumber(header, "offset"));
-  SP_ASSIGN_OR_RETURN(const uint64_t length, ExternalNumber(header, "length"));
-  if (length != 0 && length != bytes) {
-    return WrongSize(dtype, header.shape, bytes, absl::StrCat(length), "bytes");
-  }
-  SP_ASSIGN_OR_RETURN(const File file, external.Open(location));
-  const size_t size = file->bytes().size();
-  if (offset > size || bytes > size - offset) {
-    return Malformed("the file is truncated: it has ", size, " bytes, and the tensor needs ", bytes,
-                     " from offset ", offset);
-  }
-  return StoredTensor{dtype, header.shape, [=, shape = header.shape] {
-                        return LoadRaw(dtype, shape, file, file->bytes().substr(offset, bytes));
-                      }};
+absl::StatusOr<StoredTensor> StoreExternal(const OnnxTensorHeader& header, ExternalData& external) {
+  SP_ASSIGN_OR_RETURN(const DataExtent extent, external.Find(header));
+  return ReadWhenNeeded(header.dtype(), header.shape,
+                        [extent, place = DescribeData(header.location())](void* to) {
+                          return Within(place, extent.file->Read(extent.offset, extent.size, to));
+                        });
 }
 
-absl::StatusOr<StoredTensor> Store(const Header& header, std::string_view message,
+absl::StatusOr<StoredTensor> Store(const OnnxTensorHeader& header, std::string_view message,
                                    const File& model, ExternalData& external) {
-  const DType dtype = DTypeFromNumber(header.dtype_number);
+  const DType dtype = header.dtype();
   const Shape& shape = header.shape;
-  if (dtype == DType::kUnknown)
-    return Malformed("its dtype, ", header.dtype_number, ", is unknown");
+  SP_ASSIGN_OR_RETURN(const size_t bytes, header.Bytes());
   if (header.is_segment) return absl::UnimplementedError("tensors in segments are not supported");
-  SP_ASSIGN_OR_RETURN(const size_t bytes, CheckedByteSize(dtype, shape));
+  // Protobuf would pass over it, and go by an earlier one.
+  if (header.data_location != 0 && !header.is_external()) {
+    return Malformed("its data location, ", header.data_location, ", is unknown");
+  }
   if (dtype == DType::kString) return StringTensor(shape);
 
-  if (header.is_external) {
-    const auto location = header.external.find("location");
-    if (location == header.external.end()) return Malformed("its external data has no location");
-    return Within(absl::StrCat("external data '", location->second, "'"),
-                  StoreExternal(header, dtype, bytes, location->second, external));
-  }
-  StoredTensor stored{dtype, shape, nullptr};
-  if (header.raw.empty()) {
-    SP_RETURN_IF_ERROR(CheckTypedCount(dtype, shape, message));
-    stored.load = [=] {
-      absl::StatusOr<Tensor> tensor = LoadTyped(dtype, shape, message);
-      if (bytes > kEagerBytes) model->Evict(message);
-      return tensor;
-    };
+  StoredTensor stored;
+  if (header.is_external()) {
+    SP_ASSIGN_OR_RETURN(stored, StoreExternal(header, external));
+  } else if (header.raw.empty()) {
+    SP_ASSIGN_OR_RETURN(stored, StoreTyped(dtype, shape, model, message));
   } else if (header.raw.size() == bytes) {
-    stored.load = [=, raw = header.raw] { return LoadRaw(dtype, shape, model, raw); };
+    stored = StoreRaw(dtype, shape, model, header.raw);
   } else {
     return WrongSize(dtype, shape, bytes, absl::StrCat(header.raw.size()), "bytes");
   }
-  if (bytes > kEagerBytes) return stored;
+  if (bytes > kSmallTensorBytes) return stored;
   SP_ASSIGN_OR_RETURN(Tensor tensor, stored.load());
   return StoredTensor::Of(std::move(tensor));
 }
@@ -345,7 +277,7 @@ StoredTensor StringTensor(Shape shape) {
 }
 
 absl::StatusOr<NamedStoredTensor> OnnxTensorReader::ReadDense(std::string_view message) {
-  const Header header = ReadHeader(message);
+  const OnnxTensorHeader header = ReadOnnxTensorHeader(message);
   const std::string place = Describe("tensor", header.name);
   SP_ASSIGN_OR_RETURN(StoredTensor tensor,
                       Within(place, Store(header, message, model_, external_)));

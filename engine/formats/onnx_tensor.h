@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "engine/formats/external_data.h"
-#include "engine/formats/mapped_file.h"
+#include "engine/formats/model_file.h"
 #include "ops/types/tensor.h"
 
 namespace shapeproof {
@@ -21,7 +21,7 @@ struct NamedStoredTensor {
 // the model's file. Malformed wire data throws protozero::exception, but never from `load`.
 class OnnxTensorReader {
  public:
-  OnnxTensorReader(std::string model_path, std::shared_ptr<const MappedFile> model)
+  OnnxTensorReader(std::string model_path, std::shared_ptr<const ModelFile> model)
       : path_(model_path), model_(std::move(model)), external_(std::move(model_path)) {}
 
   // Reads a TensorProto.
@@ -33,7 +33,7 @@ class OnnxTensorReader {
 
  private:
   std::string path_;
-  std::shared_ptr<const MappedFile> model_;
+  std::shared_ptr<const ModelFile> model_;
   ExternalData external_;
 };
 

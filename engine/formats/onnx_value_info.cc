@@ -18,6 +18,8 @@ using wire::Without;
 DeclaredDim ReadDim(protozero::pbf_reader fields) {
   DeclaredDim dim = std::string();
   while (fields.next()) {
+    // A size and a name exclude each other, and the last one counts.
+    if (fields.tag_and_type() == Varint(1) || fields.tag_and_type() == Bytes(2)) dim = "";
     if (fields.tag_and_type() == Varint(1)) {
       if (const int64_t size = fields.get_int64(); size >= 0) dim = size;
     } else if (fields.tag_and_type() == Bytes(2)) {

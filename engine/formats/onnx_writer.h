@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "engine/formats/onnx_reader.h"
 
 namespace shapeproof {
@@ -10,9 +10,12 @@ namespace shapeproof {
 // No protobuf library reads a larger message.
 inline constexpr size_t kMaxOnnxBytes = INT32_MAX;
 
-// Writes `bytes`, a changed copy of the model that was read from `model_path`. An error if the copy
-// could not be loaded from `path`.
-absl::Status WriteOnnxCopy(const OnnxGraph& model, const std::string& model_path,
-                           const std::string& bytes, const std::string& path);
+// A ModelProto with its fields by rising number, as protobuf writes them. It means the same, but
+// OpenVINO knows an ONNX file by its first fields.
+absl::StatusOr<std::string> InUsualOrder(std::string model);
+
+// Writes `bytes`, a changed copy of `model`, so that it loads from `path`: external data that is
+// not in that folder is copied there.
+absl::Status WriteOnnxCopy(const OnnxGraph& model, std::string bytes, const std::string& path);
 
 }  // namespace shapeproof

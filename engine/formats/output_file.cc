@@ -21,6 +21,9 @@ namespace fs = std::filesystem;
 
 // The functions here return 0 or an errno.
 
+// Writes all that a file is to hold.
+using Contents = std::function<int(int descriptor)>;
+
 int WriteAll(int descriptor, std::string_view rest) {
   while (!rest.empty()) {
     const ssize_t written = write(descriptor, rest.data(), rest.size());
@@ -30,8 +33,8 @@ int WriteAll(int descriptor, std::string_view rest) {
   return 0;
 }
 
-int WriteAndClose(int descriptor, std::string_view contents) {
-  const int error = WriteAll(descriptor, contents);
+int WriteAndClose(int descriptor, const Contents& contents) {
+  const int error = contents(descriptor);
   return close(descriptor) != 0 && error == 0 ? errno : error;
 }
 
@@ -56,10 +59,24 @@ int ClaimTemporary(const fs::path& target, fs::path& temporary, const Claim& cla
   }
 }
 
-int Fill(int descriptor, std::optional<mode_t> mode, std::string_view contents) {
+int Fill(int descriptor, std::optional<mode_t> mode, const Contents& contents) {
   // The umask applies to a new file, not to the mode that an old one had.
   if (mode) fchmod(descriptor, *mode);
-  return WriteAll(descriptor, contents);
+  if (const int error = contents(descriptor)) return error;
+  // Otherwise the new name could reach the disk before the contents do.
+  return fsync(descriptor) == 0 || errno == EINVAL ? 0 : errno;
+}
+
+fs::path FolderOf(const fs::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
+
+// The file is in place by now, and a folder that may be written need not be readable.
+void FlushName(const fs::path& file) {
+  const int folder = open(FolderOf(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
 }
 
 // Puts the temporary file in the target's place, unless there was an error.
@@ -67,16 +84,16 @@ int Settle(int error, int descriptor, const fs::path& temporary, const fs::path&
   if (close(descriptor) != 0 && error == 0) error = errno;
   if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
   if (error != 0) unlink(temporary.c_str());
+  if (error == 0) FlushName(target);
   return error;
 }
 
 // The file has no name until it is whole, so even a killed process leaves no part of it. Empty
 // where the system cannot do that.
 std::optional<int> ReplaceByUnnamed(const fs::path& target, std::optional<mode_t> mode,
-                                    std::string_view contents) {
-  const fs::path folder = target.has_parent_path() ? target.parent_path() : ".";
+                                    const Contents& contents) {
   const int descriptor =
-      open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode.value_or(0666));
+      open(FolderOf(target).c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode.value_or(0666));
   if (descriptor < 0) return std::nullopt;
   if (const int error = Fill(descriptor, mode, contents)) {
     close(descriptor);
@@ -93,7 +110,7 @@ std::optional<int> ReplaceByUnnamed(const fs::path& target, std::optional<mode_t
   return std::nullopt;
 }
 
-int Replace(fs::path target, std::optional<mode_t> mode, std::string_view contents) {
+int Replace(fs::path target, std::optional<mode_t> mode, const Contents& contents) {
   if (const int error = FollowLinks(target)) return error;
   if (const std::optional<int> error = ReplaceByUnnamed(target, mode, contents)) return *error;
   const HeldSignals held;
@@ -107,19 +124,23 @@ int Replace(fs::path target, std::optional<mode_t> mode, std::string_view conten
   return Settle(Fill(descriptor, mode, contents), descriptor, temporary, target);
 }
 
-int Write(const std::string& path, std::string_view contents) {
-  struct stat target = {};
-  if (stat(path.c_str(), &target) != 0) return Replace(path, std::nullopt, contents);
-
-  // /dev/stdout may lead to a regular file that the shell holds open, which must not be replaced.
+// /dev/stdout may lead to a regular file that the shell holds open, which must not be replaced.
+std::optional<int> StandardStreamOf(const struct stat& target) {
   for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
     struct stat stream = {};
     if (fstat(descriptor, &stream) == 0 && stream.st_dev == target.st_dev &&
         stream.st_ino == target.st_ino) {
-      return WriteAll(descriptor, contents);
+      return descriptor;
     }
   }
-  if (S_ISREG(target.st_mode) && !path.starts_with("/dev/fd/") && !path.starts_with("/proc/")) {
+  return std::nullopt;
+}
+
+int Write(const std::string& path, const Contents& contents) {
+  struct stat target = {};
+  if (stat(path.c_str(), &target) != 0) return Replace(path, std::nullopt, contents);
+  if (const std::optional<int> stream = StandardStreamOf(target)) return contents(*stream);
+  if (S_ISREG(target.st_mode) && !IsStream(path)) {
     // Renaming would get past a file's write protection.
     if (access(path.c_str(), W_OK) != 0) return errno;
     return Replace(path, target.st_mode & 0777, contents);
@@ -128,13 +149,57 @@ int Write(const std::string& path, std::string_view contents) {
   return descriptor < 0 ? errno : WriteAndClose(descriptor, contents);
 }
 
+absl::Status WriteStatus(const std::string& path, int error) {
+  if (error == 0) return absl::OkStatus();
+  return {error == EEXIST ? absl::StatusCode::kAlreadyExists : absl::StatusCode::kUnavailable,
+          absl::StrCat(path, ": cannot write the file: ", std::strerror(error))};
+}
+
+// Empty if it cannot be known.
+fs::path FinalPath(fs::path path) {
+  std::error_code error;
+  return FollowLinks(path) == 0 ? fs::weakly_canonical(fs::absolute(path, error), error) : "";
+}
+
 }  // namespace
 
 absl::Status WriteFileWhole(const std::string& path, const std::string& contents) {
-  const int error = Write(path, contents);
-  if (error == 0) return absl::OkStatus();
-  return {absl::ErrnoToStatusCode(error),
-          absl::StrCat(path, ": cannot write the file: ", std::strerror(error))};
+  return WriteFileInPieces(path, [&](const TakeBytes& append) { return append(contents); });
+}
+
+absl::Status WriteFileInPieces(
+    const std::string& path, const std::function<absl::Status(const TakeBytes& append)>& produce) {
+  absl::Status not_produced;
+  const int error = Write(path, [&](int descriptor) {
+    int not_written = 0;
+    const absl::Status status = produce([&](std::string_view piece) {
+      not_written = WriteAll(descriptor, piece);
+      return WriteStatus(path, not_written);
+    });
+    if (not_written != 0 || status.ok()) return not_written;
+    not_produced = status;
+    return ECANCELED;
+  });
+  return not_produced.ok() ? WriteStatus(path, error) : not_produced;
+}
+
+absl::Status CreateEmptyFile(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  return WriteStatus(path, descriptor >= 0 && close(descriptor) == 0 ? 0 : errno);
+}
+
+bool IsStream(const std::string& path) {
+  struct stat target = {};
+  if (stat(path.c_str(), &target) != 0 || S_ISDIR(target.st_mode)) return false;
+  return !S_ISREG(target.st_mode) || StandardStreamOf(target) || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/");
+}
+
+bool IsSameFile(const std::string& a, const std::string& b) {
+  std::error_code error;
+  if (fs::equivalent(a, b, error)) return true;
+  const fs::path final_a = FinalPath(a);
+  return !final_a.empty() && final_a == FinalPath(b);
 }
 
 }  // namespace shapeproof

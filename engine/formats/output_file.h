@@ -1,13 +1,26 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "absl/status/status.h"
+#include "engine/formats/input_file.h"
 
 namespace shapeproof {
 
-// Leaves either all of `contents` at `path` or what was there before. A symbolic link is followed.
-// A target that is not a regular file, such as /dev/stdout or a pipe, is written to directly.
+// Leaves either all of `contents` at `path` or what was there before, even if the power fails. A
+// symbolic link is followed. A stream is written to directly.
 absl::Status WriteFileWhole(const std::string& path, const std::string& contents);
+// The same, with what `produce` appends. It may be asked to start again.
+absl::Status WriteFileInPieces(const std::string& path,
+                               const std::function<absl::Status(const TakeBytes& append)>& produce);
+
+// kAlreadyExists if the name is taken, even by a link that leads nowhere.
+absl::Status CreateEmptyFile(const std::string& path);
+
+// Whether it is a pipe, a device, or a file that is reached by its descriptor, as /dev/stdout is.
+bool IsStream(const std::string& path);
+// Whether both lead to one file, or would once it is written.
+bool IsSameFile(const std::string& a, const std::string& b);
 
 }  // namespace shapeproof

@@ -326,7 +326,7 @@ class Importer {
 
 }  // namespace
 
-absl::StatusOr<TosaGraph> ReadTosa(std::shared_ptr<const MappedFile> file, const std::string& path,
+absl::StatusOr<TosaGraph> ReadTosa(std::shared_ptr<const ModelFile> file, const std::string& path,
                                    const TosaOptions& options) {
   SP_ASSIGN_OR_RETURN(const tosa::Features target,
                       tosa::ParseTarget(options.profiles, options.extensions));

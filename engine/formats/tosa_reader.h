@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/formats/mapped_file.h"
 #include "engine/formats/mlir_syntax.h"
+#include "engine/formats/model_file.h"
 #include "engine/graph/graph.h"
 
 namespace shapeproof {
@@ -33,14 +33,14 @@ struct TypeMention {
 
 struct TosaGraph {
   Graph graph;
-  std::shared_ptr<const MappedFile> file;
+  std::shared_ptr<const ModelFile> file;
   std::vector<std::string> functions;  // Those whose arguments are the graph's inputs.
   std::vector<TypeMention> mentions;   // Of tensors.
 };
 
 // Reads TOSA in MLIR text. Every declared type binds, and calls are inlined. Text that is not
 // well-formed MLIR is an error that starts with "path:line:column"; all else is left to the rules.
-absl::StatusOr<TosaGraph> ReadTosa(std::shared_ptr<const MappedFile> file, const std::string& path,
+absl::StatusOr<TosaGraph> ReadTosa(std::shared_ptr<const ModelFile> file, const std::string& path,
                                    const TosaOptions& options);
 
 }  // namespace shapeproof

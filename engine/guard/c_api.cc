@@ -6,8 +6,9 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/mapped_file.h"
+#include "engine/formats/model_file.h"
 #include "engine/formats/onnx_metadata.h"
+#include "engine/guard/fingerprint.h"
 #include "engine/guard/input_check.h"
 
 struct shapeproof_contract {
@@ -79,28 +80,31 @@ shapeproof_contract* Make(shapeproof_report** report, const std::function<Loaded
   return contract;
 }
 
-// Calls `use` on the bytes of a file. The message of an error starts with the path.
+// Calls `use` on a path that is not null. The message of an error starts with the path.
 template <typename Result>
-Result WithFile(const char* path, const std::function<Result(std::string_view)>& use) {
+Result WithPath(const char* path, const std::function<Result(const std::string&)>& use) {
   if (path == nullptr) return Malformed("the path is null");
-  SP_ASSIGN_OR_RETURN(const auto file, Within(path, MappedFile::Open(path)));
-  return Within(path, use(file->bytes()));
+  return Within(path, use(path));
 }
 
-absl::Status MatchModel(const LoadedContract& contract, std::string_view model) {
-  SP_ASSIGN_OR_RETURN(const std::string fingerprint, Fingerprint(model));
-  if (fingerprint == contract.file.fingerprint) return absl::OkStatus();
-  return Malformed("the contract is for another model: it has the fingerprint ",
-                   contract.file.fingerprint, ", and this file has ", fingerprint);
+Loaded ContractInFile(const std::string& path) {
+  SP_ASSIGN_OR_RETURN(const std::string text, ReadWholeFile(path));
+  return LoadedContract::Parse(text);
 }
 
-Loaded StoredContract(std::string_view model) {
-  SP_ASSIGN_OR_RETURN(const MetadataSplit split, SplitMetadata(model, kContractKey));
+absl::Status MatchModel(const LoadedContract& contract, const std::string& path) {
+  SP_ASSIGN_OR_RETURN(const auto model, ModelFile::Outline(path));
+  return MatchFingerprint(contract.file.fingerprint, *model, ExternalData(path));
+}
+
+Loaded StoredContract(const std::string& path) {
+  SP_ASSIGN_OR_RETURN(const auto model, ModelFile::Outline(path));
+  SP_ASSIGN_OR_RETURN(const MetadataSplit split, SplitMetadata(model->bytes(), kContractKey));
   if (!split.value) {
     return Malformed("the model holds no contract; 'shapeproof contract --embed' stores one");
   }
   SP_ASSIGN_OR_RETURN(LoadedContract contract, LoadedContract::Parse(*split.value));
-  SP_RETURN_IF_ERROR(MatchModel(contract, model));
+  SP_RETURN_IF_ERROR(MatchFingerprint(contract.file.fingerprint, *model, ExternalData(path)));
   return contract;
 }
 
@@ -126,7 +130,7 @@ shapeproof_status CheckInputs(const shapeproof_contract* contract, const DLTenso
 extern "C" {
 
 shapeproof_contract* shapeproof_contract_load(const char* path, shapeproof_report** report) {
-  return Make(report, [&] { return WithFile<Loaded>(path, LoadedContract::Parse); });
+  return Make(report, [&] { return WithPath<Loaded>(path, ContractInFile); });
 }
 
 shapeproof_contract* shapeproof_contract_parse(const char* json, size_t size,
@@ -136,7 +140,7 @@ shapeproof_contract* shapeproof_contract_parse(const char* json, size_t size,
 
 shapeproof_contract* shapeproof_contract_load_from_model(const char* path,
                                                          shapeproof_report** report) {
-  return Make(report, [&] { return WithFile<Loaded>(path, StoredContract); });
+  return Make(report, [&] { return WithPath<Loaded>(path, StoredContract); });
 }
 
 void shapeproof_contract_free(shapeproof_contract* contract) { delete contract; }
@@ -145,8 +149,8 @@ shapeproof_status shapeproof_contract_match_model(const shapeproof_contract* con
                                                   const char* path, shapeproof_report** report) {
   return Reporting(report, [&]() -> absl::StatusOr<shapeproof_status> {
     if (contract == nullptr) return Malformed("the contract is null");
-    SP_RETURN_IF_ERROR(WithFile<absl::Status>(
-        path, [&](std::string_view model) { return MatchModel(contract->loaded, model); }));
+    SP_RETURN_IF_ERROR(WithPath<absl::Status>(
+        path, [&](const std::string& model) { return MatchModel(contract->loaded, model); }));
     return SHAPEPROOF_OK;
   });
 }

@@ -81,7 +81,4 @@ std::string ToJson(const std::vector<std::string>& guards,
 // Checks the file's structure. Its formulas are not read yet.
 absl::StatusOr<ContractFile> ContractFromJson(std::string_view text);
 
-// Of the bytes of an ONNX file, without any contract that is stored in it.
-absl::StatusOr<std::string> Fingerprint(std::string_view model);
-
 }  // namespace shapeproof

@@ -67,7 +67,7 @@ shapeproof_contract* shapeproof_contract_load_from_model(const char* path,
                                                          shapeproof_report** report);
 void shapeproof_contract_free(shapeproof_contract* contract);
 
-/* An error unless the contract was written for the ONNX file at `path`. */
+/* An error unless the contract was written for the ONNX file at `path` and its external data. */
 shapeproof_status shapeproof_contract_match_model(const shapeproof_contract* contract,
                                                   const char* path, shapeproof_report** report);
 

@@ -39,15 +39,16 @@ struct ValueType {
 // A model never changes. Copies share it, and any number of threads may use it at once.
 class Model {
  public:
-  // ONNX, or TOSA in MLIR text. The file stays mapped, and must not change, while anything that
-  // came from the model lives.
+  // ONNX, or TOSA in MLIR text. Large weights stay in their files until they are needed. If a file
+  // has been overwritten by then, that call throws.
   static Model Load(const std::string& path, const TosaTarget& target = {});
   // Copies the bytes of an ONNX model, which cannot have external data.
   static Model Parse(std::string_view bytes);
 
   // As ONNX if the model was built, and otherwise as it was read.
   std::string Bytes() const;
-  // Writes those bytes whole, or not at all.
+  // Writes the model whole, or not at all, and copies any external data that is not in that folder.
+  // Throws if `path` is one of the model's own files.
   void Save(const std::string& path) const;
 
   // What its builder assumed. This holds in every check and session, beside the caller's domain.

@@ -150,11 +150,13 @@ void BindModels(nb::module_& module) {
              const sp::Domain own = model.domain();
              return nb::make_tuple(Texts(own.dims), Texts(own.assume), Texts(own.values));
            })
+      .def("constant_names",
+           [](const sp::Model& model) { return Texts(for_python::ConstantNames(model)); })
       .def_static(
           "load",
           [](const Path& path, const sp::TosaTarget& target) {
             // A report or a session may well outlive the file, as when a model is exported again.
-            return for_python::InMemory(sp::Model::Load(path, target));
+            return for_python::LoadWhole(path, target);
           },
           Unlocked())
       .def_static("parse", [](const nb::bytes& bytes) {

@@ -62,7 +62,7 @@ class Contract:
             raise refusal(text, node, constraint or "contract", message, dims, element)
 
     def match_model(self, path: PathLike) -> None:
-        """Raises Error unless the contract was made for this ONNX file."""
+        """Raises Error unless the contract was made for this ONNX file and its external data."""
         self._native.match_model(path_of(path))
 
     def to_json(self) -> str:

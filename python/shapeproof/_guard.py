@@ -1,4 +1,6 @@
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from shapeproof._contract import Contract
@@ -11,6 +13,20 @@ class _Session(Protocol):
 
 
 S = TypeVar("S", bound=_Session)
+
+
+def _match_model_of(session: object, contract: Contract) -> None:
+    """ONNX Runtime's session remembers what it was made from."""
+    if content := getattr(session, "_model_bytes", None):
+        with os.fdopen(os.memfd_create("model"), "wb") as file:
+            file.write(content)
+            file.flush()
+            try:
+                contract.match_model(path := f"/proc/self/fd/{file.fileno()}")
+            except Error as error:
+                raise Error(str(error).replace(path, "<bytes>")) from None
+    elif (path := getattr(session, "_model_path", "")) and Path(path).exists():
+        contract.match_model(path)
 
 
 class GuardedSession(Generic[S]):
@@ -26,6 +42,7 @@ class GuardedSession(Generic[S]):
         tensors = [value.name for value in inputs if value.type.startswith("tensor(")]
         if sorted(tensors) != sorted(contract.inputs):
             raise Error(f"the session takes {tensors}, but the contract is for {contract.inputs}")
+        _match_model_of(session, contract)
         self.session, self.contract = session, contract
         self._names = {value.name for value in inputs}
 

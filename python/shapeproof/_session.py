@@ -6,6 +6,7 @@ from shapeproof import _native
 from shapeproof._errors import Error
 from shapeproof._interrupt import interruptibly
 from shapeproof._options import CheckOptions, Model, load
+from shapeproof._ort_options import refuse_run_options, refuse_session_options
 from shapeproof._providers import CUDA, Provider, Settings, choose
 from shapeproof._tensors import Array, Feed, NodeArg, arrays_of, describe, view_of
 
@@ -13,8 +14,9 @@ from shapeproof._tensors import Array, Feed, NodeArg, arrays_of, describe, view_
 class InferenceSession:
     """Runs a model with the checks that its proof leaves. Threads may share a session.
 
-    The positional arguments are ONNX Runtime's. Of `sess_options`, only `intra_op_num_threads` is
-    read. `threads` overrides it, and 0 is one for each CPU. Other keywords are those of `check`.
+    The positional arguments are ONNX Runtime's. Of `sess_options`, `intra_op_num_threads` is used,
+    and what would change a result raises Error. `threads` overrides it, and 0 is one for each CPU.
+    Other keywords are those of `check`.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class InferenceSession:
         cuda = self._provider == CUDA
         tf32 = str(settings.get("use_tf32")).lower() in ("1", "true")
         model, domain, timeout, _ = load(path_or_bytes, options)
+        refuse_session_options(sess_options, model)
         self._native = interruptibly(
             lambda stop: _native.open_session(
                 model, domain, cuda, count, checks == "all", tf32, timeout, stop
@@ -59,7 +62,7 @@ class InferenceSession:
     def run(
         self, output_names: Sequence[str] | None, input_feed: Feed, run_options: Any = None
     ) -> list[Array]:
-        """The outputs that are named, or all of them. `run_options` is not read.
+        """The outputs that are named, or all of them.
 
         Raises CheckFailure if the inputs fail a check. Contiguous NumPy arrays and DLPack tensors
         are read in place, and must not change during the call.
@@ -68,6 +71,8 @@ class InferenceSession:
             raise TypeError("input_feed takes a dict by name, as in run(None, {'x': x})")
         if isinstance(output_names, str):
             raise TypeError(f"output_names takes a list, such as [{output_names!r}]")
+        if run_options is not None:
+            refuse_run_options(run_options)
         for name in output_names or ():
             if name not in self._output_names:
                 raise Error(f"the model has no output named {name!r}; it has {self._output_names}")

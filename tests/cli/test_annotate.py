@@ -47,7 +47,7 @@ def test_an_annotated_model_runs_and_checks_the_same(shapeproof, annotate, bert)
             np.testing.assert_array_equal(annotated.run(feeds)[name], expected)
 
     once = path.read_bytes()
-    assert annotate(path).read_bytes() == once
+    assert annotate(path.rename(path.with_name("once.onnx"))).read_bytes() == once
 
 
 def test_types_are_replaced_and_all_else_is_kept(shapeproof, annotate, tmp_path):
@@ -109,16 +109,3 @@ def test_an_invalid_model_is_refused(shapeproof, tmp_path):
     assert result.returncode == 1
     assert "Add.broadcast" in result.stderr
     assert not (tmp_path / "out.onnx").exists()
-
-
-def test_external_data_must_stay_in_reach(shapeproof, annotate, bert, tmp_path):
-    model = tmp_path / "model.onnx"
-    onnx.save(onnx.load(bert), model, save_as_external_data=True, location="weights.bin")
-    Oracle(annotate(model))
-
-    (tmp_path / "elsewhere").mkdir()
-    for target, cause in [("elsewhere/out.onnx", "weights.bin"), ("weights.bin", "holds")]:
-        result = shapeproof("annotate", model, "--output", tmp_path / target)
-        assert result.returncode == 2
-        assert cause in result.stderr
-    assert not (tmp_path / "elsewhere/out.onnx").exists()

@@ -318,15 +318,12 @@ def test_names_of_the_model_are_left_alone(instrument, tmp_path):
     assert_guards_stop_just_what_fails(model, again)
 
 
-def test_external_data_stays_where_it_is(shapeproof, instrument, bert, tmp_path):
+def test_external_data_stays_where_it_is(instrument, bert, tmp_path):
     model = tmp_path / "split.onnx"
     onnx.save(onnx.load(bert), model, save_as_external_data=True, location="weights.bin")
     guarded = instrument(instrument(model), name="again.onnx")
     assert guarded.stat().st_size < (tmp_path / "weights.bin").stat().st_size / 4
     assert "hidden" in Guarded(guarded, LEVELS.ORT_ENABLE_ALL).run(tiny_bert.inputs())
-    (tmp_path / "other").mkdir()
-    result = shapeproof("instrument", model, "--output", tmp_path / "other" / "guarded.onnx")
-    assert result.returncode == 2 and "weights.bin" in result.stderr
 
 
 def test_a_proved_model_gains_nothing(instrument, tmp_path):

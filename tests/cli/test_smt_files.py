@@ -121,5 +121,5 @@ def test_earlier_files_go_and_others_stay(shapeproof, tmp_path):
 
 def test_a_folder_that_cannot_be_made_is_an_error(shapeproof, tmp_path):
     model = write_model(tmp_path, "float[n] x", "y = Relu(x)")
-    result = shapeproof("check", model, "--emit-smt", model)
+    result = shapeproof("check", model, "--emit-smt", model / "smt")
     assert result.returncode == 2 and "cannot write to the folder" in result.stderr

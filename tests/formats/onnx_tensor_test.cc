@@ -71,18 +71,47 @@ TEST_F(OnnxTensorTest, BoolsAreZeroOrOne) {
             std::vector<uint8_t>(5000, 1));
 }
 
-TEST_F(OnnxTensorTest, RawDataIsAlignedAndCopiedOnlyIfItMustBe) {
+TEST_F(OnnxTensorTest, RawDataIsAlignedAndHeldOnce) {
   const std::vector<double> values(1000, 1.5);
-  int shared = 0;
   for (size_t padding = 0; padding < sizeof(double); ++padding) {
     const std::string data = Bytes(12, std::string(padding, ' ')) + Bytes(9, RawBytes(values));
-    const Graph graph = ReadOnnx(Write("m.onnx", ModelOf(DType::kF64, {1000}, data))).value();
-    const Tensor tensor = graph.values[0].constant->load().value();
-    EXPECT_EQ(reinterpret_cast<uintptr_t>(tensor.data.get()) % alignof(double), 0);
-    shared += tensor.data == graph.values[0].constant->load()->data ? 1 : 0;
-    EXPECT_EQ(Elements<double>(LoadFrom(Path("m.onnx"))), values);
+    const std::string path = Write("m.onnx", ModelOf(DType::kF64, {1000}, data));
+    for (const auto read : {ReadOnnxLazily, ReadOnnxFile}) {
+      const StoredTensor stored = *read(path).value().graph.values[0].constant;
+      const Tensor tensor = stored.load().value();
+      EXPECT_EQ(reinterpret_cast<uintptr_t>(tensor.data.get()) % alignof(double), 0);
+      EXPECT_EQ(tensor.data, stored.load()->data);
+      EXPECT_EQ(Elements<double>(tensor), values);
+    }
   }
-  EXPECT_EQ(shared, 1);
+}
+
+TEST_F(OnnxTensorTest, AWeightIsTheOneThatWasOpenedOrAnError) {
+  const std::vector<float> values(5000, 1.5);
+  for (const std::string& data :
+       {Bytes(9, RawBytes(values)), Bytes(4, RawBytes(values)), External("location", "w")}) {
+    const std::string name = data.size() < values.size() ? "w" : "m.onnx";
+    const auto open = [&] {
+      Write("w", RawBytes(values));
+      const std::string path = Write("m.onnx", ModelOf(DType::kF32, {5000}, data));
+      // So that the next write has another time, however coarse the clock.
+      fs::last_write_time(Path(name), fs::last_write_time(Path(name)) - std::chrono::hours(1));
+      return *ReadOnnx(path).value().values[0].constant;
+    };
+    const StoredTensor replaced = open();
+    Write(name, "another file of that name");
+    EXPECT_EQ(Elements<float>(replaced.load()), values);
+
+    const StoredTensor truncated = open();
+    const absl::StatusOr<Tensor> held = truncated.load();
+    fs::resize_file(Path(name), 0);
+    EXPECT_EQ(Elements<float>(held), values);
+
+    const StoredTensor rewritten = open();
+    const std::string zeros(fs::file_size(Path(name)), '\0');
+    std::ofstream(Path(name), std::ios::binary) << zeros;
+    EXPECT_THAT(ErrorOf(rewritten.load()), HasSubstr("the file has changed"));
+  }
 }
 
 TEST_F(OnnxTensorTest, ReadingLeavesWeightsOutOfMemory) {
@@ -144,10 +173,13 @@ TEST_F(OnnxTensorTest, ExternalDataStaysInsideTheFolder) {
   fs::create_symlink(outside, Path("model/out"));
   fs::create_directory_symlink("../model-other", Path("model/folder"));
   fs::create_symlink("w", Path("model/in"));
-  for (const char* location : {outside.c_str(), "../model-other/w", "out", "folder/w"}) {
+  fs::create_directory(Path("model/sub"));
+  for (const char* location : {outside.c_str(), "../model-other/w", "sub/../../model-other/w",
+                               "out", "folder/w", "folder/../model-other/w"}) {
     EXPECT_THAT(ErrorOf(LoadExternal(location)), HasSubstr("the model's folder")) << location;
   }
   EXPECT_THAT(Elements<char>(LoadExternal("in")), ElementsAre('c', 'd'));
+  EXPECT_THAT(Elements<char>(LoadExternal("sub/../w")), ElementsAre('c', 'd'));
 }
 
 TEST_F(OnnxTensorTest, FollowsTheLinksOfAHuggingFaceCache) {

@@ -9,7 +9,7 @@ namespace shapeproof::fuzz {
 namespace {
 
 absl::StatusOr<TosaGraph> Read(std::string_view text) {
-  SP_ASSIGN_OR_RETURN(auto file, MappedFile::CopyOf(text));
+  SP_ASSIGN_OR_RETURN(auto file, ModelFile::CopyOf(text));
   return ReadTosa(std::move(file), "model.mlir", {});
 }
 
