@@ -45,7 +45,7 @@ absl::Status WriteScripts(const fs::path& folder, const Analysis& analysis,
     const std::optional<std::string> script = SmtScript(decided);
     if (!script) continue;
     names.push_back(FileName(names.size() + 1, decided));
-    SP_RETURN_IF_ERROR(WriteFileWhole(folder / names.back(), *script));
+    SP_RETURN_IF_ERROR(WriteNewFile(folder / names.back(), *script));
   }
   for (const Analysis& other : analysis.other_choices) {
     SP_RETURN_IF_ERROR(WriteScripts(folder, other, signals, names));
@@ -62,8 +62,10 @@ absl::Status WriteSmtFolder(const std::string& folder, const Analysis& analysis)
   std::vector<std::string> names;
   absl::Status status;
   try {
+    fs::remove_all(aside);  // Left by a process of this number that was killed.
     fs::create_directories(aside);
     status = WriteScripts(aside, analysis, signals, names);
+    if (status.ok()) status = FlushNewFiles(aside);
     if (status.ok()) {
       for (const fs::path& old : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
         if (IsOurs(old.filename())) fs::remove(old);

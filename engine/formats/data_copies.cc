@@ -26,7 +26,7 @@ absl::StatusOr<std::string> DataCopies::Provide(const std::string& location,
                                     attempt == 1 ? "" : absl::StrCat(attempt, "."), ending);
     if (Serves(name, data)) return name;
     const fs::path copy = model_.parent_path() / name;
-    const absl::Status claimed = CreateEmptyFile(copy);
+    const absl::Status claimed = WriteNewFile(copy, "");
     if (absl::IsAlreadyExists(claimed)) continue;
     SP_RETURN_IF_ERROR(claimed);
     made_.push_back(copy);

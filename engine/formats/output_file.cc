@@ -183,9 +183,16 @@ absl::Status WriteFileInPieces(
   return not_produced.ok() ? WriteStatus(path, error) : not_produced;
 }
 
-absl::Status CreateEmptyFile(const std::string& path) {
+absl::Status WriteNewFile(const std::string& path, const std::string& contents) {
   const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  return WriteStatus(path, descriptor >= 0 && close(descriptor) == 0 ? 0 : errno);
+  const auto write_all = [&](int to) { return WriteAll(to, contents); };
+  return WriteStatus(path, descriptor < 0 ? errno : WriteAndClose(descriptor, write_all));
+}
+
+absl::Status FlushNewFiles(const std::string& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const auto flush = [](int inside) { return syncfs(inside) == 0 ? 0 : errno; };
+  return WriteStatus(folder, descriptor < 0 ? errno : WriteAndClose(descriptor, flush));
 }
 
 bool IsStream(const std::string& path) {

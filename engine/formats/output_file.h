@@ -15,8 +15,11 @@ absl::Status WriteFileWhole(const std::string& path, const std::string& contents
 absl::Status WriteFileInPieces(const std::string& path,
                                const std::function<absl::Status(const TakeBytes& append)>& produce);
 
+// For a file that nothing relies on yet: it is not flushed, and an error may leave a part of it.
 // kAlreadyExists if the name is taken, even by a link that leads nowhere.
-absl::Status CreateEmptyFile(const std::string& path);
+absl::Status WriteNewFile(const std::string& path, const std::string& contents);
+// Flushes such files in a folder at once, which for thousands is much faster than one by one.
+absl::Status FlushNewFiles(const std::string& folder);
 
 // Whether it is a pipe, a device, or a file that is reached by its descriptor, as /dev/stdout is.
 bool IsStream(const std::string& path);
