@@ -2,7 +2,6 @@
 // each output pixel, and the packed filters.
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -91,8 +90,10 @@ struct DenseConv {
     auto* out = Elements<float>(call.outputs[0]);
     const Epilogue epilogue = {1, bias.get(), OptionalElements<float>(call.inputs, fused::kAddend),
                                window.out_channels, activation};
-    if (winograd && WinogradFilters::Suits(cpu, window, in)) {
-      return winograd->Convolve(cpu, window, in, epilogue, out, *call.scratch);
+    if (winograd) {
+      SP_ASSIGN_OR_RETURN(const bool done,
+                          winograd->TryToConvolve(cpu, window, in, epilogue, out, *call.scratch));
+      if (done) return absl::OkStatus();
     }
     if (reading.padded) {
       SP_ASSIGN_OR_RETURN(float* const padded,
@@ -149,9 +150,8 @@ KernelOr CreateDense(const CpuContext& cpu, const KernelRequest& request, const 
                       PackRight(cpu, {geometry.groups, 0, outs, conv.depth}, make_panel));
   SP_ASSIGN_OR_RETURN(conv.bias, PackBias(cpu, request, geometry.groups, outs));
   if (geometry.groups == 1 && geometry.kernel == Shape{3, 3} && geometry.strides == Shape{1, 1} &&
-      geometry.dilations == Shape{1, 1} && WinogradFilters::Pays(ins, outs) &&
-      std::isfinite(cpu.rows.sum(weights.as<float>(), weights.size()))) {
-    SP_ASSIGN_OR_RETURN(conv.winograd, WinogradFilters::Make(cpu, conv.panels.get(), ins, outs));
+      geometry.dilations == Shape{1, 1} && WinogradFilters::Pays(ins, outs)) {
+    SP_ASSIGN_OR_RETURN(conv.winograd, WinogradFilters::Make(cpu, conv.panels, ins, outs));
   }
   return KernelOf(std::move(conv), /*unread_input=*/fused::kWeights);
 }

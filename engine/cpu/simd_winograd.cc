@@ -144,7 +144,19 @@ void Output(const float* terms, int64_t term_stride, const WinogradOutput& given
   }
 }
 
-SimdWinograd WinogradForTarget() { return {Filters, Input, Output}; }
+void Energies(const float* pixels, int64_t count, const float* gains, int64_t channels,
+              float* out) {
+  for (int64_t pixel = 0; pixel < count; ++pixel, pixels += channels) {
+    Floats sums = Splat(0);
+    for (int64_t i = 0; i < channels; i += kLanes) {
+      const Floats weighed = hn::Mul(LoadFloats(pixels + i), LoadFloats(gains + i));
+      sums = hn::MulAdd(weighed, weighed, sums);
+    }
+    out[pixel] = hn::GetLane(hn::SumOfLanes(kTag, sums));
+  }
+}
+
+SimdWinograd WinogradForTarget() { return {Filters, Input, Output, Energies}; }
 
 }  // namespace
 }  // namespace shapeproof::HWY_NAMESPACE

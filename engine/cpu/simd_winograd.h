@@ -30,6 +30,9 @@ struct SimdWinograd {
   // `pixels` has a pointer for each place in the tile.
   void (*input)(const float* const* pixels, int64_t channels, float* terms, int64_t term_stride);
   void (*output)(const float* terms, int64_t term_stride, const WinogradOutput& tile);
+  // For each of `count` pixels in a row, the sum over its channels of (element * gain)^2.
+  void (*energies)(const float* pixels, int64_t count, const float* gains, int64_t channels,
+                   float* out);
 };
 
 // For the best instruction set that this CPU has.
