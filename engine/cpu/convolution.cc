@@ -6,6 +6,7 @@
 #include "engine/cpu/fast_paths.h"
 #include "engine/cpu/gemm.h"
 #include "engine/cpu/window_walk.h"
+#include "engine/device/long_sums.h"
 
 namespace shapeproof {
 namespace {
@@ -24,6 +25,16 @@ struct FilterShape {
   }
 };
 
+// At most so many taps of a ConvTranspose reach one output.
+int64_t MostOverlaps(const Window& window) {
+  Point overlaps = window.KernelInside();
+  for (int axis = 0; axis < kSpatialAxes; ++axis) {
+    if (window.dilations[axis] > 1) continue;
+    overlaps[axis] = std::min(overlaps[axis], CeilDiv(window.kernel[axis], window.strides[axis]));
+  }
+  return Volume(overlaps);
+}
+
 class Convolution {
  public:
   Convolution(const CpuContext& cpu, bool transposed) : cpu_(cpu), transposed_(transposed) {}
@@ -34,7 +45,7 @@ class Convolution {
     if (transposed_)
       return Transposed(DescribeConv<float, true>(call, window), filter, *call.scratch);
     const auto body = DescribeConv<float, false>(call, window);
-    if (window.in_channels == window.groups && filter.rows == 1) {
+    if (window.in_channels == window.groups && filter.rows == 1 && filter.depth <= kStretch) {
       Depthwise(body);
     } else {
       Forward(body, filter);
@@ -98,6 +109,12 @@ class Convolution {
   absl::Status Transposed(const ConvBody<float, true>& body, const FilterShape& filter,
                           Scratch& scratch) const {
     const Window& window = body.window;
+    if (MostOverlaps(window) > kStretch) {
+      cpu_.pool.ForRanges(body.count(), body.cost(), [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) body(i);
+      });
+      return absl::OkStatus();
+    }
     const int64_t taps = Volume(window.kernel);
     const int64_t step = window.strides[2];
     const GemmSize size = {window.groups, filter.rows, Volume(window.in), filter.depth};

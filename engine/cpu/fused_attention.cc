@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "engine/cpu/fused_kernels.h"
 #include "engine/cpu/gemm.h"
+#include "engine/device/long_sums.h"
 
 namespace shapeproof {
 namespace {
@@ -166,7 +167,7 @@ class Attention {
   const int64_t width_ = values_.columns;
   const int64_t padded_length_ = PaddedColumns(cpu_, length_);
   const bool packs_ = queries_.rows >= kMinQueriesToPack || queries_.strides.column != 1 ||
-                      keys_.strides.row != 1 || values_.strides.column != 1;
+                      keys_.strides.row != 1 || values_.strides.column != 1 || depth_ > kStretch;
   const int64_t block_rows_ =
       packs_
           ? std::clamp<int64_t>(kBlockScores / kTileRows / (padded_length_ + 1), 2, 8) * kTileRows

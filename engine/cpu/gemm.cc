@@ -4,6 +4,7 @@
 
 #include "base/status_macros.h"
 #include "engine/cpu/memory.h"
+#include "engine/cpu/stretches.h"
 
 namespace shapeproof {
 namespace {
@@ -15,6 +16,8 @@ constexpr int64_t kPanelFloats = 6144;
 constexpr int64_t kLeftBlockFloats = 65536;
 constexpr int64_t kMinBlockRows = 132;
 constexpr int64_t kMaxBlockRows = 384;
+// Passes over made panels add to the output in f32, which is good for a few hundred of them.
+constexpr int64_t kMaxDepthInPlace = 16 * kStretch;
 // About this many multiply-adds take as long as streaming one element.
 constexpr double kMultipliesPerUnit = 8;
 
@@ -51,16 +54,71 @@ PanelProduct ProductAt(const GemmOperands& operands, Range rows, int64_t column,
   return product;
 }
 
-// The whole depth goes in one pass: the prefetchers keep up with a panel in L2.
+// A product of at most kMinBlockRows rows whose depth goes in parts, which are added up in f64.
+class DeepProduct {
+ public:
+  using Multiply = absl::FunctionRef<void(const PanelProduct&)>;
+
+  DeepProduct(const PanelProduct& whole, Multiply multiply)
+      : whole_(whole), multiply_(multiply), totals_(whole.rows * whole.columns) {}
+
+  // `part` is the whole, but for its depth.
+  void Add(PanelProduct part) {
+    part.out = totals_.floats();
+    part.out_stride = part.columns;
+    part.epilogue = {};
+    multiply_(part);
+    totals_.AddFloats();
+  }
+
+  // The totals become the addend of a product of no depth, which does the rest of the epilogue.
+  void Finish() {
+    Epilogue& epilogue = whole_.epilogue;
+    float* const sums = totals_.Round(epilogue.alpha);
+    for (int64_t row = 0; row < whole_.rows && epilogue.addend != nullptr; ++row) {
+      const float* addend = epilogue.addend + row * epilogue.addend_stride;
+      for (int64_t i = 0; i < whole_.columns; ++i) sums[row * whole_.columns + i] += addend[i];
+    }
+    epilogue = {1, epilogue.bias, sums, whole_.columns, epilogue.activation};
+    whole_.run_length = 0;
+    multiply_(whole_);
+  }
+
+ private:
+  PanelProduct whole_;
+  Multiply multiply_;
+  StretchTotals<kMinBlockRows * kMaxPanelWidth> totals_;
+};
+
+void MultiplyInStretches(const PanelProduct& whole, int64_t width, DeepProduct::Multiply multiply) {
+  DeepProduct deep(whole, multiply);
+  ForEachStretch(whole.a.runs, whole.run_length, [&](const Stretch& stretch) {
+    PanelProduct part = whole;
+    part.a.data += stretch.first_term * part.a.depth_stride;
+    if (part.a.run_offsets != nullptr) part.a.run_offsets += stretch.first_run;
+    part.a.runs = stretch.runs;
+    part.run_length = stretch.terms;
+    part.panel += (stretch.first_run * whole.run_length + stretch.first_term) * width;
+    part.next_panel = part.panel + stretch.runs * stretch.terms * width;
+    deep.Add(part);
+  });
+  deep.Finish();
+}
+
+// A whole stretch of depth goes in one pass: the prefetchers keep up with a panel in L2.
 void MultiplyPacked(const CpuContext& cpu, int64_t depth, const GemmOperands& operands, Range rows,
                     Range columns) {
   const int64_t width = cpu.gemm.panel_width;
   const LeftMatrix& a = operands.a;
+  static_assert(kLeftBlockFloats / kStretch <= kMinBlockRows, "deep products take small blocks");
+  const auto run = [&](const PanelProduct& product, const auto& multiply) {
+    depth <= kStretch ? multiply(product) : MultiplyInStretches(product, width, multiply);
+  };
   if (rows.size() == 1 && a.row_offsets == nullptr && a.run_offsets == nullptr) {
     for (; columns.size() >= kRowPanels * width; columns.begin += kRowPanels * width) {
       PanelProduct product = ProductAt(operands, rows, columns.begin, kRowPanels * width, depth);
       product.panel = operands.b + columns.begin * depth;
-      cpu.gemm.multiply_row(product);
+      run(product, [&](const PanelProduct& part) { cpu.gemm.multiply_row(part, depth * width); });
     }
   }
   const int64_t run_length = a.runs == 1 ? depth : depth / a.runs;
@@ -77,7 +135,29 @@ void MultiplyPacked(const CpuContext& cpu, int64_t depth, const GemmOperands& op
       // What lies past the last panel is often the next task's.
       if (block == 0 || column + width < columns.end)
         product.next_panel = product.panel + width * depth;
-      cpu.gemm.multiply(product);
+      run(product, cpu.gemm.multiply);
+    }
+  }
+}
+
+void MultiplyDeepUnpacked(const CpuContext& cpu, int64_t depth, const GemmOperands& operands,
+                          PanelMaker make_panel, Range rows, Range columns) {
+  alignas(64) float panel[kPanelFloats];
+  const int width = cpu.gemm.panel_width;
+  for (int64_t row = rows.begin; row < rows.end; row += kMinBlockRows) {
+    for (int64_t column = columns.begin; column < columns.end; column += width) {
+      PanelProduct part = ProductAt(operands, {row, std::min(rows.end, row + kMinBlockRows)},
+                                    column, std::min<int64_t>(width, columns.end - column), 0);
+      part.panel = panel;
+      DeepProduct deep(part, cpu.gemm.multiply);
+      const float* const left = part.a.data;
+      for (int64_t step = 0; step < depth; step += part.run_length) {
+        part.a.data = left + step * part.a.depth_stride;
+        part.run_length = std::min(kPanelFloats / width, depth - step);
+        make_panel(operands.b, {step, part.run_length, column, part.columns, width}, panel);
+        deep.Add(part);
+      }
+      deep.Finish();
     }
   }
 }
@@ -137,9 +217,10 @@ void ForEachPart(const CpuContext& cpu, const GemmSize& size, bool rows_first,
 }  // namespace
 
 void Gemm(const CpuContext& cpu, const GemmSize& size, OperandsOf operands, PanelMaker make_panel) {
+  const auto multiply = size.depth > kMaxDepthInPlace ? MultiplyDeepUnpacked : MultiplyUnpacked;
   // A panel that has to be made is made once, and used for every row.
   ForEachPart(cpu, size, /*rows_first=*/false, [&](int64_t batch, Range rows, Range columns) {
-    MultiplyUnpacked(cpu, size.depth, operands(batch), make_panel, rows, columns);
+    multiply(cpu, size.depth, operands(batch), make_panel, rows, columns);
   });
 }
 

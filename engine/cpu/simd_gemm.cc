@@ -203,7 +203,7 @@ void MultiplyPanel(const PanelProduct& product) {
   MultiplyColumns<1>(product, prefetcher);
 }
 
-void MultiplyRow(const PanelProduct& product) {
+void MultiplyRow(const PanelProduct& product, int64_t panel_stride) {
   constexpr int kVectors = 2 * kRowPanels;
   const int64_t depth = product.run_length;
   Floats sums[kVectors];
@@ -213,7 +213,7 @@ void MultiplyRow(const PanelProduct& product) {
     const Floats left = Splat(product.a.data[k * product.a.depth_stride]);
     SP_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const float* right = product.panel + (v / 2 * depth + k) * kWidth + v % 2 * kLanes;
+      const float* right = product.panel + v / 2 * panel_stride + k * kWidth + v % 2 * kLanes;
       sums[v] = hn::MulAdd(left, hn::Load(kTag, right), sums[v]);
     }
   }

@@ -46,8 +46,8 @@ struct PanelProduct {
 struct SimdGemm {
   int panel_width;
   void (*multiply)(const PanelProduct&);
-  // For one row in one run, and kRowPanels whole panels that lie one after another.
-  void (*multiply_row)(const PanelProduct&);
+  // For one row in one run, and kRowPanels whole panels that are `panel_stride` floats apart.
+  void (*multiply_row)(const PanelProduct&, int64_t panel_stride);
 };
 
 // For the best instruction set that this CPU has.

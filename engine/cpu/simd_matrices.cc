@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/simd_targets.h"
+#include "engine/cpu/stretches.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -107,9 +108,8 @@ void DotRows(const StridedMatrix& matrix, const float* vector, float scale, floa
 }
 
 template <int Vectors>
-HWY_INLINE void MixColumns(const StridedMatrix& matrix, const float* weights, Place at,
-                           float* out) {
-  Floats sums[Vectors];
+HWY_INLINE void MixStretch(const StridedMatrix& matrix, const float* weights, Place at,
+                           Floats (&sums)[Vectors]) {
   SP_UNROLL
   for (int v = 0; v < Vectors; ++v) sums[v] = Splat(0);
   const float* row = matrix.data;
@@ -118,6 +118,28 @@ HWY_INLINE void MixColumns(const StridedMatrix& matrix, const float* weights, Pl
     SP_UNROLL
     for (int v = 0; v < Vectors; ++v)
       sums[v] = hn::MulAdd(weight, at.Load(row + v * kLanes), sums[v]);
+  }
+}
+
+template <int Vectors>
+HWY_INLINE void MixColumns(const StridedMatrix& matrix, const float* weights, Place at,
+                           float* out) {
+  Floats sums[Vectors];
+  if (matrix.rows <= kStretch) {
+    MixStretch(matrix, weights, at, sums);
+  } else {
+    StretchTotals<Vectors * kLanes> totals(Vectors * kLanes);
+    for (int64_t row = 0; row < matrix.rows; row += kStretch) {
+      MixStretch({matrix.data + row * matrix.row_stride, std::min(kStretch, matrix.rows - row),
+                  matrix.columns, matrix.row_stride},
+                 weights + row, at, sums);
+      SP_UNROLL
+      for (int v = 0; v < Vectors; ++v) StoreFloats(sums[v], totals.floats() + v * kLanes);
+      totals.AddFloats();
+    }
+    const float* rounded = totals.Round();
+    SP_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[v] = LoadFloats(rounded + v * kLanes);
   }
   SP_UNROLL
   for (int v = 0; v < Vectors; ++v) at.Store(sums[v], out + v * kLanes);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/simd_targets.h"
+#include "engine/cpu/stretches.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -19,18 +20,9 @@ namespace {
 
 enum class Kind : uint8_t { kConvolve, kMaximum, kAverage };
 
-// Eight sums in registers are enough to hide the latency of a step.
 template <Kind K, int Pixels, int Vectors>
-HWY_INLINE void Block(const WindowRun& run, int64_t pixel, Place at) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  Floats sums[Pixels][Vectors];
-  SP_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    const Floats start = K == Kind::kConvolve ? at.Load(run.bias + v * kLanes)
-                                              : Splat(K == Kind::kMaximum ? -kInfinity : 0);
-    SP_UNROLL
-    for (int p = 0; p < Pixels; ++p) sums[p][v] = start;
-  }
+HWY_INLINE void TakeTaps(const WindowRun& run, int64_t pixel, Place at,
+                         Floats (&sums)[Pixels][Vectors]) {
   for (int64_t row = 0; row < run.rows; ++row) {
     const float* in = run.in + pixel * run.pixel_step + row * run.row_step;
     const float* weights =
@@ -49,6 +41,50 @@ HWY_INLINE void Block(const WindowRun& run, int64_t pixel, Place at) {
       if (K == Kind::kConvolve) weights += run.channels;
     }
   }
+}
+
+template <Kind K, int Vectors>
+HWY_INLINE void TakeTapsInStretches(const WindowRun& run, int64_t pixel, Place at,
+                                    Floats (&sums)[1][Vectors]) {
+  StretchTotals<Vectors * kLanes> totals(Vectors * kLanes);
+  ForEachStretch(run.rows, run.columns, [&](const Stretch& stretch) HWY_ATTR {
+    WindowRun part = run;
+    part.in += stretch.first_run * run.row_step + stretch.first_term * run.column_step;
+    if (K == Kind::kConvolve)
+      part.weights += stretch.first_run * run.weights_row_step + stretch.first_term * run.channels;
+    part.rows = stretch.runs;
+    part.columns = stretch.terms;
+    Floats own[1][Vectors];
+    SP_UNROLL
+    for (int v = 0; v < Vectors; ++v) own[0][v] = Splat(0);
+    TakeTaps<K>(part, pixel, at, own);
+    SP_UNROLL
+    for (int v = 0; v < Vectors; ++v) StoreFloats(own[0][v], totals.floats() + v * kLanes);
+    totals.AddFloats();
+  });
+  const float* rounded = totals.Round();
+  SP_UNROLL
+  for (int v = 0; v < Vectors; ++v)
+    sums[0][v] = hn::Add(sums[0][v], LoadFloats(rounded + v * kLanes));
+}
+
+// Eight sums in registers are enough to hide the latency of a step.
+template <Kind K, int Pixels, int Vectors, bool Long>
+HWY_INLINE void Block(const WindowRun& run, int64_t pixel, Place at) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  Floats sums[Pixels][Vectors];
+  SP_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    const Floats start = K == Kind::kConvolve ? at.Load(run.bias + v * kLanes)
+                                              : Splat(K == Kind::kMaximum ? -kInfinity : 0);
+    SP_UNROLL
+    for (int p = 0; p < Pixels; ++p) sums[p][v] = start;
+  }
+  if constexpr (Long) {
+    TakeTapsInStretches<K>(run, pixel, at, sums);
+  } else {
+    TakeTaps<K>(run, pixel, at, sums);
+  }
   const Floats low = Splat(run.activation.low);
   const Floats high = Splat(run.activation.high);
   const Floats taps = Splat(static_cast<float>(run.rows * run.columns));
@@ -65,29 +101,37 @@ HWY_INLINE void Block(const WindowRun& run, int64_t pixel, Place at) {
 }
 
 // Where the pixels or the channels do not fill the last block, it overlaps the one before it.
-template <Kind K, int Pixels, int Vectors>
+template <Kind K, int Pixels, int Vectors, bool Long = false>
 HWY_NOINLINE void Blocks(const WindowRun& given) {
   const WindowRun run = given;  // A copy, which no store can change.
   constexpr int64_t kChannels = Vectors * kLanes;
   for (int64_t pixel = 0; pixel < run.pixels; pixel += Pixels) {
     for (int64_t channel = 0; channel < run.channels; channel += kChannels) {
-      Block<K, Pixels, Vectors>(run, std::min(pixel, run.pixels - Pixels),
-                                {std::min(channel, run.channels - kChannels)});
+      Block<K, Pixels, Vectors, Long>(run, std::min(pixel, run.pixels - Pixels),
+                                      {std::min(channel, run.channels - kChannels)});
     }
   }
 }
 
+template <Kind K, bool Long>
+void PixelByPixel(const WindowRun& run) {
+  if (run.channels >= 4 * kLanes) return Blocks<K, 1, 4, Long>(run);
+  if (run.channels >= kLanes) return Blocks<K, 1, 1, Long>(run);
+  for (int64_t pixel = 0; pixel < run.pixels; ++pixel)
+    Block<K, 1, 1, Long>(run, pixel, Place::Last(run.channels));
+}
+
 template <Kind K>
 void Run(const WindowRun& run) {
+  constexpr bool kSums = K != Kind::kMaximum;
   if (K == Kind::kMaximum && run.rows * run.columns == 0) {
     std::fill_n(run.out, run.pixels * run.channels, std::numeric_limits<float>::lowest());
-  } else if (run.channels < kLanes) {
-    for (int64_t pixel = 0; pixel < run.pixels; ++pixel)
-      Block<K, 1, 1>(run, pixel, Place::Last(run.channels));
-  } else if (run.pixels >= 4) {
+  } else if (kSums && run.rows * run.columns > kStretch) {
+    PixelByPixel<K, kSums>(run);
+  } else if (run.channels >= kLanes && run.pixels >= 4) {
     run.channels >= 2 * kLanes ? Blocks<K, 4, 2>(run) : Blocks<K, 4, 1>(run);
   } else {
-    run.channels >= 4 * kLanes ? Blocks<K, 1, 4>(run) : Blocks<K, 1, 1>(run);
+    PixelByPixel<K, false>(run);
   }
   if (run.activation.curve != nullptr)
     run.activation.curve(run.out, run.out, run.pixels * run.channels);

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "engine/device/element.h"
+#include "engine/device/long_sums.h"
 #include "engine/device/reduce.h"
 
 namespace shapeproof {
@@ -124,15 +125,15 @@ struct RunningTotalBody {
 
   SP_HOST_DEVICE void operator()(int64_t group) const {
     const int64_t start = grouping.Start(group), size = grouping.members.count;
-    T total = op == FoldOp::kLogSumExp ? Least<T>() : op == FoldOp::kProduct ? 1 : 0;
+    SumType<T> total = op == FoldOp::kLogSumExp ? Least<T>() : op == FoldOp::kProduct ? 1 : 0;
     for (int64_t step = 0; step < size; ++step) {
       const int64_t at = start + grouping.Member(reverse ? size - 1 - step : step);
-      const T before = total;
-      total = op == FoldOp::kProduct ? WrappingMul(total, in[at]) : WrappingAdd(total, in[at]);
+      const SumType<T> before = total, value = in[at];
+      total = op == FoldOp::kProduct ? WrappingMul(total, value) : WrappingAdd(total, value);
       if constexpr (std::is_floating_point_v<T>) {
-        if (op == FoldOp::kLogSumExp) total = static_cast<T>(LogAddExp(before, in[at]));
+        if (op == FoldOp::kLogSumExp) total = LogAddExp(before, value);
       }
-      out[at] = exclusive ? before : total;
+      out[at] = static_cast<T>(exclusive ? before : total);
     }
   }
 };

@@ -7,9 +7,11 @@
 #include <string>
 
 #include "base/status_macros.h"
+#include "engine/device/cast.h"
 #include "engine/device/element.h"
 #include "engine/device/launch.h"
 #include "engine/device/layout.h"
+#include "engine/device/long_sums.h"
 #include "engine/device/movement.h"
 
 namespace shapeproof {
@@ -81,6 +83,12 @@ struct Accumulate {
   }
 };
 
+struct AddToDoubles {
+  SP_HOST_DEVICE void operator()(const void* updates, int64_t from, void* out, int64_t to) const {
+    static_cast<double*>(out)[to] += static_cast<const float*>(updates)[from];
+  }
+};
+
 template <typename Combine>
 struct ScatterBody {
   ScatterPlan plan;
@@ -121,11 +129,28 @@ LaunchFunction MakeGather(Launcher& launcher, const KernelRequest& request) {
 
 using ScatterPlanner = ScatterPlan (*)(const KernelCall&);
 
+// For lines of f32 so long that more than a stretch of updates may meet.
+template <typename Launcher>
+absl::Status ScatterLongSums(Launcher& launcher, const KernelCall& call, ScatterPlan plan) {
+  const int64_t size = ElementCount(call.outputs[0].shape);
+  SP_ASSIGN_OR_RETURN(plan.out, call.scratch->Take<double>(size));
+  SP_RETURN_IF_ERROR(launcher.Run(
+      CastBody<double>{DType::kF32, DType::kF64, {}, call.inputs[0].data, plan.out, size}));
+  SP_RETURN_IF_ERROR(launcher.Run(ScatterBody<AddToDoubles>{plan, {}}));
+  return launcher.Run(
+      CastBody<double>{DType::kF64, DType::kF32, {}, plan.out, call.outputs[0].data, size});
+}
+
 template <typename Launcher, typename Combine>
 LaunchFunction Scattering(Launcher& launcher, ScatterPlanner plan, Combine combine) {
   return [&launcher, plan, combine](const KernelCall& call) {
+    const auto& body = call.memo.Get([&] { return ScatterBody<Combine>{plan(call), combine}; });
+    if constexpr (std::is_same_v<Combine, Accumulate<float>>) {
+      if (combine.op == BinaryOp::kAdd && body.plan.steps > kStretch)
+        return ScatterLongSums(launcher, call, body.plan);
+    }
     SP_RETURN_IF_ERROR(launcher.Run(BroadcastCopy(call.inputs[0], call.outputs[0])));
-    return launcher.Run(call.memo.Get([&] { return ScatterBody<Combine>{plan(call), combine}; }));
+    return launcher.Run(body);
   };
 }
 

@@ -7,6 +7,7 @@
 #include "engine/device/element.h"
 #include "engine/device/launch.h"
 #include "engine/device/layout.h"
+#include "engine/device/long_sums.h"
 
 namespace shapeproof {
 
@@ -53,12 +54,12 @@ struct MatMulBody {
     const int64_t row = i / shape.columns % shape.rows;
     const int64_t batch = i / shape.columns / shape.rows;
     const auto at = shape.batches.Locate(batch);
-    T sum = 0;
+    SumType<T> sum = 0;
     for (int64_t k = 0; k < shape.depth; ++k) {
-      sum = WrappingAdd(
+      sum = WrappingAdd<SumType<T>>(
           sum, WrappingMul(a[at[0] + shape.a.At(row, k)], b[at[1] + shape.b.At(k, column)]));
     }
-    Finish(batch, row, column, sum);
+    Finish(batch, row, column, static_cast<T>(sum));
   }
 
   // A factor of 1 keeps every bit of a 64-bit integer.

@@ -99,6 +99,9 @@ struct Resizing {
     const int64_t place = WholePart(std::floor(coordinate)) - TapCount(axis) / 2 + 1 + tap;
     if (excludes_outside && axis.Inside(place) != place) return {axis.Inside(place), 0};
     const double d = std::fabs(static_cast<double>(place) - coordinate) * Squeeze(axis);
+    // A tap beyond the filter's reach must not bring in a NaN or an infinity from there.
+    if (antialiases && d >= (mode == kCubic ? 2 : 1))
+      return {axis.Inside(WholePart(std::floor(coordinate))), 0};
     const double a = cubic_coefficient;
     const double weight = mode == kLinear ? std::fmax(1 - d, 0.0)
                           : d <= 1        ? ((a + 2) * d - (a + 3)) * d * d + 1

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "engine/device/element.h"
+#include "engine/device/long_sums.h"
 #include "engine/device/reduce.h"
 #include "engine/device/segments.h"
 
@@ -169,11 +170,12 @@ struct SegmentMatMulBody {
   SP_HOST_DEVICE void operator()(int64_t i) const {
     const auto at = product.outputs.Locate(i);
     const int64_t column = at[1] + owners[at[2]] * product.component_stride;
-    T sum = 0;
+    SumType<T> sum = 0;
     for (int64_t k = 0; k < product.inner; ++k) {
-      sum = WrappingAdd(sum, WrappingMul(a[at[0] + k], b[column + k * product.columns]));
+      sum =
+          WrappingAdd<SumType<T>>(sum, WrappingMul(a[at[0] + k], b[column + k * product.columns]));
     }
-    out[i] = sum;
+    out[i] = static_cast<T>(sum);
   }
 };
 

@@ -10,6 +10,7 @@
 #include "base/status_macros.h"
 #include "engine/device/launch.h"
 #include "engine/device/layout.h"
+#include "engine/device/long_sums.h"
 #include "engine/device/scalar.h"
 
 namespace shapeproof {
@@ -113,7 +114,7 @@ struct ConvBody {
     const int64_t first_in = channel / outs * ins;
     const int64_t first_plane = plane / window.out_channels * window.in_channels + first_in;
     const int64_t first_filter = Transposed ? first_in * outs + channel % outs : channel * ins;
-    T sum = bias != nullptr ? bias[channel] : 0;
+    SumType<T> sum = bias != nullptr ? bias[channel] : 0;
     window.ForEachTap<Transposed>(i % Volume(window.out), [&](int64_t tap, int64_t source) {
       for (int64_t c = 0; c < ins; ++c) {
         const int64_t filter = first_filter + (Transposed ? c * outs : c);
@@ -121,7 +122,7 @@ struct ConvBody {
                weights[filter * Volume(window.kernel) + tap];
       }
     });
-    out[i] = sum;
+    out[i] = static_cast<T>(sum);
   }
 };
 

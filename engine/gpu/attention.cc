@@ -62,7 +62,8 @@ absl::Status Attend(Gpu& gpu, const KernelCall& call, Attention attention) {
   const bool mixed = std::ranges::any_of(call.inputs, [&](const DeviceTensor& input) {
     return input.dtype != dtype && input.dtype != DType::kBool;
   });
-  if (mixed || !gpu.HasTensorCores() || std::max(attention.depth, attention.width) > 128) {
+  if (mixed || !gpu.HasTensorCores() || std::max(attention.depth, attention.width) > 128 ||
+      attention.length > kMaxKeysForTiles) {
     return gpu.Launch(AttendByWarps{attention});
   }
   return (dtype == DType::kF32   ? LaunchTiles<float>

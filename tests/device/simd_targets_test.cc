@@ -105,7 +105,8 @@ TEST(SimdTargets, Products) {
                          kDepth,
                          out + kRoom / 2 + at,
                          0,
-                         {1, in + at}});
+                         {1, in + at}},
+                        kDepth * width);
     }
   });
 }
@@ -143,6 +144,7 @@ TEST(SimdTargets, Winograd) {
     winograd.filters(in + 100, size, kChannels, out, kChannels);
     winograd.input(pixels.data(), kChannels, out + 1000, kChannels);
     winograd.output(in + 100, size, {out + 2000, 4 * kChannels, kChannels, 4, 3, in, in + 10, {0}});
+    winograd.energies(in + 100, size, in, kChannels, out + 3000);
   });
 }
 

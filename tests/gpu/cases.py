@@ -172,6 +172,21 @@ def long_sums(g):
     g.feed(a=9001, b=3)
 
 
+@case("f32")
+def equal_terms(g):
+    """Their roundings all lean one way, so a sum that is kept in f32 drifts."""
+    g.lines[0] = "tolerance 1e-4"
+    length = 120_001
+    x = g.floats(1, 1, 1, length)
+    image = g.Conv(x, np.ones((2, 1, 1, 1)))
+    g.give(g.AveragePool(image, kernel_shape=[1, length - 1]))
+    line = g.Reshape(x, [length])
+    g.give(g.ScatterElements(np.zeros(1), np.zeros(length, np.int64), line, reduction="add"))
+    scores = g.MatMul(g.floats(1, 1), g.Reshape(x, [1, length]))
+    g.give(g.MatMul(g.Softmax(scores), g.Expand(g.Reshape(x, [length, 1]), [1, 129])))
+    g.feed()["x0"][...] = 0.1
+
+
 @case(padded=(16, "padding"), causal=(72, "causal"), odd=(5, "added"), deep=(130, "causal"))
 def attention(g, depth, mask):
     def heads(length, perm):

@@ -80,8 +80,8 @@ absl::Status Attend(const PlainCall& c, const AttentionTask<T>& task, int64_t ba
         1, scores, v.At(batch, 0, 0), mixed);
     c.ForEach(count, keys + v.size, [&](int64_t row) {
       const T* line = scores + row * keys;
-      const T total = std::reduce(line, line + keys, totals[row]),
-              share = total != 0 ? 1 / total : 0;
+      const double total = std::reduce(line, line + keys, double{totals[row]});
+      const auto share = static_cast<T>(total != 0 ? 1 / total : 0);
       const auto shared = [share](T term) { return term * share; };
       const int64_t head = row / rows, query = first + row % rows;
       std::transform(mixed + row * v.size, mixed + (row + 1) * v.size,

@@ -4,6 +4,7 @@
 
 #include "engine/cpu/plain/plain.h"
 #include "engine/device/element.h"
+#include "engine/device/long_sums.h"
 #include "engine/device/placement.h"
 #include "engine/device/resizing.h"
 
@@ -76,7 +77,14 @@ void Interpolate(const PlainCall& c, const Taps<T>& taps, const AroundAxis& from
       const int64_t* places = taps.places + i * count;
       const T* weights = taps.weights + i * count;
       T* row = out + item * inner;
-      if (inner == 1 && places[0] >= 0) {
+      if (count > kStretch && places[0] >= 0) {
+        for (int64_t j = 0; j < inner; ++j) {
+          double sum = 0;
+          for (int64_t tap = 0; tap < count; ++tap)
+            sum += weights[tap] * source[places[tap] * inner + j];
+          row[j] = static_cast<T>(sum);
+        }
+      } else if (inner == 1 && places[0] >= 0) {
         T sum = 0;
         for (int64_t tap = 0; tap < count; ++tap) sum += weights[tap] * source[places[tap]];
         *row = sum;

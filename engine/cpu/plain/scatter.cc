@@ -5,6 +5,7 @@
 #include "engine/cpu/plain/plain.h"
 #include "engine/device/element.h"
 #include "engine/device/indexing.h"
+#include "engine/device/long_sums.h"
 #include "engine/device/window.h"
 
 namespace shapeproof {
@@ -22,39 +23,39 @@ absl::Status MaxUnpool(const PlainCall& c) {
 }
 
 template <typename T>
-void FoldColumns(const PlainCall& c) {
+absl::Status FoldColumns(const PlainCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const std::vector<int64_t>&kernel = c.Params("kernel"), &strides = c.Params("strides");
   const std::vector<int64_t>&dilations = c.Params("dilations"), &pads = c.Params("pads_begin");
   const std::vector<int64_t>& windows = c.Params("windows");
   const int64_t taps = ElementCount(kernel), size = DimProduct(out, 2, out.size());
-  c.ForEach(out[0] * out[1], 16 * taps * in[2], [&](int64_t plane) {
-    T* image = Elements<T>(c.Out(0)) + plane * size;
-    std::fill_n(image, size, 0);
-    const T* terms = Elements<T>(c.In(0)) + plane * taps * in[2];
-    for (int64_t i = 0; i < taps * in[2]; ++i) {
-      int64_t tap = i / in[2], window = i % in[2], target = 0, stride = 1;
-      for (int64_t d = std::ssize(kernel) - 1; d >= 0 && target >= 0; --d) {
-        const int64_t at =
-            window % windows[d] * strides[d] + tap % kernel[d] * dilations[d] - pads[d];
-        target = at >= 0 && at < out[d + 2] ? target + at * stride : -1;
-        stride *= out[d + 2];
-        tap /= kernel[d];
-        window /= windows[d];
-      }
-      if (target >= 0) image[target] = WrappingAdd(image[target], terms[i]);
-    }
-  });
+  using Sum = SumType<T>;
+  return c.ForEachWith<Sum>(
+      size, out[0] * out[1], 16 * taps * in[2], [&](int64_t plane, Sum* image) {
+        std::fill_n(image, size, 0);
+        const T* terms = Elements<T>(c.In(0)) + plane * taps * in[2];
+        for (int64_t i = 0; i < taps * in[2]; ++i) {
+          int64_t tap = i / in[2], window = i % in[2], target = 0, stride = 1;
+          for (int64_t d = std::ssize(kernel) - 1; d >= 0 && target >= 0; --d) {
+            const int64_t at =
+                window % windows[d] * strides[d] + tap % kernel[d] * dilations[d] - pads[d];
+            target = at >= 0 && at < out[d + 2] ? target + at * stride : -1;
+            stride *= out[d + 2];
+            tap /= kernel[d];
+            window /= windows[d];
+          }
+          if (target >= 0) image[target] = WrappingAdd<Sum>(image[target], terms[i]);
+        }
+        std::copy_n(image, size, Elements<T>(c.Out(0)) + plane * size);
+      });
 }
 
 absl::Status Col2Im(const PlainCall& c) {
   SP_RETURN_IF_ERROR(CheckReach(c.call));
   const DType dtype = c.In(0).dtype;
-  if (dtype == DType::kF32) FoldColumns<float>(c);
-  if (dtype == DType::kF64) FoldColumns<double>(c);
-  if (dtype == DType::kI32) FoldColumns<int32_t>(c);
-  if (dtype == DType::kI64 || dtype == DType::kU64) FoldColumns<uint64_t>(c);
-  return absl::OkStatus();
+  if (dtype == DType::kF32) return FoldColumns<float>(c);
+  if (dtype == DType::kF64) return FoldColumns<double>(c);
+  return dtype == DType::kI32 ? FoldColumns<int32_t>(c) : FoldColumns<uint64_t>(c);
 }
 
 // Each place that is updated takes the mean of its own value and its updates. Integers round down.

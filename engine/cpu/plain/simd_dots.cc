@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "base/simd_targets.h"
+#include "engine/device/long_sums.h"
 #include "engine/device/scalar.h"
 
 // clang-format off
@@ -23,10 +24,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 // The loops over a tile must unroll, or its sums would not stay in registers.
 #define SP_UNROLL _Pragma("GCC unroll 4")
 
-// Writes the sums of a tile over as many whole vectors as fit, and returns the depth that they
-// cover.
+// Writes the sums of a tile over as many whole vectors as fit in `depth`, and returns the depth
+// that they cover.
 template <int Rows, int Columns, typename A, typename B, typename Sum>
-HWY_INLINE int64_t SumVectors(const RowDots<A, B, Sum>& dots, const A* a, const B* b,
+HWY_INLINE int64_t SumVectors(const RowDots<A, B, Sum>& dots, const A* a, const B* b, int64_t depth,
                               Sum (&totals)[Rows][Columns]) {
   const hn::ScalableTag<A> d;
   const hn::ScalableTag<Sum> wide;
@@ -34,7 +35,7 @@ HWY_INLINE int64_t SumVectors(const RowDots<A, B, Sum>& dots, const A* a, const 
   hn::Vec<decltype(wide)> sums[Rows][Columns];
   SP_UNROLL for (auto& row : sums) { SP_UNROLL for (auto& sum : row) sum = hn::Zero(wide); }
   int64_t k = 0;
-  for (; k + lanes <= dots.depth; k += lanes) {
+  for (; k + lanes <= depth; k += lanes) {
     SP_UNROLL for (int c = 0; c < Columns; ++c) {
       const auto stored = hn::LoadU(hn::Rebind<B, decltype(d)>(), b + c * dots.b_stride + k);
       SP_UNROLL for (int r = 0; r < Rows; ++r) {
@@ -58,12 +59,35 @@ HWY_INLINE int64_t SumVectors(const RowDots<A, B, Sum>& dots, const A* a, const 
   return k;
 }
 
+// The same for the whole depth, in stretches.
+template <int Rows, int Columns, typename A, typename B, typename Sum>
+HWY_NOINLINE int64_t SumStretches(const RowDots<A, B, Sum>& dots, const A* a, const B* b,
+                                  int64_t stretch, Sum (&totals)[Rows][Columns]) {
+  double earlier[Rows * Columns] = {};
+  int64_t done = 0;
+  for (int64_t k = 0; k < dots.depth; k += stretch) {
+    done += SumVectors(dots, a + k, b + k, std::min(stretch, dots.depth - k), totals);
+    for (int i = 0; i < Rows * Columns; ++i) {
+      Sum& total = totals[i / Columns][i % Columns];
+      total = static_cast<Sum>(earlier[i] += total);
+    }
+  }
+  return done;
+}
+
 template <int Rows, int Columns, typename A, typename B, typename Sum>
 HWY_NOINLINE void Tile(const RowDots<A, B, Sum>& dots, int64_t row, int64_t column) {
   const A* a = dots.a + row * dots.depth;
   const B* b = dots.b + column * dots.b_stride;
   Sum totals[Rows][Columns] = {};
-  const int64_t done = SumVectors(dots, a, b, totals);
+  int64_t done = 0;
+  // Each lane has a sum of its own.
+  const int64_t stretch = kStretch * hn::Lanes(hn::ScalableTag<Sum>());
+  if (std::is_integral_v<Sum> || dots.depth <= stretch) {
+    done = SumVectors(dots, a, b, dots.depth, totals);
+  } else {
+    done = SumStretches(dots, a, b, stretch, totals);
+  }
   for (int i = 0; i < Rows * Columns; ++i) {
     const int r = i / Columns, c = i % Columns;
     Sum total = totals[r][c];

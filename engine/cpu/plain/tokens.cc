@@ -1,12 +1,14 @@
 // Operators on sequences of tokens, other than softmax attention.
 
 #include "engine/cpu/plain/bodies.h"
+#include "engine/device/long_sums.h"
 
 namespace shapeproof {
 namespace {
 
 // An item is one head's state, carried through the whole sequence.
-absl::Status LinearAttention(const PlainCall& c) {
+template <typename State>
+absl::Status LinearAttentionWith(const PlainCall& c) {
   const std::vector<int64_t>& dims = c.Params("state");
   const int64_t heads = dims[0], rows = dims[1], columns = dims[2], size = rows * columns;
   const int64_t tokens = c.In(0).shape[1], readers = c.Out(0).shape[2] / columns / heads;
@@ -17,15 +19,15 @@ absl::Status LinearAttention(const PlainCall& c) {
     const int64_t width = c.In(input).shape[2];
     return Elements<float>(c.In(input)) + token * width + head / (count / (width / each)) * each;
   };
-  const auto read = [&](const float* state, const float* weights, float factor, float* sums) {
+  const auto read = [&](const State* state, const float* weights, float factor, auto* sums) {
     for (int64_t r = 0; r < rows; ++r) {
       const float weight = factor * weights[r];
       for (int64_t i = 0, n = columns; i < n; ++i) sums[i] += weight * state[r * n + i];
     }
   };
-  const auto carry = [&](int64_t item, float* state) {
+  const auto carry = [&](int64_t item, State* state) {
     const int64_t head = item % heads, first = item / heads * tokens;
-    float* value = state + size;
+    State* value = state + size;
     std::fill_n(state, size, 0);
     if (IsGiven(c.In(3))) std::copy_n(Elements<float>(c.In(3)) + item * size, size, state);
     for (int64_t token = first; token < first + tokens; ++token) {
@@ -52,7 +54,13 @@ absl::Status LinearAttention(const PlainCall& c) {
     }
     if (IsGiven(c.Out(1))) std::copy_n(state, size, Elements<float>(c.Out(1)) + item * size);
   };
-  return c.ForEachWith<float>(size + columns, c.In(0).shape[0] * heads, tokens * size, carry);
+  return c.ForEachWith<State>(size + columns, c.In(0).shape[0] * heads, tokens * size, carry);
+}
+
+// The state is a sum over all the tokens.
+absl::Status LinearAttention(const PlainCall& c) {
+  return c.In(0).shape[1] > kStretch ? LinearAttentionWith<double>(c)
+                                     : LinearAttentionWith<float>(c);
 }
 
 absl::Status CausalConvWithState(const PlainCall& c) {
@@ -69,9 +77,17 @@ absl::Status CausalConvWithState(const PlainCall& c) {
       std::copy_n(line + length, history, Elements<float>(c.Out(1)) + row * history);
     float* out = y + row * length;
     std::fill_n(out, length, static_cast<float>(Reals(c.In(2)).Or(channel, 0)));
+    const float* weights = Elements<float>(c.In(1)) + channel * taps;
+    if (taps > kStretch) {
+      for (int64_t i = 0; i < length; ++i) {
+        double sum = out[i];
+        for (int64_t tap = 0; tap < taps; ++tap) sum += weights[tap] * line[i + tap * dilation];
+        out[i] = static_cast<float>(sum);
+      }
+      return;
+    }
     for (int64_t tap = 0; tap < taps; ++tap) {
-      const float weight = Elements<float>(c.In(1))[channel * taps + tap],
-                  *terms = line + tap * dilation;
+      const float weight = weights[tap], *terms = line + tap * dilation;
       for (int64_t i = 0, n = length; i < n; ++i) out[i] += weight * terms[i];
     }
   };

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "engine/device/long_sums.h"
 #include "engine/device/scalar.h"
 #include "engine/gpu/kernels/floats.h"
 #include "engine/gpu/kernels/walk.h"
@@ -62,7 +63,8 @@ struct AttendByWarps : Attention {
     const int slices = (width - 1) / kWarp + 1, lane = thread.index;
     const int column = thread.block % slices * kWarp + lane;
     const int row = thread.block / slices % rows, matrix = thread.block / slices / rows;
-    float peak = -INFINITY, total = 0, mixed = 0;
+    float peak = -INFINITY;
+    double total = 0, mixed = 0;
     for (int first = 0; first < length; first += kWarp) {
       const float score = lane < length - first ? Score(matrix, row, first + lane) : -INFINITY;
       float higher = std::fmax(peak, score);
@@ -71,15 +73,18 @@ struct AttendByWarps : Attention {
       peak = higher;
       weights[lane] = std::exp(score - Floor(peak));
       thread.SyncBlock();
-      total *= shrink;
-      mixed *= shrink;
+      float own_total = 0, own_mixed = 0;
       for (int k = 0; k < kWarp && k < length - first && column < width; ++k) {
-        total += weights[k];
-        mixed += weights[k] * values.floats[Offset(values, matrix, first + k, column)];
+        own_total += weights[k];
+        own_mixed += weights[k] * values.floats[Offset(values, matrix, first + k, column)];
       }
+      total = total * shrink + own_total;
+      mixed = mixed * shrink + own_mixed;
       thread.SyncBlock();
     }
-    if (column < width) out.floats.Set(Offset(out, matrix, row, column), Output(mixed, total));
+    if (column >= width) return;
+    out.floats.Set(Offset(out, matrix, row, column),
+                   Output(static_cast<float>(mixed), static_cast<float>(total)));
   }
 
   SP_DEVICE static int Offset(const Matrices& matrices, int matrix, int row, int column) {
@@ -89,12 +94,12 @@ struct AttendByWarps : Attention {
 
   SP_DEVICE float Score(int matrix, int row, int key) const {
     const int a = Offset(queries, matrix, row, 0), b = Offset(keys, matrix, key, 0);
-    float score = 0;
+    LongSum product;
     for (int k = 0; k < depth; ++k) {
-      score +=
-          queries.floats[a + k * queries.column_stride] * keys.floats[b + k * keys.column_stride];
+      product.Add(queries.floats[a + k * queries.column_stride] *
+                  keys.floats[b + k * keys.column_stride]);
     }
-    score *= scale;
+    float score = product.total() * scale;
     for (int i = 0; i < mask_count; ++i) {
       const int at = Offset(masks[i].at, matrix, row, key);
       score = masks[i].is_bool ? masks[i].Chosen(score, at) : score + masks[i].at.floats[at];
@@ -102,6 +107,9 @@ struct AttendByWarps : Attention {
     return score;
   }
 };
+
+// Tensor cores add to sums in f32, 16 keys at a time. Past this, that loses more than f16 does.
+inline constexpr int kMaxKeysForTiles = 1 << 19;
 
 // For heads of up to Depth elements, on tensor cores. A block has 64 queries, and a warp 16.
 //
@@ -251,13 +259,14 @@ struct AttendByTiles : Attention {
       peak = std::fmax(peak, thread.Swap(peak, 2));
       const float shrink = FastExp(own.peak[half] - Floor(peak));
       own.peak[half] = peak;
-      own.total[half] *= shrink;
+      float total = 0;
       SP_UNROLL for (int i = 0; i < Depth / 4; ++i) own.mixed[i / 2][half * 2 + i % 2] *= shrink;
       SP_UNROLL for (int i = 0; i < kKeys / 4; ++i) {
         float& score = own.scores[i / 2][half * 2 + i % 2];
         score = FastExp(score - Floor(peak));
-        own.total[half] += score;
+        total += score;
       }
+      own.total[half] = own.total[half] * shrink + total;
     }
   }
 

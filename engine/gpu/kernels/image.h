@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/device/long_sums.h"
 #include "engine/device/resizing.h"
 #include "engine/gpu/kernels/chain.h"
 
@@ -41,6 +42,8 @@ struct SlideWindows : Items, Slide {
     const int top = y.out.TakeRemainder(image) * y.stride - y.pad;
     Pack<float, N> total =
         bias ? bias.Load<N>(channel) : Repeated<N>(kind == Kind::kMaximum ? -INFINITY : 0);
+    // The stretches before the one in `total`. There are too few of them to need f64.
+    Pack<float, N> earlier = Repeated<N>(0);
     int taps = 0;
     for (int ky = 0; ky < y.taps; ++ky) {
       const int row = top + ky * y.dilation;
@@ -54,9 +57,12 @@ struct SlideWindows : Items, Slide {
         }
         total =
             kind == Kind::kMaximum ? Combined(kMax, total, pixel) : Combined(kAdd, total, pixel);
-        ++taps;
+        if (++taps % kStretch != 0 || kind == Kind::kMaximum) continue;
+        earlier = Combined(kAdd, earlier, total);
+        total = Repeated<N>(0);
       }
     }
+    if (taps >= kStretch) total = Combined(kAdd, earlier, total);
     if (kind == Kind::kFilter) {
       total = Combined(kMin, Combined(kMax, total, Repeated<N>(low)), Repeated<N>(high));
     } else if (kind == Kind::kAverage) {
@@ -88,13 +94,14 @@ struct ResizeAxis : Items {
       return out.Set(item, read(resizing.Nearest(axis, place)));
     }
     const auto at = resizing.Coordinate<double>(axis, place);
-    float sum = 0, total = 0;
+    LongSum sum, weights;
     for (int64_t k = 0, taps = resizing.TapCount(axis); k < taps; ++k) {
       const Resizing::Tap tap = resizing.TapAt(axis, at, k);
-      sum += static_cast<float>(tap.weight) * read(tap.place);
-      total += static_cast<float>(tap.weight);
+      sum.Add(static_cast<float>(tap.weight) * read(tap.place));
+      weights.Add(static_cast<float>(tap.weight));
     }
-    out.Set(item, total != 0 ? sum / total : sum);
+    const float total = weights.total();
+    out.Set(item, total != 0 ? sum.total() / total : sum.total());
   }
 };
 

@@ -1,6 +1,7 @@
 // Gathers and scatters. The checked forms test each index as they read it, and skip a bad one.
 #pragma once
 
+#include "engine/device/long_sums.h"
 #include "engine/gpu/kernels/copy.h"
 #include "engine/gpu/kernels/failure.h"
 
@@ -114,10 +115,14 @@ struct ApplyUpdates : Items {
     int first = last;
     while (first > 0 && targets[first - 1] == target) --first;
     float total = out[to];
+    LongSum sum;
+    sum.Add(total);
     for (int i = first; i <= last; ++i) {
-      total = ApplyBinary(op, total, updates[order[i] * row_size.value + column]);
+      const float update = updates[order[i] * row_size.value + column];
+      sum.Add(update);
+      total = ApplyBinary(op, total, update);
     }
-    out.Set(to, total);
+    out.Set(to, op == BinaryOp::kAdd && last - first >= kStretch ? sum.total() : total);
   }
 };
 

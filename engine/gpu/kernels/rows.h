@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "engine/device/long_sums.h"
 #include "engine/device/scalar.h"
 #include "engine/gpu/kernels/floats.h"
 #include "engine/gpu/kernels/teams.h"
@@ -44,10 +45,14 @@ struct ReduceGroups : Groups {
     int part = MaxOrNan(team, 0);
     const int group = team < 0 ? -1 : whole_groups.TakeRemainder(part);
     const int begin = part * part_size;
-    float total = op == BinaryOp::kAdd ? 0 : op == BinaryOp::kMax ? -INFINITY : INFINITY;
+    float peak = op == BinaryOp::kMax ? -INFINITY : INFINITY;
+    LongSum sum;
     ForMembers(thread, group, begin, begin + MinOrNan(part_size, size - begin),
-               [&](int /*member*/, int at) { total = combine(total, in[at]); });
-    total = Reduce(thread, shared, total, combine);
+               [&](int /*member*/, int at) {
+                 if (op == BinaryOp::kAdd) return sum.Add(in[at]);
+                 peak = combine(peak, in[at]);
+               });
+    const float total = Reduce(thread, shared, op == BinaryOp::kAdd ? sum.total() : peak, combine);
     if (team >= 0 && LaneOf(thread) == 0) out.Set(team, total / divisor);
   }
 };
@@ -88,11 +93,12 @@ struct SoftmaxGroups : Groups {
     const auto each = [&](const auto& visit) {
       ForMembers(thread, group, 0, size, [&](int /*member*/, int at) { visit(at); });
     };
-    float peak = -INFINITY, sum = 0;
+    float peak = -INFINITY;
     each([&](int at) { peak = MaxOrNan(peak, in[at]); });
     peak = Reduce(thread, shared, peak, [](float a, float b) { return MaxOrNan(a, b); });
-    each([&](int at) { sum += std::exp(in[at] - peak); });
-    sum = Sum(thread, shared, sum);
+    LongSum own;
+    each([&](int at) { own.Add(std::exp(in[at] - peak)); });
+    const float sum = Sum(thread, shared, own.total());
     const float factor = logarithm ? std::log(sum) : 1 / sum;
     each([&](int at) {
       out.Set(at, logarithm ? in[at] - peak - factor : std::exp(in[at] - peak) * factor);
@@ -122,13 +128,14 @@ struct NormalizeRows : Norm {
       }
     };
     const auto size = static_cast<float>(row_size);
-    float mean = 0, squares = 0;
+    float mean = 0;
+    LongSum sum, squares;
     if (centers) {
-      each([&](int /*at*/, float x) { mean += x; });
-      mean = Sum(thread, shared, mean) / size;
+      each([&](int /*at*/, float x) { sum.Add(x); });
+      mean = Sum(thread, shared, sum.total()) / size;
     }
-    each([&](int /*at*/, float x) { squares += (x - mean) * (x - mean); });
-    const float inverse = 1 / std::sqrt(Sum(thread, shared, squares) / size + epsilon);
+    each([&](int /*at*/, float x) { squares.Add((x - mean) * (x - mean)); });
+    const float inverse = 1 / std::sqrt(Sum(thread, shared, squares.total()) / size + epsilon);
     each([&](int at, float x) {
       const float scaled = (x - mean) * inverse * (gain ? gain[gains.At(at)] : 1);
       out.Set(at, shift ? scaled + shift[shifts.At(at)] : scaled);
