@@ -70,8 +70,16 @@ std::optional<Scores> MatchScores(const Rewriter& rewriter, ValueId id, size_t m
   double scale = 1;
   const Step* product = rewriter.MadeOnlyForReader(Unscaled(rewriter, id, scale), "MatMul");
   if (product == nullptr) return std::nullopt;
-  const ValueId queries = Unscaled(rewriter, product->inputs[0], scale);
-  const ValueId keys = Unscaled(rewriter, product->inputs[1], scale);
+  // The kernel scales last, so a product could overflow that the graph keeps in range.
+  const auto operand = [&](size_t side) {
+    double own = 1;
+    const ValueId unscaled = Unscaled(rewriter, product->inputs[side], own);
+    if (!IsModerate(own)) return product->inputs[side];
+    scale *= own;
+    return unscaled;
+  };
+  const ValueId queries = operand(0);
+  const ValueId keys = operand(1);
   return Scores{queries, keys, scale};
 }
 

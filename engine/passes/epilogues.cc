@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "base/status_macros.h"
@@ -65,11 +66,35 @@ bool TakeTerm(Rewriter& rewriter, Step& product, ValueId result, ValueId term) {
   return true;
 }
 
+// Whether the largest weight of a column would overflow its dtype, or lose bits at the other end.
+bool LeavesRange(const Rewriter& rewriter, const Step& product, const std::vector<float>& factors) {
+  const bool halves = rewriter.DTypeOf(product.outputs[0]) == DType::kF16;
+  if (!halves && std::ranges::all_of(factors, IsModerate)) return false;
+  const std::optional<Tensor> weights = rewriter.LoadWeights(product.inputs[kWeights]);
+  if (!weights) return true;
+  const int64_t inner = weights->size() / weights->shape[0];
+  const bool by_column = IsByColumn(product);
+  std::vector<double> peaks(factors.size());
+  for (int64_t outer = 0; outer < weights->shape[0]; ++outer) {
+    for (int64_t i = 0; i < inner; ++i) {
+      double& peak = peaks[by_column ? outer : i];
+      peak = std::max<double>(peak, std::abs(weights->as<float>()[outer * inner + i]));
+    }
+  }
+  const double least = halves ? 0x1p-14 : FLT_MIN, most = halves ? 65504 : FLT_MAX;
+  for (size_t i = 0; i < peaks.size(); ++i) {
+    const double scaled = peaks[i] * std::abs(factors[i]);
+    if (scaled > most || (scaled < least && peaks[i] >= least)) return true;
+  }
+  return false;
+}
+
 // The weights are scaled when the kernel loads them.
 bool TakeFactor(Rewriter& rewriter, Step& product, ValueId result, ValueId factor) {
   const auto factors = PerColumn(rewriter, factor, result, ColumnsOf(rewriter, product));
   if (!factors || product.inputs[kAddend] != kNoValue ||
       !std::ranges::all_of(*factors, [](float x) { return std::isnormal(x); }) ||
+      LeavesRange(rewriter, product, *factors) ||
       !ChangeBias(rewriter, product, *factors, std::multiplies())) {
     return false;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <optional>
 #include <string>
@@ -67,6 +68,11 @@ ValueId InputAt(const Step& step, size_t position);
 // Turns the step into another kernel, or a view, with the same outputs.
 void Become(Step& step, std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
 void BecomeView(Step& step, ValueId source, const Expr& offset = 0);
+
+// Folding such a factor into another number takes only the very ends of f32 out of range.
+inline bool IsModerate(double factor) {
+  return std::abs(factor) >= 0x1p-24 && std::abs(factor) <= 0x1p24;
+}
 
 bool SameDims(const Exprs& a, const Exprs& b);
 // Nothing unless all are constant.
