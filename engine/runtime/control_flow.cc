@@ -8,6 +8,7 @@
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/stack.h"
 #include "engine/runtime/transfer.h"
+#include "engine/verify/loop_shapes.h"
 
 namespace shapeproof {
 namespace {
@@ -79,6 +80,11 @@ class LoopRunner final : public NodeRunner {
     SP_ASSIGN_OR_RETURN(const int64_t limit, Control(0, "trip count", DType::kI64, INT64_MAX));
     SP_ASSIGN_OR_RETURN(int64_t again, Control(1, "condition", DType::kBool, 1));
     for (size_t k = 0; k < carried_.size(); ++k) carried_[k] = Input(kControlInputs + k);
+    const std::vector<ValueId>& controls = node_.bodies.at("body").inputs;
+    const std::vector<Value>& values = space_.plan.graph.values;
+    counter_shape_ = ControlShape(values[controls[0]].declared);
+    condition_shape_ =
+        ControlShape(values[controls[1]].declared, HasInput(1) ? Input(1).tensor.shape.size() : 0);
     // Like ONNX Runtime, it obeys the body's condition even if it was given none itself.
     for (int64_t iteration = 0; iteration < limit && again != 0; ++iteration) {
       SP_ASSIGN_OR_RETURN(again, RunIteration(iteration));
@@ -93,8 +99,8 @@ class LoopRunner final : public NodeRunner {
 
   // Returns the body's condition.
   absl::StatusOr<int64_t> RunIteration(int64_t iteration) {
-    SP_RETURN_IF_ERROR(space_.SetScalar(body_.input(0), DType::kI64, iteration));
-    SP_RETURN_IF_ERROR(space_.SetScalar(body_.input(1), DType::kBool, 1));
+    SP_RETURN_IF_ERROR(space_.SetScalar(body_.input(0), DType::kI64, iteration, counter_shape_));
+    SP_RETURN_IF_ERROR(space_.SetScalar(body_.input(1), DType::kBool, 1, condition_shape_));
     for (size_t k = 0; k < carried_.size(); ++k) {
       body_.input(kControlInputs + k) = carried_[k];
       carried_[k].Release();
@@ -122,6 +128,7 @@ class LoopRunner final : public NodeRunner {
   }
 
   BodyRunner body_;
+  Shape counter_shape_, condition_shape_;
   std::vector<RunValue> carried_;
   std::vector<Stack> stacks_;
   RunValue stacked_;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/runtime/node_runner.h"
+#include "engine/verify/loop_shapes.h"
 
 namespace shapeproof {
 
@@ -39,17 +40,20 @@ void Stack::DescribeEmpty(int64_t axis, DeviceTensor& result) const {
   const DeclaredType& declared = space_.plan.graph.values[each_].declared;
   result.dtype = DTypeWithoutIterations(space_.plan, each_);
   result.shape.clear();
+  const auto unknown_size = [&](size_t place) {
+    return node_.op == "Loop" ? DeclaredSize(declared, place).value_or(0) : 0;
+  };
   const auto append = [&](const Expr& dim) {
-    const Wide size = space_.evaluator.Value(dim).value_or(0);
+    const Wide size = space_.evaluator.Value(dim).value_or(unknown_size(result.shape.size()));
     result.shape.push_back(static_cast<int64_t>(std::clamp<Wide>(size, 0, kMaxElements)));
   };
   const std::optional<Exprs>& all =
       space_.plan.analysis.values[all_ == kNoValue ? each_ : all_].shape;
   if (all_ != kNoValue && all && !all->empty()) {
-    std::ranges::for_each(*all, append);
     const int64_t rank = std::ssize(*all);
-    if (axis >= -rank && axis < rank)
-      result.shape.erase(result.shape.begin() + (axis + rank) % rank);
+    for (int64_t d = 0; d < rank; ++d) {
+      if (d != axis && d != axis + rank) append((*all)[d]);
+    }
   } else if (proved.shape) {
     std::ranges::for_each(*proved.shape, append);
   } else if (declared.shape) {

@@ -66,9 +66,10 @@ absl::Status Workspace::Own(RunValue& value) {
   return device.CopyRows({source, bytes, Bytes(value), bytes, bytes});
 }
 
-absl::Status Workspace::SetScalar(RunValue& value, DType dtype, int64_t number) {
+absl::Status Workspace::SetScalar(RunValue& value, DType dtype, int64_t number,
+                                  const Shape& shape) {
   value.tensor.dtype = dtype;
-  value.tensor.shape.clear();
+  value.tensor.shape = shape;
   SP_RETURN_IF_ERROR(Lease(value));
   uint64_t raw = 0;
   SetIntegerAt(dtype, &raw, 0, number);

@@ -36,7 +36,8 @@ struct Workspace {
   absl::Status Lease(RunValue& value);
   // Copies a tensor that has no lease, so that it may outlive its source.
   absl::Status Own(RunValue& value);
-  absl::Status SetScalar(RunValue& value, DType dtype, int64_t number);
+  // The shape has one element.
+  absl::Status SetScalar(RunValue& value, DType dtype, int64_t number, const Shape& shape = {});
 
   // `count` positions along an axis, from `start`. The rank stays.
   absl::Status Slice(const RunValue& whole, size_t axis, int64_t start, int64_t count,

@@ -1,6 +1,7 @@
 // Each branch is walked under its condition, and what they give is joined.
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -73,6 +74,33 @@ void AppendOutputs(absl::Span<const Node> nodes, std::vector<ValueId>& ids) {
 
 }  // namespace
 
+void Walker::WarnIfSkippedBodyFails(const Node& node, const Cond& runs,
+                                    const std::function<std::optional<Knowns>()>& walk) {
+  if (guessing_ || stuck_ || options_.survey != nullptr || !judge_.prover().Implies(!runs)) return;
+  std::vector<ValueId> ids;
+  AppendOutputs(absl::MakeConstSpan(&node, 1), ids);
+  std::vector<TensorInfo> values;
+  values.reserve(ids.size());
+  for (const ValueId id : ids) values.push_back(analysis_.values[id]);
+  const auto before = std::tuple(judge_, *result_, analysis_.element_symbols, visits_left_);
+  bool fails = false;
+  guessing_ = true;
+  judge_.Enter(true);
+  InScope([&] {
+    walk();
+    fails = stuck_;
+    return std::nullopt;
+  });
+  guessing_ = false;
+  std::tie(judge_, *result_, analysis_.element_symbols, visits_left_) = before;
+  for (size_t i = 0; i < ids.size(); ++i) analysis_.values[ids[i]] = std::move(values[i]);
+  if (!fails) return;
+  Warn(node, "skipped_body",
+       {"a body that never runs has a fault; ONNX Runtime refuses the model if its shape inference "
+        "finds it",
+        {}});
+}
+
 std::optional<std::optional<Knowns>> Walker::VisitBranch(const Node& node, const ControlFlow& flow,
                                                          absl::Span<const Node> rest,
                                                          const std::vector<ValueId>& outputs) {
@@ -108,6 +136,10 @@ std::optional<std::optional<Knowns>> Walker::VisitBranch(const Node& node, const
   const std::optional<Knowns> yes = under(taken, [&] { return walk_branch(*then_body); });
   const std::optional<Knowns> no = under(!taken, [&] { return walk_branch(*else_body); });
   in_typed_body_ = was_typed;
+  if (!flow.is_typed && yes.has_value() != no.has_value()) {
+    WarnIfSkippedBodyFails(node, yes ? !taken : taken,
+                           [&] { return walk_branch(yes ? *else_body : *then_body); });
+  }
   if (flow.is_typed && yes && no) WarnIfShapesDiffer(node, *yes, *no);
   stuck_ |= !yes && !no;
   bool ranks_differ = false;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/verify/invariant.h"
+#include "engine/verify/loop_shapes.h"
 #include "engine/verify/walker.h"
 
 namespace shapeproof {
@@ -14,7 +15,9 @@ constexpr size_t kControlInputs = 2;
 // A proof assumes that a loop ends within this many iterations: years, at one a microsecond.
 constexpr int64_t kMaxTrips = int64_t{1} << 48;
 
-Known ScalarOf(DType dtype, const Expr& value) { return {{dtype, Exprs(), Contents::Of({value})}}; }
+Known ScalarOf(DType dtype, const Expr& value, const Shape& shape = {}) {
+  return {{dtype, Exprs(shape.begin(), shape.end()), Contents::Of({value})}};
+}
 
 // How many iterations start if each ends by testing `again`, where that is a formula.
 std::optional<Expr> TripsWhile(const Cond& again, const Expr& iteration) {
@@ -49,8 +52,8 @@ std::optional<Knowns> Walker::InLoop(const Expr& iteration, const Expr& trips,
   return values;
 }
 
-Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration,
-                      const Expr& trips) {
+Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration, const Expr& trips,
+                      const DeclaredType* declared) {
   Known stacked = {{each.tensor.dtype}, each.from_contents};
   if (!RequireTensor(node, "scan_output_shape", "a scan output", each.tensor)) return stacked;
   if (!each.tensor.shape) {
@@ -59,9 +62,9 @@ Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration
   }
   stacked.tensor.shape = Exprs{trips};
   for (Expr dim : *each.tensor.shape) {
-    const Expr axis = stacked.tensor.shape->size() - 1;
+    const size_t axis = stacked.tensor.shape->size() - 1;
     const Message message("axis {} of a scan output is {}, and must be the same in every iteration",
-                          {axis, dim});
+                          {Expr(axis), dim});
     if (IsLocal(dim, iteration, false)) {
       const bool by_contents = judge_.hidden().ContentsDecide(dim);
       if (!by_contents) judge_.MarkInexact();
@@ -70,8 +73,12 @@ Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration
     } else {
       const Expr first = Substitute(dim, iteration.node(), 0);
       if (!Require(node, "scan_output_shape", dim == first, message)) break;
-      // With no iteration to go by, a run knows only the sizes that the input dims give.
-      dim = judge_.hidden().OccurIn(first) ? Select(trips > 0, first, 0) : first;
+      if (declared != nullptr && !dim.constant()) {
+        dim = Select(trips > 0, first, DeclaredSize(*declared, axis).value_or(0));
+      } else {
+        // With no iteration to go by, a run knows only the sizes that the input dims give.
+        dim = judge_.hidden().OccurIn(first) ? Select(trips > 0, first, 0) : first;
+      }
     }
     stacked.tensor.shape->push_back(dim);
   }
@@ -172,8 +179,14 @@ void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
   const std::optional<Expr> starts = stuck_ ? std::nullopt : Scalar(node, 1, DType::kBool, 1);
   if (!starts) return;
   const Expr most = Select(*starts != 0, Min(Max(*limit, 0), kMaxTrips), 0);
+  const auto declared = [&](ValueId id) -> const DeclaredType& {
+    return graph_.values[id].declared;
+  };
+  const Shape counter = ControlShape(declared(body->inputs[0]));
+  const Shape condition = ControlShape(declared(body->inputs[1]), ConditionRank(node).value_or(0));
   const Step step = [&](const Expr& iteration, const Knowns& values) {
-    Knowns inputs = {ScalarOf(DType::kI64, iteration), ScalarOf(DType::kBool, 1)};
+    Knowns inputs = {ScalarOf(DType::kI64, iteration, counter),
+                     ScalarOf(DType::kBool, 1, condition)};
     inputs.insert(inputs.end(), values.begin(), values.end());
     return WalkBody(node, *body, std::move(inputs));
   };
@@ -196,13 +209,16 @@ void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
         RequireSameType(node, known_[node.inputs[kControlInputs + i]].tensor, (*next)[1 + i].tensor,
                         kInPlaceOf, /*may_be_bare=*/true);
       } else {
-        scans.push_back(Stacked(node, (*next)[1 + i], iteration, trips));
+        scans.push_back(
+            Stacked(node, (*next)[1 + i], iteration, trips, &declared(body->outputs[1 + i])));
       }
     }
     return stuck_ ? std::nullopt : std::optional(scans);
   };
   const std::optional<Knowns> stacked = InLoop(iteration, trips, node.outputs.size() > count, walk);
   if (stuck_) return;
+  WarnOfControls(node, *body, analysis_.values[body->outputs[0]]);
+  WarnIfSkippedBodyFails(node, trips > 0, [&] { return step(0, CarriedAt(carried, 0)); });
   const Knowns finals = CarriedAt(carried, trips);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     Known output = i < count ? finals[i] : stacked ? (*stacked)[i - count] : Known();
@@ -210,6 +226,7 @@ void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
     if (i < count) {
       Define(node, node.outputs[i], std::move(output));
     } else {
+      WarnOfEmptyStack(node, body->outputs[1 + i], trips);
       DefineStacked(node, node.outputs[i], std::move(output), iteration);
     }
   }

@@ -42,7 +42,7 @@ std::string ConstraintId(const Node& node, const char* name);
 
 // Walks a graph in order, applies each node's rule, and has the judge decide its obligations.
 // Those steps are in obligations.cc and binding.cc. Control flow is in bodies.cc, branch.cc,
-// loop.cc and scan.cc.
+// loop.cc, loop_warnings.cc and scan.cc.
 class Walker {
  public:
   Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis, WalkOptions options);
@@ -128,6 +128,9 @@ class Walker {
   std::optional<std::optional<Knowns>> VisitBranch(const Node& node, const ControlFlow& flow,
                                                    absl::Span<const Node> rest,
                                                    const std::vector<ValueId>& outputs);
+  // If `runs` never holds, tries `walk` as a guess and warns if it fails. Nothing of it is kept.
+  void WarnIfSkippedBodyFails(const Node& node, const Cond& runs,
+                              const std::function<std::optional<Knowns>()>& walk);
   void VisitCountedLoop(const Node& node, const ControlFlow& flow);
   void VisitTestedLoop(const Node& node, const ControlFlow& flow);
   // From the values that enter an iteration, the condition and then those that leave it.
@@ -138,12 +141,20 @@ class Walker {
   Known SettleInvariants(const Step& step, Carried& carried, const Expr& iteration,
                          const Expr& most);
   Expr TripCount(const Node& node, const Known& again, const Expr& iteration, const Expr& most);
+  void Warn(const Node& node, const char* id, const Message& message);
+  // Of a Loop's own condition, if it has one.
+  std::optional<size_t> ConditionRank(const Node& node) const;
+  // `again` is the condition that the body gives.
+  void WarnOfControls(const Node& node, const Subgraph& body, const TensorInfo& again);
+  void WarnOfEmptyStack(const Node& node, ValueId each, const Expr& trips);
 
   void VisitScan(const Node& node, const ControlFlow& flow);
   void RequireSameShape(const Node& node, const TensorInfo& before, const TensorInfo& after);
   void VisitSequenceMap(const Node& node, const ControlFlow& flow);
   // The tensors that `trips` iterations give, joined on a new first axis. Runs inside the loop.
-  Known Stacked(const Node& node, const Known& each, const Expr& iteration, const Expr& trips);
+  // A Loop gives the type that its body declares for them, for when there is no iteration.
+  Known Stacked(const Node& node, const Known& each, const Expr& iteration, const Expr& trips,
+                const DeclaredType* declared = nullptr);
   void DefineStacked(const Node& node, ValueId id, Known stacked, const Expr& iteration);
 
   const Graph& graph_;

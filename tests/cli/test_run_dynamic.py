@@ -83,11 +83,11 @@ def test_a_scan_with_a_batch_axis(assert_agrees, tmp_path):
     assert_agrees(model, [{"b": 3, "n": 4}])
 
 
-def test_a_loop_with_no_trips_keeps_the_shape_of_its_scan_output(run, tmp_path):
+def test_a_loop_with_no_trips_keeps_the_constant_sizes_of_its_scan_output(run, tmp_path):
     body = loop("next = Neg(v) each = Neg(x)", "steps, go, z", "y, all", "", ", float[] each")
     model = write_model(tmp_path, X + ", int64 steps", PRELUDE + body + "y2 = Neg(all)")
     feeds = Oracle(model).feeds({"a": 3, "b": 1}, integers=(0, 0))
-    assert run(model, feeds)[1]["y2"].shape == (0, 3, 2)
+    assert run(model, feeds)[1]["y2"].shape == Oracle(model).run(feeds)["y2"].shape == (0, 0, 2)
 
 
 MISMATCHED = branch("p = Cast<to = 2>(x)", "q = Cast<to = 11>(x)", "flag", output="m")
