@@ -1,10 +1,13 @@
 #include "ops/lang/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "ops/lang/claim.h"
+#include "ops/shapes/chain.h"
 #include "ops/shapes/exact_float.h"
 
 namespace shapeproof {
@@ -125,6 +128,14 @@ absl::StatusOr<Datum> Interpreter::ReadAttribute(const Term& term) {
   }
   if (const auto* list = std::get_if<std::vector<float>>(&value)) {
     return Datum(&(tensor_attributes_[term.name()] = TensorOfFloats(*list)));
+  }
+  if (const auto* number = std::get_if<float>(&value)) {
+    TensorInfo& scalar = tensor_attributes_[term.name()] = {DType::kF32, Exprs()};
+    if (std::isfinite(*number)) scalar.contents = FloatsBetween(*number, *number, DType::kF32);
+    return Datum(&scalar);
+  }
+  if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
+    return Datum(absl::StrJoin(*list, ","));
   }
   return Misused(term);
 }

@@ -1,5 +1,6 @@
 #include "ops/onnx/convolution.h"
 
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/onnx/window.h"
@@ -46,6 +47,7 @@ void Conv(Rule& rule, int opset) {
   TakeFloats(rule, opset);
   const Term shape = ConvolutionShape(rule, x, w);
   RequireBias(rule, w.dim(0));
+  AdviseNonEmpty(rule, List({w.dim(1)}));
   rule.Gives(Output(0, "Y"), x.dtype(), shape);
 }
 

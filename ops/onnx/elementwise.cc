@@ -1,5 +1,6 @@
 #include "ops/onnx/common.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/float_attributes.h"
 #include "ops/onnx/single_value.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
@@ -110,7 +111,10 @@ TypeSet CastableTypes(int opset) {
 
 void GiveConverted(Rule& rule, int opset, const Term& input, const Term& to) {
   const Term output = Output(0, "output");
-  if (opset >= 19) rule.Accepts({IntAttr("saturate", 1)});
+  if (opset >= 19) {
+    rule.Advise("saturate", IntAttr("saturate", 1) != 0 || OneOf(to, kFloat8),
+                "ONNX Runtime takes saturate=0 only for a cast to an 8-bit float");
+  }
   if (opset >= 24) rule.Accepts({Attr(kString, "round_mode")});
   rule.Gives(output, to, input.shape())
       .TakesRagged(RaggedUse::kUnary)
@@ -160,7 +164,8 @@ void Clip(Rule& rule, int opset) {
       .Gives(output, input.dtype(), input.shape())
       .TakesRagged(RaggedUse::kUnary);
   if (opset < 11) {
-    rule.Takes({input}).Accepts({Attr(kFloat, "min"), Attr(kFloat, "max")});
+    rule.Takes({input}).Advise("ordered", AreInOrder(Attr(kFloat, "min"), Attr(kFloat, "max")),
+                               "before opset 11, ONNX Runtime refuses a min above the max");
     return;
   }
   const Term min = Input(1, "min"), max = Input(2, "max");

@@ -4,6 +4,7 @@
 
 #include "base/status_macros.h"
 #include "ops/onnx/common.h"
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/onnx/single_value.h"
@@ -132,6 +133,7 @@ void OneHot(Rule& rule, int opset) {
       .Gives(output, values.dtype(), Join(Join(before, List({classes})), after))
       .Guarantee("contents", output.contents() == Call("some_of", SomeOf, values))
       .Param("axis", axis);
+  AdviseNonEmpty(rule, before);
 }
 
 void EyeLike(Rule& rule, int opset) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/onnx/common.h"
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
@@ -169,6 +170,7 @@ void ScatterND(Rule& rule, int opset) {
                                                           From(data.shape(), depth)))),
                "there must be one update for each place that the indices name");
   RequireTuplesInBounds(rule, 0);
+  AdviseNonEmpty(rule, List({depth}));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "ops/onnx/linear.h"
 
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/shapes/einsum.h"
@@ -98,6 +99,7 @@ Term ProductShape(Rule& rule, const Term& a, const Term& b) {
   rule.Require("rank", a.size() >= 1 && b.size() >= 1, "neither operand may be a scalar");
   RequireInnerDim(rule, a[-1], b[If(b.size() > 1, -2, 0)]);
   rule.Require("broadcast", Broadcasts(a_batch, b_batch), kBroadcasting);
+  AdviseOnEmptyBatch(rule, a, b);
   return Join(Broadcast(a_batch, b_batch), Join(rows, columns));
 }
 

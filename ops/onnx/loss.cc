@@ -1,3 +1,4 @@
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 
@@ -39,6 +40,7 @@ void SoftmaxCrossEntropyLoss(Rule& rule, int opset) {
   const Term scores = Input(0, "scores");
   Loss(rule, Floats(opset, 13));
   rule.Gives(Output(1, "log_prob"), scores.dtype(), scores.shape());
+  AdviseNonEmpty(rule, Part(scores.shape(), 0, 2));
 }
 
 }  // namespace

@@ -122,6 +122,10 @@ void MultiHeadAttention(Rule& rule, int /*opset*/) {
                If(mask.present(), If(mask.rank() == 1, OneOf(mask.dim(0), {batch, 3 * batch + 2}),
                                      IsRawMask(mask, scores))))
       .Require("attention_bias", IsAttentionBias(added, dtype, scores))
+      .Advise("both_presents", If(past_key.present(), OutputCount() >= 3),
+              "without both presents as outputs, ONNX Runtime ignores the past or aborts")
+      .Advise("qk_output", OutputCount() <= 3,
+              "ONNX Runtime cannot infer the type of qk, so the model must declare it")
       .Gives(Output(0, "output"), dtype, List({batch, length, heads * value_size}))
       .Gives(Output(1, "present_key"), dtype, split(kept, size))
       .Gives(Output(2, "present_value"), dtype, split(kept, value_size))

@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "ops/onnx/families.h"
+#include "ops/onnx/float_attributes.h"
 #include "ops/onnx/linear.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {
 namespace {
+
+constexpr const char* kNegativeEpsilon = "ONNX Runtime refuses an epsilon below 0";
 
 Term IsPerFeature(const Term& tensor, const Term& x) {
   return IsParameter(tensor, x.dtype(), From(x.shape(), -1));
@@ -45,7 +48,7 @@ void SkipNormalization(Rule& rule, const std::vector<Term>& parameters) {
   inputs.insert(inputs.end(), parameters.begin(), parameters.end());
   KeepsShape(rule, kFloatsUpTo32);
   rule.Takes(inputs, 3)
-      .Accepts({Attr(kFloat, "epsilon")})
+      .Advise("epsilon", IsNotNegative(Attr(kFloat, "epsilon")), kNegativeEpsilon)
       .Require("rank", OneOf(x.rank(), {2, 3}) && skip.rank() >= 2 && skip.rank() <= x.rank())
       .Require("skip",
                IsParameter(skip, x.dtype(), Join(Part(skip.shape(), 0, -2), From(x.shape(), -2))) &&
@@ -53,6 +56,8 @@ void SkipNormalization(Rule& rule, const std::vector<Term>& parameters) {
       .Tolerated("skip")
       .Require("nonempty", x.dim(-1) >= 1)
       .Tolerated("nonempty")
+      .Advise("statistics", !OneOf(OutputCount(), {2, 3}),
+              "on the CPU, ONNX Runtime leaves mean and inv_std_var unset")
       .Gives(Output(1, "mean"), DType::kF32, statistics)
       .Gives(Output(2, "inv_std_var"), DType::kF32, statistics)
       .Gives(Output(3, "input_skip_bias_sum"), x.dtype(), x.shape());
@@ -73,7 +78,8 @@ void EmbedLayerNormalization(Rule& rule, int /*opset*/) {
            IsParameter(table, words.dtype(), List({table.dim(0), words.dim(1)}));
   };
   rule.Takes({ids, segment_ids, words, positions, segments, gamma, beta, mask, position_ids}, 1)
-      .Accepts({Attr(kFloat, "epsilon"), Attr(kInt, "mask_index_type")})
+      .Accepts({Attr(kInt, "mask_index_type")})
+      .Advise("epsilon", IsNotNegative(Attr(kFloat, "epsilon")), kNegativeEpsilon)
       .Require("inputs", words.present() && positions.present() && gamma.present() &&
                              beta.present() && Together(segment_ids, segments))
       .Require("type", IsType(ids, DType::kI32) && IsType(words, DType::kF16 | DType::kF32))
@@ -96,6 +102,8 @@ void EmbedLayerNormalization(Rule& rule, int /*opset*/) {
       .Require("word_in_bounds", AllWithin(ids, 0, words.dim(0) - 1))
       .Require("segment_in_bounds",
                If(segments.present(), AllWithin(segment_ids, 0, segments.dim(0) - 1)))
+      .Advise("mask_index", OutputCount() >= 2,
+              "ONNX Runtime crashes without the output mask_index")
       .Gives(Output(0, "output"), words.dtype(), shape)
       .Gives(Output(1, "mask_index"), DType::kI32, List({ids.dim(0)}))
       .Gives(Output(2, "embedding_sum"), words.dtype(), shape);

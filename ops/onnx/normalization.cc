@@ -1,4 +1,6 @@
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/float_attributes.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {
@@ -117,9 +119,12 @@ void MeanVarianceNormalization(Rule& rule, int opset) {
 void Lrn(Rule& rule, int opset) {
   const Term size = Attr(kInt, "size");
   KeepsShape(rule, Floats(opset, 13));
-  rule.Accepts({Attr(kFloat, "alpha"), Attr(kFloat, "beta"), Attr(kFloat, "bias")})
+  rule.Accepts({Attr(kFloat, "bias")})
+      .Advise("coefficients", IsPositive(Attr(kFloat, "alpha")) && IsPositive(Attr(kFloat, "beta")),
+              "ONNX Runtime wants alpha and beta above 0")
       .Require("size", IsGiven(size) && size >= 1 && size % 2 == 1)
       .Require("rank", Input(0, "X").rank() == 4, "ONNX Runtime takes only batches of images");
+  AdviseNonEmpty(rule, List({Input(0, "X").dim(1)}));
 }
 
 }  // namespace

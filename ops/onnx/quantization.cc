@@ -1,6 +1,10 @@
+#include <algorithm>
+#include <functional>
 #include <map>
 #include <string>
 
+#include "absl/types/span.h"
+#include "base/status_macros.h"
 #include "ops/onnx/convolution.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/linear.h"
@@ -62,6 +66,24 @@ void QuantizeLinear(Rule& rule, int opset) {
   rule.Gives(Output(0, "y"), result, x.shape());
 }
 
+// Both take elements of one byte, and are false if those are not known.
+absl::StatusOr<Cond> AllEqual(const TensorInfo& bytes) {
+  if (bytes.stored == nullptr) {
+    const Bounds bounds = bytes.bounds();
+    return Product(*bytes.shape) <= 1 || bounds.low == bounds.high;
+  }
+  SP_ASSIGN_OR_RETURN(const Tensor tensor, bytes.stored->load());
+  const absl::Span<const uint8_t> all(tensor.as<uint8_t>(), tensor.size());
+  return Cond(std::ranges::adjacent_find(all, std::not_equal_to()) == all.end());
+}
+
+absl::StatusOr<Cond> AllZero(const TensorInfo& bytes) {
+  if (bytes.stored == nullptr) return Cond(false);
+  SP_ASSIGN_OR_RETURN(const Tensor tensor, bytes.stored->load());
+  return Cond(std::count(tensor.as<uint8_t>(), tensor.as<uint8_t>() + tensor.size(), 0) ==
+              tensor.size());
+}
+
 void DequantizeLinear(Rule& rule, int opset) {
   const Term x = Input(0, "x"), scale = Input(1, "x_scale"), zero = Input(2, "x_zero_point");
   const Term result = Named("result_type", ResultType(opset >= 23, scale.dtype()));
@@ -70,6 +92,15 @@ void DequantizeLinear(Rule& rule, int opset) {
       .Require("same_type", If(zero.present(), SameType(zero, x)))
       .Require("result_type", OneOf(result, RealTypes(opset)));
   RequireGranularity(rule, opset, x, scale, zero);
+  if (opset >= 19) {
+    rule.Advise("float8_zero_point",
+                If(zero.present() && IsType(x, kFloat8), Call("all_zero", AllZero, zero)),
+                "ONNX Runtime needs the zero points of 8-bit floats to be 0");
+  }
+  if (opset >= 23) {
+    rule.Advise("type_of_scale", result == scale.dtype(),
+                "ONNX Runtime gives only the dtype of the scale");
+  }
   rule.Gives(Output(0, "y"), result, x.shape());
 }
 
@@ -186,6 +217,8 @@ void QLinearConv(Rule& rule, int /*opset*/) {
       .Require("y_quantization", IsPerTensor(y_scale, DType::kF32) && IsSingle(y_zero))
       .Require("bias", IsParameter(bias, DType::kI32, channels))
       .Tolerated("bias")
+      .Advise("equal_zero_points", Call("all_equal", AllEqual, w_zero),
+              "ONNX Runtime needs the zero points of all filters to be equal")
       .Gives(Output(0, "y"), y_zero.dtype(), shape);
 }
 

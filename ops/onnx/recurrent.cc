@@ -1,8 +1,27 @@
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "ops/onnx/families.h"
+#include "ops/onnx/float_attributes.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {
 namespace {
+
+Cond AreActivations(const std::string& names, bool in_any_case) {
+  constexpr const char* kKnown[] = {
+      "Relu",       "Tanh",        "Sigmoid", "Affine",   "LeakyRelu", "ThresholdedRelu",
+      "ScaledTanh", "HardSigmoid", "Elu",     "Softsign", "Softplus"};
+  for (const absl::string_view name : absl::StrSplit(names, ',')) {
+    const auto fits = [&](absl::string_view known) {
+      return in_any_case ? absl::EqualsIgnoreCase(name, known) : name == known;
+    };
+    if (std::ranges::none_of(kKnown, fits)) return false;
+  }
+  return true;
+}
 
 // What RNN, GRU and LSTM share.
 struct Recurrence {
@@ -16,14 +35,18 @@ struct Recurrence {
     const Term activations_fit = activations.size() == activations_each * directions ||
                                  (gates == 1 && activations.size() == 2);
     rule.Takes({x, w, r, bias, lengths, initial}, 3)
-        .Accepts({Attr(kFloat, "clip"), Attr(kFloatList, "activation_alpha"),
-                  Attr(kFloatList, "activation_beta")})
+        .Accepts({Attr(kFloatList, "activation_alpha"), Attr(kFloatList, "activation_beta")})
         .Require("type", IsType(x, Floats(opset, 22)))
         .Require("layout", OneOf(layout, {0, 1}))
         .Advise("time_major", layout == 0, "ONNX Runtime takes only the layout 0")
         .Require("direction", OneOf(direction, {"forward", "reverse", "bidirectional"}))
         .Require("hidden_size", IsGiven(hidden) && hidden >= 1)
         .Require("activations", If(activations.present(), activations_fit))
+        .Advise("activation_names",
+                If(activations.present(),
+                   Call("are_activations", AreActivations, activations, gates > 1)),
+                "ONNX Runtime takes only the activations that the specification names")
+        .Advise("clip", IsPositive(Attr(kFloat, "clip")), "ONNX Runtime wants a clip above 0")
         .Require("rank", x.rank() == 3)
         .Require("weights", IsParameter(w, x.dtype(), List({directions, rows, x.dim(2)})))
         .Tolerated("weights")

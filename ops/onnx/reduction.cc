@@ -1,6 +1,7 @@
 // Reductions, and the normalisations that are built on them.
 
 #include "ops/onnx/common.h"
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/single_value.h"
 #include "ops/shapes/axes.h"
@@ -44,6 +45,9 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
       .Guarantee("contents", output.contents() == Call("reduced", Reduced, rule.op().c_str(), data,
                                                        SortAxes(axes, data.rank())))
       .Param("axes", Call("sort_known_axes", SortKnownAxes, axes, data.rank()));
+  AdviseOnEmptyReduction(rule, data, axes);
+  if (opset >= 20 && (rule.op() == "ReduceMax" || rule.op() == "ReduceMin"))
+    AdviseNonEmpty(rule, data.shape(), IsType(data, kBool));
 }
 
 void Accumulate(Rule& rule, int opset) {

@@ -92,6 +92,10 @@ void RequireSampling(Rule& rule, int opset, const Term& roi, const Term& axes) {
       "exclude_outside",
       IntAttr("exclude_outside", 0) != 1 || Mode() == "cubic" || (smooths && Mode() == "linear"),
       "ONNX Runtime takes exclude_outside only in cubic mode, or with antialias");
+  rule.Advise("cubic_integers", Mode() != "cubic" || smooths || !IsType(X(), kIntegers),
+              "ONNX Runtime resizes integers in cubic mode only with antialias")
+      .Advise("roi_type", If(crops, IsType(roi, DType::kF32)),
+              "ONNX Runtime takes the region of a crop only in f32");
   if (opset < 18) return;
   rule.Advise("antialias", !smooths || Mode() != "nearest",
               "ONNX Runtime takes antialias only in the linear and cubic modes");

@@ -1,6 +1,7 @@
 // Operators that choose elements by their values.
 
 #include "ops/onnx/common.h"
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/single_value.h"
 #include "ops/shapes/chain.h"
@@ -40,6 +41,7 @@ void ArgExtreme(Rule& rule, int opset) {
                 RemoveAxes(data.shape(), axes)))
       .Guarantee("contents", LiesBetween(output, 0, data.dim(written) - 1))
       .Param("axes", List({Axis(written, data)}));
+  AdviseOnEmptyReduction(rule, data, axes);
 }
 
 void TopK(Rule& rule, int opset) {
@@ -66,6 +68,7 @@ void TopK(Rule& rule, int opset) {
       .Guarantee("Indices_contents",
                  indices.contents() == Call("distinct_positions", DistinctPositions, length, k))
       .Param("axis", Axis(axis, x));
+  AdviseNonEmpty(rule, Part(x.shape(), 0, Axis(axis, x)));
 }
 
 Term CountNonZero(const Term& x) {
@@ -158,6 +161,7 @@ void Unique(Rule& rule, int opset) {
                                  LiesBetween(inverse, 0, count - 1) &&
                                  LiesBetween(counts, 1, length))
       .Param("axes", ChosenAxes(x, axis));
+  AdviseNonEmpty(rule, RemoveAxes(x.shape(), List({axis})), axis.present());
 }
 
 }  // namespace

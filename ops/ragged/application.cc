@@ -170,6 +170,8 @@ class Application {
 
   // The rule's own obligations, with those on the ragged dim put in terms of each component.
   void Adopt(const Obligation& obligation, const Expr& dim) {
+    // Those are about other runtimes, which have no ragged tensors.
+    if (obligation.advisory) return;
     const bool gathers = use() == kGather || use() == kGatherElements;
     if (gathers && obligation.elements) {
       demands_.IndicesInBounds(Input(0), Input(1), use() == kGather);

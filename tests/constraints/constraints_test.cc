@@ -35,7 +35,7 @@ constexpr std::array<Unbreakable, 5> kUnbreakable = {{
     {"(LpNormalization|MeanVarianceNormalization).(dense_extent|same_offsets)",
      "they relate two inputs, and the operator has one"},
     {"MaxUnpool.dilations", "it has no such attribute, so the shared window takes 1"},
-    {"com.microsoft.MatMulNBits.broadcast", "its weights have no batch axes"},
+    {"com.microsoft.MatMulNBits.(broadcast|empty_batch)", "its weights have no batch axes"},
     {"tosa.(intdiv|logical_.*|reduce_all|reduce_any).target", "either profile has all its rows"},
 }};
 
