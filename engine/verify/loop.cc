@@ -52,8 +52,14 @@ std::optional<Knowns> Walker::InLoop(const Expr& iteration, const Expr& trips,
   return values;
 }
 
+bool Walker::Varies(ValueId id, size_t axis, const Expr& dim) const {
+  if (!dim.constant() || options_.general == nullptr) return !dim.constant();
+  const std::optional<Exprs>& shape = options_.general->values[id].shape;
+  return shape && axis < shape->size() && !(*shape)[axis].constant();
+}
+
 Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration, const Expr& trips,
-                      const DeclaredType* declared) {
+                      ValueId loop_output) {
   Known stacked = {{each.tensor.dtype}, each.from_contents};
   if (!RequireTensor(node, "scan_output_shape", "a scan output", each.tensor)) return stacked;
   if (!each.tensor.shape) {
@@ -73,8 +79,9 @@ Known Walker::Stacked(const Node& node, const Known& each, const Expr& iteration
     } else {
       const Expr first = Substitute(dim, iteration.node(), 0);
       if (!Require(node, "scan_output_shape", dim == first, message)) break;
-      if (declared != nullptr && !dim.constant()) {
-        dim = Select(trips > 0, first, DeclaredSize(*declared, axis).value_or(0));
+      if (loop_output != kNoValue && Varies(loop_output, axis, dim)) {
+        const DeclaredType& declared = graph_.values[loop_output].declared;
+        dim = Select(trips > 0, first, DeclaredSize(declared, axis).value_or(0));
       } else {
         // With no iteration to go by, a run knows only the sizes that the input dims give.
         dim = judge_.hidden().OccurIn(first) ? Select(trips > 0, first, 0) : first;
@@ -209,8 +216,7 @@ void Walker::VisitCountedLoop(const Node& node, const ControlFlow& flow) {
         RequireSameType(node, known_[node.inputs[kControlInputs + i]].tensor, (*next)[1 + i].tensor,
                         kInPlaceOf, /*may_be_bare=*/true);
       } else {
-        scans.push_back(
-            Stacked(node, (*next)[1 + i], iteration, trips, &declared(body->outputs[1 + i])));
+        scans.push_back(Stacked(node, (*next)[1 + i], iteration, trips, body->outputs[1 + i]));
       }
     }
     return stuck_ ? std::nullopt : std::optional(scans);

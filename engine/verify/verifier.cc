@@ -82,12 +82,13 @@ absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options
                       DTypeChoices(graph, options.domain.dtypes, options.fed));
   std::vector<Analysis> analyses;
   for (const DTypeChoice& choice : choices) {
-    const auto confirm = [&](const Counterexample& example) {
-      const absl::StatusOr<Analysis> replay =
-          Replay(graph, options.domain, {choice, {example.dims.begin(), example.dims.end()}}, z3);
-      return replay.ok() && replay->verdict == Verdict::kInvalid;
-    };
     Analysis analysis;
+    const auto confirm = [&](const Counterexample& example) {
+      const DomainPart point = {choice, {example.dims.begin(), example.dims.end()}};
+      Analysis replay;
+      return Walk(graph, options.domain, point, {.general = &analysis}, z3, replay).ok() &&
+             replay.verdict == Verdict::kInvalid;
+    };
     SP_RETURN_IF_ERROR(Walk(graph, options.domain, {choice},
                             {confirm, options.keep_proofs, options.progress}, z3, analysis));
     if (options.shorten_contract) {

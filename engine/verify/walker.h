@@ -33,6 +33,8 @@ struct WalkOptions {
   std::function<void(size_t done)> progress = nullptr;
   // If set, obligations are not decided, but noted here and assumed.
   Survey* survey = nullptr;
+  // For a walk at one shape: that over all shapes, which knows what sizes vary.
+  const Analysis* general = nullptr;
 };
 
 inline constexpr const char* kInPlaceOf = "the body takes {} and gives {} in its place";
@@ -152,9 +154,10 @@ class Walker {
   void RequireSameShape(const Node& node, const TensorInfo& before, const TensorInfo& after);
   void VisitSequenceMap(const Node& node, const ControlFlow& flow);
   // The tensors that `trips` iterations give, joined on a new first axis. Runs inside the loop.
-  // A Loop gives the type that its body declares for them, for when there is no iteration.
+  // A Loop names its body's output, which decides the sizes when there is no iteration.
   Known Stacked(const Node& node, const Known& each, const Expr& iteration, const Expr& trips,
-                const DeclaredType* declared = nullptr);
+                ValueId loop_output = kNoValue);
+  bool Varies(ValueId id, size_t axis, const Expr& dim) const;
   void DefineStacked(const Node& node, ValueId id, Known stacked, const Expr& iteration);
 
   const Graph& graph_;

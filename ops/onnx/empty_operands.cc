@@ -39,7 +39,7 @@ Cond EmptyBatchesAgree(const Exprs& a, const Exprs& b) {
 
 void AdviseNonEmpty(Rule& rule, const Term& sizes, const Term& applies) {
   rule.Advise("empty_operand", If(applies, Call("none_empty", NoneEmpty, sizes)),
-              "ONNX Runtime fails, crashes or hangs if one of these sizes is 0");
+              "ONNX Runtime fails or goes wrong if the operand is empty in this way");
 }
 
 void AdviseOnEmptyReduction(Rule& rule, const Term& data, const Term& axes) {

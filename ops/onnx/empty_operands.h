@@ -5,7 +5,7 @@
 
 namespace shapeproof::onnx {
 
-// Where `applies` holds, ONNX Runtime fails if one of `sizes` is 0.
+// Where `applies` holds, ONNX Runtime fails or goes wrong if one of `sizes` is 0.
 void AdviseNonEmpty(Rule& rule, const Term& sizes, const Term& applies = true);
 void AdviseOnEmptyReduction(Rule& rule, const Term& data, const Term& axes);
 // For the shapes of a matrix product's operands.

@@ -46,8 +46,11 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
                                                        SortAxes(axes, data.rank())))
       .Param("axes", Call("sort_known_axes", SortKnownAxes, axes, data.rank()));
   AdviseOnEmptyReduction(rule, data, axes);
-  if (opset >= 20 && (rule.op() == "ReduceMax" || rule.op() == "ReduceMin"))
-    AdviseNonEmpty(rule, data.shape(), IsType(data, kBool));
+  if (!by_input) return;
+  const Term reduces_nothing = keep_all && axes.size() == 0;
+  const bool takes_bools = opset >= 20 && (rule.op() == "ReduceMax" || rule.op() == "ReduceMin");
+  AdviseNonEmpty(rule, data.shape(),
+                 takes_bools ? reduces_nothing || IsType(data, kBool) : reduces_nothing);
 }
 
 void Accumulate(Rule& rule, int opset) {

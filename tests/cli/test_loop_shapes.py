@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cli.graphs import Oracle, write_model
-from tests.formulas import shape_at
+from tests.formulas import holds, shape_at
 
 INPUTS = "float[n, 3] x, int64 count"
 
@@ -67,6 +67,19 @@ def test_what_fails_after_no_iterations_is_checked(shapeproof, run, tmp_path):
     assert shapeproof.check(model)[1]["verdict"] == "guarded"
     assert "Add.broadcast" in run(model, feeds(0))[0].stderr
     assert shapeproof.check(model, "--values", "count=1..9")[1]["verdict"] == "proved"
+
+
+def test_a_shape_that_gives_no_iterations_is_a_counterexample(shapeproof, tmp_path):
+    count = "one = Constant<value = int64[1] {1}>() n = Shape<end = 1>(steps) count = Sub(n, one) "
+    body = count + stacking("Neg(x)", "float[?, 3]", after="y = Add(all, x)")
+    model = write_model(tmp_path, "float[n, 3] x, float[m] steps", body)
+    _, report = shapeproof.check(model)
+    dims = report["findings"][0]["counterexample"]["dims"]
+    assert (report["verdict"], dims) == ("refuted", {"n": 2, "m": 1})
+    oracle = Oracle(model)
+    for dims in oracle.shapes(range(1, 4)):
+        runs = oracle.run(oracle.feeds(dims)) is not None
+        assert holds(report["contract"]["requires"], dims) == runs, dims
 
 
 def test_guards_pass_what_works_only_after_no_iterations(shapeproof, tmp_path):

@@ -19,6 +19,7 @@ IF_EMPTY = [
     ("Conv.empty_operand", IMAGE + ", float[2, n, 1, 1] w", "y = Conv(x, w)"),
     ("ReduceSum.negative_axes", X, ints("k", -1) + "y = ReduceSum(x, k)"),
     ("ArgMax.negative_axes", X, "y = ArgMax<axis = -1>(x)"),
+    ("ReduceSum.empty_operand", X, "y = ReduceSum<noop_with_empty_axes = 1>(x)"),
     ("ReduceMax.empty_operand", "bool[n] x", "y = ReduceMax(x)"),
     ("MatMul.empty_batch", "float[2, 3] x, float[n, 3, 2] w", "y = MatMul(x, w)"),
     (

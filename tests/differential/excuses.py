@@ -62,10 +62,6 @@ def outgrows_its_input(site):
     return site.attribute("output_shape") and (y.shape[2:] > reach).any()
 
 
-def has_no_iterations(site):
-    return not (site.input(0) > 0 and site.input(1))
-
-
 def in_bodies(site, name):
     """The values of an integer attribute, at any depth."""
     return [
@@ -98,12 +94,6 @@ EXCUSES = [
         lambda site: len(site.input(0)) == 0 or (site.input(4) is not None and 0 in site.input(4)),
     ),
     Excuse(
-        "ONNX Runtime crashes or hangs on an empty operand",
-        (FAILED,),
-        "Attention|Conv|LRN|OneHot|QLinearMatMul|Reduce.*|ScatterND|TopK|Unique|If|Loop|Scan",
-        lambda site: site.theirs.status == "broke" and has_empty_operand(site),
-    ),
-    Excuse(
         "ONNX Runtime skips the check for an empty operand",
         (RAN,),
         r"Concat\.extent|(Div|Mod)\.nonzero_divisor|Softmax\.axis|GridSample\.nonempty|"
@@ -118,22 +108,10 @@ EXCUSES = [
         says("an output is unset|type inference failed, inferred types: index=3"),
     ),
     Excuse(
-        "ONNX Runtime reduces an empty tensor over other axes, or to another integer",
-        (SHAPE, VALUES),
+        "ONNX Runtime reduces an empty tensor to another integer",
+        (VALUES,),
         "Reduce.*|ArgMax|ArgMin",
         lambda site: site.input(0).size == 0,
-    ),
-    Excuse(
-        "the shape of a scan output after no iterations is not specified",
-        (SHAPE,),
-        "Loop",
-        has_no_iterations,
-    ),
-    Excuse(
-        "ONNX Runtime cannot scan an empty tensor",
-        (FAILED,),
-        "Scan",
-        lambda site: site.input(1).size == 0,
     ),
     Excuse(
         "ONNX Runtime refuses to load a body, whether or not it runs",
@@ -193,15 +171,7 @@ EXCUSES = [
         (RAN,),
         r"CumSum\.flags|Pad\.mode|ReverseSequence\.axes|Scatter\w+\.reduction",
     ),
-    Excuse("ONNX Runtime wants equal zero points", (FAILED,), "QLinearConv", says("must be same")),
     Excuse("ONNX Runtime takes a list's first for a scalar", (RAN,), r"NonMaxSuppression\.scalars"),
-    Excuse(
-        "ONNX Runtime has cubic Resize only for floats",
-        (FAILED,),
-        "Resize",
-        lambda site: site.attribute("mode") == "cubic" and site.input(0).dtype.kind != "f",
-    ),
-    Excuse("ONNX Runtime wants saturate=1", (FAILED,), "Cast.*", says("saturate is only used")),
     Excuse(
         "ONNX Runtime mishandles a region that ends before it starts",
         (FAILED, VALUES),
@@ -221,23 +191,7 @@ EXCUSES = [
         lambda site: site.input(0).shape[2:] == (2,) and site.reference.status != "ran",
     ),
     Excuse(
-        "ONNX Runtime refuses an empty operand",
-        (FAILED,),
-        ".*MatMul(Integer)?|ReduceMax|ReduceMin",
-        lambda site: (
-            has_empty_operand(site)
-            and (site.input(0).dtype == bool or "cannot broadcast on dim" in site.theirs.text)
-        ),
-    ),
-    Excuse(
         "a float beyond an integer's range has no specified cast", (VALUES,), "Cast.*", overflows
-    ),
-    Excuse("ONNX Runtime lacks output_dtype", (FAILED,), "DequantizeLinear", says("type mismatch")),
-    Excuse(
-        "ONNX Runtime crashes on a scan output of no iterations",
-        (FAILED,),
-        "Loop",
-        lambda site: site.theirs.status == "broke" and has_no_iterations(site),
     ),
     Excuse(
         "ONNX Runtime's kernel and shape inference read a flag that is neither 0 nor 1 differently",
@@ -256,30 +210,6 @@ EXCUSES = [
         (RAN,),
         r"Resize\.size_range",
         lambda site: site.attribute("keep_aspect_ratio_policy", "stretch") != "stretch",
-    ),
-    Excuse(
-        "ONNX Runtime crashes on a mask with no output for its lengths",
-        (FAILED,),
-        "EmbedLayerNormalization",
-        lambda site: site.theirs.status == "broke" and len(site.ours.outputs) == 1,
-    ),
-    Excuse(
-        "ONNX Runtime aborts on a past with present_key and no present_value",
-        (FAILED,),
-        "MultiHeadAttention",
-        lambda site: site.input(6) is not None and len(site.nodes[-1].output) == 2,
-    ),
-    Excuse(
-        "ONNX Runtime ignores a past that it need not give back",
-        (VALUES,),
-        "MultiHeadAttention",
-        lambda site: site.input(6) is not None and len(site.ours.outputs) < 3,
-    ),
-    Excuse(
-        "ONNX Runtime has a crop's region only in f32",
-        (FAILED,),
-        "Resize",
-        lambda site: "type mismatch" in site.theirs.text and site.input(1).dtype != np.float32,
     ),
     Excuse(
         "ONNX Runtime runs the nodes of a function, which ask less than the operator",
@@ -315,12 +245,6 @@ EXCUSES = [
         (VALUES,),
         "QuantizeLinear",
         lambda site: not site.input(1).all(),
-    ),
-    Excuse(
-        "ONNX Runtime runs the nodes of a function, which cannot reshape an empty batch",
-        (FAILED,),
-        "SoftmaxCrossEntropyLoss",
-        lambda site: site.input(0).size == 0 and "Reshape" in site.theirs.text,
     ),
     Excuse(
         "ONNX Runtime reads past its buffer for an output_shape that the input does not reach",

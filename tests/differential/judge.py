@@ -71,9 +71,14 @@ class Trial:
             yield from self.against_report(checked, dims)
             yield from self.against_default_run(checked, feed)
             yield from self.against_guard(checked, feed)
+        elif checked.status == "ran" and self.may_stack_nothing():
+            self.counts["set aside: an empty scan output keeps the sizes that are pinned"] += 1
         elif checked.status == "ran":
             yield "invalid model runs", self.report.findings[0].constraint, ""
         yield from self.against_peer(checked, feed)
+
+    def may_stack_nothing(self):
+        return any(each.constraint == "Loop.no_iterations" for each in self.report.findings)
 
     def repeated_nodes(self):
         loops = [node for node in all_nodes(self.case.nodes) if node.op_type in ("Loop", "Scan")]
