@@ -98,8 +98,9 @@ void MultiplyInStretches(const PanelProduct& whole, int64_t width, DeepProduct::
     if (part.a.run_offsets != nullptr) part.a.run_offsets += stretch.first_run;
     part.a.runs = stretch.runs;
     part.run_length = stretch.terms;
-    part.panel += (stretch.first_run * whole.run_length + stretch.first_term) * width;
-    part.next_panel = part.panel + stretch.runs * stretch.terms * width;
+    const int64_t start = (stretch.first_run * whole.run_length + stretch.first_term) * width;
+    part.panel += start;
+    if (part.next_panel != nullptr) part.next_panel += start;
     deep.Add(part);
   });
   deep.Finish();

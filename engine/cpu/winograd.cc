@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -42,22 +41,30 @@ struct Tiling {
   int64_t down, across, count;
 };
 
-// From the energies of a tile's pixels, and how many outputs there are from its corner on.
-bool IsUneven(const float* energies, int64_t stride, int64_t rows, int64_t columns) {
-  std::array<float, kWinogradIn> whole = {};
-  float weakest = INFINITY;
-  for (int64_t y = 0; y < kWinogradIn; ++y) {
-    for (int64_t x = 0; x < kWinogradIn; ++x) whole[x] += energies[y * stride + x];
+// For a band of tiles, from the energies of its lines of pixels. It has `columns` outputs across,
+// and the image has `rows` from the band's top on.
+void MarkUneven(const float* energies, int64_t stride, int64_t rows, int64_t columns,
+                bool* uneven) {
+  for (int64_t left = 0; left < columns; left += kWinogradOut, energies += kWinogradOut) {
+    // The sums of three pixels across. Those of two windows side by side make a line of the tile.
+    float across[kWinogradIn][kWinogradOut];
+    float total = 0;
+    for (int y = 0; y < kWinogradIn; ++y) {
+      const float* line = energies + y * stride;
+      for (int x = 0; x < kWinogradOut; ++x) across[y][x] = line[x] + line[x + 1] + line[x + 2];
+      total += across[y][0] + across[y][3];
+    }
+    std::array<float, kWinogradOut> least;
+    least.fill(INFINITY);
+    for (int64_t y = 0; y < std::min<int64_t>(rows, kWinogradOut); ++y) {
+      for (int x = 0; x < kWinogradOut; ++x)
+        least[x] = std::min(least[x], across[y][x] + across[y + 1][x] + across[y + 2][x]);
+    }
+    float weakest = least[0];
+    for (int64_t x = 1; x < std::min<int64_t>(columns - left, kWinogradOut); ++x)
+      weakest = std::min(weakest, least[x]);
+    *uneven++ = !std::isfinite(total) || total > kMaxEnergyRatio * weakest;
   }
-  for (int64_t y = 0; y < std::min<int64_t>(rows, kWinogradOut); ++y, energies += stride) {
-    std::array<float, kWinogradIn> band;
-    for (int64_t x = 0; x < kWinogradIn; ++x)
-      band[x] = energies[x] + energies[stride + x] + energies[2 * stride + x];
-    for (int64_t x = 0; x < std::min<int64_t>(columns, kWinogradOut); ++x)
-      weakest = std::min(weakest, band[x] + band[x + 1] + band[x + 2]);
-  }
-  const float total = std::accumulate(whole.begin(), whole.end(), 0.0F);
-  return !std::isfinite(total) || total > kMaxEnergyRatio * weakest;
 }
 
 // The largest size of a weight of each input channel. False if one is too large, or NaN.
@@ -147,13 +154,14 @@ absl::StatusOr<const bool*> WinogradFilters::FindUnevenTiles(const CpuContext& c
                             energies + i * width + x.pad);
     }
   });
-  cpu.pool.ForRanges(tiling.count, 2 * kWinogradTerms, [&](int64_t begin, int64_t end) {
-    for (int64_t tile = begin; tile < end; ++tile) {
-      const auto [image, top, left] = tiling.Locate(tile);
-      uneven[tile] = IsUneven(energies + (image * height + top) * width + left, width, y.out - top,
-                              x.out - left);
-    }
-  });
+  cpu.pool.ForRanges(window.batch * tiling.down, kWinogradIn * width,
+                     [&](int64_t begin, int64_t end) {
+                       for (int64_t band = begin; band < end; ++band) {
+                         const int64_t top = band % tiling.down * kWinogradOut;
+                         MarkUneven(energies + (band / tiling.down * height + top) * width, width,
+                                    y.out - top, x.out, uneven + band * tiling.across);
+                       }
+                     });
   return uneven;
 }
 

@@ -132,6 +132,8 @@ TEST(SimdTargets, Windows) {
         out += pixels * size;
       }
     }
+    // More taps than a stretch.
+    windows.average({in + 100, out, size, 1, size, 3000, 1, 3, 7});
   });
 }
 

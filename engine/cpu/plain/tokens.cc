@@ -57,10 +57,10 @@ absl::Status LinearAttentionWith(const PlainCall& c) {
   return c.ForEachWith<State>(size + columns, c.In(0).shape[0] * heads, tokens * size, carry);
 }
 
-// The state is a sum over all the tokens.
+// With no decay, the state is a sum over all the tokens.
 absl::Status LinearAttention(const PlainCall& c) {
-  return c.In(0).shape[1] > kStretch ? LinearAttentionWith<double>(c)
-                                     : LinearAttentionWith<float>(c);
+  return c.In(0).shape[1] > kStretch && !IsGiven(c.In(4)) ? LinearAttentionWith<double>(c)
+                                                          : LinearAttentionWith<float>(c);
 }
 
 absl::Status CausalConvWithState(const PlainCall& c) {
