@@ -56,6 +56,8 @@ void ForEachWindowRun(const CpuContext& cpu, const ImageWindow& window, WindowKe
     run.row_step = y.dilation * x.in * channels;
     run.column_step = x.dilation * channels;
     run.weights_row_step = x.taps * channels;
+    // A window that lies in the padding averages to 0, but the mean of an empty image is NaN.
+    run.least_divisor = y.taps > 0 && x.taps > 0 ? 1 : 0;
     for (int64_t place = 0; place < x.out; place += run.pixels) {
       const Taps columns = TapsAt(x, place);
       run.pixels = columns.count == x.taps ? std::max<int64_t>(1, inner_end - place) : 1;

@@ -87,7 +87,8 @@ HWY_INLINE void Block(const WindowRun& run, int64_t pixel, Place at) {
   }
   const Floats low = Splat(run.activation.low);
   const Floats high = Splat(run.activation.high);
-  const Floats taps = Splat(static_cast<float>(run.rows * run.columns));
+  const Floats taps =
+      Splat(static_cast<float>(std::max(run.rows * run.columns, run.least_divisor)));
   SP_UNROLL
   for (int p = 0; p < Pixels; ++p) {
     SP_UNROLL

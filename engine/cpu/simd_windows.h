@@ -18,6 +18,7 @@ struct WindowRun {
   int64_t weights_row_step = 0;
   const float* bias = nullptr;
   Activation activation = {};
+  int64_t least_divisor = 1;  // Of an average.
 };
 
 using WindowKernel = void (*)(const WindowRun& run);

@@ -99,6 +99,16 @@ def test_winograd_takes_a_residual_over_many_tiles(judge):
     judge(g, g.Relu(y), f"{COPY} {CONV} {CONV} {COPY}", [{"n": 2, "h": 30, "w": 41}])
 
 
+def test_average_of_no_pixels(judge):
+    g = Graph()
+    y = g.Conv(g.input(1, 1, 1, "w"), g.weights(2, 1, 1, 1))
+    y = g.AveragePool(y, kernel_shape=[2, 1], dilations=[2, 1], pads=[1, 0, 1, 0])
+    judge(g, y, f"{CONV} ChannelsLastAveragePool {COPY}", [{"w": 3}])
+    g = Graph()
+    y = g.ReduceMean(g.Transpose(g.input(1, "h", 2, 3), perm=[0, 3, 1, 2]), [2, 3])
+    judge(g, y, "ChannelsLastAveragePool", [{"h": 2}, {"h": 0}])
+
+
 def test_layout_is_left_for_what_needs_the_old_one(judge):
     g = Graph()
     y = g.Conv(g.input("n", 3, "h", "w"), g.weights(4, 3, 1, 1))

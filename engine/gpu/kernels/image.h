@@ -66,7 +66,9 @@ struct SlideWindows : Items, Slide {
     if (kind == Kind::kFilter) {
       total = Combined(kMin, Combined(kMax, total, Repeated<N>(low)), Repeated<N>(high));
     } else if (kind == Kind::kAverage) {
-      total = Combined(kDiv, total, Repeated<N>(static_cast<float>(MaxOrNan(taps, 1))));
+      // A window that lies in the padding averages to 0, but the mean of an empty image is NaN.
+      const int divisor = y.taps > 0 && x.taps > 0 ? MaxOrNan(taps, 1) : 0;
+      total = Combined(kDiv, total, Repeated<N>(static_cast<float>(divisor)));
     } else if (taps == 0) {
       total = Repeated<N>(std::numeric_limits<float>::lowest());
     }
