@@ -86,8 +86,8 @@ Term Output(int position, const char* name);
 Term OutputCount();
 Term OutputPosition();
 
-// An attribute with no default may be read only where it is present. A list of floats reads as a
-// 1-D tensor, and a list of strings gives only its size.
+// An attribute with no default may be read only where it is present. A float reads as a scalar
+// tensor, a list of floats as a 1-D one, and a list of strings as one string, joined by commas.
 enum class AttributeKind : uint8_t {
   kInt,
   kInts,
