@@ -66,11 +66,29 @@ TEST_F(ExprTest, PrintsAsAPersonWouldWrite) {
 }
 
 TEST_F(ExprTest, ParserNamesTheFault) {
-  EXPECT_EQ(Parse("h = 3"), "expected an operator at '= 3'");
+  EXPECT_EQ(Parse("h = 3"), "expected an operator at '= 3'; write == to compare");
   EXPECT_EQ(Parse("(h > 3"), "expected ')' at the end");
   EXPECT_EQ(Parse("x > 3"), "no x");
   EXPECT_EQ(Parse("h % 0 == 1"), "the expression divides by 0");
   EXPECT_EQ(Parse(std::string(5000, '(')), "the expression nests too deeply");
+}
+
+TEST_F(ExprTest, ComparisonsChainAsInMathematics) {
+  EXPECT_EQ(Parse("2 <= h < 64"), Parse("2 <= h && h < 64"));
+  EXPECT_EQ(Parse("64 > h >= w == 4"), Parse("64 > h && h >= w && w == 4"));
+  EXPECT_NE(Parse("(2 <= h) < 64"), Parse("2 <= h < 64"));
+}
+
+TEST_F(ExprTest, WordsAreReadAsInPython) {
+  EXPECT_EQ(Parse("h > 3 and w > 3 or not h == 9"), Parse("h > 3 && w > 3 || !(h == 9)"));
+  EXPECT_EQ(Parse("h ≤ 9"), Parse("h <= 9"));
+  EXPECT_EQ(Parse("h > 3 android > 3"), "expected an operator at 'android > 3'");
+}
+
+TEST_F(ExprTest, WhatCWouldMisreadIsRefused) {
+  for (const char* text : {"h == 1 or 2", "!h == 5", "h != w != 3"}) {
+    EXPECT_FALSE(ParseCond(text, [](const std::string&) { return Expr(7); }).ok()) << text;
+  }
 }
 
 TEST(ExprSizeTest, CountsWhatPrintingRepeats) {
