@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "ops/lang/claim.h"
 #include "ops/lang/interpreter.h"
@@ -15,6 +16,37 @@ const std::map<std::string, std::string>& Wordings() {
       {"==", ""},          {"!=", "other than "}, {"<", "below "},  {"<=", "at most "},
       {">", "more than "}, {">=", "at least "},   {"in", "one of "}};
   return *wordings;
+}
+
+bool IsComparison(const Term& term) {
+  return term.kind() == TermKind::kInfix && Wordings().contains(term.name());
+}
+
+// Whether it is no more than arithmetic on operands and attributes, which the user knows by name.
+bool IsPlain(const Term& term) {
+  switch (term.kind()) {
+    case TermKind::kCall:
+      if (term.name() != "[]" && term.name() != "-" && !term.name().empty()) return false;
+      [[fallthrough]];
+    case TermKind::kInfix:
+    case TermKind::kMember:
+      return std::ranges::all_of(term.args(), IsPlain);
+    case TermKind::kLiteral:
+    case TermKind::kInput:
+    case TermKind::kInputs:
+    case TermKind::kAttribute:
+    case TermKind::kVariable:
+    case TermKind::kNamed:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// Nothing for a plain number, and for what only the rule's source could spell.
+std::optional<std::string> NameOf(const Term& term) {
+  if (term.kind() == TermKind::kLiteral || !IsPlain(term)) return std::nullopt;
+  return absl::StrReplaceAll(ToString(term), {{".elements", ""}});
 }
 
 }  // namespace
@@ -31,36 +63,47 @@ Term Interpreter::Pinned(const Term& term) const {
   return term.WithArgs(std::move(args));
 }
 
-// Without a message of its own, a condition is quoted, with the values of what it compares.
+// Without a message of its own, a condition is put in words, with the values of what it compares.
 absl::StatusOr<Message> Interpreter::Describe(const Constraint& constraint, const Term& term) {
   if (term.kind() == TermKind::kSaying) {
     SP_ASSIGN_OR_RETURN(const std::vector<Datum> values, EvaluateAll(term.args(), 1));
     return Message(term.name(), values);
   }
-  const Term pinned = Pinned(term);
   const bool explained = !constraint.explanation.empty();
-  if (const auto wording = Wordings().find(term.name());
-      !explained && term.kind() == TermKind::kInfix && wording != Wordings().end() &&
-      term.args()[0].kind() != TermKind::kLiteral) {
-    SP_ASSIGN_OR_RETURN(const std::vector<Datum> sides, EvaluateAll(term.args(), 0));
-    const bool is_named = term.args()[1].kind() != TermKind::kLiteral;
-    return Message("{} is {}, but must be {}{}{}",
-                   {ToString(pinned.args()[0]), sides[0], wording->second,
-                    is_named ? ToString(pinned.args()[1]) + ", which is " : "", sides[1]});
+  const Term pinned = Pinned(term);
+  const std::vector<Term> parts =
+      term.kind() == TermKind::kOr ? pinned.args() : std::vector{pinned};
+  std::string format;
+  std::vector<Datum> values;
+  // "A.shape[1] is 3, but must be at most B.rank, which is 2"
+  for (size_t i = 0; !explained && i < parts.size() && std::ranges::all_of(parts, IsComparison);
+       ++i) {
+    const absl::StatusOr<std::vector<Datum>> sides = EvaluateAll(parts[i].args(), 0);
+    if (!sides.ok()) continue;
+    const std::optional<std::string> subject = NameOf(parts[i].args()[0]);
+    const std::optional<std::string> limit = NameOf(parts[i].args()[1]);
+    const char* but = parts.size() == 1 ? ", but" : " and";
+    absl::StrAppend(&format, format.empty() ? "" : ", or else ", "{}{}", subject ? but : "",
+                    " must be ", Wordings().at(parts[i].name()), "{}{}");
+    values.insert(values.end(), {subject ? *subject + " is " : "", (*sides)[0],
+                                 limit ? *limit + ", which is " : "", (*sides)[1]});
   }
-  std::string format = "{}";
-  std::vector<Datum> values = {explained ? constraint.explanation : "needs " + ToString(pinned)};
+  if (!format.empty()) return Message(format, values);
+
+  const std::string op = constraint.id.substr(0, constraint.id.rfind('.'));
+  format = "{}";
+  values = {explained ? constraint.explanation
+                      : absl::StrCat("the operands must meet what 'shapeproof ops ", op, "' says")};
   std::vector<std::string> seen;
-  for (const Term& part : term.kind() == TermKind::kOr ? pinned.args() : std::vector{pinned}) {
+  for (const Term& part : parts) {
     if (part.kind() != TermKind::kInfix) continue;
     for (const Term& side : part.args()) {
-      const std::string name = ToString(side);
+      const std::optional<std::string> name = NameOf(side);
       const absl::StatusOr<Datum> value = Evaluate(side);
-      if (!value.ok() || side.kind() == TermKind::kLiteral) continue;
-      if (std::find(seen.begin(), seen.end(), name) != seen.end()) continue;
+      if (!name || !value.ok() || std::ranges::count(seen, *name) > 0) continue;
       format += seen.empty() ? ", but {} is {}" : " and {} is {}";
-      seen.push_back(name);
-      values.insert(values.end(), {name, *value});
+      seen.push_back(*name);
+      values.insert(values.end(), {*name, *value});
     }
   }
   return Message(format, values);

@@ -179,7 +179,7 @@ absl::StatusOr<Datum> Interpreter::ReadElements(const TensorInfo& tensor, const 
       return Datum(*std::move(stand_ins));
     }
   }
-  return NotKnownYet(ToString(source.elements()));
+  return NotKnownYet("the value of " + ToString(source));
 }
 
 absl::StatusOr<Datum> Interpreter::ReadDataSize(const Term& term) {
@@ -216,7 +216,7 @@ absl::StatusOr<Datum> Interpreter::Choose(const Term& term) {
   if (Expr yes, no; Unpack(branches[0], yes).ok() && Unpack(branches[1], no).ok()) {
     return Datum(Select(choice, yes, no));
   }
-  return NotKnownYet(absl::StrCat("whether ", ToString(term.args()[0])));
+  return NotKnownYet("which case of the operator applies");
 }
 
 absl::Status Interpreter::Iterate(const Term& loop, const std::function<absl::Status()>& step) {
