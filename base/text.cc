@@ -1,6 +1,9 @@
 #include "base/text.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <string_view>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
@@ -27,7 +30,39 @@ size_t PrintableLength(const std::string& text, size_t at) {
   return code < least || code > 0x10ffff || surrogate || reorders ? 0 : length;
 }
 
+// The place and the length of what is in the longest pair of parentheses.
+std::pair<size_t, size_t> LongestEnclosed(const std::string& text) {
+  std::pair<size_t, size_t> longest;
+  size_t depth = 0;
+  size_t start = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '(' && depth++ == 0) start = at + 1;
+    if (text[at] != ')' || depth == 0 || --depth > 0) continue;
+    if (at - start > longest.second) longest = {start, at - start};
+  }
+  return longest;
+}
+
 }  // namespace
+
+std::string Abridged(std::string text, size_t most) {
+  constexpr std::string_view kGap = "...";
+  constexpr size_t kLeastLeftOut = 24;
+  constexpr int kMaxGaps = 16;
+  for (int gaps = 0; text.size() > most && gaps < kMaxGaps; ++gaps) {
+    const auto [start, length] = LongestEnclosed(text);
+    if (length < kLeastLeftOut) break;
+    text.replace(start, length, kGap);
+  }
+  if (text.size() <= most) return text;
+  const auto inside_character = [&](size_t at) { return (text[at] & 0xc0) == 0x80; };
+  const size_t kept = most - std::min(most, kGap.size());
+  size_t front = kept - kept / 4;
+  size_t back = text.size() - kept / 4;
+  while (front > 0 && inside_character(front)) --front;
+  while (inside_character(back)) ++back;
+  return text.replace(front, back - front, kGap);
+}
 
 std::string Printable(const std::string& text) {
   std::string shown;

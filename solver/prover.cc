@@ -12,6 +12,7 @@ namespace shapeproof {
 namespace {
 
 constexpr int64_t kMaxChoiceForZ3 = 24;
+constexpr int64_t kMaxChoiceWhenLearning = 200;
 
 using SymbolSet = std::unordered_set<const ExprNode*>;
 
@@ -43,6 +44,27 @@ void Prover::Assume(const Cond& fact) {
   facts_.push_back(fact);
   ranges_.Assume(fact);
   std::erase_if(implied_, [](const auto& entry) { return !entry.second; });
+  simplified_.clear();
+}
+
+void Prover::Learn(const Cond& fact) {
+  has_learnt_ = true;
+  if (fact.expr().kind() == ExprKind::kAnd) {
+    for (const Expr& part : fact.expr().args()) Learn(Cond(part));
+  }
+  if (fact.expr().kind() != ExprKind::kZero) return;
+  // The largest term gives way to the others.
+  const Expr zero = Simplify(fact.expr().args()[0]);
+  if (zero.constant() || zero.overflowed()) return;
+  const std::vector<Expr> terms = zero.kind() == ExprKind::kSum ? zero.args() : std::vector{zero};
+  const auto largest = std::ranges::max_element(terms, {}, [](const Expr& term) {
+    return std::pair(term.node()->tree_size, term.node()->id);
+  });
+  const Wide factor =
+      zero.kind() == ExprKind::kSum ? zero.node()->coefficients[largest - terms.begin()] : 1;
+  const Expr rest = *largest - zero * factor;
+  if (Magnitude(factor) != 1 || rest.overflowed()) return;
+  learnt_.emplace(largest->node(), rest);
   simplified_.clear();
 }
 
@@ -165,8 +187,16 @@ Assignment Prover::Minimize(const Expr& cost, const Cond& condition, Assignment 
 }
 
 Expr Prover::Simplify(const Expr& expr) {
-  return Rewrite(
-      expr, [this](const Expr& part) { return ResolveChoice(part); }, simplified_);
+  const auto replace = [this](const Expr& part) {
+    const auto equal = learnt_.find(part.node());
+    if (equal == learnt_.end()) return ResolveChoice(part);
+    // Simplifying the replacement may build the part again.
+    auto entry = learnt_.extract(equal);
+    const Expr result = Simplify(entry.mapped());
+    learnt_.insert(std::move(entry));
+    return result;
+  };
+  return Rewrite(expr, replace, simplified_);
 }
 
 Expr Prover::ResolveChoice(const Expr& expr) {
@@ -175,6 +205,11 @@ Expr Prover::ResolveChoice(const Expr& expr) {
     const auto holds = [this](const Cond& lemma) { return Implies(lemma); };
     return SplitProductEquality(expr.args()[0], holds).value_or(Cond(expr)).expr();
   }
+  if (kind == ExprKind::kDiv && expr.args()[1].constant()) {
+    // Such as the number of times that a size has wrapped around.
+    const Interval range = ranges_.Of(expr);
+    return range.IsPoint() && expr.args()[1].range().low > INT32_MAX ? range.low : expr;
+  }
   if (kind != ExprKind::kMin && kind != ExprKind::kMax && kind != ExprKind::kSelect) return expr;
   const Expr& first = expr.args()[expr.args().size() - 2];
   const Expr& second = expr.args().back();
@@ -182,7 +217,9 @@ Expr Prover::ResolveChoice(const Expr& expr) {
                            : kind == ExprKind::kMin  ? first <= second
                                                      : first >= second;
   // Z3 spends long on a large choice, such as a float's rounding, and seldom resolves it.
-  const bool small = expr.node()->tree_size <= kMaxChoiceForZ3;
+  const bool small =
+      expr.node()->tree_size <=
+      (has_learnt_ && expr.symbols().size() > 1 ? kMaxChoiceWhenLearning : kMaxChoiceForZ3);
   const auto follows = [&](const Cond& goal) {
     return small ? Implies(goal) : FollowsCheaply(goal);
   };

@@ -30,6 +30,9 @@ class Prover {
   explicit Prover(Z3Backend& z3);
 
   void Assume(const Cond& fact);
+  // From now on Simplify uses the equalities in `fact`, which has been assumed, and tries harder.
+  // That keeps formulas small where many symbols turn out to be equal.
+  void Learn(const Cond& fact);
   const std::vector<Cond>& facts() const { return facts_; }
 
   Answer Prove(const Cond& goal);
@@ -59,6 +62,8 @@ class Prover {
   // Failures are forgotten at each new fact, and proofs are kept.
   std::unordered_map<const ExprNode*, bool> implied_;
   RewriteCache simplified_;
+  bool has_learnt_ = false;
+  RewriteCache learnt_;
 };
 
 // The value of `expr` in `model`, where symbols that it leaves out take their least values.

@@ -19,8 +19,11 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // In Z3's own units of work, which unlike time give the same answer on every run.
+constexpr unsigned kBriefWork = 20'000;
 constexpr unsigned kQuickWork = 100'000;
 constexpr unsigned kFullWork = 4'000'000;
+// What it costs to pose a query, which Z3 does not count.
+constexpr int64_t kWorkToStart = 2'000;
 constexpr size_t kContextBytes = size_t{32} << 20;
 
 // Interrupts Z3 from the deadline on, or from a stop. Z3's `timeout` parameter can deadlock, and
@@ -91,6 +94,12 @@ struct Z3Backend::Context {
     for (const Cond& condition : query.conditions) solver.add(terms.Truth(condition));
     solver.add(Never(terms, query));
     const z3::check_result result = solver.check();
+    const z3::stats statistics = solver.statistics();
+    for (unsigned i = 0; i < statistics.size(); ++i) {
+      if (statistics.key(i) != "rlimit count") continue;
+      work_done = statistics.is_uint(i) ? statistics.uint_value(i)
+                                        : static_cast<int64_t>(statistics.double_value(i));
+    }
     if (result == z3::unsat) return {SatResult::Status::kUnsat};
     if (result == z3::unknown) return {};
     SatResult found = {SatResult::Status::kSat};
@@ -106,13 +115,23 @@ struct Z3Backend::Context {
   }
 
   z3::context z3;
+  int64_t work_done = 0;  // By all queries so far.
 };
 
 Z3Backend::Z3Backend(absl::Duration budget) : budget_(std::min(budget, absl::Hours(24 * 365))) {}
 Z3Backend::~Z3Backend() = default;
 
+int64_t Z3Backend::WorkDone() const {
+  return kWorkToStart * query_count_ + (context_ != nullptr ? context_->work_done : 0);
+}
+
+void Z3Backend::LimitWork(std::optional<int64_t> work) {
+  work_limit_ = work ? std::optional(WorkDone() + *work) : std::nullopt;
+}
+
 SatResult Z3Backend::Solve(const SatQuery& query) {
   if (budget_ <= absl::ZeroDuration() || StopScope::Token().stop_requested()) return {};
+  if (work_limit_ && WorkDone() >= *work_limit_) return {};
   ++query_count_;
   SatResult result;
   if (context_ == nullptr) {
@@ -126,8 +145,9 @@ SatResult Z3Backend::Solve(const SatQuery& query) {
     const Watchdog watchdog(z3, start + absl::ToChronoNanoseconds(budget_));
     // The bare core answers an easy query 20 times as fast as the default solver, whose
     // preprocessing in turn decides more of the hard ones.
-    result = context_->Check(z3::solver(z3, z3::solver::simple()), kQuickWork, query);
-    if (result.status == SatResult::Status::kUnknown && !query.low_effort) {
+    result = context_->Check(z3::solver(z3, z3::solver::simple()),
+                             work_limit_ ? kBriefWork : kQuickWork, query);
+    if (result.status == SatResult::Status::kUnknown && !query.low_effort && !work_limit_) {
       result = context_->Check(z3::solver(z3), kFullWork, query);
     }
   } catch (const z3::exception&) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -34,13 +35,18 @@ class Z3Backend {
   ~Z3Backend();
 
   SatResult Solve(const SatQuery& query);
+  // With a limit, it makes only a brief try at each query, and only until that much more work is
+  // done. That is in Z3's own units, so that a slow machine gives the same answers.
+  void LimitWork(std::optional<int64_t> work);
   int query_count() const { return query_count_; }
 
  private:
   struct Context;
+  int64_t WorkDone() const;
 
   std::unique_ptr<Context> context_;
   absl::Duration budget_;
+  std::optional<int64_t> work_limit_;
   int query_count_ = 0;
 };
 

@@ -18,11 +18,9 @@ using Words = std::vector<std::string>;
 
 absl::Status AddFlag(const std::string& flag, const std::string& value, DomainFlags& domain,
                      TosaOptions& tosa) {
-  const std::map<std::string, Words*> lists = {{"--dim", &domain.dims},
-                                               {"--assume", &domain.assumptions},
-                                               {"--values", &domain.values},
-                                               {"--dtype", &domain.dtypes},
-                                               {"--rank", &domain.ranks}};
+  const std::map<std::string, Words*> lists = {
+      {"--dim", &domain.dims},     {"--assume", &domain.assumptions}, {"--values", &domain.values},
+      {"--dtype", &domain.dtypes}, {"--rank", &domain.ranks},         {"--shape", &domain.shapes}};
   if (const auto list = lists.find(flag); list != lists.end()) {
     list->second->push_back(value);
   } else if (flag == "--profile" || flag == "--extension") {

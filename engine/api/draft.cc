@@ -24,7 +24,7 @@ DeclaredDim DeclaredSize(const std::string& input, const Term& size) {
 // ONNX asks for the type and the rank of each output. The solver is not needed for those.
 void DeclareOutputs(Graph& graph, const DomainFlags& assumed) {
   const Analysis analysis = OrThrow(Verify(graph, {assumed, absl::ZeroDuration(), false}));
-  const absl::StatusOr<std::vector<DeclaredType>> types = InferredTypes(graph, analysis);
+  const absl::StatusOr<std::vector<DeclaredType>> types = InferredTypes(graph, analysis, analysis);
   if (!types.ok()) return;  // It is invalid, which is for a check to report.
   for (const ValueId id : graph.outputs) {
     if ((*types)[id].dtype != DType::kUnknown) graph.values[id].declared = (*types)[id];

@@ -19,7 +19,7 @@ api::Model FromOnnx(OnnxGraph read, const std::string& path) {
 }
 
 DomainFlags Unwrap(const api::Domain& domain) {
-  return {domain.dims, domain.assume, domain.values, domain.dtypes, domain.ranks};
+  return {domain.dims, domain.assume, domain.values, domain.dtypes, domain.ranks, domain.shapes};
 }
 
 TosaOptions Unwrap(const api::TosaTarget& target) {
@@ -77,7 +77,7 @@ void AddDomainFile(const std::string& path, api::Domain& domain, api::TosaTarget
   DomainFlags flags = Unwrap(domain);
   TosaOptions tosa = Unwrap(target);
   OrThrow(shapeproof::AddDomainFile(path, flags, tosa));
-  domain = {flags.dims, flags.assumptions, flags.values, flags.dtypes, flags.ranks};
+  domain = {flags.dims, flags.assumptions, flags.values, flags.dtypes, flags.ranks, flags.shapes};
   target = {tosa.profiles, tosa.extensions, tosa.level, tosa.function};
 }
 

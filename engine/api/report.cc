@@ -92,7 +92,8 @@ std::vector<Finding> Report::findings() const {
 
 Contract Report::contract() const {
   const std::lock_guard lock(*state_->pool_mutex);
-  Contract result = {{}, state_->analysis.contract.exact, state_->explanation.suggest};
+  Contract result = {{}, state_->analysis.contract.exact};
+  if (const auto& suggestion = state_->explanation.suggest) result.suggest = suggestion->words;
   for (const Cond& condition : state_->analysis.contract.conditions) {
     result.conditions.push_back(shapeproof::ToString(condition));
   }
@@ -111,7 +112,13 @@ std::vector<ValueType> Report::values() const {
   return TypesOf(ids, GraphOf(state_->model), state_->analysis);
 }
 
-std::string Report::Text() const { return state_->Written(TextReport); }
+std::string Report::Text(bool verbose) const {
+  const std::lock_guard lock(*state_->pool_mutex);
+  shapeproof::Report report = state_->View();
+  report.verbose = verbose;
+  return TextReport(report);
+}
+
 std::string Report::Json() const { return state_->Written(JsonReport); }
 std::string Report::Sarif() const { return state_->Written(SarifReport); }
 std::string Report::Html() const { return state_->Written(HtmlReport); }

@@ -71,9 +71,8 @@ Session::Session(const Model& model, const Domain& domain, const SessionOptions&
   auto state = std::make_shared<State>(State{model});
   auto device = OpenDevice(options);
   state->stream = device->stream();
-  VerifyOptions verify = OptionsFor(model, domain, options.timeout_seconds);
-  verify.shorten_contract = false;
-  state->analysis = OrThrow(Verify(GraphOf(model), verify));
+  const VerifyOptions verify = OptionsFor(model, domain, options.timeout_seconds);
+  state->analysis = OrThrow(VerifyForSession(GraphOf(model), verify));
   if (state->analysis.choices.size() > 1) Throw("a session takes one dtype for each input");
   state->packed = OrThrow(PackRagged(GraphOf(model), state->analysis, verify));
   ThrowIfStopped();
@@ -82,8 +81,8 @@ Session::Session(const Model& model, const Domain& domain, const SessionOptions&
   state->inputs = TypesOf(graph.inputs, graph, analysis);
   state->outputs = TypesOf(graph.outputs, graph, analysis);
   const Checks checks = options.check_all ? Checks::kAll : Checks::kUnproven;
-  state->session = OrThrow(
-      shapeproof::Session::Create(graph, analysis, std::move(device), {checks, options.fuse}));
+  state->session = OrThrow(shapeproof::Session::Create(graph, analysis, std::move(device),
+                                                       {checks, options.fuse, verify.solver_time}));
   state_ = std::move(state);
 }
 

@@ -14,7 +14,14 @@ absl::StatusOr<std::vector<DeclaredType>> Infer(const Graph& graph, const Argume
   VerifyOptions options = OptionsOf(arguments);
   options.shorten_contract = false;
   SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph, options));
-  return InferredTypes(graph, analysis);
+  if (IsTosa(graph)) return InferredTypes(graph, analysis, analysis);
+  options.coverage = Coverage::Everything();
+  options.keeps_formulas_small = true;
+  SP_ASSIGN_OR_RETURN(const Analysis general, VerifyBriefly(graph, options));
+  const bool only_labels_fail = analysis.verdict == Verdict::kInvalid && !general.cut_short &&
+                                general.Count(Outcome::kUnknown) == 0 &&
+                                general.verdict != Verdict::kInvalid;
+  return InferredTypes(graph, only_labels_fail ? general : analysis, general);
 }
 
 }  // namespace

@@ -15,10 +15,11 @@ void AddDomainOptions(CLI::App* command, Arguments& to) {
                             const char* help) {
     command->add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
   };
-  repeated("--dim", to.domain.dims, "NAME=LOW..HIGH", "The range of a dim (default 1..2147483647)");
+  repeated("--dim", to.domain.dims, "NAME=LOW..HIGH", "The range of a dim (default 1..16777216)");
   repeated("--assume", to.domain.assumptions, "CONDITION", "A relation between dims");
   repeated("--values", to.domain.values, "INPUT=LOW..HIGH", "The range of an input's elements");
   repeated("--dtype", to.domain.dtypes, "INPUT=A,B", "Check for each of these dtypes of an input");
+  repeated("--shape", to.domain.shapes, "INPUT=DIM,DIM", "An input's dims, in place of the file's");
   repeated("--rank", to.domain.ranks, "INPUT=N", "The rank of an input that declares none");
   const auto listed = [&](const char* flag, std::vector<std::string>& list, const char* help) {
     command->add_option(flag, list, help)
@@ -76,6 +77,7 @@ void AddCommands(CLI::App& app, Arguments& to) {
   CLI::App* check = AddModelCommand(app, "check", "Prove that a model runs, or refute it", to);
   check->add_option("--output", to.output, "Write the report to a file")->type_name("FILE");
   check->add_flag("--shapes", to.shapes, "List the type of every value");
+  check->add_flag("--verbose", to.verbose, "Print every finding and formula, however long");
   check->add_flag("--strict", to.strict, "Exit 1 if a check is left for run time");
   check->add_option("--counterexample", to.counterexample, "Write inputs that fail")
       ->type_name("FILE.npz");

@@ -22,6 +22,7 @@ struct Arguments {
   std::string format = "text";
   std::string output;
   bool shapes = false;
+  bool verbose = false;
   bool strict = false;
   std::string counterexample;
   std::string emit_smt;

@@ -46,9 +46,13 @@ absl::StatusOr<CommandResult> Check(const Arguments& arguments) {
   SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph, options, z3));
   progress.Say("explaining the findings");
   const Explanation explanation = Explain(graph, options.domain, analysis, z3);
-  const Report report = {
-      graph,           analysis,         explanation,
-      arguments.model, arguments.shapes, arguments.output.empty() && WantsColour()};
+  const Report report = {graph,
+                         analysis,
+                         explanation,
+                         arguments.model,
+                         arguments.shapes,
+                         arguments.output.empty() && WantsColour(),
+                         arguments.verbose};
   const auto write = arguments.format == "json"    ? JsonReport
                      : arguments.format == "sarif" ? SarifReport
                      : arguments.format == "html"  ? HtmlReport

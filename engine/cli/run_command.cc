@@ -24,17 +24,17 @@ absl::StatusOr<CommandResult> RunOrBench(const Arguments& arguments) {
   SP_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs,
                       ReadFeeds(arguments.inputs, InputNames(graph)));
   VerifyOptions options = OptionsOf(arguments);
-  options.shorten_contract = false;
   for (const NamedTensor& input : inputs) options.fed[input.name] = input.tensor.dtype;
-  SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph, options));
+  SP_ASSIGN_OR_RETURN(const Analysis analysis, VerifyForSession(graph, options));
   SP_ASSIGN_OR_RETURN(const auto packed, PackRagged(graph, analysis, options));
   const Checks checks = arguments.checks == "all" ? Checks::kAll : Checks::kUnproven;
   SP_ASSIGN_OR_RETURN(
       const std::unique_ptr<Session> session,
       Session::Create(packed ? packed->graph : graph, packed ? packed->analysis : analysis,
-                      std::move(device), {checks, !arguments.no_fusion}));
+                      std::move(device), {checks, !arguments.no_fusion, options.solver_time}));
   if (arguments.inputs.empty()) {
-    SP_ASSIGN_OR_RETURN(inputs, SampleInputs(graph, analysis));
+    SP_ASSIGN_OR_RETURN(const Analysis whole, Verify(graph, options));
+    SP_ASSIGN_OR_RETURN(inputs, SampleInputs(graph, whole));
   }
   SP_ASSIGN_OR_RETURN(RunResult run, session->Run(inputs));
   if (!arguments.output.empty()) SP_RETURN_IF_ERROR(WriteNpz(arguments.output, run.outputs));

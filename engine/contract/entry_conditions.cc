@@ -3,9 +3,8 @@
 #include <unordered_map>
 
 #include "absl/strings/str_cat.h"
-#include "base/status_macros.h"
-#include "engine/formats/onnx_editable.h"
 #include "engine/verify/contract.h"
+#include "solver/parser.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -13,6 +12,7 @@ namespace {
 
 // Z3 spends long on a larger goal, such as a float's rounding, and seldom confirms it.
 constexpr int64_t kMaxSizeForFullEffort = 200;
+constexpr int64_t kWorkToShorten = 3'000'000;
 
 // Asks Z3 itself, and not the prover, whose cheaper steps helped to shorten the conditions.
 class Referee {
@@ -48,32 +48,11 @@ class Referee {
   std::unordered_map<const ExprNode*, bool> answers_;
 };
 
-void NameApart(std::vector<Node>& nodes, std::set<std::string>& taken) {
-  for (Node& node : nodes) {
-    node.name = TakeName(node.name, taken);
-    for (auto& [attribute, body] : node.bodies) NameApart(body.nodes, taken);
-  }
-}
-
 }  // namespace
-
-absl::StatusOr<Analysis> VerifyUnshortened(Graph& graph, VerifyOptions options, Z3Backend& z3) {
-  std::set<std::string> names;
-  NameApart(graph.nodes, names);
-  options.shorten_contract = false;
-  SP_ASSIGN_OR_RETURN(Analysis analysis, Verify(graph, options, z3));
-  if (analysis.verdict != Verdict::kInvalid) return analysis;
-  std::string cause;
-  for (const Finding& finding : analysis.findings) {
-    if (finding.outcome != Outcome::kRefuted) continue;
-    cause = absl::StrCat(": node '", finding.node, "' breaks ", finding.constraint, ": ",
-                         finding.message);
-  }
-  return absl::FailedPreconditionError("no allowed input can run this model" + cause);
-}
 
 EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
                                       const std::function<bool(const Cond&)>& usable) {
+  z3.LimitWork(kWorkToShorten);
   Referee referee(z3, analysis.domain.facts);
   EntryConditions entry;
   const auto take = [&](const Cond& condition) {
@@ -98,23 +77,37 @@ EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
                                     referee.ConfirmsUnder(*decided.facts, goal)));
     if (!replaced) entry.left.push_back(&decided);
   }
+  z3.LimitWork(std::nullopt);
   return entry;
 }
 
-std::vector<std::string> DomainConditions(const Domain& domain) {
+std::vector<std::string> RangeConditions(const std::string& name, const Interval& range) {
+  const std::string dim = QuoteName(name);
+  if (range.IsPoint()) return {absl::StrCat(dim, " == ", ToString(range.low))};
+  std::vector<std::string> conditions;
+  if (range.low > 0) conditions.push_back(absl::StrCat(dim, " >= ", ToString(range.low)));
+  if (range.high != kInfinity)
+    conditions.push_back(absl::StrCat(dim, " <= ", ToString(range.high)));
+  return conditions;
+}
+
+std::vector<std::string> Relations(const Domain& domain) {
   std::vector<std::string> conditions;
   for (const InputDim& dim : domain.dims) {
-    const std::string name = QuoteName(dim.name);
-    const auto& [low, high] = dim.given;
-    if (dim.derived) conditions.push_back(absl::StrCat(name, " == (", dim.name, ")"));
-    if (low == high) {
-      conditions.push_back(absl::StrCat(name, " == ", ToString(low)));
-      continue;
-    }
-    if (low > 0) conditions.push_back(absl::StrCat(name, " >= ", ToString(low)));
-    if (high != kInfinity) conditions.push_back(absl::StrCat(name, " <= ", ToString(high)));
+    if (dim.derived)
+      conditions.push_back(absl::StrCat(QuoteName(dim.name), " == (", dim.name, ")"));
   }
-  conditions.insert(conditions.end(), domain.assumptions.begin(), domain.assumptions.end());
+  for (const std::string& text : domain.flags.assumptions) {
+    bool has_label = false;
+    const auto lookup = [&](const std::string& name) -> absl::StatusOr<Expr> {
+      const int place = domain.PlaceOf(name);
+      if (place < 0) return absl::NotFoundError(name);
+      has_label |= domain.dims[place].name != name;
+      return domain.dims[place].value;
+    };
+    const absl::StatusOr<Cond> condition = ParseCond(text, lookup);
+    conditions.push_back(has_label && condition.ok() ? ToString(*condition) : text);
+  }
   return conditions;
 }
 

@@ -14,25 +14,21 @@
 
 namespace shapeproof {
 
-// Verify, with the contract left as the operators gave it. kFailedPrecondition if the graph is
-// invalid. Nodes that share a name are renamed first, since findings go by names.
-absl::StatusOr<Analysis> VerifyUnshortened(Graph& graph, VerifyOptions options, Z3Backend& z3);
-
 struct EntryConditions {
-  // They hold only for inputs that the proof covers.
   std::vector<Cond> conditions;
   // The unproved obligations that they do not imply, in the order of the walk.
   std::vector<const Decided*> left;
 };
 
-// Shortens the contract of an analysis from VerifyUnshortened. Each original condition that Z3 does
+// Shortens the contract of an analysis from ProveForGuards. Each original condition that Z3 does
 // not confirm to follow from the short ones stays. Only conditions that are `usable` are taken.
 EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
                                       const std::function<bool(const Cond&)>& usable);
 
-// What the user's ranges and assumptions, and names such as `past + seq`, demand of the dims. They
-// are text, since a formula holds only inside the default ranges.
-std::vector<std::string> DomainConditions(const Domain& domain);
+// What the user's flags demand of one dim, and of several. These are text, since a formula takes
+// the dims' ranges for granted.
+std::vector<std::string> RangeConditions(const std::string& name, const Interval& range);
+std::vector<std::string> Relations(const Domain& domain);
 
 // Neither a sequence nor an optional.
 inline bool IsPlainTensor(const TensorInfo& value) { return !value.length && !value.has_value; }

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/contract/entry_conditions.h"
+#include "engine/contract/guard_proofs.h"
 #include "engine/contract/input_views.h"
 #include "engine/guard/fed_tensor.h"
 #include "engine/report/report.h"
@@ -74,21 +75,19 @@ class ContractMaker {
       if (names_.contains(dim.name)) continue;
       names_[dim.name] = scratch_.Symbol(dim.name, {0, INT64_MAX});
       if (dim.symbol != nullptr) spelt_[dim.symbol] = dim.value;
-      if (dim.derived) continue;
-      const auto [low, high] = dim.value.range();
-      file_.covers.push_back({dim.name, static_cast<int64_t>(low), static_cast<int64_t>(high)});
     }
     AddValuesFlag(spec);
   }
 
   void AddValuesFlag(const InputSpec& spec) {
-    ContractFile::Range range = {.input = NameOf(spec.value), .always = true, .reason = "--values"};
+    ContractFile::Range range = {.input = NameOf(spec.value), .reason = "--values"};
     if (const std::optional<Interval>& ends = spec.integer_range) {
       if (!IsScannableInteger(spec.type.dtype)) {
         return AddUnchecked({"", "--values", "the elements of '" + range.input + "' are packed"});
       }
-      range.low = {ToString(ends->low)};
-      range.high = {ToString(ends->high)};
+      const Bounds bounds = spec.range_over_dims.value_or(Bounds{ends->low, ends->high});
+      range.low = {ToString(bounds.low)};
+      range.high = {ToString(bounds.high)};
     } else if (const std::optional<FloatLimits>& limits = spec.float_range) {
       if (limits->low != -HUGE_VAL) range.low = {FloatText(limits->low, DType::kF64)};
       if (limits->high != HUGE_VAL) range.high = {FloatText(limits->high, DType::kF64)};
@@ -99,7 +98,12 @@ class ContractMaker {
   }
 
   void AddDomain() {
-    for (std::string& text : DomainConditions(analysis_.domain)) {
+    std::vector<std::string> texts;
+    for (const InputDim& dim : analysis_.domain.dims) {
+      std::ranges::copy(RangeConditions(dim.name, dim.given), std::back_inserter(texts));
+    }
+    std::ranges::copy(Relations(analysis_.domain), std::back_inserter(texts));
+    for (std::string& text : texts) {
       if (ReadsBack(text)) {
         file_.domain.push_back(std::move(text));
       } else {
@@ -162,18 +166,11 @@ class ContractMaker {
     const ValueId id = node.inputs[wanted.input];
     const std::optional<InputView> view = views_.Of(id);
     if (!view || (!view->in_order && wanted.low.size() > 1)) return false;
-    // The range then comes from shapes that are given, and leans on no proof.
-    const auto is_given = [&](ValueId other) {
-      return other == id || other == kNoValue || graph_.values[other].constant ||
-             std::count(graph_.inputs.begin(), graph_.inputs.end(), other) > 0;
-    };
-    ContractFile::Range range = {
-        .input = NameOf(view->input),
-        .slice = view->slice,
-        .outside = wanted.forbidden,
-        .always = std::all_of(node.inputs.begin(), node.inputs.end(), is_given),
-        .node = node.name,
-        .constraint = decided.obligation.id};
+    ContractFile::Range range = {.input = NameOf(view->input),
+                                 .slice = view->slice,
+                                 .outside = wanted.forbidden,
+                                 .node = node.name,
+                                 .constraint = decided.obligation.id};
     for (size_t i = 0; i < wanted.low.size(); ++i) {
       const std::optional<std::string> low = Spell(wanted.low[i]);
       const std::optional<std::string> high = Spell(wanted.high[i]);
@@ -197,6 +194,49 @@ class ContractMaker {
   std::set<std::string> listed_;
 };
 
+// Makes what a narrower proof found apply only to the inputs that it covers.
+void LimitToCovered(const Domain& domain, ContractFile& file) {
+  for (const InputDim& dim : domain.dims) {
+    if (dim.derived) continue;
+    const auto [low, high] = dim.value.range();
+    file.covers.push_back({dim.name, static_cast<int64_t>(low), static_cast<int64_t>(high)});
+  }
+  if (std::string text = UncoveredText(domain); !text.empty()) {
+    file.unchecked.push_back({"", "domain", std::move(text)});
+  }
+  if (domain.assumed_labels.IsTrue()) return;
+  const std::string broken = ToString(!domain.assumed_labels);
+  for (auto* conditions : {&file.dim_conditions, &file.element_conditions}) {
+    for (std::string& text : *conditions) absl::StrAppend(&text, " || ", broken);
+  }
+  // A range and an output's shape have no place for a condition.
+  for (const ContractFile::Range& range : std::exchange(file.ranges, {})) {
+    if (range.node.empty()) continue;
+    file.unchecked.push_back({range.node, range.constraint, "the range of " + range.input});
+  }
+  for (ContractFile::Output& output : file.outputs) {
+    if (output.shape) std::ranges::fill(*output.shape, "");
+  }
+}
+
+void AddForEveryInput(ContractFile partial, ContractFile& file) {
+  for (std::string& text : partial.dim_conditions) {
+    std::erase(file.dim_conditions, text);
+    file.domain.push_back(std::move(text));
+  }
+  for (ContractFile::Range& range : partial.ranges) {
+    range.always = true;
+    const auto is_same = [&](const auto& other) {
+      return other.node == range.node && other.constraint == range.constraint;
+    };
+    std::erase_if(file.ranges, [&](const ContractFile::Range& other) {
+      return !other.always && other.input == range.input && is_same(other);
+    });
+    if (!range.node.empty()) std::erase_if(file.unchecked, is_same);
+    file.ranges.push_back(std::move(range));
+  }
+}
+
 // Lets `file` take the dtypes of `other` too, if the two differ in nothing else.
 bool MergeDTypes(ContractFile& file, ContractFile other) {
   for (size_t i = 0; i < file.inputs.size(); ++i) {
@@ -216,7 +256,8 @@ bool MergeDTypes(ContractFile& file, ContractFile other) {
 
 absl::StatusOr<ContractFile> MakeContract(Graph graph, const VerifyOptions& options) {
   Z3Backend z3(options.solver_time);
-  SP_ASSIGN_OR_RETURN(const Analysis analysis, VerifyUnshortened(graph, options, z3));
+  SP_ASSIGN_OR_RETURN(const GuardProofs proofs, ProveForGuards(graph, options, z3));
+  const Analysis& analysis = proofs.whole;
   for (const ValueId id : graph.inputs) {
     if (analysis.values[id].shape || !IsPlainTensor(analysis.values[id])) continue;
     return absl::InvalidArgumentError(NoRankText(graph.values[id].name));
@@ -229,7 +270,11 @@ absl::StatusOr<ContractFile> MakeContract(Graph graph, const VerifyOptions& opti
           "the choices that --dtype allows have different conditions; write a contract for each");
     }
   }
-  file.verdict = VerdictName(analysis.verdict);
+  if (proofs.partial) {
+    LimitToCovered(analysis.domain, file);
+    AddForEveryInput(ContractMaker(graph, *proofs.partial).Make(z3), file);
+  }
+  file.verdict = VerdictName(proofs.verdict);
   return file;
 }
 

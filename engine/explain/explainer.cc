@@ -5,6 +5,8 @@
 
 #include "engine/explain/causes.h"
 #include "engine/explain/clashes.h"
+#include "engine/explain/far_limits.h"
+#include "engine/explain/labels.h"
 #include "engine/explain/least_target.h"
 #include "engine/explain/lucky_broadcast.h"
 #include "engine/explain/suggestion.h"
@@ -77,7 +79,11 @@ Explanation Explain(const Graph& graph, const DomainFlags& flags, const Analysis
                     Z3Backend& z3) {
   const Inquiry inquiry = {graph, flags, analysis, z3};
   const Dataflow dataflow(graph);
-  Explanation explanation = {{}, Suggest(inquiry, dataflow), StuckDims(inquiry)};
+  const std::optional<Relabelling> mended = MendLabels(inquiry);
+  Explanation explanation = {
+      {},
+      Suggest(inquiry, dataflow, mended ? mended->shapes : std::vector<std::string>()),
+      mended ? std::vector{mended->note} : StuckDims(inquiry)};
   if ((explanation.needs = LeastTarget(graph, analysis))) {
     explanation.notes.push_back("The graph needs " + tosa::FeatureText(*explanation.needs) + ".");
   }
@@ -102,6 +108,7 @@ Explanation Explain(const Graph& graph, const DomainFlags& flags, const Analysis
       diagnostic.notes.emplace_back("No allowed input gets past this node.");
     }
   }
+  for (Diagnostic& one : FarLimits(inquiry)) diagnostics.push_back(std::move(one));
   return explanation;
 }
 

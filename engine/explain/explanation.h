@@ -44,12 +44,16 @@ struct Diagnostic {
   std::vector<std::string> notes;  // Whole sentences.
 };
 
+struct Suggestion {
+  std::vector<std::string> words;      // To add to the call.
+  Verdict verdict = Verdict::kProved;  // What it then gives: this, or `guarded`.
+};
+
 // What a person needs beyond the verdict.
 struct Explanation {
   // Refuted ones, smallest counterexample first; then unknown ones, run-time checks and warnings.
   std::vector<Diagnostic> diagnostics;
-  // Command-line words that, added to the call, give `proved`.
-  std::optional<std::vector<std::string>> suggest;
+  std::optional<Suggestion> suggest;
   std::vector<std::string> notes;  // Whole sentences, about the model as a whole.
   // For a TOSA graph that was given no target, the least that it needs.
   std::optional<tosa::Features> needs = {};

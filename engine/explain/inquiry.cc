@@ -27,6 +27,11 @@ Prover Inquiry::WorkingShapes() const {
   return prover;
 }
 
+bool EndsByDefault(const InputDim& dim) {
+  return !dim.derived && dim.given.high == kInfinity &&
+         dim.value.range().high == kDefaultDimRange.high;
+}
+
 Wide Total(const DimSizes& sizes) {
   Wide total = 0;
   for (const auto& [name, size] : sizes) total += size;

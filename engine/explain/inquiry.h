@@ -26,6 +26,9 @@ struct Inquiry {
 // Null if the finding has no formula.
 const Decided* RecordOf(const Analysis& analysis, const Finding& finding);
 
+// Whether the default range is all that bounds it from above.
+bool EndsByDefault(const InputDim& dim);
+
 Wide Total(const DimSizes& sizes);
 // The constraint with that id in the node's rule. Null if there is none.
 const Constraint* ConstraintOf(const Node& node, const std::string& id);

@@ -76,7 +76,8 @@ std::vector<Diagnostic> Warn(const Graph& graph, const Met& met, const Domain& d
 // from a walk without them, and the flags are applied afterwards.
 std::vector<Diagnostic> WarnUnderNarrowFlags(const Inquiry& inquiry) {
   const Analysis& narrow = inquiry.analysis;
-  DomainFlags flags = {.values = inquiry.flags.values, .ranks = inquiry.flags.ranks};
+  DomainFlags flags = {
+      .values = inquiry.flags.values, .ranks = inquiry.flags.ranks, .shapes = inquiry.flags.shapes};
   for (const InputDim& dim : narrow.domain.dims) {
     if (dim.value.range().low == 0) flags.dims.push_back(dim.name + "=0..");
   }

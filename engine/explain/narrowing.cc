@@ -9,7 +9,7 @@
 namespace shapeproof {
 namespace {
 
-std::string RangeFlag(const std::string& name, const Interval& range) {
+std::string RangeText(const std::string& name, const Interval& range) {
   const auto end = [](Wide value) { return Magnitude(value) == kInfinity ? "" : ToString(value); };
   return absl::StrCat(name, "=", end(range.low), range.IsPoint() ? "" : ".." + end(range.high));
 }
@@ -46,13 +46,24 @@ void Narrowing::BoundDim(const InputDim& dim, const Interval& range) {
   Interval& bound = dims_[dim.name];
   bound = Intersect(bound, Intersect(range, dim.value.range()));
   if (bound.high == kDefaultDimRange.high) bound.high = kInfinity;
+  if (bound.low == kDefaultDimRange.low && !bound.IsPoint() && !never_empty_.contains(dim.name)) {
+    bound.low = -kInfinity;
+  }
+}
+
+void Narrowing::LimitValues(const std::string& input, const Bounds& range) {
+  limits_[input] = absl::StrCat(input, "=", ToString(range.low), "..", ToString(range.high));
 }
 
 DomainFlags Narrowing::AddedTo(DomainFlags flags) const {
-  for (const auto& [name, range] : dims_) flags.dims.push_back(RangeFlag(name, range));
+  flags.shapes.insert(flags.shapes.end(), shapes_.begin(), shapes_.end());
+  for (const auto& [name, range] : dims_) {
+    if (!Interval().Within(range)) flags.dims.push_back(RangeText(name, range));
+  }
+  for (const auto& [name, text] : limits_) flags.values.push_back(text);
   flags.assumptions.insert(flags.assumptions.end(), assumptions_.begin(), assumptions_.end());
   for (const auto& [name, range] : values_) {
-    if (!Interval().Within(range)) flags.values.push_back(RangeFlag(name, range));
+    if (!Interval().Within(range)) flags.values.push_back(RangeText(name, range));
   }
   for (const auto& [name, list] : dtypes_) flags.dtypes.push_back(absl::StrCat(name, "=", list));
   return flags;
@@ -62,8 +73,9 @@ std::vector<std::string> Narrowing::Words() const {
   const DomainFlags flags = AddedTo({});
   std::vector<std::string> words;
   for (const auto& [flag, texts] :
-       {std::pair("--dim", &flags.dims), std::pair("--assume", &flags.assumptions),
-        std::pair("--values", &flags.values), std::pair("--dtype", &flags.dtypes)}) {
+       {std::pair("--shape", &flags.shapes), std::pair("--dim", &flags.dims),
+        std::pair("--assume", &flags.assumptions), std::pair("--values", &flags.values),
+        std::pair("--dtype", &flags.dtypes)}) {
     for (const std::string& text : *texts) words.insert(words.end(), {flag, text});
   }
   return words;

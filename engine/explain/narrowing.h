@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,11 @@ class Narrowing {
   void BoundDim(const InputDim& dim, const Interval& range);
   // A range that is open at both ends gives no flag.
   void SetValues(const std::string& input, const Interval& range) { values_[input] = range; }
+  // For ends that are formulas of the dims.
+  void LimitValues(const std::string& input, const Bounds& range);
+  // A range of any other dim leaves its low end open, so that an empty cache still runs.
+  void NoteNeverEmpty(const std::string& dim) { never_empty_.insert(dim); }
+  void SetShapes(std::vector<std::string> shapes) { shapes_ = std::move(shapes); }
   void SetDTypes(const std::string& input, const std::string& list) { dtypes_[input] = list; }
 
   DomainFlags AddedTo(DomainFlags flags) const;
@@ -26,7 +32,10 @@ class Narrowing {
   std::map<std::string, Interval> dims_;
   std::vector<std::string> assumptions_;
   std::map<std::string, Interval> values_;
+  std::map<std::string, std::string> limits_;
   std::map<std::string, std::string> dtypes_;
+  std::vector<std::string> shapes_;
+  std::set<std::string> never_empty_;
 };
 
 }  // namespace shapeproof

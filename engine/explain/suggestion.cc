@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "engine/explain/fed_indices.h"
 #include "engine/explain/narrowing.h"
 #include "engine/explain/value_ranges.h"
 #include "engine/verify/contract.h"
 #include "engine/verify/verifier.h"
-#include "ops/registry.h"
+#include "ops/control_flow.h"
 
 namespace shapeproof {
 namespace {
@@ -27,14 +30,32 @@ class Suggester {
   Suggester(const Inquiry& inquiry, const Dataflow& dataflow)
       : inquiry_(inquiry), graph_(inquiry.graph), dataflow_(dataflow) {}
 
-  std::optional<std::vector<std::string>> Run() {
+  std::optional<Suggestion> Run() {
     KeepDTypesThatRun();
+    NoteDimsThatAreNeverEmpty();
     NarrowDims(inquiry_.analysis);
-    if (!NarrowFedIndices()) NarrowValues();
+    const FedIndices indices = FindFedIndices(inquiry_, dataflow_);
+    Narrowing plain = narrowing_;
+    for (const auto& [input, range] : indices.ranges) Hold(*input, range, plain);
+    if (indices.are_all_checks) narrowing_ = plain;
+    if (!indices.differ_within_an_input && !ComparesCounts() &&
+        (indices.are_all_checks || NarrowValues(indices))) {
+      if (std::optional<Suggestion> proved = Settle(Verdict::kProved)) return proved;
+    }
+    if (inquiry_.analysis.verdict != Verdict::kRefuted) return std::nullopt;
+    narrowing_ = plain;
+    return Settle(Verdict::kGuarded);
+  }
+
+ private:
+  // Narrows further until the verdict is `enough`, or better.
+  std::optional<Suggestion> Settle(Verdict enough) {
     for (int round = 0; round < kMaxRounds; ++round) {
       const absl::StatusOr<Analysis> result = Try(narrowing_, true);
       if (!result.ok()) break;
-      if (result->verdict == Verdict::kProved) return narrowing_.Words();
+      if (result->verdict == Verdict::kProved || result->verdict == enough) {
+        return Suggestion{narrowing_.Words(), result->verdict};
+      }
       const bool changed =
           result->verdict == Verdict::kRefuted
               ? NarrowDims(*result)
@@ -44,7 +65,6 @@ class Suggester {
     return std::nullopt;
   }
 
- private:
   absl::StatusOr<Analysis> Try(const Narrowing& narrowing, bool shorten) const {
     return Verify(graph_,
                   {.domain = narrowing.AddedTo(inquiry_.flags), .shorten_contract = shorten},
@@ -70,9 +90,44 @@ class Suggester {
     }
   }
 
+  // No range of the inputs makes two sizes that contents decide agree.
+  bool ComparesCounts() const {
+    const Analysis& analysis = inquiry_.analysis;
+    const auto is_count = [&](const ExprNode* symbol) {
+      return !IsOverDims(Expr(symbol), analysis.domain) && symbol->name.ends_with(".count");
+    };
+    return std::ranges::any_of(analysis.obligations, [&](const Decided& decided) {
+      return decided.outcome == Outcome::kRuntime &&
+             std::ranges::count_if(decided.obligation.condition.expr().symbols(), is_count) > 1;
+    });
+  }
+
+  // Where contents pick the branch, a shape that fails in all of them breaks no one condition.
+  bool RequireOfEveryBranch(const Analysis& analysis) {
+    const auto in_body = [&](const Decided& decided) {
+      return std::less()(decided.node, graph_.nodes.data()) ||
+             !std::less()(decided.node, graph_.nodes.data() + graph_.nodes.size());
+    };
+    const auto needs_it = [&](const Decided& decided) {
+      return decided.outcome == Outcome::kRefuted && in_body(decided);
+    };
+    if (std::ranges::none_of(analysis.obligations, needs_it)) return false;
+    Contract all;
+    for (const Decided& decided : analysis.obligations) {
+      const Cond& condition = decided.obligation.condition;
+      if (decided.outcome != Outcome::kProved && in_body(decided) && !condition.expr().constant() &&
+          IsOverDims(condition.expr(), analysis.domain)) {
+        all.conditions.push_back(condition);
+      }
+    }
+    return narrowing_.Require(Shorten(all, analysis.domain, inquiry_.z3).conditions,
+                              analysis.domain, inquiry_.z3);
+  }
+
   bool NarrowDims(const Analysis& analysis) {
     bool changed = narrowing_.Require(analysis.contract.conditions, analysis.domain, inquiry_.z3);
     if (analysis.contract.exact) return changed;
+    if (!changed) changed = RequireOfEveryBranch(analysis);
     // The contract leaves out what is too long to read, such as the sizes that a float cannot hold.
     for (const Finding& finding : analysis.findings) {
       if (!finding.counterexample) continue;
@@ -88,38 +143,52 @@ class Suggester {
     return changed;
   }
 
-  // The input that `id` is, or is a view of.
-  const InputSpec* InputSeenAs(ValueId id) const {
-    while (const Node* node = dataflow_.Producer(id)) {
-      const absl::StatusOr<const Rule*> rule =
-          Registry::BuiltIn().Find(node->domain, node->op, node->opset);
-      if (!rule.ok() || !(*rule)->is_view()) return nullptr;
-      id = node->inputs[0];
+  // Those with which every output is empty too.
+  void NoteDimsThatAreNeverEmpty() {
+    for (const InputDim& dim : inquiry_.analysis.domain.dims) {
+      const auto has_it = [&](ValueId id) {
+        const std::optional<Exprs>& shape = inquiry_.analysis.values[id].shape;
+        return shape &&
+               std::ranges::any_of(*shape, [&](const Expr& one) { return one.Is(dim.value); });
+      };
+      if (std::ranges::all_of(graph_.outputs, has_it)) narrowing_.NoteNeverEmpty(dim.name);
     }
-    for (const InputSpec& input : inquiry_.analysis.domain.inputs) {
-      if (input.value == id) return &input;
-    }
-    return nullptr;
   }
 
-  // Spares a survey where each check only holds an input to the size of a table, as most do.
-  bool NarrowFedIndices() {
-    std::map<std::string, Interval> ranges;
-    for (const Finding& finding : inquiry_.analysis.findings) {
-      if (finding.outcome != Outcome::kRuntime) continue;
-      const Decided* record = RecordOf(inquiry_.analysis, finding);
-      if (record == nullptr || !record->obligation.elements) return false;
-      const ElementCondition& wanted = *record->obligation.elements;
-      const InputSpec* input = InputSeenAs(finding.at->inputs[wanted.input]);
-      if (input == nullptr || wanted.forbidden || wanted.low.size() != 1 ||
-          !wanted.low[0].constant() || !wanted.high[0].constant()) {
-        return false;
-      }
-      Interval& range = ranges[NameOf(*input)];
-      range = Intersect(range, {*wanted.low[0].constant(), *wanted.high[0].constant()});
+  // ONNX counts a negative index from the end, but in a feed it is a mistake.
+  static Interval FromZero(const Interval& range) {
+    const bool is_index =
+        range.low < 0 && range.low != -kInfinity && range.high >= 0 && range.high != kInfinity;
+    return is_index ? Interval{0, range.high} : range;
+  }
+
+  void Hold(const InputSpec& input, const Bounds& range, Narrowing& narrowing) const {
+    if (range.low.constant() && range.high.constant()) {
+      return narrowing.SetValues(NameOf(input),
+                                 FromZero({*range.low.constant(), *range.high.constant()}));
     }
-    for (const auto& [name, range] : ranges) narrowing_.SetValues(name, range);
-    return true;
+    narrowing.LimitValues(NameOf(input), {Max(range.low, 0), range.high});
+  }
+
+  // A range that is no limit of the model's own is of use only if it is wide, or is all of a mask.
+  static bool MayAdmitNormalUse(const std::string& name, const Interval& range) {
+    constexpr Wide kFewValues = 64;
+    const bool is_mask = absl::StrContains(absl::AsciiStrToLower(name), "mask");
+    return is_mask ? Interval{0, 1}.Within(range) : range.high >= kFewValues;
+  }
+
+  // The inputs of which an element picks a branch. To narrow one is to drop half of the model.
+  std::set<const InputSpec*> Switches() const {
+    std::set<const InputSpec*> switches;
+    for (const Node* node : dataflow_.producers()) {
+      if (node == nullptr || !IsBranch(node->domain, node->op, node->opset)) continue;
+      for (const InputSpec* input : InputsBehind(*node, nullptr)) {
+        const std::optional<Shape> shape = input->type.TrackableShape();
+        if (IsIntegral(input->type.dtype) && shape && ElementCount(*shape) == 1)
+          switches.insert(input);
+      }
+    }
+    return switches;
   }
 
   absl::StatusOr<Survey> SurveyUnder(const Narrowing& narrowing) const {
@@ -141,23 +210,63 @@ class Suggester {
     return SurveyUnder(small);
   }
 
-  void NarrowValues() {
+  // If the range ends where one dim starts, as the k of a TopK does, it may well end at that dim.
+  static std::optional<Expr> EndThatGrows(const Survey& survey, size_t range, Wide high) {
+    const Domain& domain = survey.analysis.domain;
+    const Expr& end = survey.ranges[range].high;
+    for (const InputDim& dim : domain.dims) {
+      const Wide offset = high - dim.value.range().low;
+      const Cond within = end <= dim.value + offset;
+      const auto demands_it = [&](const Demand& demand) {
+        const Expr& all = demand.sufficient.expr();
+        const auto is_it = [&](const Expr& part) { return part.Is(within.expr()); };
+        return is_it(all) || std::ranges::any_of(all.args(), is_it);
+      };
+      if (dim.symbol != nullptr && std::ranges::any_of(survey.demands, demands_it)) {
+        return dim.value + offset;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Returns false if the ranges that give a proof would be of no use.
+  bool NarrowValues(const FedIndices& indices) {
+    std::set<std::string> limited;
+    for (const auto& [input, range] : indices.ranges) {
+      if (range.high.constant()) continue;
+      Hold(*input, range, narrowing_);
+      limited.insert(NameOf(*input));
+    }
+    for (const InputSpec* input : Switches()) switches_.insert(NameOf(*input));
     const absl::StatusOr<Survey> survey = SurveyThatKeepsBounds();
     const std::optional<ValueRanges> found =
         survey.ok() ? WidestRanges(*survey, inquiry_.z3) : std::nullopt;
-    if (!found) return;
+    if (!found) return true;
     const Domain& domain = survey->analysis.domain;
+    // Each branch is fed in its own way, such as with an empty cache.
+    const auto relates_dims = [](const Cond& one) { return one.expr().symbols().size() > 1; };
+    if (!switches_.empty() && std::ranges::any_of(found->on_dims, relates_dims)) return false;
     narrowing_.Require(Shorten({found->on_dims}, domain, inquiry_.z3).conditions, domain,
                        inquiry_.z3);
     for (size_t i = 0; i < found->ranges.size(); ++i) {
       const Interval limit = survey->ranges[i].low.range();
       const Interval& range = found->ranges[i];
       const std::string& name = NameOf(domain.inputs[survey->ranges[i].input]);
-      closed_[name] = range;
+      if (limited.contains(name)) continue;
+      if (!found->ends_at_a_limit[i] && range.high < limit.high) {
+        if (switches_.contains(name)) return false;
+        if (const std::optional<Expr> high = EndThatGrows(*survey, i, range.high)) {
+          narrowing_.LimitValues(name, {std::max<Wide>(range.low, 0), *high});
+          continue;
+        }
+        if (!MayAdmitNormalUse(name, range)) return false;
+      }
+      closed_[name] = range.low == limit.low ? range : FromZero(range);
       // An end that met nothing but the survey's own limit may well be free.
-      narrowing_.SetValues(name, {range.low == limit.low ? -kInfinity : range.low,
-                                  range.high == limit.high ? kInfinity : range.high});
+      narrowing_.SetValues(name, FromZero({range.low == limit.low ? -kInfinity : range.low,
+                                           range.high == limit.high ? kInfinity : range.high}));
     }
+    return true;
   }
 
   bool CloseOpenEnds() {
@@ -172,6 +281,7 @@ class Suggester {
     for (const InputSpec* input : InputsBehindChecks(guarded)) {
       const DType dtype = input->type.dtype;
       if (!IsIntegral(dtype) && dtype != DType::kF32 && dtype != DType::kF64) continue;
+      if (switches_.contains(NameOf(*input))) return false;
       names.push_back(NameOf(*input));
       limits.push_back(IsIntegral(dtype)
                            ? Intersect(input->integer_range.value_or(RangeOf(dtype)), kTrialValues)
@@ -190,7 +300,11 @@ class Suggester {
       std::vector<Interval> ranges(names.size(), {value, value});
       if (names.empty() || !proves(ranges)) continue;
       ranges = Widen(ranges, limits, proves);
-      for (size_t i = 0; i < names.size(); ++i) narrowing_.SetValues(names[i], ranges[i]);
+      for (size_t i = 0; i < names.size(); ++i) {
+        // Such as lengths, which would do only for the shortest input.
+        if (ranges[i].high <= 1 && !MayAdmitNormalUse(names[i], ranges[i])) return false;
+        narrowing_.SetValues(names[i], FromZero(ranges[i]));
+      }
       return true;
     }
     return false;
@@ -222,14 +336,28 @@ class Suggester {
   const Dataflow& dataflow_;
   Narrowing narrowing_;
   std::map<std::string, Interval> closed_;
+  std::set<std::string> switches_;
 };
 
 }  // namespace
 
-std::optional<std::vector<std::string>> Suggest(const Inquiry& inquiry, const Dataflow& dataflow) {
+std::optional<Suggestion> Suggest(const Inquiry& inquiry, const Dataflow& dataflow,
+                                  const std::vector<std::string>& shapes) {
   const Verdict verdict = inquiry.analysis.verdict;
   if (verdict != Verdict::kRefuted && verdict != Verdict::kGuarded) return std::nullopt;
-  return Suggester(inquiry, dataflow).Run();
+  if (shapes.empty()) return Suggester(inquiry, dataflow).Run();
+
+  Narrowing relabelled;
+  relabelled.SetShapes(shapes);
+  const DomainFlags flags = relabelled.AddedTo(inquiry.flags);
+  const absl::StatusOr<Analysis> analysis = Verify(inquiry.graph, {.domain = flags}, inquiry.z3);
+  if (!analysis.ok()) return std::nullopt;
+  const std::optional<Suggestion> rest =
+      Suggest({inquiry.graph, flags, *analysis, inquiry.z3}, dataflow, {});
+  Suggestion all = {relabelled.Words(), rest ? rest->verdict : analysis->verdict};
+  if (rest) all.words.insert(all.words.end(), rest->words.begin(), rest->words.end());
+  const bool passes = all.verdict == Verdict::kProved || all.verdict == Verdict::kGuarded;
+  return passes ? std::optional(std::move(all)) : std::nullopt;
 }
 
 }  // namespace shapeproof

@@ -9,8 +9,9 @@
 
 namespace shapeproof {
 
-// Flags under which the graph is proved. They are guessed, and then the graph is verified with
-// them.
-std::optional<std::vector<std::string>> Suggest(const Inquiry& inquiry, const Dataflow& dataflow);
+// Flags that admit the model's normal use, and under which it is proved or, failing that, no longer
+// refuted. They are guessed, and then the graph is verified with them. `shapes` are for --shape.
+std::optional<Suggestion> Suggest(const Inquiry& inquiry, const Dataflow& dataflow,
+                                  const std::vector<std::string>& shapes);
 
 }  // namespace shapeproof

@@ -37,7 +37,12 @@ class RangeSearch {
       masks[i] = {0, 1};
       is_wider = true;
     }
-    return is_wider ? From(masks).value_or(*found) : found;
+    if (is_wider) found = From(masks).value_or(*found);
+    for (size_t i = 0; i < masks.size(); ++i) {
+      found->ends_at_a_limit.push_back(
+          all.Implies(survey_.ranges[i].high <= found->ranges[i].high));
+    }
+    return found;
   }
 
  private:

@@ -11,7 +11,9 @@ namespace shapeproof {
 
 struct ValueRanges {
   std::vector<Interval> ranges;  // One for each of the survey's open ranges.
-  std::vector<Cond> on_dims;     // What the dims must meet as well.
+  // For each: whether no greater value works, whatever the dims and the other inputs.
+  std::vector<bool> ends_at_a_limit;
+  std::vector<Cond> on_dims;  // What the dims must meet as well.
 };
 
 // Ranges that meet every demand of the survey, and cannot be made wider.

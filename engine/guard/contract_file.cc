@@ -48,7 +48,7 @@ Json Write(const ContractFile::Range& range) {
   if (!range.low.empty()) json["low"] = OneOrList(range.low);
   if (!range.high.empty()) json["high"] = OneOrList(range.high);
   if (range.outside) json["outside"] = true;
-  json["always"] = range.always;
+  if (range.always) json["always"] = true;
   if (!range.node.empty()) json["node"] = range.node;
   if (!range.constraint.empty()) json["constraint"] = range.constraint;
   if (!range.reason.empty()) json["reason"] = range.reason;

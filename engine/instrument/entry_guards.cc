@@ -69,29 +69,100 @@ class EntryGuards {
     chain_.SetShapeOf(input.value, formulas_.Node("Gather", {padded, model_.Ints(axes)}));
   }
 
-  // Engines check a declared rank and fixed dims, but not all check this. The axes of one name form
-  // a ring, and are equal if none is less than the next.
-  void RequireEqualDims() {
-    std::vector<int64_t> next(dims_.size());
-    std::vector<std::string> names;
-    std::map<int, size_t> first;
-    for (size_t i = 0; i < dims_.size(); ++i) {
-      next[i] = static_cast<int64_t>(i);
-      if (dims_[i] < 0 || first.emplace(dims_[i], i).second) continue;
-      const size_t start = first[dims_[i]];
-      if (next[start] == static_cast<int64_t>(start)) {
-        names.push_back(analysis_.domain.dims[dims_[i]].name);
-      }
-      std::swap(next[i], next[start]);
+  // Engines check the sizes that the file declares, but not those of --shape.
+  void RequireStatedSizes(const InputSpec& input, Readings& readings) {
+    const Value& value = chain_.context().graph.values[input.value];
+    if (!IsPlainTensor(analysis_.values[input.value])) return;
+    for (int64_t axis = 0; axis < std::ssize(input.dims); ++axis) {
+      if (input.dims[axis] >= 0) continue;
+      const auto size = static_cast<int64_t>(*(*input.type.shape)[axis].constant());
+      if (value.declared.shape && (*value.declared.shape)[axis] == DeclaredDim(size)) continue;
+      const Expr actual = analysis_.pool->Symbol("size", kAnyDimRange);
+      readings[actual.node()] = {Reading::Kind::kDim, input.value, axis};
+      chain_.Require({absl::StrCat("requires size ", size, " on axis ", axis, " of ", value.name),
+                      actual == size});
     }
-    if (names.empty()) return;
-    const std::string sizes = AllSizes();
-    const std::string following = formulas_.Node("Gather", {sizes, model_.Ints(next)});
-    chain_.RequireNone("requires one size for each of the dims " + absl::StrJoin(names, ", "),
-                       formulas_.Count(formulas_.Less(sizes, following)));
   }
 
-  void RequireDomain(Readings& readings) {
+  // The axes that --shape gives one name.
+  void RequireEqualDims() {
+    Pairs pairs;
+    std::set<std::string> names;
+    for (int64_t i = 0; i < std::ssize(dims_); ++i) {
+      const int64_t first = std::ranges::find(dims_, dims_[i]) - dims_.begin();
+      if (dims_[i] < 0 || first == i) continue;
+      pairs.emplace_back(first, i);
+      names.insert(analysis_.domain.dims[dims_[i]].name);
+    }
+    RequireEqual("requires one size for each of the dims " + absl::StrJoin(names, ", "), pairs);
+  }
+
+  // A decoder has several equalities of two dims for each layer, and they share one guard.
+  void RequireConditions(const std::vector<Cond>& conditions) {
+    Pairs pairs;
+    std::vector<std::string> texts;
+    std::vector<Cond> others;
+    for (const Cond& condition : conditions) {
+      const std::vector<const ExprNode*>& symbols = condition.expr().symbols();
+      if (symbols.size() == 2 &&
+          (Expr(symbols[0]) == Expr(symbols[1])).expr().Is(condition.expr())) {
+        pairs.emplace_back(PlaceOf(symbols[0]), PlaceOf(symbols[1]));
+        texts.push_back(ToString(condition));
+      } else {
+        others.push_back(condition);
+      }
+    }
+    RequireEqual("requires " + absl::StrJoin(texts, " && "), pairs);
+    for (const Cond& one : others) chain_.Require({"requires " + ToString(one), one});
+  }
+
+  // An int64 scalar: 1 if the analysis covers the inputs, and otherwise 0.
+  std::string Covered() {
+    std::vector<int64_t> low(dims_.size(), 0);
+    std::vector<int64_t> high(dims_.size(), INT64_MAX);
+    for (size_t i = 0; i < dims_.size(); ++i) {
+      if (dims_[i] < 0 || analysis_.domain.dims[dims_[i]].derived) continue;
+      const Interval range = analysis_.domain.dims[dims_[i]].value.range();
+      low[i] = static_cast<int64_t>(range.low);
+      high[i] = static_cast<int64_t>(range.high);
+    }
+    if (dims_.empty()) return model_.Int(1);
+    const std::string outside = chain_.Outside(AllSizes(), model_.Ints(low), model_.Ints(high));
+    std::string covered = formulas_.Node("Equal", {formulas_.Count(outside), model_.Int(0)});
+    if (const Cond& labels = analysis_.domain.assumed_labels; !labels.IsTrue()) {
+      covered = formulas_.Node("And", {covered, formulas_.Broken(!labels)});
+    }
+    return formulas_.Cast(covered, DType::kI64);
+  }
+
+  // The axes of one label share their guards.
+  void RequireRanges(const Domain& allowed) {
+    std::map<std::tuple<int, Wide, Wide>, std::vector<int64_t>> groups;
+    for (int64_t i = 0; i < std::ssize(dims_); ++i) {
+      if (dims_[i] < 0) continue;
+      const InputDim& dim = allowed.dims[dims_[i]];
+      const int first = allowed.PlaceOf(dim.label);
+      const Interval& shared = allowed.dims[first].given;
+      const bool is_alike = shared.Within(dim.given) && dim.given.Within(shared);
+      groups[{is_alike ? first : dims_[i], dim.given.low, dim.given.high}].push_back(i);
+    }
+    for (const auto& [key, places] : groups) {
+      const auto& [dim, low, high] = key;
+      const std::vector<std::string> texts = RangeConditions(allowed.dims[dim].name, {low, high});
+      if (texts.empty()) continue;
+      const std::string sizes = formulas_.Node("Gather", {AllSizes(), model_.Ints(places)});
+      const std::string least = low > 0 ? formulas_.Saturated(low) : "";
+      const std::string most = high != kInfinity ? formulas_.Saturated(high) : "";
+      if (texts.size() == 2) {
+        chain_.RequireNone("requires " + texts[0],
+                           formulas_.Count(chain_.Outside(sizes, least, "")));
+      }
+      const std::string outside = chain_.Outside(sizes, texts.size() == 2 ? "" : least, most);
+      chain_.RequireNone("requires " + texts.back(), formulas_.Count(outside));
+    }
+  }
+
+  void RequireRelations(const Domain& allowed, Readings& readings) {
     std::map<std::string, Expr> symbols;
     for (const auto& [dim, reading] : FirstAxes(analysis_)) {
       const std::string& name = analysis_.domain.dims[dim].name;
@@ -102,39 +173,13 @@ class EntryGuards {
       if (symbols.contains(name)) return symbols[name];
       return absl::NotFoundError(name);
     };
-    for (const std::string& text : DomainConditions(analysis_.domain)) {
+    for (const std::string& text : Relations(allowed)) {
       const absl::StatusOr<Cond> condition = ParseCond(text, lookup);
       if (!condition.ok()) {
         chain_.context().result.unguarded.push_back({"", "domain", text});
       } else if (!condition->IsTrue()) {
         chain_.Require({"requires " + text, *condition});
       }
-    }
-  }
-
-  // The conditions were simplified for the sizes that the proof covers, and say nothing of others.
-  void RequireIfCovered(const std::vector<Cond>& conditions) {
-    if (conditions.empty()) return;
-    std::vector<int64_t> low(dims_.size(), 0);
-    std::vector<int64_t> high(dims_.size(), INT64_MAX);
-    bool all_covered = true;
-    for (size_t i = 0; i < dims_.size(); ++i) {
-      if (dims_[i] < 0) continue;
-      const InputDim& dim = analysis_.domain.dims[dims_[i]];
-      if (dim.derived || dim.given.Within(dim.value.range())) continue;
-      all_covered = false;
-      low[i] = static_cast<int64_t>(dim.value.range().low);
-      high[i] = static_cast<int64_t>(dim.value.range().high);
-    }
-    std::string covered;
-    if (!all_covered) {
-      const std::string outside = chain_.Outside(AllSizes(), model_.Ints(low), model_.Ints(high));
-      covered = formulas_.Node("Equal", {formulas_.Count(outside), model_.Int(0)});
-    }
-    for (const Cond& condition : conditions) {
-      std::string broken = formulas_.Broken(condition);
-      if (!all_covered) broken = formulas_.Node("And", {broken, covered});
-      chain_.RequireNone("requires " + ToString(condition), formulas_.Cast(broken, DType::kI64));
     }
   }
 
@@ -146,8 +191,12 @@ class EntryGuards {
       chain_.context().result.unguarded.push_back(
           {"", "--values", "'" + name + "' is a sequence or an optional"});
     } else if (const std::optional<Interval>& range = input.integer_range) {
-      chain_.Require({RangeRequirement(name, ToString(*range), false), true,
-                      ElementCondition{0, {range->low}, {range->high}}, input.value});
+      const Bounds ends = input.range_over_dims.value_or(Bounds{range->low, range->high});
+      const std::string text = input.range_over_dims
+                                   ? absl::StrCat(ToString(ends.low), "..", ToString(ends.high))
+                                   : ToString(*range);
+      chain_.Require({RangeRequirement(name, text, false), true,
+                      ElementCondition{0, {ends.low}, {ends.high}}, input.value});
     } else {
       const auto [low, high] = *input.float_range;
       std::string broken = IsNaN(name, dtype);
@@ -163,6 +212,28 @@ class EntryGuards {
   }
 
  private:
+  using Pairs = std::vector<std::pair<int64_t, int64_t>>;  // Of places in AllSizes().
+
+  int64_t PlaceOf(const ExprNode* symbol) const {
+    const Reading& reading = chain_.context().readings.at(symbol);
+    const auto input = std::ranges::find(analysis_.domain.inputs, reading.value, &InputSpec::value);
+    return std::ranges::find(dims_, input->dims[reading.place]) - dims_.begin();
+  }
+
+  void RequireEqual(const std::string& name, const Pairs& pairs) {
+    if (pairs.empty()) return;
+    // Each pair goes in both ways round, so that one comparison finds any difference.
+    std::vector<int64_t> left;
+    std::vector<int64_t> right;
+    for (const auto& [a, b] : pairs) {
+      left.insert(left.end(), {a, b});
+      right.insert(right.end(), {b, a});
+    }
+    const std::string some = formulas_.Node("Gather", {AllSizes(), model_.Ints(left)});
+    const std::string others = formulas_.Node("Gather", {AllSizes(), model_.Ints(right)});
+    chain_.RequireNone(name, formulas_.Count(formulas_.Less(some, others)));
+  }
+
   // The shapes of `sized_inputs_`, end to end.
   std::string AllSizes() {
     if (!all_sizes_.empty()) return all_sizes_;
@@ -198,14 +269,22 @@ Readings ReadingsOfInputDims(const Analysis& analysis) {
   return readings;
 }
 
-void GuardEntry(const std::vector<Cond>& conditions, Readings& readings, GuardChain& chain) {
+void GuardEntry(const Domain& allowed, const std::vector<Cond>& conditions, Readings& readings,
+                GuardChain& chain) {
   EntryGuards guards(chain);
-  const std::vector<InputSpec>& inputs = chain.context().analysis.domain.inputs;
-  for (const InputSpec& input : inputs) guards.RequireType(input);
+  for (const InputSpec& input : allowed.inputs) guards.RequireType(input);
+  for (const InputSpec& input : allowed.inputs) guards.RequireStatedSizes(input, readings);
   guards.RequireEqualDims();
-  guards.RequireDomain(readings);
-  guards.RequireIfCovered(conditions);
-  for (const InputSpec& input : inputs) guards.RequireValues(input);
+  guards.RequireRanges(allowed);
+  guards.RequireRelations(allowed, readings);
+  guards.RequireConditions(conditions);
+  for (const InputSpec& input : allowed.inputs) guards.RequireValues(input);
+}
+
+void GuardCovered(const std::vector<Cond>& conditions, GuardChain& chain) {
+  EntryGuards guards(chain);
+  chain.ApplyOnlyIf(guards.Covered());
+  guards.RequireConditions(conditions);
 }
 
 }  // namespace shapeproof

@@ -45,6 +45,7 @@ GuardChain::GuardChain(const GuardChain& outer, std::vector<EditableNode>& nodes
     : GuardChain(outer.context_, nodes) {
   varying_ = std::move(varying);
   gates_ = outer.gates_;
+  applies_ = outer.applies_;
 }
 
 const std::string& GuardChain::NameOf(ValueId id) const {
@@ -121,10 +122,11 @@ void GuardChain::Require(const NodeCheck& check) {
     const std::string never = formulas_.Node("And", {flag, formulas_.Node("Not", {flag})});
     count = formulas_.Node("Add", {count, formulas_.Count(never)});
   }
-  RequireNone(check.name, count);
+  RequireNone(check.name, std::move(count));
 }
 
-void GuardChain::RequireNone(const std::string& name, const std::string& count) {
+void GuardChain::RequireNone(const std::string& name, std::string count) {
+  if (!applies_.empty()) count = formulas_.Node("Mul", {count, applies_});
   counts_.push_back(count);
   if (context_.on_failure != OnFailure::kFlag) {
     const std::string pair = formulas_.Node("Add", {model_.Ints({1, 2}), count});

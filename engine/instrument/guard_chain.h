@@ -46,8 +46,10 @@ class GuardChain {
   // A bool for each element of an int64 tensor. An end may be "", but not both.
   std::string Outside(const std::string& tensor, const std::string& low, const std::string& high);
 
+  // Later guards, in bodies too, count nothing where the int64 scalar `flag` is 0 and not 1.
+  void ApplyOnlyIf(std::string flag) { applies_ = std::move(flag); }
   // `count` is an int64 scalar.
-  void RequireNone(const std::string& name, const std::string& count);
+  void RequireNone(const std::string& name, std::string count);
   void Require(const NodeCheck& check);
 
   // Nodes that are added from now on read the value through a gate, whose name this gives.
@@ -74,6 +76,7 @@ class GuardChain {
   std::vector<EditableNode>& nodes_;
   FormulaWriter formulas_;
   std::string varying_;
+  std::string applies_;
   std::string sum_;  // Of the outputs of the guards, but for those in `unsummed_`.
   std::vector<std::string> unsummed_;
   std::map<size_t, std::string> zeros_;

@@ -8,9 +8,7 @@ namespace {
 
 // For a model that has no standard operator.
 constexpr int64_t kDefaultOpset = 13;
-// Before it, each initializer is an input too.
-constexpr int64_t kFirstIrWithPlainInitializers = 4;
-constexpr size_t kMaxNameBytes = 300;
+constexpr size_t kMaxNameBytes = 240;
 constexpr const char* kGate = "gate";
 
 }  // namespace
@@ -32,9 +30,7 @@ std::string GuardModel::NewValue() { return absl::StrCat(prefix_, value_count_++
 std::string GuardModel::NewGate() { return absl::StrCat(prefix_, kGate, value_count_++); }
 
 std::string GuardModel::NewNodeName(const std::string& text) {
-  return TakeName(absl::StrCat("shapeproof/", Printable(text.substr(0, kMaxNameBytes)),
-                               text.size() > kMaxNameBytes ? "..." : ""),
-                  node_names_);
+  return TakeName("shapeproof/" + Abridged(Printable(text), kMaxNameBytes), node_names_);
 }
 
 std::string GuardModel::Constant(DType dtype, const Shape& shape, const void* data, size_t bytes) {

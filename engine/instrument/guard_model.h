@@ -15,6 +15,9 @@ inline constexpr const char* kShortestPrefix = "shapeproof/_";
 // The output that is false when a check fails.
 inline constexpr const char* kOkOutput = "shapeproof/ok";
 
+// Before it, each initializer is an input too, and no feed may replace one.
+inline constexpr int64_t kFirstIrWithPlainInitializers = 4;
+
 // A model that guards are being added to. It gives them names and constants.
 class GuardModel {
  public:
@@ -35,10 +38,9 @@ class GuardModel {
   std::string Ints(const std::vector<int64_t>& values);
   std::string Bool(bool value);
   std::string Float(double value, DType dtype);
-
- private:
   std::string Constant(DType dtype, const Shape& shape, const void* data, size_t bytes);
 
+ private:
   EditableModel& model_;
   int64_t opset_;
   std::string prefix_ = kShortestPrefix;

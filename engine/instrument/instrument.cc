@@ -5,13 +5,16 @@
 
 #include "base/status_macros.h"
 #include "engine/contract/entry_conditions.h"
+#include "engine/contract/guard_proofs.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx_inliner.h"
 #include "engine/formats/onnx_metadata.h"
 #include "engine/instrument/entry_guards.h"
 #include "engine/instrument/inner_guards.h"
+#include "engine/instrument/overridable.h"
 #include "engine/ragged/packing.h"
 #include "engine/verify/split.h"
+#include "solver/printer.h"
 
 namespace shapeproof {
 namespace {
@@ -35,15 +38,23 @@ class Instrumenter {
   }
 
   bool has_inner_checks() const { return !inner_.empty(); }
+  size_t unguarded_count() const { return result_.unguarded.size(); }
 
-  absl::StatusOr<Instrumented> Write(EditableModel& model, OnFailure on_failure) && {
+  // `partial` is for every input, where this one's analysis is not.
+  absl::StatusOr<Instrumented> Write(EditableModel& model, OnFailure on_failure,
+                                     const Instrumenter* partial,
+                                     const std::vector<ValueId>& pinned) && {
     GuardModel names(model);
     const GuardContext context = {graph_, analysis_, readings_, on_failure, names, result_};
     EditableGraph& main = model.graph;
     std::vector<EditableNode> own_nodes = std::exchange(main.nodes, {});
     GuardChain chain(context, main.nodes);
-    GuardEntry(conditions_, readings_, chain);
-    for (const NodeCheck& check : on_inputs_) chain.Require(check);
+    const Instrumenter& widest = partial != nullptr ? *partial : *this;
+    if (partial != nullptr) readings_.insert(partial->readings_.begin(), partial->readings_.end());
+    GuardEntry(widest.analysis_.domain, widest.conditions_, readings_, chain);
+    for (const NodeCheck& check : widest.on_inputs_) chain.Require(check);
+    for (const ValueId id : pinned) SP_RETURN_IF_ERROR(RequireStoredValue(id, chain));
+    if (partial != nullptr) GuardCoveredInputs(*partial, chain);
     GateInputs(chain, main);
     if (has_inner_checks()) {
       SP_RETURN_IF_ERROR(GuardNodes(inner_, std::move(own_nodes), main.nodes, chain));
@@ -103,12 +114,30 @@ class Instrumenter {
     }
   }
 
+  void GuardCoveredInputs(const Instrumenter& partial, GuardChain& chain) {
+    if (std::string text = UncoveredText(analysis_.domain); !text.empty()) {
+      result_.unguarded.push_back({"", "domain", std::move(text)});
+    }
+    std::set<std::string> made;
+    for (const Cond& condition : partial.conditions_) made.insert(ToString(condition));
+    for (const NodeCheck& check : partial.on_inputs_) made.insert(check.name);
+    std::erase_if(conditions_, [&](const Cond& one) { return made.contains(ToString(one)); });
+    std::erase_if(on_inputs_, [&](const NodeCheck& check) { return made.contains(check.name); });
+    if (conditions_.empty() && on_inputs_.empty() && !has_inner_checks()) return;
+    GuardCovered(conditions_, chain);
+    for (const NodeCheck& check : on_inputs_) chain.Require(check);
+  }
+
   // Each gate is declared as its input is, since optimisers fuse by such types.
   void GateInputs(GuardChain& chain, EditableGraph& main) const {
     for (const ValueId id : graph_.inputs) {
       const std::string gate = chain.Gate(id, graph_.nodes);
+      // Engines share memory between copies that have the same labels, which may be wrong.
+      const bool copies = !gate.empty() && main.nodes.back().op == "Expand";
+      const std::optional<Exprs>& shape = analysis_.values[id].shape;
+      const bool has_label = shape && !Product(*shape).constant();
       for (const EditableValue& input : main.inputs) {
-        if (!gate.empty() && input.name == graph_.values[id].name) {
+        if (!gate.empty() && input.name == graph_.values[id].name && !(copies && has_label)) {
           main.annotations.push_back({gate, input.rest});
         }
       }
@@ -125,24 +154,59 @@ class Instrumenter {
   Instrumented result_;
 };
 
+// One way to guard a graph.
+struct Attempt {
+  Graph graph;
+  std::vector<ValueId> pinned;
+  std::optional<GuardProofs> proofs = {};
+  std::optional<Instrumenter> whole = {};
+};
+
+absl::StatusOr<std::unique_ptr<Attempt>> Try(Graph graph, std::vector<ValueId> pinned,
+                                             const VerifyOptions& options, Z3Backend& z3) {
+  auto attempt = std::make_unique<Attempt>(Attempt{std::move(graph), std::move(pinned)});
+  SP_ASSIGN_OR_RETURN(attempt->proofs, ProveForGuards(attempt->graph, options, z3));
+  attempt->whole.emplace(attempt->graph, attempt->proofs->whole, z3);
+  return attempt;
+}
+
+// Lets feeds replace as many initializers as can be without leaving more unguarded.
+absl::StatusOr<std::unique_ptr<Attempt>> BestAttempt(const Graph& graph, const EditableModel& model,
+                                                     const VerifyOptions& options, Z3Backend& z3) {
+  SP_ASSIGN_OR_RETURN(std::unique_ptr<Attempt> attempt, Try(graph, {}, options, z3));
+  const std::vector<ValueId> overridable = OverridableInitializers(graph, model);
+  if (overridable.empty()) return attempt;
+  const size_t unavoidable = attempt->whole->unguarded_count();
+  for (const std::vector<ValueId>& pinned : WaysToPin(graph, overridable)) {
+    SP_ASSIGN_OR_RETURN(attempt,
+                        Try(WithInputsFor(graph, overridable, pinned), pinned, options, z3));
+    if (attempt->whole->unguarded_count() <= unavoidable) break;
+  }
+  return attempt;
+}
+
 // `graph` is what the reader makes of `model`, which lies in the bytes of `original`.
-absl::StatusOr<Instrumented> Guard(Graph graph, EditableModel& model, const OnnxGraph& original,
-                                   const std::string& path, const VerifyOptions& given,
-                                   OnFailure on_failure) {
+absl::StatusOr<Instrumented> Guard(const Graph& graph, EditableModel& model,
+                                   const OnnxGraph& original, const std::string& path,
+                                   const VerifyOptions& given, OnFailure on_failure) {
   VerifyOptions options = given;
+  options.gives_verdict = false;
   for (const ValueId id : graph.inputs) {
     options.fed[graph.values[id].name] = graph.values[id].declared.dtype;
   }
   Z3Backend z3(options.solver_time);
-  SP_ASSIGN_OR_RETURN(const Analysis analysis, VerifyUnshortened(graph, options, z3));
-  for (const auto& [input, dtype] : analysis.dtypes) {
+  SP_ASSIGN_OR_RETURN(const auto attempt, BestAttempt(graph, model, options, z3));
+  const GuardProofs& proofs = *attempt->proofs;
+  for (const auto& [input, dtype] : proofs.whole.dtypes) {
     if (dtype == options.fed[input]) continue;
     return Malformed("the guarded model keeps its inputs' dtypes, and --dtype leaves out the ",
                      DTypeName(options.fed[input]), " of '", input, "'");
   }
-  Instrumenter instrumenter(graph, analysis, z3);
-  if (!instrumenter.has_inner_checks() || !model.may_call_functions) {
-    return std::move(instrumenter).Write(model, on_failure);
+  if (!attempt->whole->has_inner_checks() || !model.may_call_functions) {
+    std::optional<Instrumenter> partial;
+    if (proofs.partial) partial.emplace(attempt->graph, *proofs.partial, z3);
+    return std::move(*attempt->whole)
+        .Write(model, on_failure, partial ? &*partial : nullptr, attempt->pinned);
   }
   // Each call of a function may need other guards.
   SP_RETURN_IF_ERROR(Within(path, InlineFunctions(original.file->bytes(), model)));

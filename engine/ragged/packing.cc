@@ -156,12 +156,14 @@ absl::StatusOr<std::unique_ptr<const PackedGraph>> PackRagged(const Graph& graph
   // A session says why it refuses an invalid graph.
   if (!HasRaggedNodes(graph) || analysis.verdict == Verdict::kInvalid) return nullptr;
   auto packed = std::make_unique<PackedGraph>();
-  SP_ASSIGN_OR_RETURN(packed->graph, GraphPacker(graph, analysis).Run());
   VerifyOptions again = options;
   again.fed = analysis.dtypes;
-  again.shorten_contract = again.keep_proofs = false;
   again.progress = nullptr;
-  SP_ASSIGN_OR_RETURN(packed->analysis, Verify(packed->graph, again));
+  // The packed graph leaves out the checks that are proved, and it serves every feed.
+  again.coverage = Coverage::Everything();
+  SP_ASSIGN_OR_RETURN(const Analysis general, VerifyBriefly(graph, again));
+  SP_ASSIGN_OR_RETURN(packed->graph, GraphPacker(graph, general).Run());
+  SP_ASSIGN_OR_RETURN(packed->analysis, VerifyForSession(packed->graph, again));
   return packed;
 }
 

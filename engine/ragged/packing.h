@@ -18,7 +18,7 @@ struct PackedGraph {
 bool HasRaggedNodes(const Graph& graph);
 
 // What a session runs in place of a graph with ragged tensors: the same work on packed values and
-// offsets, with the checks that `analysis` left. Its errors name the same nodes and constraints.
+// offsets, with the checks that are not proved. Its errors name the same nodes and constraints.
 // A ragged output `y` becomes two, `y` and `y.offsets`. Null if nothing is ragged.
 //
 // `options` are those that gave `analysis`.

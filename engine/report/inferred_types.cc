@@ -63,7 +63,8 @@ absl::Status WhyInvalid(const Analysis& analysis) {
 }  // namespace
 
 absl::StatusOr<std::vector<DeclaredType>> InferredTypes(const Graph& graph,
-                                                        const Analysis& analysis) {
+                                                        const Analysis& analysis,
+                                                        const Analysis& general) {
   if (analysis.verdict == Verdict::kInvalid) return WhyInvalid(analysis);
   for (const ValueId id : graph.inputs) {
     const Value& input = graph.values[id];
@@ -84,7 +85,14 @@ absl::StatusOr<std::vector<DeclaredType>> InferredTypes(const Graph& graph,
     type.is_optional = value.has_value.has_value();
     if (!value.shape) continue;
     type.shape.emplace().reserve(value.shape->size());
-    for (const Expr& dim : *value.shape) type.shape->push_back(names.Of(dim));
+    const std::optional<Exprs>& anywhere = general.values[id].shape;
+    for (size_t axis = 0; axis < value.shape->size(); ++axis) {
+      // A runtime folds a number into the graph, so it must hold for an empty input too.
+      const Expr& dim = (*value.shape)[axis];
+      const bool misleads = dim.constant() && anywhere && anywhere->size() == value.shape->size() &&
+                            !(*anywhere)[axis].Is(dim);
+      type.shape->push_back(misleads ? std::string() : names.Of(dim));
+    }
   }
   ForgetBodiesAfterSplits(graph.nodes, analysis, false, types);
   return types;

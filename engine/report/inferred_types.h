@@ -9,8 +9,10 @@
 namespace shapeproof {
 
 // What the analysis found, by ValueId, in the form that a model file declares. Two dims get one
-// name only if they are equal. kFailedPrecondition for an invalid model.
+// name only if they are equal, and a number only if `general`, which is about every input, has it
+// too. kFailedPrecondition for an invalid model.
 absl::StatusOr<std::vector<DeclaredType>> InferredTypes(const Graph& graph,
-                                                        const Analysis& analysis);
+                                                        const Analysis& analysis,
+                                                        const Analysis& general);
 
 }  // namespace shapeproof

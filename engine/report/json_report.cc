@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "engine/explain/inquiry.h"
 #include "engine/report/combined_report.h"
 #include "engine/report/phrases.h"
 #include "engine/report/report.h"
@@ -147,7 +149,14 @@ std::string JsonReport(const Report& report) {
   for (const Cond& condition : analysis.contract.conditions) {
     json["contract"]["requires"].push_back(ToString(condition));
   }
-  if (explanation.suggest) json["contract"]["suggest"] = *explanation.suggest;
+  if (const std::optional<Suggestion>& suggestion = explanation.suggest) {
+    json["contract"]["suggest"] = suggestion->words;
+    json["contract"]["suggest_gives"] = VerdictName(suggestion->verdict);
+  }
+  if (std::ranges::any_of(analysis.domain.dims, EndsByDefault)) {
+    json["default_dim_range"] = {static_cast<int64_t>(kDefaultDimRange.low),
+                                 static_cast<int64_t>(kDefaultDimRange.high)};
+  }
   for (const ValueId id : graph.outputs) {
     json["outputs"].push_back(ValueJson(graph.values[id], analysis.values[id]));
   }

@@ -19,7 +19,9 @@ struct Report {
   std::string model_path;
   // The type of every value is listed, not only those of the outputs.
   bool all_values = false;
-  bool colour = false;  // For text.
+  // For text.
+  bool colour = false;
+  bool verbose = false;  // It need not fit a screen.
 };
 
 std::string TextReport(const Report& report);

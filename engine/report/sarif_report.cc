@@ -94,8 +94,9 @@ std::vector<std::string> Sentences(const Diagnostic& diagnostic, const Explanati
   for (const std::string& clash : diagnostic.clashes) lines.push_back("Clashes with: " + clash);
   lines.insert(lines.end(), diagnostic.notes.begin(), diagnostic.notes.end());
   if (explanation.suggest && finding.outcome != Outcome::kWarning) {
-    lines.push_back("If the inputs keep to these flags, the model is proved: " +
-                    ShellLine(*explanation.suggest));
+    lines.push_back(absl::StrCat("If the inputs keep to these flags, the model is ",
+                                 VerdictName(explanation.suggest->verdict), ": ",
+                                 ShellLine(explanation.suggest->words)));
   }
   return lines;
 }

@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <map>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/shell.h"
 #include "base/text.h"
@@ -18,8 +21,15 @@ constexpr size_t kLabelWidth = 7;
 constexpr size_t kNoteWidth = 96;
 constexpr size_t kMaxTraceSteps = 6;
 constexpr size_t kMaxRepeatsNamed = 2;
-constexpr size_t kMaxWarnings = 5;
 constexpr size_t kMaxFormula = 120;
+
+// Without --verbose.
+constexpr size_t kMaxLines = 70;
+constexpr size_t kMaxWidth = 280;  // The rest of 300 is for labels and indents.
+constexpr size_t kMaxRow = 160;
+constexpr size_t kMaxListed = 6;
+constexpr size_t kMaxNoteLines = 8;
+constexpr size_t kMaxAlike = 3;  // Findings of one constraint and status.
 
 // ECMA-48 graphic renditions.
 constexpr const char* kBold = "1";
@@ -94,31 +104,76 @@ class TextWriter {
   std::string Write() {
     Line(Paint(Colour(analysis_.verdict), VerdictName(analysis_.verdict)), ": ",
          VerdictMeaning(analysis_.verdict));
-    for (const auto& [choice, verdict] : analysis_.choices) {
-      Line("  with ", Printable(ChoiceText(choice)), ": ", VerdictName(verdict));
-    }
-    size_t warnings = 0;
-    for (const Diagnostic& diagnostic : report_.explanation.diagnostics) {
-      const bool is_warning = diagnostic.finding.outcome == Outcome::kWarning;
-      if (!is_warning || ++warnings <= kMaxWarnings) WriteDiagnostic(diagnostic);
-    }
-    if (warnings > kMaxWarnings) {
-      Line("\n", warnings - kMaxWarnings, " more warnings are listed with --format json.");
-    }
+    List(analysis_.choices, [](const auto& choice) {
+      return absl::StrCat("with ", ChoiceText(choice.first), ": ", VerdictName(choice.second));
+    });
+    const std::string head = std::exchange(text_, "");
     WriteAdvice();
-    WriteTypes();
-    Line("Obligations: ", analysis_.Count(Outcome::kProved), " proved, ",
-         analysis_.Count(Outcome::kRuntime), " checked at run time, ",
-         analysis_.Count(Outcome::kRefuted), " refuted, ", analysis_.Count(Outcome::kUnknown),
-         " unknown");
-    return std::move(text_);
+    WriteOutputs();
+    WriteTotals();
+    const std::string tail = std::exchange(text_, head);
+    WriteDiagnostics(kMaxLines - LineCount(tail));
+    if (report_.all_values) WriteTensors();
+    return text_ + tail;
   }
 
  private:
-  // Text from the model reaches a line only through Paint or Printable.
+  static size_t LineCount(const std::string& text) { return std::ranges::count(text, '\n'); }
+
+  // Text from the model reaches a line only through Paint or Fitted.
   template <typename... Pieces>
   void Line(const Pieces&... pieces) {
     absl::StrAppend(&text_, pieces..., "\n");
+  }
+
+  std::string Fitted(const std::string& text, size_t width) const {
+    return report_.verbose ? Printable(text) : Abridged(Printable(text), width);
+  }
+
+  template <typename Items, typename Text>
+  void List(const Items& items, const Text& text_of) {
+    const bool whole = report_.verbose || items.size() <= kMaxListed + 1;
+    for (size_t i = 0; i < (whole ? items.size() : kMaxListed); ++i) {
+      Line("  ", Fitted(text_of(items[i]), kMaxWidth));
+    }
+    if (!whole) Line("  and ", items.size() - kMaxListed, " more");
+  }
+
+  // The most urgent come first, so those that find no room are only counted.
+  void WriteDiagnostics(size_t most_lines) {
+    constexpr size_t kLinesToCount = 2;
+    std::map<std::string, size_t> seen;
+    std::map<std::string, size_t> left_out;
+    size_t count = 0;
+    bool is_full = false;
+    for (const Diagnostic& diagnostic : report_.explanation.diagnostics) {
+      const Finding& finding = diagnostic.finding;
+      const std::string kind =
+          absl::StrCat(finding.constraint, " (", OutcomeName(finding.outcome), ")");
+      const bool is_repeat = ++seen[kind] > kMaxAlike && !finding.counterexample;
+      if (report_.verbose || (!is_full && !is_repeat)) {
+        const size_t before = text_.size();
+        WriteDiagnostic(diagnostic);
+        if (report_.verbose || LineCount(text_) + kLinesToCount <= most_lines) continue;
+        is_full = true;
+        if (&diagnostic == report_.explanation.diagnostics.data()) {
+          while (LineCount(text_) + kLinesToCount > most_lines) {
+            text_.resize(text_.rfind('\n', text_.size() - 2) + 1);
+          }
+          continue;
+        }
+        text_.resize(before);
+      }
+      ++left_out[kind];
+      ++count;
+    }
+    if (count == 0) return;
+    const auto counted = [](std::string* out, const auto& entry) {
+      absl::StrAppend(out, entry.second, " of ", entry.first);
+    };
+    Line("\n", Fitted(absl::StrCat("--verbose shows ", count,
+                                   " more: ", absl::StrJoin(left_out, ", ", counted)),
+                      kMaxWidth));
   }
 
   std::string Paint(const char* style, const std::string& text) const {
@@ -127,22 +182,25 @@ class TextWriter {
   }
 
   void Row(const std::string& label, const std::string& text, const std::string& aside = "") {
-    Line("  ", Paint(kCyan, label), std::string(kLabelWidth - label.size(), ' '), Printable(text),
-         aside.empty() ? "" : "  ", Paint(kFaint, aside));
+    Line("  ", Paint(kCyan, label), std::string(kLabelWidth - label.size(), ' '),
+         Fitted(text, aside.empty() ? kMaxWidth : kMaxRow), aside.empty() ? "" : "  ",
+         Paint(kFaint, Fitted(aside, kMaxWidth - kMaxRow)));
   }
 
   void WriteDiagnostic(const Diagnostic& diagnostic) {
     const Finding& finding = diagnostic.finding;
     const std::optional<Counterexample>& example = finding.counterexample;
-    const bool is_long =
-        example && finding.message.size() > example->message.size() + kMaxFormula * 3 / 4;
+    const bool is_long = !report_.verbose && example &&
+                         finding.message.size() > example->message.size() + kMaxFormula * 3 / 4;
     const std::string& message = is_long ? example->message : finding.message;
     // The words for a condition on sizes are those for when it fails.
     const Decided* record = RecordOf(analysis_, finding);
     const bool is_risk = !example && record != nullptr && !record->obligation.elements;
     Line("\n", Paint(Colour(finding.outcome), absl::StrCat("[", OutcomeName(finding.outcome), "]")),
          " ",
-         Paint(kBold, absl::StrCat(finding.constraint, is_risk ? " may fail: " : ": ", message)));
+         Paint(kBold,
+               Fitted(absl::StrCat(finding.constraint, is_risk ? " may fail: " : ": ", message),
+                      kMaxWidth)));
     // Height and width often fail alike, and then the second needs few words.
     const bool is_twin = last_ != nullptr && AreTwins(*last_, diagnostic);
     last_ = &diagnostic;
@@ -198,16 +256,18 @@ class TextWriter {
 
   void WriteTrace(const Trace& trace) {
     for (size_t i = 0; i < trace.size(); ++i) {
-      if (trace.size() > kMaxTraceSteps && i == 2) {
+      if (!report_.verbose && trace.size() > kMaxTraceSteps && i == 2) {
         const size_t skipped = trace.size() - kMaxTraceSteps + 1;
         Row("", absl::StrCat("-> ", skipped, " more steps"));
         i += skipped;
       }
       const TraceStep& step = trace[i];
       const std::string source = SourceText(report_.graph, step);
-      const bool is_long = step.formula.size() > kMaxFormula && !step.number.empty();
+      const bool is_long =
+          !report_.verbose && step.formula.size() > kMaxFormula && !step.number.empty();
       const std::string line =
-          absl::StrCat(i == 0 ? "" : "-> ", source, ": ", is_long ? step.number : step.formula);
+          absl::StrCat(i == 0 ? "" : "-> ", source, ": ",
+                       is_long ? step.number : Fitted(step.formula, kMaxFormula));
       const bool is_last = i + 1 == trace.size() && !is_long && !step.number.empty();
       Row(i == 0 ? "from" : "", line, is_last ? absl::StrCat("(here ", step.number, ")") : "");
     }
@@ -221,32 +281,77 @@ class TextWriter {
     if (!contract.conditions.empty() && analysis_.verdict != Verdict::kInvalid) {
       Line(Paint(kBold, contract.exact ? "The shapes that work are those with:"
                                        : "The shapes that work have, at least:"));
-      for (const Cond& condition : contract.conditions) Line("  ", Printable(ToString(condition)));
+      List(contract.conditions, [&](const Cond& condition) {
+        const std::string text = ToString(condition);
+        // A part of a condition must not pass for the whole.
+        return report_.verbose || Printable(text).size() <= kMaxWidth
+                   ? text
+                   : "a long condition, which --verbose shows";
+      });
     }
-    for (const std::string& note : explanation.notes) {
-      for (const std::string& line : Wrapped(note, kNoteWidth)) Line(Printable(line));
-    }
-    if (explanation.suggest) {
-      Line(Paint(kBold, "If your inputs keep to these flags, add them and the model is proved:"));
-      Line("  ", Paint(kGreen, ShellLine(*explanation.suggest)));
-    }
+    WriteNotes();
+    if (explanation.suggest) WriteSuggestion(*explanation.suggest);
     if (text_.size() > before) Line("");
   }
 
-  void WriteTypes() {
-    const Graph& graph = report_.graph;
-    const auto type_line = [&](size_t id, size_t most) {
-      std::string type = TypeText(analysis_.values[id]);
-      if (type.size() > most) type = type.substr(0, most) + "... (--shapes shows it whole)";
-      Line("  ", Printable(absl::StrCat(graph.values[id].name, ": ", type)));
-    };
-    if (report_.all_values) {
-      Line("Tensors:");
-      for (size_t id = 0; id < graph.values.size(); ++id) type_line(id, std::string::npos);
+  void WriteNotes() {
+    std::vector<std::string> lines;
+    for (const std::string& note : report_.explanation.notes) {
+      // Flags stay on one line, to be copied.
+      const size_t flags = std::min(note.find(" --shape "), note.size());
+      std::ranges::copy(Wrapped(note.substr(0, flags), kNoteWidth), std::back_inserter(lines));
+      if (flags < note.size()) lines.push_back(" " + note.substr(flags));
     }
+    if (!report_.verbose && lines.size() > kMaxNoteLines) {
+      lines.resize(kMaxNoteLines - 1);
+      lines.emplace_back("... (--verbose has the rest)");
+    }
+    for (const std::string& line : lines) Line(Fitted(line, kMaxWidth));
+  }
+
+  void WriteSuggestion(const Suggestion& suggestion) {
+    std::vector<std::string> lines(1);
+    for (size_t i = 0; i + 1 < suggestion.words.size(); i += 2) {
+      const std::string flag = Printable(ShellLine({suggestion.words[i], suggestion.words[i + 1]}));
+      if (!lines.back().empty() && lines.back().size() + flag.size() >= kMaxWidth) {
+        lines.back() += " \\";
+        lines.emplace_back();
+      }
+      absl::StrAppend(&lines.back(), lines.back().empty() ? "" : " ", flag);
+    }
+    const auto is_long = [](const std::string& line) { return line.size() > kMaxWidth + 2; };
+    if (!report_.verbose && (lines.size() > kMaxListed || std::ranges::any_of(lines, is_long))) {
+      return Line("--verbose shows flags under which the model is ",
+                  VerdictName(suggestion.verdict), ".");
+    }
+    Line(Paint(kBold, absl::StrCat("If your inputs keep to these flags, add them and the model is ",
+                                   VerdictName(suggestion.verdict), ":")));
+    for (const std::string& line : lines) Line("  ", Paint(kGreen, line));
+  }
+
+  std::string TypeLine(size_t id) const {
+    return absl::StrCat(report_.graph.values[id].name, ": ", TypeText(analysis_.values[id]));
+  }
+
+  void WriteTensors() {
+    Line("\nTensors:");
+    for (size_t id = 0; id < analysis_.values.size(); ++id) Line("  ", Printable(TypeLine(id)));
+  }
+
+  void WriteOutputs() {
     if (analysis_.verdict == Verdict::kInvalid) return;
     Line("Outputs:");
-    for (const ValueId id : graph.outputs) type_line(id, 2 * kMaxFormula);
+    List(report_.graph.outputs, [&](ValueId id) { return TypeLine(id); });
+  }
+
+  void WriteTotals() {
+    if (std::ranges::any_of(analysis_.domain.dims, EndsByDefault)) {
+      Line("Dims: ", ToString(kDefaultDimRange), " where no flag says otherwise");
+    }
+    Line("Obligations: ", analysis_.Count(Outcome::kProved), " proved, ",
+         analysis_.Count(Outcome::kRuntime), " checked at run time, ",
+         analysis_.Count(Outcome::kRefuted), " refuted, ", analysis_.Count(Outcome::kUnknown),
+         " unknown");
   }
 
   const Report& report_;

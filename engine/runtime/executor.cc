@@ -23,7 +23,7 @@ absl::Status Executor::Run(const InputBinding& inputs, RunResult& result,
   placed_ = replays_ && options.times == nullptr;
   absl::Status status = TakeInputs(inputs, options);
   if (status.ok()) {
-    status = placed_ ? RunOrReplay(inputs.covered) : RunTasks(inputs.covered, options.times);
+    status = placed_ ? RunOrReplay() : RunTasks(options.times);
   }
   if (status.ok()) status = HandOver(result, options.outputs_on_device);
   if (stream_ != nullptr) status = Finish(status);
@@ -66,10 +66,9 @@ absl::Status Executor::TakeInputs(const InputBinding& inputs, const RunOptions& 
   return absl::OkStatus();
 }
 
-absl::Status Executor::RunTasks(bool covered, std::vector<StepTime>* times) {
+absl::Status Executor::RunTasks(std::vector<StepTime>* times) {
   for (Task* task : has_kept_results_ ? later_runs_ : first_run_) {
-    const absl::Status status =
-        times != nullptr ? TimeTask(*task, covered, *times) : RunTask(*task, covered);
+    const absl::Status status = times != nullptr ? TimeTask(*task, *times) : RunTask(*task);
     if (!status.ok()) return AtNode(task->step->node, status);
     if (placed_) continue;
     for (const ValueId id : task->storage->released) space_.values[id].Release();
@@ -77,12 +76,12 @@ absl::Status Executor::RunTasks(bool covered, std::vector<StepTime>* times) {
   return absl::OkStatus();
 }
 
-absl::Status Executor::TimeTask(Task& task, bool covered, std::vector<StepTime>& times) {
+absl::Status Executor::TimeTask(Task& task, std::vector<StepTime>& times) {
   const Step& step = *task.step;
   const auto host_launches = [&] { return stream_ != nullptr ? stream_->host_launches() : 0; };
   const int64_t launches_before = host_launches();
   const Clock::time_point start = Clock::now();
-  SP_RETURN_IF_ERROR(RunTask(task, covered));
+  SP_RETURN_IF_ERROR(RunTask(task));
   if (stream_ != nullptr) SP_RETURN_IF_ERROR(Finish(absl::OkStatus()));
   const std::chrono::duration<double, std::milli> took = Clock::now() - start;
   if (step.kind != StepKind::kView && step.kind != StepKind::kFormula) {
@@ -92,11 +91,11 @@ absl::Status Executor::TimeTask(Task& task, bool covered, std::vector<StepTime>&
   return absl::OkStatus();
 }
 
-absl::Status Executor::RunTask(Task& task, bool covered) {
+absl::Status Executor::RunTask(Task& task) {
   const Step& step = *task.step;
   if (step.late && sizes_changed_) SP_RETURN_IF_ERROR(PrepareLateTask(task));
   if (step.kind == StepKind::kKernel) return Launch(task);
-  if (step.kind == StepKind::kConcrete) return RunConcrete(task, covered);
+  if (step.kind == StepKind::kConcrete) return RunConcrete(task);
   if (step.kind == StepKind::kView) View(task);
   if (step.kind != StepKind::kCheck) return absl::OkStatus();
   ++space_.checks_executed;
@@ -134,13 +133,13 @@ absl::Status Executor::Launch(Task& task) {
   return task.has_elements ? task.kernel->Launch(call) : absl::OkStatus();
 }
 
-absl::Status Executor::RunConcrete(Task& task, bool covered) {
+absl::Status Executor::RunConcrete(Task& task) {
   const Node& node = *task.step->node;
   // An empty scan output takes its shape from formulas, which must not see the last run's sizes.
   if (!node.bodies.empty() && sizes_found_ < found_sizes_.size()) ForgetLaterSizes();
   SP_RETURN_IF_ERROR(task.runner->Run());
   const bool confirms =
-      space_.checks_all && covered && &node < plan_.graph.nodes.data() + plan_.followed_nodes;
+      space_.checks_all && &node < plan_.graph.nodes.data() + plan_.followed_nodes;
   for (const ValueId id : node.outputs) {
     if (id == kNoValue) continue;
     const RunValue& output = space_.values[id];

@@ -16,7 +16,7 @@ namespace shapeproof {
 // Carries out a plan, for one run at a time.
 class Executor {
  public:
-  // With `checks_all`, the outputs of each node are also held to the proof where it covers them.
+  // With `checks_all`, the outputs of each node are also held to the proof.
   static absl::StatusOr<std::unique_ptr<Executor>> Create(const Plan& plan, bool checks_all);
 
   // Checks the dims, and works out every shape, param and address for them. It does nothing if
@@ -63,12 +63,12 @@ class Executor {
   absl::Status PrepareLateTask(Task& task);
 
   absl::Status TakeInputs(const InputBinding& inputs, const RunOptions& options);
-  absl::Status RunTasks(bool covered, std::vector<StepTime>* times);
-  absl::Status TimeTask(Task& task, bool covered, std::vector<StepTime>& times);
-  absl::Status RunTask(Task& task, bool covered);
+  absl::Status RunTasks(std::vector<StepTime>* times);
+  absl::Status TimeTask(Task& task, std::vector<StepTime>& times);
+  absl::Status RunTask(Task& task);
   void View(const Task& task);
   absl::Status Launch(Task& task);
-  absl::Status RunConcrete(Task& task, bool covered);
+  absl::Status RunConcrete(Task& task);
   void ForgetLaterSizes();
   void NoteFoundSizes(ValueId id);
   absl::Status HandOver(RunResult& result, bool on_device);
@@ -82,7 +82,7 @@ class Executor {
   bool CanReplay() const;
   // Gives every value its address for the whole run, and makes `key_` of them.
   absl::Status PlaceMovingValues();
-  absl::Status RunOrReplay(bool covered);
+  absl::Status RunOrReplay();
 
   const Plan& plan_;
   Stream* const stream_;

@@ -77,10 +77,7 @@ absl::Status Executor::Prepare(const std::vector<int64_t>& dims) {
 void Executor::BindSizes(size_t count) {
   Evaluator& evaluator = space_.evaluator;
   evaluator.Reset();
-  for (size_t i = 0; i < dims_.size(); ++i) {
-    const ExprNode* symbol = plan_.analysis.domain.dims[i].symbol;
-    if (symbol != nullptr) evaluator.Bind(symbol, dims_[i]);
-  }
+  BindDims(plan_.analysis.domain, dims_, evaluator);
   for (size_t i = 0; i < count; ++i) evaluator.Bind(plan_.found_sizes[i].symbol, found_sizes_[i]);
 }
 

@@ -69,12 +69,12 @@ absl::Status Executor::PlaceMovingValues() {
 }
 
 // A run is recorded when it comes a second time. By then it has all its working memory.
-absl::Status Executor::RunOrReplay(bool covered) {
+absl::Status Executor::RunOrReplay() {
   SP_RETURN_IF_ERROR(PlaceMovingValues());
   if (recorded_scratch_ != space_.scratch.moves()) recordings_.Clear();
   recorded_scratch_ = space_.scratch.moves();
   Recordings::Entry& entry = recordings_.For(key_);
-  const auto run = [&] { return RunTasks(covered, nullptr); };
+  const auto run = [&] { return RunTasks(nullptr); };
   if (entry.recording == nullptr && entry.runs == 1) {
     const int64_t checks_before = space_.checks_executed;
     absl::StatusOr<std::unique_ptr<Recording>> recorded = stream_->Record(run);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -47,21 +48,27 @@ absl::Status MatchNames(const Graph& graph, absl::Span<const NamedTensor> given,
   return absl::OkStatus();
 }
 
-absl::Status CheckType(const std::string& name, const InputSpec& spec, const Tensor& tensor) {
+absl::Status CheckType(const std::string& name, const InputSpec& spec, const Tensor& tensor,
+                       const Domain& domain) {
   if (tensor.dtype != spec.type.dtype) {
     return absl::InvalidArgumentError(
         absl::StrCat("input '", name, "' has dtype ", DTypeName(tensor.dtype),
                      ", but the model takes ", DTypeName(spec.type.dtype)));
   }
   if (tensor.shape.size() != spec.dims.size()) {
+    std::vector<std::string> dims;
+    for (size_t axis = 0; axis < spec.dims.size(); ++axis) {
+      dims.push_back(spec.dims[axis] < 0 ? ToString((*spec.type.shape)[axis])
+                                         : domain.dims[spec.dims[axis]].label);
+    }
     return absl::InvalidArgumentError(absl::StrCat(
         "input '", name, "' has rank ", tensor.shape.size(), " (", ShapeText(tensor.shape),
-        "), but the model takes rank ", spec.dims.size(), " (", ToString(*spec.type.shape), ")"));
+        "), but the model takes rank ", spec.dims.size(), " ([", absl::StrJoin(dims, ", "), "])"));
   }
   return absl::OkStatus();
 }
 
-absl::Status BindDims(const std::string& name, const InputSpec& spec, const Tensor& tensor,
+absl::Status ReadDims(const std::string& name, const InputSpec& spec, const Tensor& tensor,
                       const Domain& domain, std::vector<int64_t>& dims) {
   for (size_t axis = 0; axis < spec.dims.size(); ++axis) {
     const int64_t size = tensor.shape[axis];
@@ -76,34 +83,34 @@ absl::Status BindDims(const std::string& name, const InputSpec& spec, const Tens
     const InputDim& dim = domain.dims[spec.dims[axis]];
     int64_t& bound = dims[spec.dims[axis]];
     if (bound >= 0 && bound != size) {
-      return refuse(absl::StrCat("it is the dim ", dim.name, ", which is ", bound, " elsewhere"));
+      return refuse(
+          absl::StrCat("--shape makes it ", dim.name, ", which is ", bound, " elsewhere"));
     }
     if (!dim.given.Contains(size)) {
-      return refuse(absl::StrCat("--dim limits ", dim.name, " to ", ToString(dim.given)));
+      return refuse(absl::StrCat("--dim limits ", dim.label, " to ", ToString(dim.given)));
     }
     bound = size;
   }
   return absl::OkStatus();
 }
 
-// The text is read again, since its normal form holds only inside the default ranges.
+// The text is read again, so that the message has just the names that the user wrote.
 absl::Status CheckRelations(const Domain& domain, const std::vector<int64_t>& dims) {
   std::string used;
   const NameLookup lookup = [&](const std::string& name) -> absl::StatusOr<Expr> {
-    for (size_t i = 0; i < dims.size(); ++i) {
-      if (domain.dims[i].name != name) continue;
-      absl::StrAppend(&used, used.empty() ? "" : ", ", name, " = ", dims[i]);
-      return Expr(dims[i]);
-    }
-    return absl::NotFoundError(name);
+    const int place = domain.PlaceOf(name);
+    if (place < 0) return absl::NotFoundError(name);
+    absl::StrAppend(&used, used.empty() ? "" : ", ", name, " = ", dims[place]);
+    return Expr(dims[place]);
   };
   for (size_t i = 0; i < dims.size(); ++i) {
     if (!domain.dims[i].derived) continue;
     used.clear();
     if (ParseExpr(domain.dims[i].name, lookup).value_or(-1).Is(dims[i])) continue;
-    return Refuse("the dim '", domain.dims[i].name, "' is ", dims[i], ", but ", used);
+    return Refuse("--shape makes a dim ", domain.dims[i].name, ", but it is ", dims[i], " with ",
+                  used);
   }
-  for (const std::string& text : domain.assumptions) {
+  for (const std::string& text : domain.flags.assumptions) {
     used.clear();
     if (ParseCond(text, lookup).value_or(false).IsTrue()) continue;
     return Refuse("--assume '", text, "' does not hold: ", used);
@@ -134,7 +141,16 @@ absl::Status CheckFloats(const std::string& name, const FloatLimits& range, cons
                        absl::StrCat(range.low, "..", range.high));
 }
 
-absl::Status CheckValues(const std::string& name, const InputSpec& spec, const Tensor& tensor) {
+Interval AllowedIntegers(const InputSpec& spec, const Domain& domain, InputBinding& binding) {
+  if (!spec.range_over_dims) return spec.integer_range.value_or(Interval());
+  binding.evaluator.Reset();
+  BindDims(domain, binding.dims, binding.evaluator);
+  return {binding.evaluator.Value(spec.range_over_dims->low).value_or(kInfinity),
+          binding.evaluator.Value(spec.range_over_dims->high).value_or(-kInfinity)};
+}
+
+absl::Status CheckValues(const std::string& name, const InputSpec& spec, const Interval& integers,
+                         const Tensor& tensor) {
   if (spec.float_range) {
     return (tensor.dtype == DType::kF32 ? CheckFloats<float>
                                         : CheckFloats<double>)(name, *spec.float_range, tensor);
@@ -143,8 +159,8 @@ absl::Status CheckValues(const std::string& name, const InputSpec& spec, const T
   for (int64_t i = 0, size = spec.integer_range ? tensor.size() : 0; i < size; ++i) {
     const Wide value =
         usual ? tensor.as<int64_t>()[i] : IntegerAt(tensor.dtype, tensor.data.get(), i);
-    if (spec.integer_range->Contains(value)) continue;
-    return RefuseElement(name, tensor, i, ToString(value), ToString(*spec.integer_range));
+    if (integers.Contains(value)) continue;
+    return RefuseElement(name, tensor, i, ToString(value), ToString(integers));
   }
   return absl::OkStatus();
 }
@@ -170,27 +186,54 @@ absl::Status BindInputs(const Graph& graph, const Domain& domain,
     }
     return status;
   };
-  SP_RETURN_IF_ERROR(for_each_input(CheckType));
+  SP_RETURN_IF_ERROR(for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
+    return CheckType(name, spec, tensor, domain);
+  }));
   binding.dims.assign(domain.dims.size(), -1);
   SP_RETURN_IF_ERROR(for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
-    return BindDims(name, spec, tensor, domain, binding.dims);
+    return ReadDims(name, spec, tensor, domain, binding.dims);
   }));
   if (binding.related != binding.dims) {
     SP_RETURN_IF_ERROR(CheckRelations(domain, binding.dims));
     binding.related = binding.dims;
-    binding.covered = true;
-    for (size_t i = 0; i < domain.dims.size(); ++i) {
-      binding.covered &= domain.dims[i].value.range().Contains(binding.dims[i]);
-    }
   }
   return for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
     if (!spec.integer_range && !spec.float_range) return absl::OkStatus();
-    if (!IsOnDevice(device, tensor)) return CheckValues(name, spec, tensor);
+    const Interval integers = AllowedIntegers(spec, domain, binding);
+    if (!IsOnDevice(device, tensor)) return CheckValues(name, spec, integers, tensor);
     SP_RETURN_IF_ERROR(device.stream()->FollowCaller());
     const absl::StatusOr<Tensor> host =
         Download(device, {tensor.dtype, tensor.shape, tensor.data.get()});
-    return host.ok() ? CheckValues(name, spec, *host) : host.status();
+    return host.ok() ? CheckValues(name, spec, integers, *host) : host.status();
   });
+}
+
+bool Covers(const Domain& domain, const std::vector<const Tensor*>& tensors,
+            std::vector<int64_t>& dims) {
+  dims.assign(domain.dims.size(), -1);
+  for (size_t input = 0; input < tensors.size(); ++input) {
+    const std::vector<int>& places = domain.inputs[input].dims;
+    for (size_t axis = 0; axis < places.size(); ++axis) {
+      if (places[axis] < 0) continue;
+      const int64_t size = tensors[input]->shape[axis];
+      const int64_t earlier = std::exchange(dims[places[axis]], size);
+      if (earlier >= 0 && earlier != size) return false;
+      if (!domain.dims[places[axis]].value.range().Contains(size)) return false;
+    }
+  }
+  if (std::ranges::none_of(domain.dims, &InputDim::derived)) return true;
+  Evaluator evaluator;
+  BindDims(domain, dims, evaluator);
+  for (size_t i = 0; i < dims.size(); ++i) {
+    if (evaluator.Value(domain.dims[i].value) != dims[i]) return false;
+  }
+  return true;
+}
+
+void BindDims(const Domain& domain, const std::vector<int64_t>& dims, Evaluator& evaluator) {
+  for (size_t i = 0; i < dims.size(); ++i) {
+    if (domain.dims[i].symbol != nullptr) evaluator.Bind(domain.dims[i].symbol, dims[i]);
+  }
 }
 
 }  // namespace shapeproof

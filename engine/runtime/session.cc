@@ -1,10 +1,12 @@
 #include "engine/runtime/session.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/status_macros.h"
 #include "engine/runtime/executor.h"
+#include "engine/runtime/plan_set.h"
 
 namespace shapeproof {
 namespace {
@@ -18,13 +20,15 @@ bool HasConcreteStep(const Plan& plan) {
 // What one caller at a time runs in.
 struct Session::Lane {
   InputBinding binding;
-  std::unique_ptr<Executor> proved;
-  std::unique_ptr<Executor> checked;
+  // For the last inputs' shapes, which are `chosen_for`.
+  Planned* planned = nullptr;
+  std::vector<int64_t> chosen_for;
+  std::vector<int64_t> dims;
+  std::map<const Plan*, std::unique_ptr<Executor>> executors;
 };
 
-Session::Session(const Graph& graph, const Analysis& analysis, std::unique_ptr<Device> device,
-                 Checks checks)
-    : graph_(graph), analysis_(analysis), checks_(checks), device_(std::move(device)) {}
+Session::Session(const Graph& graph, std::unique_ptr<Device> device, Checks checks)
+    : graph_(graph), checks_(checks), device_(std::move(device)) {}
 
 Session::~Session() = default;
 
@@ -32,28 +36,27 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Create(const Graph& graph,
                                                          const Analysis& analysis,
                                                          std::unique_ptr<Device> device,
                                                          const SessionOptions& options) {
-  std::unique_ptr<Session> session(new Session(graph, analysis, std::move(device), options.checks));
+  std::unique_ptr<Session> session(new Session(graph, std::move(device), options.checks));
+  SP_ASSIGN_OR_RETURN(session->allowed_, MakeDomain(graph, analysis.domain.flags, session->pool_,
+                                                    {analysis.dtypes, {}, Coverage::Everything()}));
+  const PlanKind kind = options.checks == Checks::kAll ? PlanKind::kChecked
+                        : options.fuse                 ? PlanKind::kFused
+                                                       : PlanKind::kUnfused;
+  SP_ASSIGN_OR_RETURN(session->plans_, PlanSet::Create(graph, analysis, *session->device_, kind,
+                                                       options.solver_time));
   // The first lane is made now, so that what cannot run is refused now.
+  const Planned& first = session->plans_->first();
   Lane& lane = *session->idle_lanes_.emplace_back(std::make_unique<Lane>());
-  if (options.checks == Checks::kAll) {
-    SP_ASSIGN_OR_RETURN(const Plan* plan, session->CheckedPlan());
-    SP_ASSIGN_OR_RETURN(lane.checked, Executor::Create(*plan, true));
-    return session;
-  }
-  SP_ASSIGN_OR_RETURN(session->proved_plan_,
-                      Plan::Create(graph, analysis, *session->device_,
-                                   options.fuse ? PlanKind::kFused : PlanKind::kUnfused));
-  SP_ASSIGN_OR_RETURN(lane.proved, Executor::Create(*session->proved_plan_, false));
+  SP_RETURN_IF_ERROR(session->ExecutorOf(first.fast ? *first.fast : *first.checked, lane).status());
   return session;
 }
 
-absl::StatusOr<const Plan*> Session::CheckedPlan() {
-  const std::lock_guard lock(checked_plan_mutex_);
-  if (checked_plan_ == nullptr) {
-    SP_ASSIGN_OR_RETURN(checked_plan_,
-                        Plan::Create(graph_, analysis_, *device_, PlanKind::kChecked));
+absl::StatusOr<Executor*> Session::ExecutorOf(const Plan& plan, Lane& lane) const {
+  std::unique_ptr<Executor>& executor = lane.executors[&plan];
+  if (executor == nullptr) {
+    SP_ASSIGN_OR_RETURN(executor, Executor::Create(plan, checks_ == Checks::kAll));
   }
-  return checked_plan_.get();
+  return executor.get();
 }
 
 std::unique_ptr<Session::Lane> Session::TakeLane() {
@@ -86,22 +89,23 @@ absl::Status Session::Run(absl::Span<const NamedTensor> inputs, RunResult& resul
 absl::Status Session::RunIn(Lane& lane, absl::Span<const NamedTensor> inputs, RunResult& result,
                             const RunOptions& options) {
   InputBinding& binding = lane.binding;
-  SP_RETURN_IF_ERROR(BindInputs(graph_, analysis_.domain, inputs, *device_, binding));
-  if (proved_plan_ != nullptr && binding.covered) {
-    if (lane.proved == nullptr) {
-      SP_ASSIGN_OR_RETURN(lane.proved, Executor::Create(*proved_plan_, false));
-    }
-    absl::Status status = lane.proved->Prepare(binding.dims);
-    if (status.ok()) return lane.proved->Run(binding, result, options);
+  SP_RETURN_IF_ERROR(BindInputs(graph_, allowed_, inputs, *device_, binding));
+  if (lane.planned == nullptr || lane.chosen_for != binding.dims) {
+    lane.planned = nullptr;
+    SP_ASSIGN_OR_RETURN(lane.planned, plans_->For(binding.tensors, lane.dims));
+    lane.chosen_for = binding.dims;
+  }
+  if (const Plan* fast = lane.planned->fast.get()) {
+    SP_ASSIGN_OR_RETURN(Executor* const executor, ExecutorOf(*fast, lane));
+    absl::Status status = executor->Prepare(lane.dims);
+    if (status.ok()) return executor->Run(binding, result, options);
     // A negative size means that a check inside a concrete step will fail. Only a run can name it.
-    if (!absl::IsInvalidArgument(status) || !HasConcreteStep(*proved_plan_)) return status;
+    if (!absl::IsInvalidArgument(status) || !HasConcreteStep(*fast)) return status;
   }
-  if (lane.checked == nullptr) {
-    SP_ASSIGN_OR_RETURN(const Plan* plan, CheckedPlan());
-    SP_ASSIGN_OR_RETURN(lane.checked, Executor::Create(*plan, checks_ == Checks::kAll));
-  }
-  SP_RETURN_IF_ERROR(lane.checked->Prepare(binding.dims));
-  return lane.checked->Run(binding, result, options);
+  SP_ASSIGN_OR_RETURN(const Plan* checked, plans_->CheckedPlan(*lane.planned));
+  SP_ASSIGN_OR_RETURN(Executor* const executor, ExecutorOf(*checked, lane));
+  SP_RETURN_IF_ERROR(executor->Prepare(lane.dims));
+  return executor->Run(binding, result, options);
 }
 
 }  // namespace shapeproof

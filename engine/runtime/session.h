@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "engine/device/device.h"
 #include "engine/graph/graph.h"
@@ -13,6 +14,8 @@
 
 namespace shapeproof {
 
+class Executor;
+class PlanSet;
 struct Plan;
 
 enum class Checks : uint8_t { kUnproven, kAll };
@@ -20,10 +23,13 @@ enum class Checks : uint8_t { kUnproven, kAll };
 struct SessionOptions {
   Checks checks = Checks::kUnproven;
   bool fuse = true;  // Whether the passes run.
+  // The most for each proof that an unusual feed needs.
+  absl::Duration solver_time = absl::InfiniteDuration();
 };
 
-// Runs a verified graph at any allowed shape, without the solver. Many threads may call it at once:
-// they share the weights, and each has working memory of its own.
+// Runs a verified graph on any input that the flags allow. Those that the analysis covers need no
+// solver. Many threads may call it at once: they share the weights, and each has working memory of
+// its own.
 class Session {
  public:
   // The graph and the analysis must outlive the session.
@@ -45,23 +51,21 @@ class Session {
  private:
   struct Lane;
 
-  Session(const Graph& graph, const Analysis& analysis, std::unique_ptr<Device> device,
-          Checks checks);
+  Session(const Graph& graph, std::unique_ptr<Device> device, Checks checks);
 
   std::unique_ptr<Lane> TakeLane();
   absl::Status RunIn(Lane& lane, absl::Span<const NamedTensor> inputs, RunResult& result,
                      const RunOptions& options);
-  absl::StatusOr<const Plan*> CheckedPlan();
+  absl::StatusOr<Executor*> ExecutorOf(const Plan& plan, Lane& lane) const;
 
   const Graph& graph_;
-  const Analysis& analysis_;
   const Checks checks_;
   const std::unique_ptr<Device> device_;
   std::mutex device_mutex_;  // Held for a whole run, if the device needs that.
 
-  std::unique_ptr<const Plan> proved_plan_;  // Null under Checks::kAll.
-  std::mutex checked_plan_mutex_;
-  std::unique_ptr<const Plan> checked_plan_;  // Made when it is first needed.
+  ExprPool pool_;
+  Domain allowed_;  // All that the flags allow.
+  std::unique_ptr<PlanSet> plans_;
 
   std::mutex lanes_mutex_;
   std::vector<std::unique_ptr<Lane>> idle_lanes_;

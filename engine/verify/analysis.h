@@ -92,6 +92,7 @@ struct Analysis {
   std::vector<Analysis> other_choices;
   DTypeChoice dtypes;
   Contract contract;
+  bool cut_short = false;           // The walk gave up where `keeps_formulas_small` told it to.
   std::vector<TensorInfo> values;   // By ValueId, as each is when it is made.
   std::vector<NodeAnalysis> nodes;  // In the graph's order.
   // In the order of the walk. Those that are proved are here only if `keep_proofs` was asked for.

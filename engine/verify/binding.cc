@@ -43,8 +43,7 @@ void Walker::Bind(const Node& node, ValueId id, Known& value) {
       if (is_known && !require(dim == *size)) return;
       dim = *size;
     } else if (!is_known) {
-      dim =
-          Hidden(absl::StrCat(name, "_", axis), kDefaultDimRange.low, kDefaultDimRange.high, true);
+      dim = Hidden(absl::StrCat(name, "_", axis), 1, INT32_MAX, true);
     }
   }
 }

@@ -76,6 +76,7 @@ void AppendOutputs(absl::Span<const Node> nodes, std::vector<ValueId>& ids) {
 
 void Walker::WarnIfSkippedBodyFails(const Node& node, const Cond& runs,
                                     const std::function<std::optional<Knowns>()>& walk) {
+  if (!options_.gives_verdict) return;
   if (guessing_ || stuck_ || options_.survey != nullptr || !judge_.prover().Implies(!runs)) return;
   std::vector<ValueId> ids;
   AppendOutputs(absl::MakeConstSpan(&node, 1), ids);

@@ -4,12 +4,13 @@
 #include <cmath>
 #include <set>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/nearest_name.h"
 #include "base/status_macros.h"
+#include "engine/verify/input_dims.h"
 #include "solver/parser.h"
 #include "solver/polynomial.h"
 #include "solver/prover.h"
@@ -17,48 +18,18 @@
 namespace shapeproof {
 namespace {
 
-absl::Status BadFlag(const char* flag, const std::string& text, absl::string_view why) {
-  return absl::InvalidArgumentError(absl::StrCat(flag, " '", text, "': ", why));
-}
-
-// NAME=LOW..HIGH, where either end may be left out, or NAME=VALUE.
-struct RangeFlag {
-  std::string name;
-  std::string low;
-  std::string high;
-};
-
-absl::StatusOr<RangeFlag> SplitRangeFlag(const char* flag, const std::string& text) {
-  const auto trim = [](const std::string& s) { return std::string(absl::StripAsciiWhitespace(s)); };
-  const size_t equals = text.rfind('=');
-  const std::string range = equals == std::string::npos ? "" : trim(text.substr(equals + 1));
-  if (range.empty()) return BadFlag(flag, text, "expected NAME=LOW..HIGH or NAME=VALUE");
-  std::string name = trim(text.substr(0, equals));
-  if (name.size() > 2 && name.front() == '`' && name.back() == '`') {
-    name = name.substr(1, name.size() - 2);
-  }
-  const size_t dots = range.find("..");
-  if (dots == std::string::npos) return RangeFlag{name, range, range};
-  return RangeFlag{name, trim(range.substr(0, dots)), trim(range.substr(dots + 2))};
-}
-
-absl::StatusOr<Interval> IntegerRange(const char* flag, const std::string& text,
-                                      const RangeFlag& range) {
-  const std::optional<Wide> low = range.low.empty() ? -kInfinity : ParseWide(range.low);
-  const std::optional<Wide> high = range.high.empty() ? kInfinity : ParseWide(range.high);
-  if (!low || !high) return BadFlag(flag, text, "the ends of the range must be integers");
-  return Interval{*low, *high};
-}
-
 class DomainBuilder {
  public:
   DomainBuilder(const Graph& graph, ExprPool& pool) : graph_(graph), pool_(pool) {}
 
   absl::StatusOr<Domain> Build(const DomainFlags& flags, const DomainPart& part) {
     SP_RETURN_IF_ERROR(DeclareTypes(flags, part));
-    NameDims();
+    NameInputDims(graph_, inputs_, part.coverage, domain_);
     for (const std::string& text : flags.dims) SP_RETURN_IF_ERROR(RestrictDim(text));
-    MakeSymbols(part.dims);
+    MakeSymbols(part);
+    for (const auto& [expression, text] : stated_expressions_) {
+      SP_RETURN_IF_ERROR(RequireDerived(expression, text));
+    }
     for (InputSpec& input : domain_.inputs) {
       for (size_t axis = 0; axis < input.dims.size(); ++axis) {
         if (input.dims[axis] >= 0) (*input.type.shape)[axis] = domain_.dims[input.dims[axis]].value;
@@ -70,27 +41,19 @@ class DomainBuilder {
       if (!fact.ok()) return BadFlag("--assume", text, fact.status().message());
       domain_.facts.push_back(*fact);
     }
-    domain_.assumptions = flags.assumptions;
+    if (part.coverage.labels == Coverage::Labels::kAssumed) AssumeLabels();
+    domain_.flags = flags;
     return std::move(domain_);
   }
 
  private:
   absl::Status DeclareTypes(const DomainFlags& flags, const DomainPart& part) {
-    for (const ValueId id : graph_.inputs) types_[id] = graph_.values[id].declared;
-    for (const std::string& text : flags.ranks) {
-      SP_ASSIGN_OR_RETURN(const RangeFlag flag, SplitRangeFlag("--rank", text));
-      SP_ASSIGN_OR_RETURN(const size_t input, FindInput(graph_, "--rank", text, flag.name));
-      size_t rank = 0;
-      if (flag.low != flag.high || !absl::SimpleAtoi(flag.low, &rank) || rank > kMaxRank) {
-        return BadFlag("--rank", text, absl::StrCat("expected INPUT=RANK, up to ", kMaxRank));
-      }
-      auto& shape = types_[graph_.inputs[input]].shape;
-      if (!shape) shape.emplace(rank, "");
-      if (shape->size() != rank)
-        return BadFlag("--rank", text, absl::StrCat("its rank is ", shape->size()));
-    }
-    for (auto& [id, type] : types_) {
-      const std::string& name = graph_.values[id].name;
+    for (const ValueId id : graph_.inputs) inputs_.types.push_back(graph_.values[id].declared);
+    for (const std::string& text : flags.ranks) SP_RETURN_IF_ERROR(StateRank(text));
+    for (const std::string& text : flags.shapes) SP_RETURN_IF_ERROR(StateShape(text));
+    for (size_t input = 0; input < inputs_.types.size(); ++input) {
+      DeclaredType& type = inputs_.types[input];
+      const std::string& name = graph_.values[graph_.inputs[input]].name;
       if (part.dtypes.contains(name)) type.dtype = part.dtypes.at(name);
       if (type.dtype == DType::kUnknown) {
         return absl::UnimplementedError(
@@ -109,102 +72,94 @@ class DomainBuilder {
     return absl::OkStatus();
   }
 
-  void NameDims() {
-    std::set<std::string> taken;
-    for (const auto& [id, type] : types_) {
-      for (const DeclaredDim& dim : type.shape.value_or(std::vector<DeclaredDim>())) {
-        if (const auto* name = std::get_if<std::string>(&dim)) taken.insert(*name);
-      }
+  absl::Status StateRank(const std::string& text) {
+    SP_ASSIGN_OR_RETURN(const RangeFlag flag, ReadRangeFlag("--rank", text));
+    SP_ASSIGN_OR_RETURN(const size_t input, FindInput(graph_, "--rank", text, flag.name));
+    size_t rank = 0;
+    if (flag.low != flag.high || !absl::SimpleAtoi(flag.low, &rank) || rank > kMaxRank) {
+      return BadFlag("--rank", text, absl::StrCat("expected INPUT=RANK, up to ", kMaxRank));
     }
-    for (const ValueId id : graph_.inputs) AddInput(id, taken);
+    auto& shape = inputs_.types[input].shape;
+    if (!shape) shape.emplace(rank, "");
+    if (shape->size() == rank) return absl::OkStatus();
+    return BadFlag("--rank", text, absl::StrCat("its rank is ", shape->size()));
   }
 
-  void AddInput(ValueId id, std::set<std::string>& taken) {
-    const Value& value = graph_.values[id];
-    const DeclaredType& type = types_[id];
-    InputSpec& input = domain_.inputs.emplace_back(InputSpec{id, {type.dtype}});
-    if (!type.shape) return;
-    input.type.shape.emplace();
-    for (const DeclaredDim& dim : *type.shape) {
-      const auto* size = std::get_if<int64_t>(&dim);
-      input.type.shape->emplace_back(size != nullptr ? *size : 0);
-      if (size != nullptr) {
-        input.dims.push_back(-1);
-        continue;
-      }
-      std::string name = std::get<std::string>(dim);
-      if (name.empty()) {
-        // A made-up name must not tie this dim to one that the file names.
-        name = absl::StrCat(value.name, "_", input.dims.size());
-        while (!taken.insert(name).second) name += "_";
-      }
-      const auto [place, is_new] = places_.emplace(name, domain_.dims.size());
-      if (is_new) domain_.dims.push_back({name});
-      input.dims.push_back(place->second);
-    }
-  }
-
-  absl::StatusOr<InputDim*> FindDim(const std::string& name) {
-    if (const auto found = places_.find(name); found != places_.end()) {
-      return &domain_.dims[found->second];
-    }
-    std::vector<std::string> names;
-    names.reserve(domain_.dims.size());
-    for (const InputDim& dim : domain_.dims) names.push_back(dim.name);
-    return absl::InvalidArgumentError(absl::StrCat(
-        "no input has a dim named '", name, "'; ", DidYouMean(name, names),
-        names.empty() ? "all their dims are fixed" : "the dims are " + absl::StrJoin(names, ", ")));
-  }
-
-  NameLookup ValueOfDim() {
-    return [this](const std::string& name) -> absl::StatusOr<Expr> {
-      SP_ASSIGN_OR_RETURN(const InputDim* dim, FindDim(name));
-      return dim->value;
+  absl::Status StateShape(const std::string& text) {
+    SP_ASSIGN_OR_RETURN(const ShapeFlag flag, ReadShapeFlag(graph_, text));
+    DeclaredType& type = inputs_.types[flag.input];
+    const auto bad = [&](const auto&... why) {
+      return BadFlag("--shape", text, absl::StrCat(why...));
     };
-  }
-
-  absl::Status RestrictDim(const std::string& text) {
-    SP_ASSIGN_OR_RETURN(const RangeFlag flag, SplitRangeFlag("--dim", text));
-    SP_ASSIGN_OR_RETURN(const Interval range, IntegerRange("--dim", text, flag));
-    const absl::StatusOr<InputDim*> dim = FindDim(flag.name);
-    if (!dim.ok()) return BadFlag("--dim", text, dim.status().message());
-    if (!flag.low.empty()) has_low_.insert(flag.name);
-    Interval& given = (*dim)->given;
-    given = Intersect(given, range);
-    if ((!flag.low.empty() && range.low < 0) || given.low > kMaxElements) {
-      return BadFlag("--dim", text, "a dim lies in 0..2^48");
+    if (type.is_sequence) return bad("the input is a sequence, which has no one shape");
+    if (flag.dims.size() > kMaxRank) return bad("a rank is at most ", kMaxRank);
+    if (type.shape && type.shape->size() != flag.dims.size()) {
+      return bad("the input has rank ", type.shape->size(),
+                 ", so it takes that many dims, with commas between them");
     }
-    if (given.IsEmpty()) return BadFlag("--dim", text, "no size is left in the dim's range");
+    if (!inputs_.stated.insert(flag.input).second && type.shape != flag.dims) {
+      return bad("another --shape gives that input other dims");
+    }
+    type.shape = flag.dims;
+    for (const std::string& expression : flag.expressions) stated_expressions_[expression] = text;
     return absl::OkStatus();
   }
 
-  // Whether a name such as `past + seq` is built from other dims, whose names are plain.
-  bool IsDerived(const std::string& name) {
-    ExprPool scratch;
-    bool uses_dims = false;
-    const auto lookup = [&](const std::string& part) -> absl::StatusOr<Expr> {
-      const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
-      if (part == name || !places_.contains(part) ||
-          !std::all_of(part.begin(), part.end(), plain)) {
-        return absl::NotFoundError(part);
-      }
-      uses_dims = true;
-      return scratch.Symbol(part, {});
-    };
-    return ParseExpr(name, lookup).ok() && uses_dims;
+  // A mistyped expression must not pass for the name of a new dim.
+  absl::Status RequireDerived(const std::string& expression, const std::string& text) {
+    if (domain_.dims[domain_.PlaceOf(expression)].derived) return absl::OkStatus();
+    const absl::Status fault = ParseExpr(expression, ValueOfDim()).status();
+    return BadFlag("--shape", text,
+                   fault.ok() ? "an expression must be over dims whose names are identifiers"
+                              : fault.message());
   }
 
-  void MakeSymbols(const DimValues& fixed) {
+  NameLookup ValueOfDim() const {
+    return [this](const std::string& name) { return domain_.ValueOf(name); };
+  }
+
+  void AssumeLabels() {
+    std::vector<Cond> claims;
+    for (const InputDim& dim : domain_.dims) {
+      const Cond claim = domain_.ClaimOfLabel(dim);
+      const bool is_copy = domain_.dims[domain_.PlaceOf(dim.label)].name != dim.name;
+      if (is_copy || claim.expr().symbols().size() > 2) claims.push_back(claim);
+    }
+    domain_.facts.push_back(domain_.assumed_labels = AllOf(claims));
+  }
+
+  absl::Status RestrictDim(const std::string& text) {
+    SP_ASSIGN_OR_RETURN(const RangeFlag flag, ReadRangeFlag("--dim", text));
+    SP_ASSIGN_OR_RETURN(const Interval range, IntegerRange("--dim", text, flag));
+    if (domain_.PlaceOf(flag.name) < 0) {
+      return BadFlag("--dim", text, domain_.ValueOf(flag.name).status().message());
+    }
     for (InputDim& dim : domain_.dims) {
-      dim.derived = IsDerived(dim.name);
+      if (dim.name != flag.name && dim.label != flag.name) continue;
+      if (!flag.low.empty()) has_low_.insert(dim.name);
+      dim.given = Intersect(dim.given, range);
+      if ((!flag.low.empty() && range.low < 0) || dim.given.low > kMaxElements) {
+        return BadFlag("--dim", text, "a dim lies in 0..2^48");
+      }
+      if (dim.given.IsEmpty()) return BadFlag("--dim", text, "no size is left in the dim's range");
+    }
+    return absl::OkStatus();
+  }
+
+  void MakeSymbols(const DomainPart& part) {
+    const std::vector<Interval> covered = CoveredSizes(graph_, domain_, part.coverage);
+    for (size_t i = 0; i < covered.size(); ++i) {
+      InputDim& dim = domain_.dims[i];
       if (dim.derived) continue;
       Interval range = dim.given;
-      if (!has_low_.contains(dim.name)) range.low = std::min(kDefaultDimRange.low, range.high);
+      if (!has_low_.contains(dim.name)) range.low = std::min(covered[i].low, range.high);
       if (range.high == kInfinity) {
-        range.high = range.low > kDefaultDimRange.high ? kMaxElements : kDefaultDimRange.high;
+        range.high = range.low >= kDefaultDimRange.high ? kMaxElements : covered[i].high;
       }
       range.high = std::min<Wide>(range.high, kMaxElements);
-      if (const auto at = fixed.find(dim.name); at != fixed.end()) range = {at->second, at->second};
+      if (const auto at = part.dims.find(dim.name); at != part.dims.end()) {
+        range = {at->second, at->second};
+      }
       dim.value = range.IsPoint() ? Expr(range.low) : pool_.Symbol(dim.name, range);
       dim.symbol = dim.value.node();
     }
@@ -217,20 +172,47 @@ class DomainBuilder {
   }
 
   absl::Status RestrictValues(const std::string& text) {
-    SP_ASSIGN_OR_RETURN(const RangeFlag flag, SplitRangeFlag("--values", text));
+    SP_ASSIGN_OR_RETURN(const RangeFlag flag, ReadRangeFlag("--values", text));
     SP_ASSIGN_OR_RETURN(const size_t place, FindInput(graph_, "--values", text, flag.name));
     InputSpec& input = domain_.inputs[place];
     return IsIntegral(input.type.dtype) ? RestrictIntegers(input, text, flag)
                                         : RestrictFloats(input, text, flag);
   }
 
-  static absl::Status RestrictIntegers(InputSpec& input, const std::string& text,
-                                       const RangeFlag& flag) {
-    SP_ASSIGN_OR_RETURN(Interval range, IntegerRange("--values", text, flag));
-    range = Intersect(range, input.integer_range.value_or(RangeOf(input.type.dtype)));
+  absl::StatusOr<Expr> EndOfRange(const std::string& text, const RangeFlag& flag,
+                                  const std::string& end, const Expr& open) const {
+    if (end.empty()) return open;
+    if (const std::optional<Wide> number = ParseWide(end)) return *number;
+    bool has_dims = false;
+    const auto lookup = [&](const std::string& name) {
+      has_dims = true;
+      return domain_.ValueOf(name);
+    };
+    const absl::StatusOr<Expr> formula = ParseExpr(end, lookup);
+    // Without the dots, 0-n would be read as a difference.
+    if (formula.ok() && has_dims && absl::StrContains(text, "..")) return *formula;
+    return BadFlag(
+        "--values", text,
+        absl::StrCat("expected ", flag.name, "=LOW..HIGH, with integers or expressions of dims",
+                     formula.ok() || !has_dims ? "" : ": ",
+                     has_dims ? formula.status().message() : ""));
+  }
+
+  absl::Status RestrictIntegers(InputSpec& input, const std::string& text, const RangeFlag& flag) {
+    const Bounds before = input.type.bounds();
+    SP_ASSIGN_OR_RETURN(Expr low, EndOfRange(text, flag, flag.low, before.low));
+    SP_ASSIGN_OR_RETURN(Expr high, EndOfRange(text, flag, flag.high, before.high));
+    low = Max(low, before.low);
+    high = Min(high, before.high);
+    const Interval range = {low.range().low, high.range().high};
     if (range.IsEmpty()) return BadFlag("--values", text, "no value of the input's dtype is left");
+    if (low.overflowed() || high.overflowed()) return BadFlag("--values", text, "it is too large");
     input.integer_range = range;
-    input.type.contents = Contents::Within({range.low, range.high, range.IsPoint()});
+    input.type.contents = Contents::Within({low, high, range.IsPoint()});
+    input.range_over_dims.reset();
+    if (low.constant() && high.constant()) return absl::OkStatus();
+    input.range_over_dims = input.type.contents.bounds;
+    if (input.type.shape) domain_.facts.push_back(!input.type.HasElements() || low <= high);
     return absl::OkStatus();
   }
 
@@ -257,28 +239,48 @@ class DomainBuilder {
   const Graph& graph_;
   ExprPool& pool_;
   Domain domain_;
-  std::map<ValueId, DeclaredType> types_;
-  std::map<std::string, int> places_;
+  InputTypes inputs_;
+  std::map<std::string, std::string> stated_expressions_;  // With the flag that has each.
   std::set<std::string> has_low_;
 };
 
 }  // namespace
 
-absl::StatusOr<size_t> FindInput(const Graph& graph, const char* flag, const std::string& text,
-                                 const std::string& name) {
-  std::vector<std::string> names;
-  for (const ValueId id : graph.inputs) {
-    if (graph.values[id].name == name) return names.size();
-    names.push_back(graph.values[id].name);
-  }
-  return BadFlag(flag, text,
-                 absl::StrCat("there is no input named '", name, "'; ", DidYouMean(name, names),
-                              "the inputs are ", absl::StrJoin(names, ", ")));
-}
-
 std::string NoRankText(const std::string& input) {
   return absl::StrCat("input '", input, "' has no declared rank; give one with --rank ", input,
                       "=N");
+}
+
+int Domain::PlaceOf(const std::string& name) const {
+  for (const auto member : {&InputDim::name, &InputDim::label}) {
+    const auto found = std::ranges::find(dims, name, member);
+    if (found != dims.end()) return static_cast<int>(found - dims.begin());
+  }
+  return -1;
+}
+
+absl::StatusOr<Expr> Domain::ValueOf(const std::string& name) const {
+  if (const int place = PlaceOf(name); place >= 0) return dims[place].value;
+  std::vector<std::string> names;
+  for (const InputDim& dim : dims) {
+    // Those that an untrusted label stands for would only crowd the list.
+    const InputDim& first = dims[PlaceOf(dim.label)];
+    if (&first == &dim || first.name != first.label) names.push_back(dim.name);
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "no input has a dim named '", name, "'; ", DidYouMean(name, names),
+      names.empty() ? "all their dims are fixed" : "the dims are " + absl::StrJoin(names, ", ")));
+}
+
+Cond Domain::ClaimOfLabel(const InputDim& dim) const {
+  if (IsPlaceholder(dim.label) || dim.stated) return true;
+  const InputDim& first = dims[PlaceOf(dim.label)];
+  if (&first != &dim) return dim.value == first.value;
+  const auto lookup = [&](const std::string& name) {
+    return name == dim.label ? absl::NotFoundError(name) : ValueOf(name);
+  };
+  const absl::StatusOr<Expr> formula = ParseExpr(dim.label, lookup);
+  return formula.ok() && !formula->constant() ? dim.value == *formula : true;
 }
 
 Expr Domain::TotalSize() const {

@@ -27,7 +27,7 @@ absl::Status Restrict(const Graph& graph, const std::string& text, Allowed& allo
   std::vector<DType> dtypes;
   const std::vector<std::string> words = absl::StrSplit(text.substr(equals + 1), ',');
   for (const std::string& word : words) {
-    const std::optional<DType> dtype = ParseDType(word);
+    const std::optional<DType> dtype = ReadDType(word);
     if (!dtype) return bad("'", word, "' is no dtype; they are named like f32, bf16, i64 and bool");
     const auto among = [&](const std::vector<DType>& list) {
       return std::find(list.begin(), list.end(), *dtype) != list.end();

@@ -20,9 +20,14 @@ Expr AtIterations(Expr expr, const Iterations& iterations) {
   return expr;
 }
 
-Judge::Judge(const Domain& domain, Z3Backend& z3) : on_dims_(z3), size_(domain.TotalSize()) {
+Judge::Judge(const Domain& domain, Z3Backend& z3, bool gives_verdict)
+    : on_dims_(z3),
+      size_(domain.TotalSize()),
+      gives_verdict_(gives_verdict),
+      learns_(domain.is_untied) {
   for (const Cond& fact : domain.facts) on_dims_.Assume(fact);
   scopes_.push_back({on_dims_});
+  if (learns_) prover().Learn(AllOf(domain.facts));
 }
 
 void Judge::Enter(const Cond& guard) {
@@ -52,6 +57,7 @@ void Judge::Assume(const Cond& fact) {
   for (size_t level = 0; level < scopes_.size(); ++level) {
     scopes_[level].prover.Assume(SeenFrom(level, fact));
   }
+  if (learns_ && LoopDepth() == 0 && !hidden_.OccurIn(fact.expr())) prover().Learn(fact);
 }
 
 void Judge::AddHidden(const HiddenSymbols::Entry& entry) {
@@ -137,14 +143,17 @@ void Judge::DecideOnDims(const Cond& general, const Iterations& iterations,
   if (answer.kind == Kind::kProved) return;
   Decision& decision = decisions.emplace_back(Decision{.iterations = iterations});
   if (condition.expr().overflowed()) return MarkInexact();
-  if (answer.kind == Kind::kRefuted) {
-    decision.outcome = Outcome::kRefuted;
+  if (answer.kind == Kind::kRefuted) decision.outcome = Outcome::kRefuted;
+  if (answer.kind == Kind::kRefuted && gives_verdict_) {
     decision.model = whole_graph.Minimize(size_, !condition, answer.model);
     MoveToFirstFailure(general, decision);
   }
   contract_.conditions.push_back(condition);
   on_dims_.Assume(condition);
-  for (Scope& scope : scopes_) scope.prover.Assume(condition);
+  for (Scope& scope : scopes_) {
+    scope.prover.Assume(condition);
+    if (learns_) scope.prover.Learn(condition);
+  }
   decision.always = condition.IsFalse() || whole_graph.Prove(false).kind == Kind::kProved;
   if (decision.always) decision.outcome = Outcome::kRefuted;
 }
@@ -173,6 +182,11 @@ Decision Judge::DecideOnHidden(const Cond& condition) {
   const Outcome checked =
       hidden_.ContentsDecide(SeenFrom(0, condition).expr()) ? Outcome::kRuntime : Outcome::kUnknown;
   Assume(condition);
+  if (!gives_verdict_) {
+    MarkInexact();
+    const bool always = scopes_[0].prover.Prove(false).kind == Kind::kProved;
+    return {.outcome = always ? Outcome::kRefuted : checked, .always = always};
+  }
   const Answer possible = some_shape_has_no_contents_ ? Answer() : ProveContentsExist();
   if (possible.kind == Kind::kProved && checked == Outcome::kRuntime) return {checked};
   MarkInexact();

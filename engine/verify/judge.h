@@ -28,7 +28,8 @@ struct Decision {
 // then assumed, because a run stops there otherwise; so one fault gives one finding.
 class Judge {
  public:
-  Judge(const Domain& domain, Z3Backend& z3);
+  // Without `gives_verdict` it spends nothing on why an obligation is not proved.
+  Judge(const Domain& domain, Z3Backend& z3, bool gives_verdict = true);
 
   // Until Leave(), facts and obligations hold only where `guard` does.
   void Enter(const Cond& guard);
@@ -81,6 +82,8 @@ class Judge {
   Prover on_dims_;             // With only the facts that are over input dims.
   Expr size_;                  // The sum of the input dims, which counterexamples keep least.
   HiddenSymbols hidden_;
+  bool gives_verdict_;
+  bool learns_;  // Where no label ties the axes together, the obligations must.
   bool some_shape_has_no_contents_ = false;
   Contract contract_;
 };

@@ -60,7 +60,7 @@ void Walker::WarnOfEmptyStack(const Node& node, ValueId each, const Expr& trips)
     open |=
         !value.declared.shape || ((*shape)[axis].constant() && !DeclaredSize(value.declared, axis));
   }
-  if (!open || guessing_ || judge_.prover().Implies(trips > 0)) return;
+  if (!open || guessing_ || !options_.gives_verdict || judge_.prover().Implies(trips > 0)) return;
   Warn(node, "no_iterations",
        {"after no iterations, ONNX Runtime may give this scan output another shape; declare {} as "
         "{} in the body",

@@ -10,6 +10,7 @@ void MemoryBound::NoteTensor(const Exprs& shape) {
   const Expr size = Product(shape);
   if (size.constant() || size.overflowed() || !seen_.insert(size.node()).second) return;
   sizes_.push_back(size);
+  if (size.range().low <= 0) maybe_empty_.push_back(shape);
   if (size.kind() != ExprKind::kSum || size.node()->constant < 0) return;
   // No term of a sum of non-negative terms exceeds it.
   for (size_t i = 0; i < size.args().size(); ++i) {
@@ -19,10 +20,16 @@ void MemoryBound::NoteTensor(const Exprs& shape) {
 }
 
 bool MemoryBound::DividesASize(const Expr& part) const {
-  return std::any_of(sizes_.begin(), sizes_.end(), [&](const Expr& size) {
+  const auto divides = [&](const Expr& size) {
     const std::optional<Expr> rest = ExactQuotient(size, part);
     return rest && rest->range().low >= 1;
-  });
+  };
+  const auto divides_its_dims = [&](Exprs shape) {
+    std::erase_if(shape, [&](const Expr& dim) { return !ExactQuotient(part, dim); });
+    return divides(Product(shape));
+  };
+  return std::ranges::any_of(sizes_, divides) ||
+         std::ranges::any_of(maybe_empty_, divides_its_dims);
 }
 
 Interval MemoryBound::Of(const Expr& value) const {

@@ -14,12 +14,14 @@ class MemoryBound {
  public:
   void NoteTensor(const Exprs& shape);
   Interval Of(const Expr& value) const;
-
- private:
+  // Whether some tensor is at least that large, or is empty.
   bool DividesASize(const Expr& part) const;
 
+ private:
   // Each lies in 0..kMaxElements.
   std::vector<Expr> sizes_;
+  // Of tensors that may be empty. The limit on memory holds for their other dims too.
+  std::vector<Exprs> maybe_empty_;
   std::unordered_set<const ExprNode*> seen_;
 };
 

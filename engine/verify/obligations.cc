@@ -15,6 +15,17 @@ namespace {
 // Past this, the numbers say more than the formulas.
 constexpr size_t kMaxReadableMessage = 400;
 
+constexpr Wide kWrap = Wide{1} << 32;
+constexpr int64_t kMaxSearchedForWraps = 2000;
+
+// A size wraps (size + 2^31) / 2^32 times. If it is a quotient, the two divisions are one.
+void AppendWrappedSizes(const Expr& formula, Exprs& sizes) {
+  const std::vector<Expr>& args = formula.args();
+  for (const Expr& arg : args) AppendWrappedSizes(arg, sizes);
+  const Wide divisor = formula.kind() == ExprKind::kDiv ? args[1].constant().value_or(1) : 1;
+  if (divisor % kWrap == 0) sizes.push_back((args[0] - divisor / 2) / (divisor / kWrap));
+}
+
 // Exporters make up the names of inner values, so the rule's name for the operand says more.
 std::string OperandName(const Graph& graph, const Node& node, int input) {
   const ValueId id = node.inputs[input];
@@ -85,11 +96,37 @@ bool Walker::Require(const Node& node, const char* id, const Cond& condition,
          Decide(node, {.id = ConstraintId(node, id), .condition = condition, .message = message});
 }
 
+// Exporters pass sizes through int32. Where one that does not fit would fail, it is required to
+// fit: following what it has wrapped to would make every later formula useless.
+bool Walker::RequireUnwrapped(const Node& node, const Cond& condition) {
+  const ExprNode* whole = condition.expr().node();
+  if (whole == nullptr || whole->tree_size > kMaxSearchedForWraps) return true;
+  Exprs sizes;
+  AppendWrappedSizes(condition.expr(), sizes);
+  return std::ranges::all_of(sizes, [&](const Expr& size) {
+    const Cond fits = size <= INT32_MAX;
+    if (judge_.prover().Implies(fits)) {
+      judge_.Assume(fits);  // As a fact of its own, it lets the wrap be simplified away.
+      return true;
+    }
+    // The last size before it wraps to 0 reads as -1, which often has a meaning.
+    const bool matters = !judge_.hidden().OccurIn(size) && memory_.DividesASize(size) &&
+                         judge_.prover().Implies(!condition || fits || size >= kWrap - 1);
+    return !matters ||
+           Require(node, "size_fits", fits,
+                   {"the size {} has passed through 32 bits, and must be below 2^31", {size}});
+  });
+}
+
 bool Walker::Decide(const Node& node, Obligation obligation) {
   if (options_.keep_proofs && !obligation.claim) {
     obligation.claim = std::make_shared<const Claim>(Claim::Other(obligation.condition));
   }
-  obligation.condition = Cond(judge_.prover().Simplify(obligation.condition.expr()));
+  const auto simplified = [&] {
+    return Cond(judge_.prover().Simplify(obligation.condition.expr()));
+  };
+  if (!RequireUnwrapped(node, simplified())) return false;
+  obligation.condition = simplified();
   if (guessing_ || options_.survey != nullptr) {
     guessing_ ? judge_.Assume(obligation.condition)
               : NoteDemand(node, obligation, obligation.condition);
@@ -100,7 +137,7 @@ bool Walker::Decide(const Node& node, Obligation obligation) {
   const std::vector<Decision> decisions = judge_.Decide(obligation.condition, in_typed_body_);
   for (const Decision& decision : decisions) {
     Finding finding = {decision.outcome, "", "", obligation.id, obligation.message.Text()};
-    if (decision.outcome == Outcome::kRefuted) {
+    if (decision.outcome == Outcome::kRefuted && options_.gives_verdict) {
       Counterexample example = MakeCounterexample(obligation.message, decision);
       if (finding.message.size() > kMaxReadableMessage) finding.message = example.message;
       if (!options_.confirm || options_.confirm(example)) {

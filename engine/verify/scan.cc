@@ -92,7 +92,7 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
 
   const Expr iteration = analysis_.pool->Symbol(node.name + ".iteration", {0, kMaxElements});
   const Expr runs = batched == 0 ? trips : Select((*operand(0).tensor.shape)[0] > 0, trips, 0);
-  if (!guessing_ && !judge_.prover().Implies(runs > 0)) {
+  if (!guessing_ && options_.gives_verdict && !judge_.prover().Implies(runs > 0)) {
     Warn(node, "nonempty", {"ONNX Runtime cannot scan an empty axis, and its size is {}", {runs}});
   }
   const std::optional<Knowns> results = InLoop(iteration, runs, stacks > 0, [&] {

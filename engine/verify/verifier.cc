@@ -11,6 +11,10 @@
 namespace shapeproof {
 namespace {
 
+constexpr int64_t kWorkToLoad = 150'000;
+// Z3 does not count all of its work.
+constexpr absl::Duration kMostTimeToLoad = absl::Milliseconds(500);
+
 absl::Status EmptyDomain(const Graph& graph, const DomainFlags& flags, const DomainPart& part,
                          Z3Backend& z3) {
   const std::vector<std::string> core = FlagTexts(FlagCore(flags, [&](const DomainFlags& fewer) {
@@ -84,19 +88,40 @@ absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options
   for (const DTypeChoice& choice : choices) {
     Analysis analysis;
     const auto confirm = [&](const Counterexample& example) {
-      const DomainPart point = {choice, {example.dims.begin(), example.dims.end()}};
+      const DomainPart point = {
+          choice, {example.dims.begin(), example.dims.end()}, options.coverage};
       Analysis replay;
       return Walk(graph, options.domain, point, {.general = &analysis}, z3, replay).ok() &&
              replay.verdict == Verdict::kInvalid;
     };
-    SP_RETURN_IF_ERROR(Walk(graph, options.domain, {choice},
-                            {confirm, options.keep_proofs, options.progress}, z3, analysis));
+    WalkOptions walk = {.keep_proofs = options.keep_proofs,
+                        .progress = options.progress,
+                        .gives_verdict = options.gives_verdict,
+                        .keeps_formulas_small = options.keeps_formulas_small};
+    if (options.gives_verdict) walk.confirm = confirm;
+    SP_RETURN_IF_ERROR(
+        Walk(graph, options.domain, {choice, {}, options.coverage}, std::move(walk), z3, analysis));
     if (options.shorten_contract) {
       analysis.contract = Shorten(analysis.contract, analysis.domain, z3);
     }
     analyses.push_back(std::move(analysis));
   }
   return MergeChoices(choices, std::move(analyses));
+}
+
+absl::StatusOr<Analysis> VerifyBriefly(const Graph& graph, VerifyOptions options) {
+  options.shorten_contract = options.keep_proofs = options.gives_verdict = false;
+  Z3Backend z3(std::min(options.solver_time, kMostTimeToLoad));
+  z3.LimitWork(kWorkToLoad);
+  return Verify(graph, options, z3);
+}
+
+absl::StatusOr<Analysis> VerifyForSession(const Graph& graph, VerifyOptions options) {
+  options.coverage = Coverage::UsualFeeds();
+  absl::StatusOr<Analysis> analysis = VerifyBriefly(graph, options);
+  if (analysis.ok() && analysis->verdict != Verdict::kInvalid) return analysis;
+  options.coverage = Coverage::Everything();
+  return VerifyBriefly(graph, options);
 }
 
 }  // namespace shapeproof

@@ -24,6 +24,12 @@ struct VerifyOptions {
   bool keep_proofs = false;
   // Told, as the walk goes, how many of the graph's nodes are done.
   std::function<void(size_t done)> progress = nullptr;
+  Coverage coverage = {};
+  // Without this, the walk only finds what must be checked. Its counterexamples are neither least
+  // nor confirmed, and of its verdicts only `proved` and `invalid` can be relied on.
+  bool gives_verdict = true;
+  // Gives up on the rest of the graph at the first size whose formula grows out of hand.
+  bool keeps_formulas_small = false;
 };
 
 // Decides every obligation of the graph over the domain. A fault of the graph is a verdict; only a
@@ -31,6 +37,11 @@ struct VerifyOptions {
 absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options);
 // Spends the time that `z3` has left, in place of `options.solver_time`.
 absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options, Z3Backend& z3);
+
+// With no verdict, and a small fixed amount of the solver's work: the rest is left to be checked.
+absl::StatusOr<Analysis> VerifyBriefly(const Graph& graph, VerifyOptions options);
+// What a session opens with. That is about the usual feeds, unless none of those can run.
+absl::StatusOr<Analysis> VerifyForSession(const Graph& graph, VerifyOptions options);
 
 // Applies the rules where every dim is a plain number, so that no simplification can mislead them.
 absl::StatusOr<Analysis> Replay(const Graph& graph, const DomainFlags& flags,

@@ -16,6 +16,12 @@ constexpr int64_t kVisitsPerValue = 64;
 // Each loop at least doubles the walks of the bodies inside it. Typed bodies are spared that.
 constexpr int kMaxLoopDepth = 8;
 
+// A float's rounding makes a long formula of one dim, but that does not grow from layer to layer.
+bool IsOutOfHand(const Expr& formula) {
+  constexpr int64_t kMaxSmallFormula = 200;
+  return formula.symbols().size() > 1 && formula.node()->tree_size > kMaxSmallFormula;
+}
+
 bool IsFromContents(const Known& value) { return value.from_contents; }
 bool HasNoShape(const Known& value) { return !value.tensor.shape; }
 
@@ -31,7 +37,7 @@ Walker::Walker(const Graph& graph, Z3Backend& z3, Analysis& analysis, WalkOption
     : graph_(graph),
       analysis_(analysis),
       options_(std::move(options)),
-      judge_(analysis.domain, z3),
+      judge_(analysis.domain, z3, options_.gives_verdict),
       known_(graph.values.size()),
       visits_left_(kVisitsPerValue * (std::ssize(graph.values) + std::ssize(graph.nodes))) {}
 
@@ -46,7 +52,7 @@ absl::Status Walker::Run() {
 }
 
 absl::Status Walker::ReadSources() {
-  if (judge_.ProveUnreachable() != Answer::Kind::kRefuted) {
+  if (options_.gives_verdict && judge_.ProveUnreachable() != Answer::Kind::kRefuted) {
     analysis_.findings.push_back({Outcome::kUnknown, "", "", "domain",
                                   "the solver found no input that meets the assumptions"});
   }
@@ -93,6 +99,9 @@ void Walker::OpenRangeOf(const InputSpec& input) {
   const Expr low = analysis_.pool->Symbol(name + ".low", range);
   const Expr high = analysis_.pool->Symbol(name + ".high", range);
   judge_.Assume(low <= high);
+  if (const std::optional<Bounds>& ends = input.range_over_dims) {
+    judge_.Assume(low >= ends->low && high <= ends->high);
+  }
   known_[input.value].tensor.contents = Contents::Within({low, high});
   const auto place = static_cast<size_t>(&input - analysis_.domain.inputs.data());
   options_.survey->ranges.push_back({place, low, high});
@@ -164,7 +173,8 @@ std::optional<Instance> Walker::Apply(const Node& node, const Rule& rule,
     } else if (!obligation.advisory) {
       if (!(obligation.elements ? DecideElements(node, obligation) : Decide(node, obligation)))
         return std::nullopt;
-    } else if (obligation.id != warned && !judge_.prover().Implies(obligation.condition)) {
+    } else if (options_.gives_verdict && obligation.id != warned &&
+               !judge_.prover().Implies(obligation.condition)) {
       warned = obligation.id;
       Report(node, {Outcome::kWarning, "", "", obligation.id, obligation.message.Text()});
     }
@@ -251,7 +261,10 @@ void Walker::Define(const Node& node, ValueId id, Known value) {
   TensorInfo& tensor = value.tensor;
   for (std::optional<Exprs>* list : {&tensor.shape, &tensor.contents.elements}) {
     if (!*list) continue;
-    for (Expr& item : **list) item = judge_.prover().Simplify(item);
+    for (Expr& item : **list) {
+      item = judge_.prover().Simplify(item);
+      if (IsOutOfHand(item) && !judge_.hidden().OccurIn(item)) CutShort();
+    }
   }
   if (std::optional<Bounds>& bounds = tensor.contents.bounds;
       bounds && bounds->attained && !tensor.contents.elements) {
@@ -264,14 +277,22 @@ void Walker::Define(const Node& node, ValueId id, Known value) {
       return judge_.hidden().ContentsDecide(element);
     });
   }
-  if (auto fault = AnnotationFault(graph_.values[id], tensor, analysis_.domain, judge_.prover())) {
-    Report(node, {Outcome::kWarning, "", "", "annotation", *std::move(fault)});
+  if (options_.gives_verdict) {
+    auto fault = AnnotationFault(graph_.values[id], tensor, analysis_.domain, judge_.prover());
+    if (fault) Report(node, {Outcome::kWarning, "", "", "annotation", *std::move(fault)});
   }
   analysis_.values[id] = tensor;
   known_[id] = std::move(value);
 }
 
+void Walker::CutShort() {
+  if (!options_.keeps_formulas_small) return;
+  analysis_.cut_short = true;
+  visits_left_ = 0;
+}
+
 void Walker::GiveUp(const Node& node, const std::string& constraint, const absl::Status& why) {
+  if (absl::IsResourceExhausted(why) && constraint != "limit") CutShort();
   judge_.MarkInexact();
   const bool waits = absl::IsUnavailable(why);
   const bool lost = AnyInput(node, HasNoShape);

@@ -35,6 +35,9 @@ struct WalkOptions {
   Survey* survey = nullptr;
   // For a walk at one shape: that over all shapes, which knows what sizes vary.
   const Analysis* general = nullptr;
+  // As in VerifyOptions.
+  bool gives_verdict = true;
+  bool keeps_formulas_small = false;
 };
 
 inline constexpr const char* kInPlaceOf = "the body takes {} and gives {} in its place";
@@ -71,6 +74,7 @@ class Walker {
   // Decides the rule's obligations. Empty if no input meets them.
   std::optional<Instance> Apply(const Node& node, const Rule& rule, const Operands& operands);
   bool AnyInput(const Node& node, bool (*test)(const Known&)) const;
+  void CutShort();
   Operands MakeOperands(const Node& node);
   void Define(const Node& node, const Knowns& outputs);
   void Define(const Node& node, ValueId id, Known value);
@@ -89,6 +93,7 @@ class Walker {
   // These return false if the obligation fails wherever it is reached.
   bool Decide(const Node& node, Obligation obligation);
   bool Require(const Node& node, const char* id, const Cond& condition, const Message& message);
+  bool RequireUnwrapped(const Node& node, const Cond& condition);
   bool DecideElements(const Node& node, Obligation obligation);
   // For a survey, in place of deciding.
   void NoteDemand(const Node& node, const Obligation& obligation, const Cond& condition);

@@ -12,11 +12,12 @@ namespace shapeproof::api {
 
 // Which inputs are allowed. Each string is what the flag of the command line takes.
 struct Domain {
-  std::vector<std::string> dims = {};    // "seq=1..512". The default is 1..2147483647.
+  std::vector<std::string> dims = {};    // "seq=1..512". The default is 1..16777216.
   std::vector<std::string> assume = {};  // "total == past + seq"
   std::vector<std::string> values = {};  // "input_ids=0..30521"
   std::vector<std::string> dtypes = {};  // "x=f16,f32"
   std::vector<std::string> ranks = {};   // "x=3"
+  std::vector<std::string> shapes = {};  // "mask=batch,past + seq"
 };
 
 // What a TOSA graph is checked against, as the flags of these names give it.

@@ -37,7 +37,8 @@ struct Contract {
   std::vector<std::string> conditions;
   // No allowed shape that meets them all fails by itself.
   bool exact = true;
-  // Flags that, added to the domain, give `proved`: {"--dim", "seq=1..512"}.
+  // Flags that, added to the domain, give `proved`, or else `guarded`:
+  // {"--dim", "seq=1..512"}.
   std::optional<std::vector<std::string>> suggest = {};
 };
 
@@ -51,7 +52,7 @@ class Report {
   std::vector<ValueType> values() const;  // All of them.
 
   // What `shapeproof check --format` prints.
-  std::string Text() const;
+  std::string Text(bool verbose = false) const;
   std::string Json() const;
   std::string Sarif() const;
   std::string Html() const;

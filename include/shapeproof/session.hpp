@@ -18,7 +18,7 @@ struct SessionOptions {
   bool check_all = false;
   bool fuse = true;
   bool tf32 = false;            // On CUDA, lets f32 products round their factors to 10 bits.
-  double timeout_seconds = 20;  // For the solver. What it leaves undecided is checked.
+  double timeout_seconds = 20;  // The solver gets at most 0.5. What it leaves is checked.
   std::stop_token stop = {};    // Ends the constructor's check, as in CheckOptions.
 };
 

@@ -46,7 +46,7 @@ class Term {
 // A size that varies between runs. Dims with one name are equal.
 class Dim : public Term {
  public:
-  // The name is an identifier. The range is inclusive, and 1..2147483647 where it is not given.
+  // The name is an identifier. The range is inclusive, and 1..16777216 where it is not given.
   explicit Dim(const std::string& name, std::optional<int64_t> low = {},
                std::optional<int64_t> high = {});
 };

@@ -134,7 +134,8 @@ void ProbeCuda() {
 }
 
 void BindModels(nb::module_& module) {
-  nb::class_<sp::Domain>(module, "Domain").def(nb::init<Words, Words, Words, Words, Words>());
+  nb::class_<sp::Domain>(module, "Domain")
+      .def(nb::init<Words, Words, Words, Words, Words, Words>());
   nb::class_<sp::TosaTarget>(module, "TosaTarget")
       .def(nb::init<Words, Words, std::string, std::string>());
   module.def("domain_file_beside", [](const Path& model) -> std::optional<Path> {
@@ -173,7 +174,10 @@ void BindReports(nb::module_& module) {
     };
   };
   nb::class_<sp::Report>(module, "Report")
-      .def("text", written(&sp::Report::Text))
+      .def("text",
+           [](const sp::Report& report, bool verbose) {
+             return Text(WithoutGil([&] { return report.Text(verbose); }));
+           })
       .def("json", written(&sp::Report::Json))
       .def("sarif", written(&sp::Report::Sarif))
       .def("html", written(&sp::Report::Html))

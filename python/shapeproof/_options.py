@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypedDict, cast
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, cast
 
 from shapeproof import _native
 from shapeproof._errors import Error, number
@@ -21,7 +21,8 @@ class ModelProto(Protocol):
 PathLike: TypeAlias = str | os.PathLike[str]
 Model: TypeAlias = PathLike | bytes | bytearray | memoryview | ModelProto
 Number: TypeAlias = int | float
-Range: TypeAlias = Number | tuple[Number | None, Number | None]
+End: TypeAlias = Number | str | None
+Range: TypeAlias = Number | tuple[End, End]
 
 
 class CheckOptions(TypedDict, total=False):
@@ -32,11 +33,13 @@ class CheckOptions(TypedDict, total=False):
     assume: Sequence[str]
     """["total == past + seq"]"""
     values: Mapping[str, Range]
-    """{"input_ids": (0, 30521)}"""
+    """{"input_ids": (0, 30521), "lengths": (0, "seq")}"""
     dtypes: Mapping[str, Sequence[str]]
     """{"x": ["f16", "f32"]}"""
     ranks: Mapping[str, int]
     """For inputs that declare none."""
+    shapes: Mapping[str, str | Sequence[int | str | None]]
+    """{"mask": ["batch", "past + seq"]}, in place of the dims that the file declares."""
     domain_file: PathLike | bool
     """A file of flags. By default the model's .domain file is read; False leaves it out."""
     timeout: float
@@ -116,7 +119,16 @@ def _domain(options: CheckOptions) -> _native.Domain:
         flags("values", _range),
         flags("dtypes", lambda dtypes, where: ",".join(_words(dtypes, where))),
         flags("ranks", lambda rank, _: operator.index(rank)),
+        flags("shapes", _shape),
     )
+
+
+def _shape(given: object, where: str) -> str:
+    if isinstance(given, str):
+        return given
+    if not isinstance(given, list | tuple):
+        raise TypeError(f"{where} takes a list of sizes and names, not {given!r}")
+    return ",".join("?" if dim is None else str(dim) for dim in given)
 
 
 def _words(given: object, where: str) -> list[str]:
@@ -130,6 +142,8 @@ def _range(given: object, where: str) -> str:
     def spell(end: object) -> str:
         if isinstance(end, Integral):
             return str(int(end))
+        if isinstance(end, str) and end is not given and where.startswith("values"):
+            return end
         if isinstance(end, Real):
             return repr(float(end))
         raise TypeError(f"{where} takes a number or a pair (low, high), not {given!r}")
@@ -146,16 +160,35 @@ def with_flags(options: CheckOptions, words: Sequence[str]) -> CheckOptions:
         if flag == "--assume":
             merged["assume"] = [*_words(merged.get("assume"), "assume"), text]
             continue
-        key = {"--dim": "dims", "--values": "values", "--dtype": "dtypes"}[flag]
+        key = {"--dim": "dims", "--values": "values", "--dtype": "dtypes", "--shape": "shapes"}[
+            flag
+        ]
         name, _, value = text.rpartition("=")
         table = merged[key] = dict(merged.get(key) or {})
-        table[name] = value.split(",") if key == "dtypes" else _narrow(table.get(name), value)
+        if key == "shapes":
+            table[name] = value
+        else:
+            table[name] = value.split(",") if key == "dtypes" else _narrow(table.get(name), value)
     return cast(CheckOptions, merged)
 
 
+def _end(text: str) -> End:
+    try:
+        return number(text) if text else None
+    except ValueError:
+        return text
+
+
+def _tighter(pick: Literal["min", "max"], old: End, new: End) -> End:
+    if old is None or new is None:
+        return new if old is None else old
+    if isinstance(old, str) or isinstance(new, str):
+        return f"{pick}({old}, {new})"
+    return min(old, new) if pick == "min" else max(old, new)
+
+
 def _narrow(given: Range | None, text: str) -> Range:
-    ends = [number(digits) if digits else None for digits in text.split("..")]
+    ends = [_end(part) for part in text.split("..")]
     old = given if isinstance(given, tuple | list) else (given, given)
-    low = max((end for end in (old[0], ends[0]) if end is not None), default=None)
-    high = min((end for end in (old[1], ends[-1]) if end is not None), default=None)
-    return low if low is not None and low == high else (low, high)
+    low, high = _tighter("max", old[0], ends[0]), _tighter("min", old[1], ends[-1])
+    return low if isinstance(low, int | float) and low == high else (low, high)

@@ -64,7 +64,10 @@ class Report:
     findings: list[Finding]
     outputs: list[NodeArg]
     suggest: CheckOptions | None
-    """The call's options, narrowed so that the model is proved. None if it is, or none can."""
+    """The call's options, narrowed so that the model is proved, or at least guarded.
+
+    None if it is proved, or if no options that admit its normal use would make it better.
+    """
 
     def __init__(self, native: _native.Report, options: CheckOptions, preface: str) -> None:
         self._native, self._preface = native, preface
@@ -86,6 +89,10 @@ class Report:
         tensors = interruptibly(self._native.failing_inputs)
         return None if tensors is None else arrays_of(tensors)
 
+    def to_text(self, *, verbose: bool = False) -> str:
+        """What `shapeproof check` prints. It fits a screen unless it is `verbose`."""
+        return self._preface + self._native.text(verbose)
+
     def to_json(self) -> str:
         return self._native.json()
 
@@ -99,7 +106,7 @@ class Report:
         return self.verdict in (Verdict.PROVED, Verdict.GUARDED)
 
     def __repr__(self) -> str:
-        return self._preface + self._native.text().rstrip("\n")
+        return self.to_text().rstrip("\n")
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's style and script apart from the notebook's.
@@ -136,5 +143,6 @@ def assert_valid(model: Model, *, strict: bool = False, **options: Unpack[CheckO
     report = check(model, **options)
     if not report or (strict and report.verdict != Verdict.PROVED):
         words = ", ".join(f"{key}={value!r}" for key, value in (report.suggest or {}).items())
-        raise AssertionError(f"{report}\n\nIt is proved with: {words}" if words else str(report))
+        gives = json.loads(report.to_json())["contract"].get("suggest_gives")
+        raise AssertionError(f"{report}\n\nIt is {gives} with: {words}" if words else str(report))
     return report

@@ -66,13 +66,25 @@ class NodeArg:
     name: str
     type: str
     """Such as "tensor(float)"."""
-    shape: list[int | str] | None
-    """Numbers, and formulas over the input dims. None if the rank is not known."""
+    shape: list[int | str | None] | None
+    """Numbers, and formulas over the input dims, with None for one that is too long to be of use.
+
+    None if the rank is not known.
+    """
+
+
+_LONGEST_FORMULA = 120
+
+
+def _size(formula: str) -> int | str | None:
+    if formula.isdecimal():
+        return int(formula)
+    return formula if formula != "?" and len(formula) <= _LONGEST_FORMULA else None
 
 
 def describe(name: str, dtype: str, shape: list[str] | None) -> NodeArg:
     spelled = _DTYPES[dtype].onnx if dtype in _DTYPES else dtype
-    sizes = None if shape is None else [int(size) if size.isdecimal() else size for size in shape]
+    sizes = None if shape is None else [_size(size) for size in shape]
     return NodeArg(name, f"tensor({spelled})", sizes)
 
 

@@ -205,7 +205,7 @@ def test_guards_say_what_was_required(instrument, bert):
         (tiny_bert.inputs(batch=5), "requires batch <= 4"),
         (tiny_bert.inputs_with_token(1000), "every element of input_ids must lie in -1000..999"),
         (good | {"attention_mask": good["input_ids"]}, "attention_mask must lie in 0..1"),
-        (good | {"attention_mask": good["attention_mask"][:1]}, "one size for each of the dims"),
+        (good | {"attention_mask": good["attention_mask"][:, :5]}, "attention_mask_1"),
     ]:
         assert name in guarded.run(feeds)
         with pytest.raises(ValueError, match="cannot reshape array of size 2 "):
@@ -233,7 +233,9 @@ def test_an_empty_batch_is_refused_only_by_the_users_range(instrument, tmp_path)
     assert guarded.run(feeds)["y"].shape == (0, 4)
     assert "ids must lie in" in guarded.run(feeds | {"ids": np.array([3])})
     ranged = Guarded(instrument(model, "--dim", "batch=1.."), LEVELS.ORT_ENABLE_ALL)
-    assert ranged.run(feeds) == "shapeproof/requires batch >= 1"
+    assert (
+        ranged.run(feeds | {"x": np.zeros((0, 4), np.float32)}) == "shapeproof/requires batch >= 1"
+    )
 
 
 @pytest.mark.parametrize(

@@ -222,7 +222,7 @@ def test_a_reflected_pad_must_be_shorter_than_its_axis(shapeproof, tmp_path):
 def test_sizes_above_2_to_the_24_lose_bits_in_floats(shapeproof, tmp_path):
     body = "s = Shape(x) f = Cast<to = 1>(s) d = Cast<to = 7>(f) y = Reshape(x, d)"
     model = write_model(tmp_path, "uint8[a] x", body)
-    _, report = shapeproof.check(model)
+    _, report = shapeproof.check(model, "--dim", f"a=..{2**31}")
     dims = report["findings"][0]["counterexample"]["dims"]
     assert dims == {"a": 2**24 + 1}
     oracle = Oracle(model)

@@ -127,7 +127,7 @@ def test_long_lists_of_shifts_are_read(check):
     ("op", "description", "level", "requires"),
     [
         ("abs", "?x4xf32 -> ?x4xf32", "none", []),
-        ("abs", "?x4xf32 -> ?x4xf32", "8k", ["x0_0 <= 134217727"]),
+        ("abs", "?x64xf32 -> ?x64xf32", "8k", ["x0_0 <= 8388607"]),
         ("abs", "?x4xf32 -> 7x4xf32", "none", ["x0_0 == 7"]),
         ("reshape", "?x6xf32 [-1,4] -> ?x4xf32", "none", ["x0_0 % 2 == 0"]),
         ("slice", "?xi8 [2] [3] -> 3xi8", "8k", ["x0_0 >= 5"]),

@@ -153,7 +153,7 @@ def test_every_report_names_the_line(shapeproof, saved, tmp_path):
 def test_a_contract_has_level_limits_and_index_ranges(shapeproof, saved):
     model = saved(graph("gather", "1x?x4xf32 1x2xi32 -> 1x2x4xf32"))
     contract = json.loads(shapeproof("contract", model, "--level", "8k").stdout)
-    assert contract["requires"] == ["x0_1 <= 134217727"] and not contract["unchecked"]
+    assert contract["requires"] == ["x0_1 >= 1", "x0_1 <= 134217727"] and not contract["unchecked"]
     assert "x0_1 - 1" in json.dumps(contract)
 
 

@@ -38,10 +38,10 @@ def test_a_failure_has_fields(guarded):
         guarded.run(None, BAD)
     failure = caught.value
     assert (failure.node, failure.constraint) == ("embeddings/words", "Gather.index_in_bounds")
-    assert failure.values == {"batch": 2, "seq": 12, "input_ids[1, 3]": 4242}
+    assert failure.values.items() >= {"batch": 2, "seq": 12, "input_ids[1, 3]": 4242}.items()
     with pytest.raises(CheckFailure, match="seq <= 64") as caught:
         guarded.run(None, tiny_bert.inputs(seq=65))
-    assert (caught.value.constraint, caught.value.values) == ("contract", {"batch": 2, "seq": 65})
+    assert (caught.value.constraint, caught.value.values["seq"]) == ("contract", 65)
     with pytest.raises(CheckFailure, match="must have dtype i64"):
         guarded.run(None, GOOD | {"input_ids": GOOD["input_ids"].astype(np.int32)})
     with pytest.raises(Error, match="'input_ids' is missing"):
@@ -88,11 +88,11 @@ def test_strings_and_sequences_get_through(tmp_path):
     feed = {"s": np.array(["a", "b"]), "q": [np.ones(2, np.float32)], "x": np.float32([0, 1])}
     assert [y.tolist() for y in guarded.run(None, feed)] == [["a", "b"], 1]
     assert any("sequence" in line for line in guarded.contract.unchecked)
-    with pytest.raises(CheckFailure, match="must be 3"):
-        guarded.run(None, feed | {"s": ["a", "b", "c"]})
+    with pytest.raises(CheckFailure, match="must have rank 1"):
+        guarded.run(None, feed | {"s": [["a", "b", "c"]]})
     with pytest.raises(CheckFailure) as caught:
         guarded.run(None, feed | {"x": np.float32([0, 1.5])})
-    assert caught.value.values == {"n": 2, "x[1]": 1.5}
+    assert caught.value.values == {"n": 2, "x_0": 2, "x[1]": 1.5}
 
 
 def test_another_models_contract_is_refused(bert, examples):

@@ -131,8 +131,8 @@ Markup WhatNow(const Report& report) {
              CodeList(analysis.contract.conditions, [](const Cond& one) { return ToString(one); }));
   }
   if (const auto& flags = report.explanation.suggest) {
-    facts += Fact("For a proof, add",
-                  Element("code flags", ShellLine(*flags), {{"id", "flags"}}) +
+    facts += Fact(flags->verdict == Verdict::kProved ? "For a proof, add" : "To be guarded, add",
+                  Element("code flags", ShellLine(flags->words), {{"id", "flags"}}) +
                       Element("button", "Copy", {{"id", "copy"}, {"type", "button"}}));
   }
   for (const auto& [choice, verdict] : analysis.choices) {
@@ -173,7 +173,7 @@ Markup Content(const Report& report) {
   for (const InputDim& dim : report.analysis.domain.dims) {
     if (!dim.derived) ranges.push_back(QuoteName(dim.name) + " in " + ToString(dim.value.range()));
   }
-  const std::vector<std::string>& assumptions = report.analysis.domain.assumptions;
+  const std::vector<std::string>& assumptions = report.analysis.domain.flags.assumptions;
   ranges.insert(ranges.end(), assumptions.begin(), assumptions.end());
   std::vector<ValueId> all;
   for (ValueId id = 0; report.all_values && id < std::ssize(graph.values); ++id) all.push_back(id);
