@@ -37,8 +37,9 @@ std::pair<size_t, size_t> LongestEnclosed(const std::string& text) {
   size_t start = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '(' && depth++ == 0) start = at + 1;
-    if (text[at] != ')' || depth == 0 || --depth > 0) continue;
-    if (at - start > longest.second) longest = {start, at - start};
+    if (text[at] != ')' || depth == 0) continue;
+    --depth;
+    if (depth == 0 && at - start > longest.second) longest = {start, at - start};
   }
   return longest;
 }
