@@ -14,9 +14,22 @@ from tests.differential.case import all_nodes
 from tests.differential.catalogue import Catalogue
 from tests.differential.engine import Engine
 from tests.differential.generator import generate
-from tests.differential.judge import Trial
+from tests.differential.judge import ASIDE, UNEXPLAINED, Trial
 from tests.differential.peer import Peer
 from tests.differential.shrink import shrink
+
+# The most of the graphs that may be set aside, and the most of them with no cause found.
+MOST_ASIDE, MOST_UNEXPLAINED = 0.15, 0.005
+
+
+def over_the_limits(counts):
+    """A line for each kind of count that is too large a share of the graphs."""
+    for start, share in (ASIDE, MOST_ASIDE), (UNEXPLAINED, MOST_UNEXPLAINED):
+        count = sum(number for name, number in counts.items() if name.startswith(start))
+        allowed = share * counts["graphs"]
+        # A short run may be unlucky, by three standard deviations.
+        if count > allowed + 3 * allowed**0.5:
+            yield f"{count} of {counts['graphs']} graphs are '{start}...', over {share:.1%}"
 
 
 class Campaign:
@@ -77,7 +90,9 @@ class Campaign:
             lines.append(f"{'':9} not run: {' '.join(missing)}")
         for key, seeds in sorted(self.faults.items()):
             lines.append(f"{len(seeds):9} FAULT {key}, at seeds {seeds[:5]}")
-        return "\n".join(lines)
+        return "\n".join(
+            [*lines, *(f"{'':9} LIMIT {line}" for line in over_the_limits(self.counts))]
+        )
 
 
 def main(kind=Campaign):
@@ -103,7 +118,7 @@ def main(kind=Campaign):
             elif fault:
                 print(f"{fault.key} (seed {seed})\n{fault.detail}\n", flush=True)
         print(campaign.summary())
-    return 1 if campaign.faults else 0
+    return 1 if campaign.faults or any(over_the_limits(campaign.counts)) else 0
 
 
 if __name__ == "__main__":

@@ -135,6 +135,22 @@ class Case:
             for name, x in self.inputs.items()
         }
 
+    def untied_feed(self):
+        """At the usual sizes, but for one axis that breaks its label. None if no label is shared."""
+        axes = [(name, axis) for name, x in self.inputs.items() for axis in range(len(x.shape))]
+        labels = [self.inputs[name].shape[axis] for name, axis in axes]
+        shared = [
+            i for i, label in enumerate(labels) if label in self.dims and labels.count(label) > 1
+        ]
+        if not shared:
+            return None
+        rng = random.Random(f"{self.seed} untied")
+        (name, axis), dim = axes[i := rng.choice(shared)], self.dims[labels[i]]
+        size = min(max(rng.choice([0, 1, 1, dim.usual - 1, dim.usual + 1]), dim.low), dim.high)
+        shape = self.inputs[name].shape
+        odd = replace(self.inputs[name], shape=(*shape[:axis], size, *shape[axis + 1 :]))
+        return replace(self, inputs=self.inputs | {name: odd}).feed(self.point(0), 0)
+
     def point(self, turn):
         """Sizes in the domain: the usual ones, then ones that stray more and more."""
         sizes = {}

@@ -22,10 +22,17 @@ def difference(ours, theirs):
         return None
     if ours.dtype.kind != "f":
         return "values"
+    slack, most = 2e-2 if ours.itemsize == 2 else 1e-3, float(np.finfo(ours.dtype).max)
+    if not np.array_equal(np.isnan(ours), np.isnan(theirs)):
+        return "values"
+    scale = 1 + float(np.abs(theirs[np.isfinite(theirs)]).max(initial=0))
     finite = np.isfinite(ours) & np.isfinite(theirs)
-    ours, theirs, slack = ours[finite], theirs[finite], 2e-2 if ours.itemsize == 2 else 1e-3
-    scale = 1 + float(np.abs(theirs).max(initial=0))
-    return "values" if np.abs(ours - theirs).max(initial=0) > slack * scale else None
+    # Only a number that is about to overflow may round to an infinity.
+    ours, theirs = (
+        np.clip(np.nan_to_num(x.astype(np.float64)), -most, most) for x in (ours, theirs)
+    )
+    gap = np.abs(ours / 2 - theirs / 2)
+    return "values" if (gap > slack * np.where(finite, scale, most) / 2).any() else None
 
 
 def disagreement(ours, theirs):
@@ -85,11 +92,12 @@ class Locator:
     class Stop(Exception):
         """With the Site, or None if there are no operands for the next node."""
 
-    def __init__(self, opset, engine, peer, catalogue):
+    def __init__(self, opset, engine, peer, catalogue, peer_ran):
+        self.peer_ran = peer_ran
         self.opset, self.engine, self.peer, self.catalogue = opset, engine, peer, catalogue
 
     def find(self, nodes, feed):
-        """None if only rounding, chance, NaN or ONNX Runtime's shape inference parts them."""
+        """None if only rounding, chance or ONNX Runtime's shape inference parts them."""
         try:
             self.walk(nodes, dict(feed))
         except Locator.Stop as stop:
@@ -139,12 +147,16 @@ class Locator:
         ours = self.engine.evaluate(pinned)
         fed = make_model(nodes, inputs, outputs, self.opset)
         theirs = self.peer.run(fed.SerializeToString(), operands)
+        if self.peer_ran and ours.status == theirs.status == "refused":
+            # Only its shape inference may have refused, which the whole graph gave less to go on.
+            vague = [value_info(name, x.dtype, [None] * x.ndim) for name, x in operands.items()]
+            fed = make_model(nodes, vague, outputs, self.opset)
+            theirs = self.peer.run(fed.SerializeToString(), operands)
         if "skipped" in (ours.status, theirs.status):
             raise Locator.Stop(None)
         if kind := disagreement(ours, theirs):
             self.walk_bodies(nodes[-1], known)
-            is_plain = all(np.isfinite(array).all() for array in operands.values())
-            if "values" not in kind or (is_plain and not is_random(nodes[-1], self.catalogue)):
+            if "values" not in kind or not is_random(nodes[-1], self.catalogue):
                 third = self.peer.run(pinned.SerializeToString(), {}, reference)
                 raise Locator.Stop(Site(kind, nodes, self.opset, operands, ours, theirs, third))
         if ours.status != "ran":

@@ -22,6 +22,7 @@
 #include "engine/cpu/cpu_device.h"
 #include "engine/formats/onnx_reader.h"
 #include "engine/guard/fed_tensor.h"
+#include "engine/instrument/instrument.h"
 #include "engine/ragged/packing.h"
 #include "engine/report/report.h"
 #include "engine/report/rule_text.h"
@@ -165,9 +166,13 @@ class Subject {
       if (packed_ == nullptr) {
         SP_ASSIGN_OR_RETURN(packed_, PackRagged(read_.graph, analysis_, options_));
       }
+      // The default run leans on the brief proof that a user's session makes.
+      if (way == "default" && packed_ == nullptr) {
+        SP_ASSIGN_OR_RETURN(brief_, VerifyForSession(read_.graph, options_));
+      }
+      const Analysis& proof = packed_ ? packed_->analysis : way == "default" ? brief_ : analysis_;
       SP_ASSIGN_OR_RETURN(
-          session, Session::Create(packed_ ? packed_->graph : read_.graph,
-                                   packed_ ? packed_->analysis : analysis_, std::move(device),
+          session, Session::Create(packed_ ? packed_->graph : read_.graph, proof, std::move(device),
                                    {way == "all" ? Checks::kAll : Checks::kUnproven}));
     }
     SP_ASSIGN_OR_RETURN(const RunResult result, session->Run(inputs));
@@ -200,10 +205,19 @@ class Subject {
     return absl::OkStatus();
   }
 
+  absl::Status SayGuardedModel() {
+    SP_ASSIGN_OR_RETURN(const Instrumented guarded,
+                        Instrument(read_, "model.onnx", options_, OnFailure::kRaise));
+    Say("model", guarded.unguarded.size(), guarded.bytes.size());
+    std::cout << guarded.bytes;
+    return absl::OkStatus();
+  }
+
  private:
   VerifyOptions options_ = {.solver_time = kSolverTime};
   OnnxGraph read_;
   Analysis analysis_;
+  Analysis brief_;
   std::unique_ptr<const PackedGraph> packed_;
   std::map<std::string, std::unique_ptr<Session>> sessions_;
   std::optional<guard::Contract> contract_;
@@ -216,6 +230,7 @@ absl::Status Answer(std::istringstream& words, std::optional<Subject>& subject) 
   if (request == "evaluate") return Subject().Evaluate(words);
   if (request == "operators") return SayOperators();
   if (!subject) return absl::UnimplementedError("no model has been checked");
+  if (request == "instrument") return subject->SayGuardedModel();
   return request == "run" ? subject->Run(words) : subject->Guard(words);
 }
 

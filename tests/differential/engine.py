@@ -34,7 +34,7 @@ class Outcome:
     node: str = ""
     constraint: str = ""
     outputs: dict = field(default_factory=dict)
-    warned: bool = False  # Of portability.
+    warnings: tuple = ()  # The constraints of the report's warnings.
 
 
 @dataclass
@@ -168,6 +168,8 @@ class Engine:
                     rows.append(row := line[:-1].split("\t"))
                     if row[0] == "tensor":
                         row.append(self.process.stdout.read(int(row[3])))
+                    elif row[0] == "model":
+                        row.append(self.process.stdout.read(int(row[2])))
                 error = ["INTERNAL", f"the process ended with {self.process.wait()}"]
         except TimeoutError:
             error = ["DEADLINE_EXCEEDED", "no answer in time"]
@@ -186,6 +188,11 @@ class Engine:
         ((answer, *why),) = self.ask(with_tensors("guard", feed))
         return answer, " ".join(why)
 
+    def instrument(self):
+        """The last model with guard nodes, and whether they leave nothing unchecked. Or a failure."""
+        ((kind, *row),) = self.ask(b"instrument\n")
+        return failure(*row) if kind == "error" else (row[2], row[0] == "0")
+
     def evaluate(self, model):
         """Runs a model of constants, whose rules therefore see only plain numbers."""
         rows = self.ask(with_model("evaluate", model))
@@ -194,5 +201,5 @@ class Engine:
             found = next(each for each in report.findings if each.status == "refuted")
             return Outcome("refused", found.message, found.node, found.constraint)
         outcome = read_outcome(rows)
-        outcome.warned = any(each.status == "warning" for each in report.findings)
+        outcome.warnings = tuple(f.constraint for f in report.findings if f.status == "warning")
         return outcome

@@ -21,7 +21,11 @@ class Excuse:
     reason: str
     kinds: tuple
     subjects: str  # A pattern for the operator, or for the constraint if we refused.
-    applies: Callable = lambda site: True
+    applies: Callable | None = None  # A constraint is a condition in itself.
+
+    def fits(self, site, subject):
+        named = site.kind in self.kinds and re.fullmatch(self.subjects, subject)
+        return bool(named and (self.applies is None or self.applies(site)))
 
 
 def has_empty_operand(site):
@@ -73,8 +77,36 @@ def says(pattern):
     return lambda site: re.search(pattern, site.theirs.text)
 
 
+# By the end of its id, the differences that a warning of the report stands for.
+WARNED = {
+    (FAILED,): """activation_names antialias clip coefficients cubic_integers empty_batch epsilon
+        equal_zero_points exclude_outside float8_zero_point full_mask has_frame low_rank mask_index
+        nonempty ordered per_tensor qk_output real_output roi_type saturate skipped_body statistics
+        time_major type_of_scale""",
+    (FAILED, SHAPE): "no_iterations",
+    (FAILED, SHAPE, VALUES): "both_presents control_rank dilated_same empty_operand negative_axes",
+}
+
+
+def warning_for(site):
+    """One of the node's own, or of a node in its bodies, that tells of this kind of difference."""
+    endings = {end for kinds, ends in WARNED.items() if site.kind in kinds for end in ends.split()}
+    operators = {node.op_type for node in all_nodes(site.nodes[-1:])}
+    for warning in site.ours.warnings:
+        *subject, end = warning.split(".")
+        if end in endings and subject[-1] in operators:
+            return warning
+    return None
+
+
 EXCUSES = [
-    Excuse("a flag is neither 0 nor 1", (VALUES, FAILED), ".*", has_odd_flag),
+    Excuse(
+        "a flag is neither 0 nor 1",
+        (VALUES, FAILED),
+        r"AffineGrid|GridSample|Resize|AveragePool|IsInf|Cum(Sum|Prod)|LSTM|GRU|RotaryEmbedding|DFT"
+        r"|STFT|TopK|Unique|\w+Window|Arg(Max|Min)|MaxPool|BatchNormalization|Trilu",
+        has_odd_flag,
+    ),
     Excuse(
         "a real number is rounded to an integer, in no specified way",
         (VALUES,),
@@ -163,7 +195,7 @@ EXCUSES = [
         (RAN,),
         r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|AffineGrid\.theta"
         r"|com\.microsoft\.Attention\.(heads|widths)"
-        r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.weights"
+        r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.(labels|weights)"
         r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total|rotary_cache|seqlens_k)",
     ),
     Excuse(
@@ -280,15 +312,17 @@ EXCUSES = [
 
 
 def excuse(site, catalogue):
-    """The reason, or None."""
+    """The operator or constraint and the reason, or None."""
     subject = site.ours.constraint or site.op
-    if site.ours.warned or subject in catalogue.tolerated:
-        return "the rule says that ONNX Runtime differs"
+    if site.kind == RAN and subject in catalogue.tolerated:
+        return f"{subject}: the rule says that ONNX Runtime does not always enforce it"
+    if warning := warning_for(site):
+        return f"{warning}: the report warns of it"
     for each in EXCUSES:
-        if site.kind in each.kinds and re.fullmatch(each.subjects, subject) and each.applies(site):
-            return each.reason
+        if each.fits(site, subject):
+            return f"{subject}: {each.reason}"
     # What ONNX Runtime fails on is a constraint, whatever the specification says.
     has_answer = site.reference.status in ("ran", "refused") and not site.nodes[-1].domain
     if site.kind != FAILED and has_answer and not disagreement(site.ours, site.reference):
-        return "the onnx package agrees with us"
+        return f"{subject}: the onnx package agrees with us"
     return None

@@ -7,11 +7,14 @@ import numpy as np
 
 from tests.differential.case import all_nodes, needed, reads
 from tests.differential.differences import Locator, difference, disagreement, is_random, show
-from tests.differential.excuses import excuse
+from tests.differential.engine import Outcome
+from tests.differential.excuses import FAILED, RAN, VALUES, excuse
 from tests.formulas import value_at
 
 POINTS = 9
-NO_SITE = "no node differs on the same finite operands"
+# Guards take proofs of their own, so one graph in this many has them tried.
+GUARDED_EVERY = 4
+ASIDE, UNEXPLAINED = "set aside: ", "set aside: no one node explains why "
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Trial:
         self.counts = Counter()
         self.broken = set()  # The constraints that refused a run.
         self.ran = False
+        self.guarded = None  # The model with guard nodes, and whether they check everything.
 
     def first_fault(self):
         return next(self.faults(), None)
@@ -45,14 +49,27 @@ class Trial:
             return
         shown = [f.counterexample for f in self.report.findings if f.counterexample is not None]
         points = [self.case.point(turn) for turn in range(POINTS if self.case.inputs else 1)]
-        for turn, dims in enumerate(points + shown[:3]):
-            if (feed := self.case.feed(dims, turn)) is None:
+        feeds = [(dims, self.case.feed(dims, turn)) for turn, dims in enumerate(points + shown[:3])]
+        if self.report.verdict != "invalid":
+            feeds.append((None, self.untied_feed()))
+        for turn, (dims, feed) in enumerate(feeds):
+            if feed is None:
                 continue
-            for kind, subject, detail in self.at(dims, feed, must_fail=turn >= len(points)):
+            for kind, subject, detail in self.at(
+                dims, feed, must_fail=len(points) <= turn and dims is not None
+            ):
                 inputs = "".join(f"\n  {name} = {show(x)}" for name, x in feed.items())
                 yield Fault(kind, subject, f"{detail}\nat {dims}{inputs}")
 
+    def untied_feed(self):
+        return self.case.untied_feed()
+
+    def set_aside(self, reason):
+        """Counts the graph, however many of its runs that concerns."""
+        self.counts[ASIDE + reason] = 1
+
     def at(self, dims, feed, must_fail):
+        """`dims` is None for a feed that breaks a label, of which the report says nothing."""
         if self.report.verdict == "invalid":
             checked = self.engine.evaluate(self.case.pinned(feed))
         else:
@@ -68,11 +85,12 @@ class Trial:
         if must_fail and checked.status == "ran":
             yield "counterexample runs", "", ""
         if self.report.verdict != "invalid":
-            yield from self.against_report(checked, dims)
+            yield from () if dims is None else self.against_report(checked, dims)
             yield from self.against_default_run(checked, feed)
             yield from self.against_guard(checked, feed)
+            yield from self.against_guard_nodes(checked, feed)
         elif checked.status == "ran" and self.may_stack_nothing():
-            self.counts["set aside: an empty scan output keeps the sizes that are pinned"] += 1
+            self.set_aside("Loop: an empty scan output keeps the sizes that are pinned")
         elif checked.status == "ran":
             yield "invalid model runs", self.report.findings[0].constraint, ""
         yield from self.against_peer(checked, feed)
@@ -92,7 +110,7 @@ class Trial:
                 yield "contract refuses a shape that runs", "", unmet
             return
         found = [f for f in report.findings if f.status != "warning"]
-        if any(f.status == "unknown" for f in found):
+        if self.follows_an_unknown(checked.node):
             return
         # In a loop, a proof leans on the contract, which may hold checks of later iterations.
         if unmet and checked.node in self.repeated_nodes():
@@ -110,30 +128,61 @@ class Trial:
         if usual.status == "broke":
             yield "default run broke", usual.constraint, usual.text
         elif usual.status != checked.status and self.is_by_chance(usual.node or checked.node):
-            self.counts["set aside: the two runs drew other random numbers"] += 1
+            self.set_aside("a random operator drew other numbers in the two runs")
         elif usual.status == "ran" and checked.status == "refused":
             yield "default run missed a check", checked.constraint, checked.text
         elif usual.status == "refused" and checked.status == "ran":
             yield "only the default run refused", usual.constraint, usual.text
         elif usual.status == "ran":
-            yield from self.compare(checked.outputs, usual.outputs, feed)
+            yield from self.compare(checked.outputs, usual.outputs)
 
     def is_by_chance(self, name):
         """Whether random numbers reach that node. Refused runs leave two sessions out of step."""
+        return any(is_random(node, self.catalogue) for node in self.nodes_behind(name))
+
+    def nodes_behind(self, name):
+        """That node, or the one whose body holds it, and all that it is computed from."""
         nodes = self.case.nodes
         made = [y for n in nodes if name in {x.name for x in all_nodes([n])} for y in n.output]
-        return bool(name) and any(is_random(n, self.catalogue) for n in needed(nodes, made))
+        return needed(nodes, made) if name else []
+
+    def follows_an_unknown(self, name):
+        unknown = {f.node for f in self.report.findings if f.status == "unknown"}
+        return "" in unknown or any(n.name in unknown for n in all_nodes(self.nodes_behind(name)))
 
     def against_guard(self, checked, feed):
-        # The file takes a second proof, so it is made only where it can say more than the report.
-        if not any(finding.status == "runtime" for finding in self.report.findings):
+        has_checks = any(finding.status == "runtime" for finding in self.report.findings)
+        if not has_checks and self.case.seed % GUARDED_EVERY != 0:
             return
+        self.counts["runs compared with the guard library"] += 1
         answer, why = self.engine.guard(feed)
         if (answer, checked.status) in (
             ("admits", "refused"),
             ("refuses", "ran"),
         ) or answer == "error":
             yield f"guard library {answer}", checked.constraint, why or checked.text
+
+    def against_guard_nodes(self, checked, feed):
+        if self.case.seed % GUARDED_EVERY != GUARDED_EVERY - 1 or self.bytes is None:
+            return
+        if any(is_random(node, self.catalogue) for node in self.case.nodes):
+            return
+        self.guarded = self.guarded or self.engine.instrument()
+        if isinstance(self.guarded, Outcome):
+            if self.guarded.status == "broke":
+                yield "instrument broke", "", self.guarded.text
+            return
+        model, is_whole = self.guarded
+        if checked.status == "refused" and not (is_whole and self.peer.takes_bad_inputs):
+            return
+        theirs = self.peer.run(model, feed)
+        self.counts["runs compared with guard nodes"] += 1
+        if checked.status == "refused" and theirs.status == "ran":
+            yield "guard nodes pass a feed that fails", checked.constraint, checked.text
+        elif checked.status == "ran" and theirs.status in ("refused", "broke"):
+            # Where ONNX Runtime parts from us by itself, a guard may rightly see other values.
+            if not disagreement(checked, self.peer.run(self.bytes, feed)):
+                yield "guard nodes stop a feed that works", "", theirs.text
 
     def against_peer(self, checked, feed):
         if self.bytes is None or checked.constraint in self.catalogue.tolerated:
@@ -145,29 +194,38 @@ class Trial:
             self.bytes = None
             return
         self.counts["runs compared with ONNX Runtime"] += 1
-        if not disagreement(checked, theirs):
+        if not (kind := disagreement(checked, theirs)):
             return
         # Finding the node is slow, and the other inputs would mostly lead to the same one.
         self.bytes = None
-        locator = Locator(self.case.opset, self.engine, self.peer, self.catalogue)
+        locator = Locator(self.case.opset, self.engine, self.peer, self.catalogue, kind == RAN)
         for _ in range(2):
             site = locator.find(self.case.nodes, feed)
-            reason = excuse(site, self.catalogue) if site else NO_SITE
-            if reason:
-                self.counts[f"set aside: {reason}"] += 1
+            if reason := excuse(site, self.catalogue) if site else self.without_site(kind, theirs):
+                self.set_aside(reason)
                 return
             # An earlier bad input may have spoilt its heap, so a new process must confirm it.
             self.peer.close()
         yield site.kind, site.ours.constraint or site.op, site.text()
 
-    def compare(self, checked, usual, feed):
-        """A node is blamed only if its inputs were finite, and equal in both runs."""
+    def without_site(self, kind, theirs):
+        """The reason for a difference that shows at no node when each is run alone."""
+        if any(is_random(node, self.catalogue) for node in self.case.nodes):
+            return "a random operator drew other numbers in ONNX Runtime"
+        if kind == VALUES:
+            return "each node agrees on equal operands, and their rounding adds up"
+        if kind == FAILED and "ShapeInferenceError" in theirs.text:
+            return "the shape inference of ONNX Runtime refuses a graph whose nodes all run"
+        return UNEXPLAINED.removeprefix(ASIDE) + kind
+
+    def compare(self, checked, usual):
+        """A node is blamed only if its inputs were equal in both runs."""
         if all(
             a.shape == usual[y].shape and a.tobytes() == usual[y].tobytes()
             for y, a in checked.items()
         ):
             return
-        doubted = {name for name, array in feed.items() if not np.isfinite(array).all()}
+        doubted = set()
         for node in self.case.nodes:
             # Fusion rounds otherwise, which changes how many floats are distinct.
             floats = any(checked[y].dtype.kind == "f" for y in node.output if y in checked)
@@ -181,5 +239,5 @@ class Trial:
                     detail = f"{name} is {show(a)} with every check, and {show(b)} without"
                     yield f"other {what} in the default run", node.op_type, detail
                     return
-                if not (np.array_equal(a, b) and np.isfinite(a).all()):
+                if not np.array_equal(a, b, equal_nan=a.dtype.kind == "f"):
                     doubted.add(name)

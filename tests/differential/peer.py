@@ -23,7 +23,7 @@ NO_ANSWER = re.compile(
 )
 
 
-@lru_cache(1)
+@lru_cache(2)
 def session_of(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -64,6 +64,9 @@ class RewiredTrial(Trial):
         mistyped = any(finding.constraint == "If.same_type" for finding in self.report.findings)
         return iter(()) if mistyped and self.report.verdict == "invalid" else super().faults()
 
+    def against_guard_nodes(self, checked, feed):
+        return ()
+
     def against_peer(self, checked, feed):
         """ONNX Runtime refuses most of these for the types that their bodies declare."""
         return ()

@@ -8,7 +8,7 @@ import onnx.parser
 import pytest
 
 from tests.built import PROGRAM
-from tests.differential.campaign import Campaign
+from tests.differential.campaign import Campaign, over_the_limits
 from tests.differential.case import Case, Dim, Input
 from tests.differential.engine import Finding
 from tests.differential.rewired import RewiredCampaign
@@ -33,6 +33,8 @@ def test_random_graphs(campaign, part):
     counts = campaign.counts - before
     for name in ("runs that passed", "runs that failed", "runs compared with ONNX Runtime"):
         assert counts[name] > GRAPHS_IN_PART, name
+    assert counts["runs compared with guard nodes"] > GRAPHS_IN_PART / 2
+    assert list(over_the_limits(campaign.counts)) == []
 
 
 def sum_of_lists():

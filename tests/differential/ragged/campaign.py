@@ -15,6 +15,13 @@ class RaggedTrial(Trial):
         # A contract file takes a second proof, and leaves out the checks on ragged tensors.
         return super().against_guard(checked, feed) if self.case.seed % 8 == 0 else ()
 
+    def against_guard_nodes(self, checked, feed):
+        """ONNX Runtime has no ragged tensors."""
+        return ()
+
+    def untied_feed(self):
+        return None
+
     def against_peer(self, checked, feed):
         """Our results replace the oracle's as it goes, so that rounding does not add up."""
         if checked.constraint in self.catalogue.tolerated:
