@@ -136,7 +136,7 @@ class Case:
         }
 
     def untied_feed(self):
-        """At the usual sizes, but for one axis that breaks its label. None if no label is shared."""
+        """The usual sizes, but one axis breaks its label. None if no label is shared."""
         axes = [(name, axis) for name, x in self.inputs.items() for axis in range(len(x.shape))]
         labels = [self.inputs[name].shape[axis] for name, axis in axes]
         shared = [

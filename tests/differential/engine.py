@@ -189,7 +189,7 @@ class Engine:
         return answer, " ".join(why)
 
     def instrument(self):
-        """The last model with guard nodes, and whether they leave nothing unchecked. Or a failure."""
+        """The last model with guard nodes, and whether they check everything. Or a failure."""
         ((kind, *row),) = self.ask(b"instrument\n")
         return failure(*row) if kind == "error" else (row[2], row[0] == "0")
 

@@ -32,6 +32,14 @@ def has_empty_operand(site):
     return any(array.size == 0 for array in site.operands.values())
 
 
+def has_nan(site):
+    return any(np.isnan(array).any() for array in site.operands.values())
+
+
+def has_infinity(site):
+    return any(np.isinf(array).any() for array in site.operands.values())
+
+
 def has_odd_flag(site):
     return any(site.attribute(name, 0) not in (0, 1) for name in FLAGS.split())
 
@@ -81,9 +89,9 @@ def says(pattern):
 WARNED = {
     (FAILED,): """activation_names antialias clip coefficients cubic_integers empty_batch epsilon
         equal_zero_points exclude_outside float8_zero_point full_mask has_frame low_rank mask_index
-        nonempty ordered per_tensor qk_output real_output roi_type saturate skipped_body statistics
+        nonempty ordered per_tensor qk_output real_output roi_type saturate statistics
         time_major type_of_scale""",
-    (FAILED, SHAPE): "no_iterations",
+    (FAILED, SHAPE): "no_iterations skipped_body",
     (FAILED, SHAPE, VALUES): "both_presents control_rank dilated_same empty_operand negative_axes",
 }
 
@@ -302,11 +310,18 @@ EXCUSES = [
         "If|Loop|Scan",
         lambda site: "shape verification failed" in site.theirs.text and '"VALID"' in site.text(),
     ),
+    Excuse("NaN has no place in an order", (SHAPE, VALUES), "Unique|MaxPool", has_nan),
     Excuse(
-        "NaN has no place in an order",
-        (SHAPE,),
-        "Unique",
-        lambda site: np.isnan(site.input(0)).any(),
+        "ONNX Runtime starts a maximum from the least finite number",
+        (VALUES,),
+        "MaxPool",
+        has_infinity,
+    ),
+    Excuse(
+        "ONNX Runtime subtracts an infinite maximum from itself",
+        (VALUES,),
+        "ReduceLogSumExp",
+        has_infinity,
     ),
 ]
 

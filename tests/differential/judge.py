@@ -14,6 +14,7 @@ from tests.formulas import value_at
 POINTS = 9
 # Guards take proofs of their own, so one graph in this many has them tried.
 GUARDED_EVERY = 4
+LOST = "is not known until the graph runs"
 ASIDE, UNEXPLAINED = "set aside: ", "set aside: no one node explains why "
 
 
@@ -147,8 +148,12 @@ class Trial:
         return needed(nodes, made) if name else []
 
     def follows_an_unknown(self, name):
-        unknown = {f.node for f in self.report.findings if f.status == "unknown"}
-        return "" in unknown or any(n.name in unknown for n in all_nodes(self.nodes_behind(name)))
+        """The first node that misses a lost shape stands for all later ones that do."""
+        unknown = [f for f in self.report.findings if f.status == "unknown"]
+        order = [node.name for node in all_nodes(self.case.nodes)]
+        earlier = order[: order.index(name)] if name in order else []
+        behind = {"", *(node.name for node in all_nodes(self.nodes_behind(name)))}
+        return any(f.node in behind or (f.node in earlier and LOST in f.message) for f in unknown)
 
     def against_guard(self, checked, feed):
         has_checks = any(finding.status == "runtime" for finding in self.report.findings)
@@ -179,10 +184,10 @@ class Trial:
         self.counts["runs compared with guard nodes"] += 1
         if checked.status == "refused" and theirs.status == "ran":
             yield "guard nodes pass a feed that fails", checked.constraint, checked.text
-        elif checked.status == "ran" and theirs.status in ("refused", "broke"):
-            # Where ONNX Runtime parts from us by itself, a guard may rightly see other values.
-            if not disagreement(checked, self.peer.run(self.bytes, feed)):
-                yield "guard nodes stop a feed that works", "", theirs.text
+        is_stopped = checked.status == "ran" and theirs.status in ("refused", "broke")
+        # Where ONNX Runtime parts from us by itself, a guard may rightly see other values.
+        if is_stopped and not disagreement(checked, self.peer.run(self.bytes, feed)):
+            yield "guard nodes stop a feed that works", "", theirs.text
 
     def against_peer(self, checked, feed):
         if self.bytes is None or checked.constraint in self.catalogue.tolerated:

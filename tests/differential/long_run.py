@@ -1,4 +1,4 @@
-"""A run of many graphs that can be stopped and resumed: python -m tests.differential.long_run DRIVER.
+"""A long run that can be resumed: python -m tests.differential.long_run DRIVER.
 
 Seeds are taken in blocks. A line of the ledger records each block that was finished, and a block
 that had a fault is tried again until it has none.
