@@ -22,18 +22,15 @@ absl::Status Breach(absl::StatusCode code, const Node& node, const std::string& 
 
 absl::Status TooLarge() { return absl::ResourceExhaustedError("a size is too large"); }
 
-absl::Status BrokenGuarantee(const Node& node, const char* guarantee, const TensorInfo& claimed,
-                             const DeviceTensor& actual) {
-  return Breach(
-      absl::StatusCode::kInternal, node, node.op + guarantee,
-      absl::StrCat("the proof has ", TypeText(claimed), ", the run has ", DTypeName(actual.dtype),
-                   ShapeText(actual.shape), ". This is a bug in shapeproof."));
-}
-
 }  // namespace
 
 absl::Status Refusal(const Node& node, const std::string& constraint, const std::string& why) {
   return Breach(absl::StatusCode::kFailedPrecondition, node, constraint, why);
+}
+
+absl::Status BrokenGuarantee(const Node& node, const char* guarantee, const std::string& why) {
+  return Breach(absl::StatusCode::kInternal, node, absl::StrCat(node.op, ".", guarantee),
+                why + ". This is a bug in shapeproof.");
 }
 
 absl::Status Checker::Evaluate(const Exprs& formulas, std::vector<int64_t>& values) {
@@ -115,49 +112,19 @@ absl::Status Checker::BadElement(const Node& node, const Obligation& obligation,
                 element);
 }
 
-absl::StatusOr<bool> Checker::HasContents(const Contents& claimed, const DeviceTensor& actual) {
-  if (!claimed.bounds || ElementCount(actual.shape) == 0) return true;
-  SP_ASSIGN_OR_RETURN(const Tensor host, Download(device_, actual));
-  const auto at = [&](size_t i) { return IntegerAt(host.dtype, host.data.get(), i); };
-  const auto holds = [&](const Bounds& bounds, size_t first, size_t step) {
-    Interval seen = {kInfinity, -kInfinity};
-    for (size_t i = first, size = host.size(); i < size; i += step)
-      seen = Hull(seen, {at(i), at(i)});
-    const Interval claim = {evaluator_.Value(bounds.low).value_or(seen.low),
-                            evaluator_.Value(bounds.high).value_or(seen.high)};
-    return seen.Within(claim) && (!bounds.attained || claim.Within(seen));
-  };
-  bool right = holds(*claimed.bounds, 0, 1);
-  for (size_t i = 0; i < claimed.columns.size(); ++i) {
-    right &= holds(claimed.columns[i], i, claimed.columns.size());
-  }
-  if (!claimed.elements) return right;
-  right &= std::ssize(*claimed.elements) == host.size();
-  for (size_t i = 0; right && i < claimed.elements->size(); ++i) {
-    right = evaluator_.Value((*claimed.elements)[i]).value_or(at(i)) == at(i);
-  }
-  return right;
-}
-
 bool Checker::HasType(const DeviceTensor& actual, const TensorInfo& claimed) {
   return claimed.dtype == actual.dtype &&
          std::ranges::equal(*claimed.shape, actual.shape, [&](const Expr& dim, int64_t size) {
-           return evaluator_.Value(dim).value_or(size) == size;
+           return evaluator_.Value(dim) == size;
          });
 }
 
 absl::Status Checker::ConfirmType(const Node& node, const TensorInfo& claimed,
                                   const DeviceTensor& actual) {
   if (!claimed.shape || HasType(actual, claimed)) return absl::OkStatus();
-  return BrokenGuarantee(node, ".output_shape", claimed, actual);
-}
-
-absl::Status Checker::Confirm(const Node& node, const TensorInfo& claimed,
-                              const DeviceTensor& actual) {
-  if (!claimed.shape) return absl::OkStatus();
-  SP_RETURN_IF_ERROR(ConfirmType(node, claimed, actual));
-  SP_ASSIGN_OR_RETURN(const bool filled, HasContents(claimed.contents, actual));
-  return filled ? absl::OkStatus() : BrokenGuarantee(node, ".contents", claimed, actual);
+  return BrokenGuarantee(node, "output_shape",
+                         absl::StrCat("the proof has ", TypeText(claimed), ", the run has ",
+                                      DTypeName(actual.dtype), ShapeText(actual.shape)));
 }
 
 }  // namespace shapeproof

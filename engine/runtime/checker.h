@@ -14,9 +14,11 @@ namespace shapeproof {
 
 // kFailedPrecondition: "node 'NAME' breaks CONSTRAINT: WHY".
 absl::Status Refusal(const Node& node, const std::string& constraint, const std::string& why);
+// A fault of ours, so kInternal: "node 'NAME' breaks the guarantee OP.GUARANTEE: WHY".
+absl::Status BrokenGuarantee(const Node& node, const char* guarantee, const std::string& why);
 
-// Turns formulas into numbers, and tests obligations and guarantees on actual tensors. Formulas are
-// read through `evaluator`.
+// Turns formulas into numbers, and tests obligations and types on actual tensors. Formulas are read
+// through `evaluator`.
 class Checker {
  public:
   Checker(const Graph& graph, Device& device, Evaluator& evaluator)
@@ -37,15 +39,12 @@ class Checker {
   absl::Status BadElement(const Node& node, const Obligation& obligation, const Shape& shape,
                           int64_t position, Wide value);
 
-  // These hold a node's output to what was claimed of it, as far as the evaluator can read the
-  // claims. A broken guarantee is a fault of ours: kInternal.
+  // For a type whose dims the evaluator can read. One that it cannot read matches no size.
   bool HasType(const DeviceTensor& actual, const TensorInfo& claimed);
   absl::Status ConfirmType(const Node& node, const TensorInfo& claimed, const DeviceTensor& actual);
-  absl::Status Confirm(const Node& node, const TensorInfo& claimed, const DeviceTensor& actual);
 
  private:
   std::string InNumbers(const Message& message);
-  absl::StatusOr<bool> HasContents(const Contents& claimed, const DeviceTensor& actual);
 
   const Graph& graph_;
   Device& device_;

@@ -2,6 +2,7 @@
 
 #include "engine/runtime/executor.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "absl/strings/str_cat.h"
@@ -22,6 +23,7 @@ absl::Status Executor::Run(const InputBinding& inputs, RunResult& result,
   if (sizes_changed_ && !found_sizes_.empty()) BindSizes(0);
   placed_ = replays_ && options.times == nullptr;
   absl::Status status = TakeInputs(inputs, options);
+  if (status.ok() && referee_) status = referee_->Start(dims_);
   if (status.ok()) {
     status = placed_ ? RunOrReplay() : RunTasks(options.times);
   }
@@ -138,8 +140,6 @@ absl::Status Executor::RunConcrete(Task& task) {
   // An empty scan output takes its shape from formulas, which must not see the last run's sizes.
   if (!node.bodies.empty() && sizes_found_ < found_sizes_.size()) ForgetLaterSizes();
   SP_RETURN_IF_ERROR(task.runner->Run());
-  const bool confirms =
-      space_.checks_all && &node < plan_.graph.nodes.data() + plan_.followed_nodes;
   for (const ValueId id : node.outputs) {
     if (id == kNoValue) continue;
     const RunValue& output = space_.values[id];
@@ -150,11 +150,13 @@ absl::Status Executor::RunConcrete(Task& task) {
       SP_RETURN_IF_ERROR(space_.checker.ConfirmType(
           node, plan_.analysis.values[id], output.is_tensor() ? output.tensor : kNoTensor));
     }
-    if (!confirms || !output.is_tensor()) continue;
-    SP_RETURN_IF_ERROR(space_.checker.Confirm(node, plan_.analysis.values[id], output.tensor));
-    ++space_.checks_executed;
   }
-  return absl::OkStatus();
+  // After a split, what is known of a value may lean on the checks of later nodes.
+  if (!referee_ || &node >= plan_.graph.nodes.data() + plan_.followed_nodes)
+    return absl::OkStatus();
+  space_.checks_executed += std::ranges::count_if(
+      node.outputs, [&](ValueId id) { return id != kNoValue && space_.values[id].is_tensor(); });
+  return referee_->Confirm(node);
 }
 
 void Executor::ForgetLaterSizes() {

@@ -8,6 +8,7 @@
 #include "engine/runtime/input_binding.h"
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/recordings.h"
+#include "engine/runtime/referee.h"
 #include "engine/runtime/run_result.h"
 #include "engine/runtime/workspace.h"
 
@@ -87,7 +88,8 @@ class Executor {
   const Plan& plan_;
   Stream* const stream_;
   Workspace space_;
-  std::vector<Task> tasks_;  // By step.
+  std::optional<Referee> referee_;  // With `checks_all`.
+  std::vector<Task> tasks_;         // By step.
   // The tasks that have work in a run, and those that still have once per-shape results are kept.
   std::vector<Task*> first_run_;
   std::vector<Task*> later_runs_;

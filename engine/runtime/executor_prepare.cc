@@ -11,6 +11,7 @@ namespace shapeproof {
 
 absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(const Plan& plan, bool checks_all) {
   std::unique_ptr<Executor> executor(new Executor(plan, checks_all));
+  if (checks_all) executor->referee_.emplace(executor->space_);
   executor->found_sizes_.resize(plan.found_sizes.size());
   executor->tasks_.resize(plan.program.steps.size());
   for (size_t i = 0; i < executor->tasks_.size(); ++i) SP_RETURN_IF_ERROR(executor->MakeTask(i));
