@@ -57,6 +57,7 @@ absl::Status CheckType(const std::string& name, const InputSpec& spec, const Ten
   }
   if (tensor.shape.size() != spec.dims.size()) {
     std::vector<std::string> dims;
+    dims.reserve(spec.dims.size());
     for (size_t axis = 0; axis < spec.dims.size(); ++axis) {
       dims.push_back(spec.dims[axis] < 0 ? ToString((*spec.type.shape)[axis])
                                          : domain.dims[spec.dims[axis]].label);

@@ -40,6 +40,15 @@ def has_infinity(site):
     return any(np.isinf(array).any() for array in site.operands.values())
 
 
+def spoils_the_same_places(site):
+    """The outputs differ only in whether they hold NaN or an infinity there."""
+    pairs = ((array, site.theirs.outputs[name]) for name, array in site.ours.outputs.items())
+    blurred = (
+        [np.where(np.isfinite(x), x, np.nan).astype(x.dtype) for x in pair] for pair in pairs
+    )
+    return has_infinity(site) and not any(difference(*pair) for pair in blurred)
+
+
 def has_odd_flag(site):
     return any(site.attribute(name, 0) not in (0, 1) for name in FLAGS.split())
 
@@ -309,6 +318,12 @@ EXCUSES = [
         (FAILED,),
         "If|Loop|Scan",
         lambda site: "shape verification failed" in site.theirs.text and '"VALID"' in site.text(),
+    ),
+    Excuse(
+        "whether an infinity turns to NaN depends on the order of the arithmetic",
+        (VALUES,),
+        "DFT|STFT",
+        spoils_the_same_places,
     ),
     Excuse("NaN has no place in an order", (SHAPE, VALUES), "Unique|MaxPool", has_nan),
     Excuse(
