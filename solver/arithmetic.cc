@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "solver/expr.h"
+#include "solver/journal.h"
 #include "solver/polynomial.h"
 
 namespace shapeproof {
 namespace {
+
+using Op = ProofStep::Op;
 
 Expr AddScaled(const Expr& a, const Expr& b, Wide scale) {
   if (a.constant() && b.constant()) {
@@ -31,13 +34,7 @@ Expr Given(const Expr& expr, const Cond& condition, bool holds) {
   return same_test ? expr.args()[holds ? 1 : 2] : expr;
 }
 
-}  // namespace
-
-Expr operator+(const Expr& a, const Expr& b) { return AddScaled(a, b, 1); }
-Expr operator-(const Expr& a, const Expr& b) { return AddScaled(a, b, -1); }
-Expr operator-(const Expr& a) { return AddScaled(0, a, -1); }
-
-Expr operator*(const Expr& a, const Expr& b) {
+Expr Multiply(const Expr& a, const Expr& b) {
   if (a.constant() && b.constant()) return Expr::OrOverflow(CheckedMul(a.constant(), b.constant()));
   if (a.overflowed() || b.overflowed()) return Expr::Overflow();
   const Polynomial left(a);
@@ -49,13 +46,10 @@ Expr operator*(const Expr& a, const Expr& b) {
   return product.Build();
 }
 
-Expr Min(const Expr& a, const Expr& b) { return Extremum(ExprKind::kMin, a, b); }
-Expr Max(const Expr& a, const Expr& b) { return Extremum(ExprKind::kMax, a, b); }
-
-Expr Select(const Cond& condition, const Expr& then, const Expr& otherwise) {
+Expr Choose(const Cond& condition, const Expr& then, const Expr& otherwise) {
   if (condition.IsTrue()) return then;
   if (condition.IsFalse()) return otherwise;
-  if (condition.expr().kind() == ExprKind::kNonZero) return Select(!condition, otherwise, then);
+  if (condition.expr().kind() == ExprKind::kNonZero) return Choose(!condition, otherwise, then);
   const Expr yes = Given(then, condition, true);
   const Expr no = Given(otherwise, condition, false);
   if (yes.Is(no)) return yes;
@@ -64,6 +58,35 @@ Expr Select(const Cond& condition, const Expr& then, const Expr& otherwise) {
     return no;
   }
   return ExprPool::Intern(ExprKind::kSelect, {condition.expr(), yes, no});
+}
+
+}  // namespace
+
+Expr operator+(const Expr& a, const Expr& b) {
+  return Journaled(Op::kAdd, {a, b}, [&] { return AddScaled(a, b, 1); });
+}
+
+Expr operator-(const Expr& a, const Expr& b) {
+  return Journaled(Op::kSubtract, {a, b}, [&] { return AddScaled(a, b, -1); });
+}
+
+Expr operator-(const Expr& a) { return 0 - a; }
+
+Expr operator*(const Expr& a, const Expr& b) {
+  return Journaled(Op::kMultiply, {a, b}, [&] { return Multiply(a, b); });
+}
+
+Expr Min(const Expr& a, const Expr& b) {
+  return Journaled(Op::kMin, {a, b}, [&] { return Extremum(ExprKind::kMin, a, b); });
+}
+
+Expr Max(const Expr& a, const Expr& b) {
+  return Journaled(Op::kMax, {a, b}, [&] { return Extremum(ExprKind::kMax, a, b); });
+}
+
+Expr Select(const Cond& condition, const Expr& then, const Expr& otherwise) {
+  return Journaled(Op::kSelect, {condition.expr(), then, otherwise},
+                   [&] { return Choose(condition, then, otherwise); });
 }
 
 }  // namespace shapeproof

@@ -4,10 +4,13 @@
 #include <utility>
 
 #include "solver/expr.h"
+#include "solver/journal.h"
 #include "solver/polynomial.h"
 
 namespace shapeproof {
 namespace {
+
+using Op = ProofStep::Op;
 
 Cond Make(ExprKind kind, const Expr& operand) { return Cond(ExprPool::Intern(kind, {operand})); }
 
@@ -91,16 +94,18 @@ Cond Join(ExprKind kind, const std::vector<Cond>& conditions) {
   return Cond(ExprPool::Intern(kind, std::move(parts)));
 }
 
-}  // namespace
+Cond JournaledJoin(ExprKind kind, const std::vector<Cond>& conditions) {
+  Journal* const journal = Journal::Current();
+  if (journal == nullptr) return Join(kind, conditions);
+  const Cond result = Unjournaled([&] { return Join(kind, conditions); });
+  std::vector<Expr> operands;
+  operands.reserve(conditions.size());
+  for (const Cond& condition : conditions) operands.push_back(condition.expr());
+  journal->Add(kind == ExprKind::kAnd ? Op::kAll : Op::kAny, std::move(operands), result.expr());
+  return result;
+}
 
-Cond operator==(const Expr& a, const Expr& b) { return Zero(a - b); }
-Cond operator!=(const Expr& a, const Expr& b) { return !Zero(a - b); }
-Cond operator>=(const Expr& a, const Expr& b) { return NonNegative(a - b); }
-Cond operator<=(const Expr& a, const Expr& b) { return NonNegative(b - a); }
-Cond operator>(const Expr& a, const Expr& b) { return NonNegative(a - b - 1); }
-Cond operator<(const Expr& a, const Expr& b) { return NonNegative(b - a - 1); }
-
-Cond operator!(const Cond& a) {
+Cond Negate(const Cond& a) {
   const Expr& expr = a.expr();
   switch (expr.kind()) {
     case ExprKind::kConstant:
@@ -122,9 +127,32 @@ Cond operator!(const Cond& a) {
   }
 }
 
+}  // namespace
+
+Cond operator==(const Expr& a, const Expr& b) {
+  return Cond(Journaled(Op::kEqual, {a, b}, [&] { return Zero(a - b).expr(); }));
+}
+
+Cond operator>=(const Expr& a, const Expr& b) {
+  return Cond(Journaled(Op::kAtLeast, {a, b}, [&] { return NonNegative(a - b).expr(); }));
+}
+
+Cond operator>(const Expr& a, const Expr& b) {
+  return Cond(Journaled(Op::kAbove, {a, b}, [&] { return NonNegative(a - b - 1).expr(); }));
+}
+
+Cond operator!(const Cond& a) {
+  return Cond(Journaled(Op::kNot, {a.expr()}, [&] { return Negate(a).expr(); }));
+}
+
+Cond operator!=(const Expr& a, const Expr& b) { return !(a == b); }
+Cond operator<=(const Expr& a, const Expr& b) { return b >= a; }
+Cond operator<(const Expr& a, const Expr& b) { return b > a; }
 Cond operator&&(const Cond& a, const Cond& b) { return AllOf({a, b}); }
 Cond operator||(const Cond& a, const Cond& b) { return AnyOf({a, b}); }
-Cond AllOf(const std::vector<Cond>& conditions) { return Join(ExprKind::kAnd, conditions); }
-Cond AnyOf(const std::vector<Cond>& conditions) { return Join(ExprKind::kOr, conditions); }
+Cond AllOf(const std::vector<Cond>& conditions) {
+  return JournaledJoin(ExprKind::kAnd, conditions);
+}
+Cond AnyOf(const std::vector<Cond>& conditions) { return JournaledJoin(ExprKind::kOr, conditions); }
 
 }  // namespace shapeproof

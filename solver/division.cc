@@ -4,10 +4,13 @@
 // h + (7 - h % 7) % 7 becomes 7 * ((h + 6) / 7), which 7 visibly divides.
 
 #include "solver/expr.h"
+#include "solver/journal.h"
 #include "solver/polynomial.h"
 
 namespace shapeproof {
 namespace {
+
+using Op = ProofStep::Op;
 
 // The only factor of the only term that is a division by a constant, if there is just one.
 const ExprNode* LoneDivision(const Polynomial& numerator) {
@@ -69,9 +72,7 @@ Expr CommonFactor(const Expr& a, const Expr& b) {
   return 1;
 }
 
-}  // namespace
-
-std::optional<Expr> ExactQuotient(const Expr& a, const Expr& b) {
+std::optional<Expr> DivideExactly(const Expr& a, const Expr& b) {
   if (a.overflowed() || b.overflowed() || b.Is(0)) return std::nullopt;
   constexpr int kMaxSteps = 1024;
   const Polynomial divisor(b);
@@ -89,7 +90,7 @@ std::optional<Expr> ExactQuotient(const Expr& a, const Expr& b) {
   return std::nullopt;
 }
 
-Expr operator/(const Expr& a, const Expr& b) {
+Expr Divide(const Expr& a, const Expr& b) {
   if (a.overflowed() || b.overflowed()) return Expr::Overflow();
   if (const std::optional<Wide> divisor = b.constant()) {
     if (const std::optional<Wide> dividend = a.constant()) return FloorDiv(*dividend, *divisor);
@@ -102,12 +103,28 @@ Expr operator/(const Expr& a, const Expr& b) {
   return ExprPool::Intern(ExprKind::kDiv, {a, b});
 }
 
+}  // namespace
+
+std::optional<Expr> ExactQuotient(const Expr& a, const Expr& b) {
+  const std::optional<Expr> quotient = Unjournaled([&] { return DivideExactly(a, b); });
+  Journal* const journal = Journal::Current();
+  if (journal != nullptr && quotient) journal->Add(Op::kExactQuotient, {a, b}, *quotient);
+  return quotient;
+}
+
+Expr operator/(const Expr& a, const Expr& b) {
+  return Journaled(Op::kDivide, {a, b}, [&] { return Divide(a, b); });
+}
+
 Expr operator%(const Expr& a, const Expr& b) {
   const Expr quotient = a / b;
-  if (b.constant() || quotient.kind() != ExprKind::kDiv || quotient.args()[1].constant()) {
-    return a - b * quotient;
+  const auto compute = [&] {
+    return b.constant() ? a - b * quotient : ExprPool::Intern(ExprKind::kMod, {a, b});
+  };
+  if (b.constant() || (quotient.kind() == ExprKind::kDiv && !quotient.args()[1].constant())) {
+    return Journaled(Op::kRemainder, {a, b}, compute);
   }
-  return ExprPool::Intern(ExprKind::kMod, {a, b});
+  return a - b * quotient;
 }
 
 Expr CeilDiv(const Expr& a, const Expr& b) { return -(-a / b); }

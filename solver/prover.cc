@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "solver/evaluator.h"
+#include "solver/journal.h"
 #include "solver/product_split.h"
 #include "solver/witnesses.h"
 
@@ -22,6 +23,10 @@ bool Mentions(const Cond& condition, const SymbolSet& symbols) {
                      [&](const ExprNode* symbol) { return symbols.contains(symbol); });
 }
 
+void NoteProof(Journal& journal, const Cond& goal, const std::vector<Cond>& facts) {
+  if (!goal.IsTrue()) journal.Add(ProofStep::Op::kProve, {goal.expr()}, 1, facts);
+}
+
 }  // namespace
 
 std::optional<Wide> ValueIn(const Assignment& model, const Expr& expr) {
@@ -36,6 +41,7 @@ std::optional<Wide> ValueIn(const Assignment& model, const Expr& expr) {
 Prover::Prover(Z3Backend& z3) : z3_(&z3), witnesses_(std::make_shared<Witnesses>()) {}
 
 void Prover::Assume(const Cond& fact) {
+  const JournalScope paused(nullptr);
   if (fact.IsTrue() || fact.expr().overflowed()) return;
   if (fact.expr().kind() == ExprKind::kAnd) {
     for (const Expr& part : fact.expr().args()) Assume(Cond(part));
@@ -112,6 +118,11 @@ Answer Prover::Refute(std::vector<Cond> conditions, bool low_effort) {
 }
 
 Answer Prover::Prove(const Cond& goal) {
+  if (Journal* const journal = Journal::Current()) {
+    Answer answer = Unjournaled([&] { return Prove(goal); });
+    if (answer.kind == Answer::Kind::kProved) NoteProof(*journal, goal, facts_);
+    return answer;
+  }
   if (goal.expr().overflowed()) return {};
   if (FollowsCheaply(goal)) return {Answer::Kind::kProved};
   std::vector<Cond> conditions = goal.IsFalse() ? facts_ : RelatedFacts(goal);
@@ -129,6 +140,11 @@ Answer Prover::Prove(const Cond& goal) {
 }
 
 bool Prover::Implies(const Cond& goal) {
+  if (Journal* const journal = Journal::Current()) {
+    const bool proved = Unjournaled([&] { return Implies(goal); });
+    if (proved) NoteProof(*journal, goal, facts_);
+    return proved;
+  }
   if (goal.IsFalse() || goal.expr().overflowed()) return false;
   if (FollowsCheaply(goal)) return true;
   if (implied_.contains(goal.expr().node()) || ranges_.Of(goal.expr()).high == 0) return false;
@@ -139,6 +155,7 @@ bool Prover::Implies(const Cond& goal) {
 }
 
 Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& hidden) {
+  const JournalScope paused(nullptr);
   const SymbolSet hidden_set(hidden.begin(), hidden.end());
   SatQuery query;
   query.hidden = hidden;
@@ -164,6 +181,7 @@ Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& hidden) {
 }
 
 Assignment Prover::Minimize(const Expr& cost, const Cond& condition, Assignment start) {
+  const JournalScope paused(nullptr);
   Assignment best = std::move(start);
   Wide low = ranges_.Of(cost).low;
   Wide high = ValueIn(best, cost).value_or(low);
@@ -187,16 +205,23 @@ Assignment Prover::Minimize(const Expr& cost, const Cond& condition, Assignment 
 }
 
 Expr Prover::Simplify(const Expr& expr) {
-  const auto replace = [this](const Expr& part) {
+  const auto noted = [this](ProofStep::Op op, const Expr& before, const Expr& after) {
+    Journal* const journal = Journal::Current();
+    if (journal != nullptr && !after.Is(before)) journal->Add(op, {before}, after, facts_);
+    return after;
+  };
+  const auto replace = [&](const Expr& part) {
     const auto equal = learnt_.find(part.node());
-    if (equal == learnt_.end()) return ResolveChoice(part);
+    if (equal == learnt_.end()) {
+      return noted(ProofStep::Op::kReplace, part, Unjournaled([&] { return ResolveChoice(part); }));
+    }
     // Simplifying the replacement may build the part again.
     auto entry = learnt_.extract(equal);
-    const Expr result = Simplify(entry.mapped());
+    const Expr result = Simplify(noted(ProofStep::Op::kReplace, part, entry.mapped()));
     learnt_.insert(std::move(entry));
     return result;
   };
-  return Rewrite(expr, replace, simplified_);
+  return noted(ProofStep::Op::kSimplify, expr, Rewrite(expr, replace, simplified_));
 }
 
 Expr Prover::ResolveChoice(const Expr& expr) {

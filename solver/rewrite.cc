@@ -2,20 +2,32 @@
 
 #include <algorithm>
 
+#include "solver/journal.h"
 #include "solver/polynomial.h"
 
 namespace shapeproof {
 namespace {
 
+Expr SumWithArgs(const ExprNode& node, const std::vector<Expr>& args) {
+  Polynomial sum(node.constant);
+  for (size_t i = 0; i < args.size(); ++i) {
+    sum.AddMultiple(Polynomial(args[i]), {}, node.coefficients[i]);
+  }
+  const Expr result = Unjournaled([&] { return sum.Build(); });
+  if (Journal* const journal = Journal::Current()) {
+    std::vector<Expr> operands = {node.constant};
+    for (size_t i = 0; i < args.size(); ++i) {
+      operands.insert(operands.end(), {node.coefficients[i], args[i]});
+    }
+    journal->Add(ProofStep::Op::kLinear, std::move(operands), result);
+  }
+  return result;
+}
+
 Expr WithArgs(const ExprNode& node, const std::vector<Expr>& args) {
   switch (node.kind) {
-    case ExprKind::kSum: {
-      Polynomial sum(node.constant);
-      for (size_t i = 0; i < args.size(); ++i) {
-        sum.AddMultiple(Polynomial(args[i]), {}, node.coefficients[i]);
-      }
-      return sum.Build();
-    }
+    case ExprKind::kSum:
+      return SumWithArgs(node, args);
     case ExprKind::kProduct: {
       Expr product = 1;
       for (const Expr& factor : args) product = product * factor;

@@ -39,6 +39,12 @@ std::string SmtLibTerms::Truth(const Cond& condition) {
   return condition.IsTrue() ? "true" : "false";
 }
 
+void SmtLibTerms::Abstract(const Expr& expr) {
+  const ExprNode* node = expr.node();
+  if (node == nullptr || node->kind >= ExprKind::kNonNegative || terms_.contains(node->id)) return;
+  terms_[node->id] = Declare(*node);
+}
+
 std::string SmtLibTerms::Declarations() const { return symbols_ + definitions_; }
 
 std::string SmtLibTerms::Term(const ExprNode& node) {
@@ -54,13 +60,12 @@ std::string SmtLibTerms::Term(const ExprNode& node) {
 }
 
 // Ours rounds down and is total. SMT-LIB's is Euclidean, which agrees for a positive divisor.
-std::string SmtLibTerms::Division(const ExprNode& node) {
-  const bool remainder = node.kind == ExprKind::kMod;
+std::string SmtLibTerms::Division(const Expr& dividend, const Expr& divisor, bool remainder) {
   const char* function = remainder ? "mod" : "div";
-  const std::string a = Number(node.args[0]);
-  const std::string b = Number(node.args[1]);
+  const std::string a = Number(dividend);
+  const std::string b = Number(divisor);
   std::string by_positive = Apply(function, {a, b});
-  if (node.args[1].range().low > 0) return by_positive;
+  if (divisor.range().low > 0) return by_positive;
   const std::string mirrored = Apply(function, {Apply("-", {a}), Apply("-", {b})});
   return Apply("ite",
                {Apply(">", {b, "0"}), by_positive,
@@ -68,19 +73,23 @@ std::string SmtLibTerms::Division(const ExprNode& node) {
                               remainder ? a : "0"})});
 }
 
+std::string SmtLibTerms::Declare(const ExprNode& node) {
+  std::vector<std::string> parts;
+  std::string name = SymbolName(node);
+  absl::StrAppend(&symbols_, "(declare-const ", name, " Int) ; ", Printable(node.name), "\n");
+  if (node.range.low != -kInfinity) parts.push_back(Number(node.range.low));
+  parts.push_back(name);
+  if (node.range.high != kInfinity) parts.push_back(Number(node.range.high));
+  if (parts.size() > 1) absl::StrAppend(&symbols_, Apply("assert", {Apply("<=", parts)}), "\n");
+  return name;
+}
+
 std::string SmtLibTerms::Spell(const ExprNode& node) {
   const auto arg = [&](size_t index) { return Number(node.args[index]); };
   std::vector<std::string> parts;
   switch (node.kind) {
-    case ExprKind::kSymbol: {
-      std::string name = SymbolName(node);
-      absl::StrAppend(&symbols_, "(declare-const ", name, " Int) ; ", Printable(node.name), "\n");
-      if (node.range.low != -kInfinity) parts.push_back(Number(node.range.low));
-      parts.push_back(name);
-      if (node.range.high != kInfinity) parts.push_back(Number(node.range.high));
-      if (parts.size() > 1) absl::StrAppend(&symbols_, Apply("assert", {Apply("<=", parts)}), "\n");
-      return name;
-    }
+    case ExprKind::kSymbol:
+      return Declare(node);
     case ExprKind::kSum:
       for (size_t i = 0; i < node.args.size(); ++i) {
         const Wide factor = node.coefficients[i];
@@ -93,7 +102,7 @@ std::string SmtLibTerms::Spell(const ExprNode& node) {
       return Apply("*", parts);
     case ExprKind::kDiv:
     case ExprKind::kMod:
-      return Division(node);
+      return Division(node.args[0], node.args[1], node.kind == ExprKind::kMod);
     case ExprKind::kMin:
     case ExprKind::kMax:
       parts = {arg(0), arg(1)};

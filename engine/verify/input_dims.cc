@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "solver/journal.h"
 #include "solver/parser.h"
 
 namespace shapeproof {
@@ -67,6 +68,7 @@ class DimNamer {
   };
   std::optional<Formula> FormulaOf(const std::string& label) const {
     ExprPool scratch;
+    const JournalScope paused(nullptr);  // A journal is of one pool.
     std::set<std::string> used;
     const auto lookup = [&](const std::string& part) -> absl::StatusOr<Expr> {
       if (part == label || !first_sizes_.contains(part) || !IsPlain(part)) {

@@ -7,6 +7,7 @@
 #include "engine/verify/walker.h"
 #include "ops/lang/claim.h"
 #include "ops/registry.h"
+#include "solver/journal.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -76,6 +77,7 @@ void Walker::Record(const Node& node, const Obligation& obligation, Outcome outc
     facts = std::make_shared<const std::vector<Cond>>(first, first + leans_on);
   }
   all.push_back({&node, obligation, outcome, std::move(facts)});
+  if (Journal* const journal = Journal::Current()) journal->Mark();
 }
 
 void Walker::NoteDemand(const Node& node, const Obligation& obligation, const Cond& condition) {

@@ -7,6 +7,7 @@
 #include "engine/verify/dtype_choices.h"
 #include "engine/verify/flag_core.h"
 #include "engine/verify/walker.h"
+#include "solver/journal.h"
 
 namespace shapeproof {
 namespace {
@@ -17,6 +18,7 @@ constexpr absl::Duration kMostTimeToLoad = absl::Milliseconds(500);
 
 absl::Status EmptyDomain(const Graph& graph, const DomainFlags& flags, const DomainPart& part,
                          Z3Backend& z3) {
+  const JournalScope paused(nullptr);  // A journal is of one pool.
   const std::vector<std::string> core = FlagTexts(FlagCore(flags, [&](const DomainFlags& fewer) {
     ExprPool pool;
     const absl::StatusOr<Domain> domain = MakeDomain(graph, fewer, pool, part);
@@ -31,6 +33,7 @@ absl::Status Walk(const Graph& graph, const DomainFlags& flags, const DomainPart
                   WalkOptions options, Z3Backend& z3, Analysis& analysis) {
   analysis.dtypes = part.dtypes;
   analysis.pool = std::make_unique<ExprPool>();
+  const JournalScope journal(options.keep_proofs ? KeepJournals::For(*analysis.pool) : nullptr);
   SP_ASSIGN_OR_RETURN(analysis.domain, MakeDomain(graph, flags, *analysis.pool, part));
   if (Judge(analysis.domain, z3).ProveUnreachable() == Answer::Kind::kProved) {
     return EmptyDomain(graph, flags, part, z3);

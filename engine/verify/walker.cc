@@ -7,6 +7,7 @@
 #include "engine/verify/annotation.h"
 #include "ops/registry.h"
 #include "ops/shapes/chain.h"
+#include "solver/journal.h"
 
 namespace shapeproof {
 namespace {
@@ -111,6 +112,7 @@ std::optional<Knowns> Walker::Walk(absl::Span<const Node> nodes,
                                    const std::vector<ValueId>& outputs) {
   for (size_t i = 0; i < nodes.size() && !stuck_; ++i) {
     const Node& node = nodes[i];
+    const JournalPlace here(&node);
     if (depth_ == 0) {
       const size_t place = &node - graph_.nodes.data();
       result_ = &analysis_.nodes[place];
