@@ -33,8 +33,8 @@ include(cmake/Targets.cmake)
 
 # From the lowest layer up.
 foreach(layer base solver ops engine/graph engine/formats engine/verify engine/ragged
-              engine/explain engine/report engine/guard engine/contract engine/instrument
-              engine/device engine/cpu engine/gpu engine/cuda engine/plan engine/passes
+              engine/explain engine/audit engine/report engine/guard engine/contract
+              engine/instrument engine/device engine/cpu engine/gpu engine/cuda engine/plan engine/passes
               engine/runtime engine/api engine/cli python bench)
   add_subdirectory(${layer})
 endforeach()

@@ -6,6 +6,7 @@
 
 #include "engine/api/counterexample.h"
 #include "engine/api/model_state.h"
+#include "engine/audit/auditor.h"
 #include "engine/contract/make_contract.h"
 #include "engine/explain/explainer.h"
 #include "engine/formats/errors.h"
@@ -17,7 +18,9 @@ namespace shapeproof {
 
 struct api::Report::State {
   shapeproof::Report View() const {
-    return {GraphOf(model), analysis, explanation, Access::StateOf(model).path};
+    shapeproof::Report view = {GraphOf(model), analysis, explanation, Access::StateOf(model).path};
+    if (audit) view.audit = &*audit;
+    return view;
   }
   std::string Written(std::string (*write)(const shapeproof::Report&)) const {
     const std::lock_guard lock(*pool_mutex);
@@ -28,6 +31,7 @@ struct api::Report::State {
   VerifyOptions options;
   Analysis analysis;
   Explanation explanation;
+  std::optional<Audit> audit;
   // Held by whatever may build expressions in the analysis's pool.
   std::unique_ptr<std::mutex> pool_mutex = std::make_unique<std::mutex>();
 };
@@ -73,10 +77,19 @@ Report Check(const Model& model, const Domain& domain, const CheckOptions& optio
   VerifyOptions verify = plain;
   verify.keep_proofs = true;  // The HTML report lists them.
   Z3Backend z3(verify.solver_time);
-  Analysis analysis = OrThrow(Verify(graph, verify, z3));
+  std::optional<Auditor> auditor;
+  if (options.audit) OrThrow(auditor.emplace(verify.solver_time).Start());
+  Analysis analysis =
+      OrThrow(auditor ? auditor->Verify(graph, verify, z3) : Verify(graph, verify, z3));
   Explanation explanation = Explain(graph, verify.domain, analysis, z3);
+  std::optional<Audit> audit;
+  if (auditor) {
+    audit = auditor->Examine(analysis);
+    ApplyAudit(*audit, analysis, explanation);
+  }
   ThrowIfStopped();
-  return Access::Make<Report>(model, std::move(plain), std::move(analysis), std::move(explanation));
+  return Access::Make<Report>(model, std::move(plain), std::move(analysis), std::move(explanation),
+                              std::move(audit));
 }
 
 Verdict Report::verdict() const { return static_cast<Verdict>(state_->analysis.verdict); }
@@ -98,6 +111,12 @@ Contract Report::contract() const {
     result.conditions.push_back(shapeproof::ToString(condition));
   }
   return result;
+}
+
+std::optional<AuditCounts> Report::audit() const {
+  const std::optional<Audit>& audit = state_->audit;
+  if (!audit) return std::nullopt;
+  return AuditCounts{audit->confirmed, audit->undecided, audit->contradicted};
 }
 
 std::vector<ValueType> Report::outputs() const {
@@ -143,6 +162,8 @@ std::string Report::ContractJson(const std::stop_token& stop) const {
   if (Access::StateOf(state_->model).function_count > 1) {
     Throw("a contract is for one function; name it when you load the model");
   }
+  if (Contradicts(state_->View().audit))
+    Throw("cvc5 contradicts the proof, so there is no contract");
   ContractFile contract = OrThrow(MakeContract(GraphOf(state_->model), state_->options));
   ThrowIfStopped();
   const auto& model = Access::StateOf(state_->model);

@@ -24,6 +24,7 @@ struct Arguments {
   bool shapes = false;
   bool verbose = false;
   bool strict = false;
+  bool audit = false;
   std::string counterexample;
   std::string emit_smt;
 

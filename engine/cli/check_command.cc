@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/api/counterexample.h"
+#include "engine/audit/auditor.h"
 #include "engine/cli/commands.h"
 #include "engine/cli/smt_folder.h"
 #include "engine/cli/terminal.h"
@@ -43,22 +44,33 @@ absl::StatusOr<CommandResult> Check(const Arguments& arguments) {
     progress.Say(absl::StrCat("checking node ", done + 1, " of ", graph.nodes.size()));
   };
   Z3Backend z3(options.solver_time);
-  SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph, options, z3));
+  std::optional<Auditor> auditor;
+  if (arguments.audit) SP_RETURN_IF_ERROR(auditor.emplace(options.solver_time).Start());
+  SP_ASSIGN_OR_RETURN(Analysis analysis,
+                      auditor ? auditor->Verify(graph, options, z3) : Verify(graph, options, z3));
   progress.Say("explaining the findings");
-  const Explanation explanation = Explain(graph, options.domain, analysis, z3);
+  Explanation explanation = Explain(graph, options.domain, analysis, z3);
+  std::optional<Audit> audit;
+  if (auditor) {
+    progress.Say("auditing the proof");
+    audit = auditor->Examine(analysis);
+    ApplyAudit(*audit, analysis, explanation);
+  }
   const Report report = {graph,
                          analysis,
                          explanation,
                          arguments.model,
                          arguments.shapes,
                          arguments.output.empty() && WantsColour(),
-                         arguments.verbose};
+                         arguments.verbose,
+                         audit ? &*audit : nullptr};
   const auto write = arguments.format == "json"    ? JsonReport
                      : arguments.format == "sarif" ? SarifReport
                      : arguments.format == "html"  ? HtmlReport
                                                    : TextReport;
   CommandResult result = {write(report), ExitCode(analysis.verdict, arguments.strict),
                           VerdictName(analysis.verdict)};
+  if (Contradicts(report.audit)) result.exit_code = kExitFailed;
   progress.Say("writing files");
   if (!arguments.counterexample.empty()) {
     SP_ASSIGN_OR_RETURN(result.remarks.emplace_back(), WriteCounterexample(report, arguments, z3));

@@ -4,8 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
-#include "ops/lang/claim.h"
-#include "solver/smtlib.h"
 
 namespace shapeproof {
 namespace {
@@ -42,9 +40,18 @@ std::string Comment(const std::string& text) {
 
 }  // namespace
 
+Claim ClaimOf(const Obligation& obligation) {
+  return obligation.claim ? *obligation.claim : Claim::Other(obligation.condition);
+}
+
+std::optional<std::string> SmtTerm(const Claim& claim, SmtLibTerms& terms) {
+  if (Overflows(claim)) return std::nullopt;
+  return Spell(claim, terms);
+}
+
 std::optional<std::string> SmtScript(const Decided& decided) {
   const Obligation& obligation = decided.obligation;
-  const Claim claim = obligation.claim ? *obligation.claim : Claim::Other(obligation.condition);
+  const Claim claim = ClaimOf(obligation);
   if (Overflows(claim)) return std::nullopt;
   SmtLibTerms terms;
   std::string facts;

@@ -14,7 +14,7 @@ shapeproof_library(report
     rule_text.cc
     sarif_report.cc
     text_report.cc
-  PUBLIC shapeproof_explain
+  PUBLIC shapeproof_audit shapeproof_explain
   PRIVATE absl::str_format nlohmann_json::nlohmann_json)
 set_source_files_properties(sarif_report.cc PROPERTIES
   COMPILE_DEFINITIONS SHAPEPROOF_VERSION="${PROJECT_VERSION}")

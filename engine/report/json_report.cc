@@ -138,6 +138,11 @@ std::string JsonReport(const Report& report) {
   for (const Diagnostic& diagnostic : explanation.diagnostics) {
     json["findings"].push_back(DiagnosticJson(graph, diagnostic));
   }
+  if (const Audit* audit = report.audit) {
+    json["audit"] = {{"confirmed", audit->confirmed},
+                     {"undecided", audit->undecided},
+                     {"contradicted", audit->contradicted}};
+  }
   SetIfAny(json, "notes", explanation.notes);
   if (const std::optional<tosa::Features>& needs = explanation.needs) {
     json["needs"] = {{"profiles", tosa::FeatureNames(*needs & tosa::kProfiles)},

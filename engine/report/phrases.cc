@@ -7,7 +7,11 @@
 
 namespace shapeproof {
 
-const char* VerdictMeaning(Verdict verdict) {
+const char* VerdictMeaning(const Report& report) {
+  if (Contradicts(report.audit)) {
+    return "cvc5 contradicts the prover, so nothing that is called proved or refuted here is "
+           "certain";
+  }
   constexpr std::array kMeanings = {
       "no allowed input can break an operator's constraint",
       "no allowed shape fails by itself, but some contents may; those are checked at run time",
@@ -15,7 +19,12 @@ const char* VerdictMeaning(Verdict verdict) {
       "no allowed input can run",
       "nothing was refuted, but not everything could be decided",
   };
-  return kMeanings[static_cast<size_t>(verdict)];
+  return kMeanings[static_cast<size_t>(report.analysis.verdict)];
+}
+
+std::string AuditText(const Audit& audit) {
+  return absl::StrCat(audit.confirmed, " confirmed by cvc5, ", audit.undecided, " undecided, ",
+                      audit.contradicted, " contradicted");
 }
 
 std::string DimsText(const DimSizes& dims) {

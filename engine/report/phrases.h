@@ -4,11 +4,13 @@
 
 #include <string>
 
-#include "engine/explain/explanation.h"
+#include "engine/report/report.h"
 
 namespace shapeproof {
 
-const char* VerdictMeaning(Verdict verdict);
+const char* VerdictMeaning(const Report& report);
+// "10 confirmed by cvc5, 0 undecided, 0 contradicted"
+std::string AuditText(const Audit& audit);
 
 // "batch = 1, seq = 513"
 std::string DimsText(const DimSizes& dims);

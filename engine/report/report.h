@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "engine/audit/audit.h"
 #include "engine/explain/explanation.h"
 #include "engine/graph/graph.h"
 #include "engine/verify/analysis.h"
@@ -21,7 +22,8 @@ struct Report {
   bool all_values = false;
   // For text.
   bool colour = false;
-  bool verbose = false;  // It need not fit a screen.
+  bool verbose = false;          // It need not fit a screen.
+  const Audit* audit = nullptr;  // Null if none was asked for.
 };
 
 std::string TextReport(const Report& report);

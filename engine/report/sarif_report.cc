@@ -26,9 +26,9 @@ constexpr const char* kNotes = "toolExecutionNotifications";
 constexpr size_t kMaxResults = 25'000;
 constexpr size_t kMaxRelatedLocations = 100;
 
-const char* Level(Outcome outcome) {
-  if (outcome == Outcome::kRefuted) return "error";
-  return outcome == Outcome::kRuntime ? "note" : "warning";
+const char* Level(const Finding& finding) {
+  if (finding.outcome == Outcome::kRefuted || finding.constraint == kContradiction) return "error";
+  return finding.outcome == Outcome::kRuntime ? "note" : "warning";
 }
 
 // In a SARIF message, {0} is a placeholder and [a](b) is a link.
@@ -142,6 +142,10 @@ class SarifWriter {
       results.push_back(Result(diagnostics[i]));
     }
     std::vector<std::string> notes = report_.explanation.notes;
+    if (report_.audit != nullptr) {
+      notes.push_back(
+          absl::StrCat("Audit of ", report_.model_path, ": ", AuditText(*report_.audit), "."));
+    }
     if (diagnostics.size() > kMaxResults) {
       notes.push_back(LeftOut(diagnostics.size() - kMaxResults));
     }
@@ -209,7 +213,7 @@ class SarifWriter {
     if (is_new) rules_.push_back(RuleOf(diagnostic));
     Json result = {{"ruleId", rule->first},
                    {"ruleIndex", rule->second},
-                   {"level", Level(finding.outcome)},
+                   {"level", Level(finding)},
                    {"message", MessageOf(Sentences(diagnostic, report_.explanation))},
                    {"analysisTarget", {{"uri", model_uri_}}},
                    {"locations", Json::array({Location(finding.at)})},

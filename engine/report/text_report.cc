@@ -103,7 +103,7 @@ class TextWriter {
 
   std::string Write() {
     Line(Paint(Colour(analysis_.verdict), VerdictName(analysis_.verdict)), ": ",
-         VerdictMeaning(analysis_.verdict));
+         VerdictMeaning(report_));
     List(analysis_.choices, [](const auto& choice) {
       return absl::StrCat("with ", ChoiceText(choice.first), ": ", VerdictName(choice.second));
     });
@@ -348,10 +348,11 @@ class TextWriter {
     if (std::ranges::any_of(analysis_.domain.dims, EndsByDefault)) {
       Line("Dims: ", ToString(kDefaultDimRange), " where no flag says otherwise");
     }
-    Line("Obligations: ", analysis_.Count(Outcome::kProved), " proved, ",
-         analysis_.Count(Outcome::kRuntime), " checked at run time, ",
-         analysis_.Count(Outcome::kRefuted), " refuted, ", analysis_.Count(Outcome::kUnknown),
-         " unknown");
+    Line(Contradicts(report_.audit) ? "Obligations, before the audit: " : "Obligations: ",
+         analysis_.Count(Outcome::kProved), " proved, ", analysis_.Count(Outcome::kRuntime),
+         " checked at run time, ", analysis_.Count(Outcome::kRefuted), " refuted, ",
+         analysis_.Count(Outcome::kUnknown), " unknown");
+    if (report_.audit != nullptr) Line("Audit: ", AuditText(*report_.audit));
   }
 
   const Report& report_;

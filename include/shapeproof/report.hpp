@@ -42,12 +42,20 @@ struct Contract {
   std::optional<std::vector<std::string>> suggest = {};
 };
 
+// What cvc5 made of the obligations. The three add up to all of them.
+struct AuditCounts {
+  int confirmed = 0;
+  int undecided = 0;
+  int contradicted = 0;  // With any, the verdict is unknown, and the first findings say where.
+};
+
 // Copies share one report, and any number of threads may use it at once.
 class Report {
  public:
   Verdict verdict() const;
   std::vector<Finding> findings() const;
   Contract contract() const;
+  std::optional<AuditCounts> audit() const;  // If CheckOptions asked for one.
   std::vector<ValueType> outputs() const;
   std::vector<ValueType> values() const;  // All of them.
 
@@ -76,9 +84,11 @@ struct CheckOptions {
   double timeout_seconds = 20;
   // Lets another thread end the check, also inside a query of the solver. It then throws Error.
   std::stop_token stop = {};
+  // Has the program cvc5 confirm the proof, with a timeout of its own of the same length.
+  bool audit = false;
 };
 
-// Throws if the domain is malformed or empty.
+// Throws if the domain is malformed or empty, or if an audit finds no cvc5 on the PATH.
 Report Check(const Model& model, const Domain& domain = {}, const CheckOptions& options = {});
 
 }  // namespace shapeproof::api

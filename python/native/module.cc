@@ -195,8 +195,10 @@ void BindReports(nb::module_& module) {
           Unlocked());
   module.def(
       "check",
-      [](const sp::Model& model, const sp::Domain& domain, double timeout, const Stop& stop) {
-        return sp::Check(model, domain, {.timeout_seconds = timeout, .stop = stop.get_token()});
+      [](const sp::Model& model, const sp::Domain& domain, double timeout, bool audit,
+         const Stop& stop) {
+        return sp::Check(model, domain,
+                         {.timeout_seconds = timeout, .stop = stop.get_token(), .audit = audit});
       },
       Unlocked());
 }

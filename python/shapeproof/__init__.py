@@ -9,11 +9,12 @@ from shapeproof._guard import GuardedSession, guard
 from shapeproof._native import version as __version__
 from shapeproof._options import CheckOptions
 from shapeproof._providers import get_available_providers
-from shapeproof._report import Finding, Report, Verdict, assert_valid, check
+from shapeproof._report import AuditCounts, Finding, Report, Verdict, assert_valid, check
 from shapeproof._session import InferenceSession
 from shapeproof._tensors import NodeArg
 
 __all__ = [
+    "AuditCounts",
     "CheckFailure",
     "CheckOptions",
     "Contract",
@@ -32,5 +33,5 @@ __all__ = [
 ]
 
 # Pickles and tracebacks then name these by their public names, which stay when files move.
-for _public in CheckFailure, Contract, Error, Finding, NodeArg, Verdict:
+for _public in AuditCounts, CheckFailure, Contract, Error, Finding, NodeArg, Verdict:
     _public.__module__ = __name__

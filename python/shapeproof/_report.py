@@ -39,6 +39,16 @@ class Finding:
     line: int | None
 
 
+@dataclass(frozen=True)
+class AuditCounts:
+    """What cvc5 made of the obligations. The three add up to all of them."""
+
+    confirmed: int
+    undecided: int
+    contradicted: int
+    """With any, the verdict is unknown, and the first findings say where."""
+
+
 def _finding(entry: dict[str, Any]) -> Finding:
     origin = entry.get("origin", {})
     return Finding(
@@ -63,6 +73,8 @@ class Report:
     verdict: Verdict
     findings: list[Finding]
     outputs: list[NodeArg]
+    audit: AuditCounts | None
+    """None unless `check` was asked for one."""
     suggest: CheckOptions | None
     """The call's options, narrowed so that the model is proved, or at least guarded.
 
@@ -75,6 +87,7 @@ class Report:
         self.verdict = Verdict(content["verdict"])
         self.findings = [_finding(entry) for entry in content["findings"]]
         self.outputs = [_output(entry) for entry in content["outputs"]]
+        self.audit = AuditCounts(**content["audit"]) if "audit" in content else None
         flags = content["contract"].get("suggest")
         self.suggest = with_flags(options, flags) if flags else None
 
@@ -117,15 +130,17 @@ class Report:
         )
 
 
-def check(model: Model, **options: Unpack[CheckOptions]) -> Report:
+def check(model: Model, *, audit: bool = False, **options: Unpack[CheckOptions]) -> Report:
     """Proves that a model runs on all allowed inputs, or finds some on which it fails.
 
     `model` is a path, bytes or an onnx.ModelProto. CheckOptions lists the keyword arguments:
 
         check("model.onnx", dims={"seq": (1, 512)}, values={"input_ids": (0, 30521)})
+
+    With `audit`, the program cvc5 confirms the proof.
     """
     loaded, domain, timeout, file = load(model, options)
-    native = interruptibly(lambda stop: _native.check(loaded, domain, timeout, stop))
+    native = interruptibly(lambda stop: _native.check(loaded, domain, timeout, bool(audit), stop))
     # What is not in the call must not go unseen.
     preface = f"with the flags in {str(file)!r}\n" if file else ""
     stored = zip(("--dim", "--assume", "--values"), loaded.assumed(), strict=True)
@@ -134,13 +149,15 @@ def check(model: Model, **options: Unpack[CheckOptions]) -> Report:
     return Report(native, options, preface)
 
 
-def assert_valid(model: Model, *, strict: bool = False, **options: Unpack[CheckOptions]) -> Report:
+def assert_valid(
+    model: Model, *, strict: bool = False, audit: bool = False, **options: Unpack[CheckOptions]
+) -> Report:
     """As `check`, but raises AssertionError unless the verdict is proved or guarded.
 
     With `strict`, only proved will do.
     """
     __tracebackhide__ = True  # For pytest.
-    report = check(model, **options)
+    report = check(model, audit=audit, **options)
     if not report or (strict and report.verdict != Verdict.PROVED):
         words = ", ".join(f"{key}={value!r}" for key, value in (report.suggest or {}).items())
         gives = json.loads(report.to_json())["contract"].get("suggest_gives")

@@ -207,3 +207,17 @@ def test_ctrl_c_stops_the_solver(tmp_path, python, call):
     model = write_model(tmp_path, "float[a] p, float[b] q, float[c] r", "y = Sum(p, q, r)")
     result = python("-c", INTERRUPTED, model, call)
     assert result.stdout.splitlines() == ["the check was stopped", "interrupted", "proved"], result
+
+
+@pytest.mark.skipif(not shutil.which("cvc5"), reason="cvc5 is not installed")
+def test_an_audit_confirms_the_proof(bert):
+    assert check(bert, **PROVED).audit is None
+    report = assert_valid(bert, audit=True, **PROVED)
+    total = json.loads(report.to_json())["obligations"]["total"]
+    assert report.audit == shapeproof.AuditCounts(confirmed=total, undecided=0, contradicted=0)
+
+
+def test_an_audit_names_a_missing_cvc5(bert, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(Error, match="needs the program cvc5"):
+        check(bert, audit=True)

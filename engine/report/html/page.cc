@@ -125,6 +125,7 @@ Markup Cards(const Report& report) {
 Markup WhatNow(const Report& report) {
   const Analysis& analysis = report.analysis;
   Markup facts;
+  if (report.audit != nullptr) facts += Fact("Audit", AuditText(*report.audit));
   if (analysis.verdict != Verdict::kInvalid) {
     facts +=
         Fact(analysis.contract.exact ? "Shapes work if" : "Shapes need, at least",
@@ -149,7 +150,7 @@ Markup Header(const Report& report) {
       " checked at run time, ", analysis.Count(Outcome::kRefuted), " refuted, ",
       analysis.Count(Outcome::kUnknown), " unknown");
   return Element(absl::StrCat("header card ", verdict),
-                 Element("h1", Badge(verdict) + VerdictMeaning(analysis.verdict)) +
+                 Element("h1", Badge(verdict) + VerdictMeaning(report)) +
                      Element("p faint", Code(report.model_path) + " · " + counts) +
                      WhatNow(report));
 }
