@@ -38,6 +38,18 @@ class ModelFilesTest : public testing::TestWithParam<bool> {
   const Tensors feed_ = {{"ids", Vector<int64_t>({kSize - 1})}};
 };
 
+TEST_P(ModelFilesTest, AnAuditNeedsOnlyTheLoadedModel) {
+  const Model model = Model::Load(model_);
+  EXPECT_FALSE(Check(model).audit());
+  fs::remove(model_);
+  std::optional<AuditCounts> audit;
+  const std::string error = ErrorOf([&] { audit = Check(model, {}, {.audit = true}).audit(); });
+  if (error.find("needs the program cvc5") != std::string::npos) GTEST_SKIP() << error;
+  const AuditCounts counts = audit.value_or(AuditCounts());
+  EXPECT_GT(counts.confirmed, 0) << error;
+  EXPECT_EQ(counts.undecided + counts.contradicted, 0);
+}
+
 TEST_P(ModelFilesTest, ASessionOutlivesAnotherExport) {
   const Model model = Model::Load(model_);
   const Session session(model);
