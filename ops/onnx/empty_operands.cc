@@ -22,17 +22,21 @@ Cond CountsFromFrontIfEmpty(const Exprs& shape, const Exprs& axes) {
 }
 
 // ONNX Runtime takes the larger of two sizes for the result's, which is wrong for 0 and 1. It is
-// spared that if B is one matrix, for which it stacks the rows of A.
+// spared that if B is one matrix, for which it stacks the rows of A. It also takes a B of no rows
+// for one matrix, and beside a vector B it takes the rows of A for a batch.
 Cond EmptyBatchesAgree(const Exprs& a, const Exprs& b) {
   if (b.size() == 2 && a.size() >= 2) return true;
-  std::vector<Cond> agree, one_matrix = {b.size() >= 2 && a.size() >= b.size()};
-  for (size_t back = 3; back <= std::max(a.size(), b.size()); ++back) {
+  const bool may_stack = b.size() >= 2 && a.size() >= b.size();
+  std::vector<Cond> agree, keeps_batch, one_matrix = {may_stack};
+  for (size_t back = b.size() == 1 ? 2 : 3; back <= std::max(a.size(), b.size()); ++back) {
     const Expr left = back <= a.size() ? a[a.size() - back] : Expr(1);
     const Expr right = back <= b.size() ? b[b.size() - back] : Expr(1);
     agree.push_back(left == right || (left > 0 && right > 0));
+    keeps_batch.push_back(left == right || right == 1);
     one_matrix.push_back(right == 1);
   }
-  return AllOf(agree) || AllOf(one_matrix);
+  const Cond broadcasts = AllOf(agree) || AllOf(one_matrix);
+  return may_stack ? broadcasts && (b[b.size() - 2] > 0 || AllOf(keeps_batch)) : broadcasts;
 }
 
 }  // namespace
@@ -50,7 +54,7 @@ void AdviseOnEmptyReduction(Rule& rule, const Term& data, const Term& axes) {
 
 void AdviseOnEmptyBatch(Rule& rule, const Term& a, const Term& b) {
   rule.Advise("empty_batch", Call("empty_batches_agree", EmptyBatchesAgree, a, b),
-              "ONNX Runtime cannot broadcast a batch of 1 to one of 0");
+              "ONNX Runtime cannot broadcast an empty operand in this way");
 }
 
 }  // namespace shapeproof::onnx

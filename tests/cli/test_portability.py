@@ -22,6 +22,8 @@ IF_EMPTY = [
     ("ReduceSum.empty_operand", X, "y = ReduceSum<noop_with_empty_axes = 1>(x)"),
     ("ReduceMax.empty_operand", "bool[n] x", "y = ReduceMax(x)"),
     ("MatMul.empty_batch", "float[2, 3] x, float[n, 3, 2] w", "y = MatMul(x, w)"),
+    ("MatMul.empty_batch", X + ", float[3] w", "y = MatMul(x, w)"),
+    ("MatMul.empty_batch", "float[1, 2, n] x, float[4, n, 3] w", "y = MatMul(x, w)"),
     (
         "SoftmaxCrossEntropyLoss.empty_operand",
         X + ", int64[n] labels",
