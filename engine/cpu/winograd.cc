@@ -80,6 +80,23 @@ bool FindLargestWeights(const CpuContext& cpu, const float* panels, int64_t ins,
   return true;
 }
 
+// Whether a filter reads some channels and not others. One that it ignores could hold most of a
+// tile's energy, and so hide an outlier in one that it reads.
+bool IsPruned(const CpuContext& cpu, const float* panels, int64_t ins, int64_t outs) {
+  const int64_t width = cpu.gemm.panel_width;
+  for (int64_t out = 0; out < outs; ++out) {
+    const float* filter = panels + out / width * 9 * ins * width + out % width;
+    int64_t channels_read = 0;
+    for (int64_t channel = 0; channel < ins; ++channel) {
+      int64_t tap = 0;
+      while (tap < 9 && filter[(tap * ins + channel) * width] == 0) ++tap;
+      channels_read += tap < 9 ? 1 : 0;
+    }
+    if (channels_read > 0 && channels_read < ins) return true;
+  }
+  return false;
+}
+
 // `patch` has room for the tile's pixels.
 void ConvolveDirectly(const CpuContext& cpu, const float* const* pixels, int64_t ins,
                       const float* panels, const WinogradOutput& tile, float* patch) {
@@ -109,6 +126,7 @@ absl::StatusOr<std::optional<WinogradFilters>> WinogradFilters::Make(const CpuCo
                                                                      std::shared_ptr<float> panels,
                                                                      int64_t in_channels,
                                                                      int64_t out_channels) {
+  if (IsPruned(cpu, panels.get(), in_channels, out_channels)) return std::nullopt;
   WinogradFilters filters;
   SP_ASSIGN_OR_RETURN(filters.gains_, AllocateFloats({in_channels}));
   const absl::Span<float> gains(filters.gains_.get(), in_channels);

@@ -16,7 +16,7 @@ class WinogradFilters {
   // Whether the terms are worth their memory, four times that of the filters.
   static bool Pays(int64_t in_channels, int64_t out_channels);
   // `panels` are the filters as a right matrix, with a row for each tap and input channel. Nothing
-  // if a weight is so large that terms could overflow.
+  // if a weight is so large that terms could overflow, or if a filter ignores a channel.
   static absl::StatusOr<std::optional<WinogradFilters>> Make(const CpuContext& cpu,
                                                              std::shared_ptr<float> panels,
                                                              int64_t in_channels,

@@ -55,6 +55,19 @@ def test_winograd_weighs_channels_by_their_filters(beside_onnx_runtime):
     np.testing.assert_allclose(*beside_onnx_runtime(g, y, feeds), rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize("ignoring", [0, 37, slice(None)])
+def test_an_ignored_channel_hides_no_outlier(ignoring, beside_onnx_runtime):
+    g = Graph()
+    filters = g.weights(48, 16, 3, 3)
+    filters[ignoring, 5] = 0
+    y = g.Conv(g.input(1, 16, 34, 34), filters)
+    feeds = g.feeds({})
+    feeds["x0"][0, 5] *= 1e13
+    feeds["x0"][0, 1, 14, 14] = 1e7
+    actual, expected = (each[0, ignoring] for each in beside_onnx_runtime(g, y, feeds))
+    np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-3)
+
+
 def test_winograd_leaves_an_empty_region_at_zero(beside_onnx_runtime):
     g = Graph()
     y = g.Conv(g.input(1, 16, 50, 50), g.weights(16, 16, 3, 3))

@@ -204,7 +204,9 @@ def convolution(x, filters, bias=None, group=1, **window):
 
 def winograd_error(x, filters, window):
     """It follows the window's energy, with each channel weighed by its largest weight."""
-    if {*window["strides"], *window["dilations"]} != {1}:
+    reads = filters.value.any((2, 3))
+    is_pruned = (reads.any(1) != reads.all(1)).any()
+    if is_pruned or {*window["strides"], *window["dilations"]} != {1}:
         return 0
     weighed = (x.size + x.error) * filters.size.max((0, 2, 3))[:, None, None]
     energy = windows(weighed**2, [3, 3], **window).sum((1, -1))[:, None]
