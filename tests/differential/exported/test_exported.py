@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.built import PROGRAM
+from tests.differential.campaign import over_the_limits
 from tests.differential.exported import images, sequences
 from tests.differential.exported.architectures import encoder
 from tests.differential.exported.campaign import ExportedCampaign, ExportedCase
@@ -25,6 +26,7 @@ def test_exported_graphs(campaign):
     for seed in range(GRAPHS):
         case, fault = campaign.attempt(seed)
         assert fault is None, campaign.shrunk(case, fault)[1]
+    assert list(over_the_limits(campaign.counts)) == []
     assert min(campaign.counts[f"graphs {verdict}"] for verdict in ("proved", "refuted")) > 5
     assert min(campaign.counts[f"runs that {end}"] for end in ("passed", "failed")) > GRAPHS
 

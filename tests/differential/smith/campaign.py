@@ -12,6 +12,9 @@ from tests.differential.judge import Fault, Trial
 from tests.differential.smith.growth import grow
 from tests.differential.smith.lowering import lower
 
+# One rounding can change these wholly. Their operands are outputs, so that the judge sees it.
+JUMPY = "Acos ArgMax ArgMin Asin Cast Ceil Floor Greater Less Log Pow Round Tan"
+
 
 @dataclass(frozen=True)
 class SmithCase(Case):
@@ -44,7 +47,9 @@ def generate(seed):
         result = lower(g, op, operands) if operands else leaf(g, graph.vars[step.retval()], share)
         names[step.retval()] = result
     shapes = {names[name]: tuple(tensor.shape) for name, tensor in graph.vars.items()}
-    return g.case([names[y] for y in graph.leaf_var()], SmithCase, shapes=shapes)
+    outputs = [names[y] for y in graph.leaf_var()]
+    outputs += [x for n in g.nodes if n.op_type in JUMPY.split() for x in n.input if x[0] == "v"]
+    return g.case(dict.fromkeys(outputs), SmithCase, shapes=shapes)
 
 
 class SmithTrial(Trial):

@@ -9,6 +9,7 @@ from hashlib import sha256
 import pytest
 
 from tests.built import PROGRAM, ROOT
+from tests.differential.campaign import over_the_limits
 from tests.differential.smith.campaign import SmithCampaign, generate
 
 GRAPHS = 25
@@ -25,6 +26,7 @@ def test_graphs_from_nnsmith(campaign):
     for seed in range(GRAPHS):
         case, fault = campaign.attempt(seed)
         assert fault is None, campaign.shrunk(case, fault)[1]
+    assert list(over_the_limits(campaign.counts)) == []
     assert min(campaign.counts[f"graphs {verdict}"] for verdict in ("proved", "refuted")) > 3
     assert campaign.counts["shapes compared with NNSmith's"] >= GRAPHS
 
