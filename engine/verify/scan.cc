@@ -59,6 +59,7 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
   const bool has_lengths = batched == 1 && node.inputs[0] != kNoValue;
   Knowns inputs;
   Expr trips;
+  Cond has_elements = true;
   for (int64_t i = 0; i < total; ++i) {
     if (!RequireTensor(node, "signature", absl::StrCat("input ", i), operand(i).tensor)) return;
     const std::optional<Exprs>& shape = operand(i).tensor.shape;
@@ -83,6 +84,7 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
             {"input {} has the shape {}, which does not match the others", {Expr(i), *shape}})) {
       return;
     }
+    for (const Expr& size : axis ? *shape : Exprs()) has_elements = has_elements && size > 0;
     inputs.push_back(SliceOf(operand(i), batched, axis));
   }
   // A state's elements come from every input, sooner or later.
@@ -94,6 +96,8 @@ void Walker::VisitScan(const Node& node, const ControlFlow& flow) {
   const Expr runs = batched == 0 ? trips : Select((*operand(0).tensor.shape)[0] > 0, trips, 0);
   if (!guessing_ && options_.gives_verdict && !judge_.prover().Implies(runs > 0)) {
     Warn(node, "nonempty", {"ONNX Runtime cannot scan an empty axis, and its size is {}", {runs}});
+  } else if (!guessing_ && options_.gives_verdict && !judge_.prover().Implies(has_elements)) {
+    Warn(node, "nonempty", {"ONNX Runtime may crash when it scans an empty tensor", {}});
   }
   const std::optional<Knowns> results = InLoop(iteration, runs, stacks > 0, [&] {
     std::optional<Knowns> next = WalkBody(node, *body, inputs);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/float_attributes.h"
 #include "ops/onnx/linear.h"
@@ -131,6 +132,7 @@ void FusedMatMul(Rule& rule, int /*opset*/) {
                                If(b_batch, NoneBelow(Part(b.shape(), 1, -1), 1)));
   const Term shape = ProductShape(rule, Named("a", operand(a, a_batch, "transA")),
                                   Named("b", operand(b, b_batch, "transB")));
+  AdviseNonEmpty(rule, Part(a.shape(), 0, -2), IntAttr("transA", 0) != 0 && a.rank() > 2);
   rule.Gives(Output(0, "Y"), a.dtype(), shape);
 }
 

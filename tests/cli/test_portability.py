@@ -30,6 +30,16 @@ IF_EMPTY = [
         "y = SoftmaxCrossEntropyLoss(x, labels)",
     ),
     ("Scan.nonempty", X, "y = Scan(x) <num_scan_inputs = 1, body = b (r) => (o) { o = Neg(r) }>"),
+    (
+        "Scan.nonempty",
+        "float[3, n] x",
+        "y = Scan(x) <num_scan_inputs = 1, body = b (r) => (o) { o = Neg(r) }>",
+    ),
+    (
+        MS + "FusedMatMul.empty_operand",
+        "float[n, 3, 2] x, float[3, 4] w",
+        f"y = {MS}FusedMatMul<transA = 1>(x, w)",
+    ),
 ]
 
 

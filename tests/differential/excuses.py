@@ -325,7 +325,23 @@ EXCUSES = [
         "DFT|STFT",
         spoils_the_same_places,
     ),
-    Excuse("NaN has no place in an order", (SHAPE, VALUES), "Unique|MaxPool", has_nan),
+    Excuse("NaN has no place in an order", (SHAPE, VALUES), "Unique|Max(Roi)?Pool", has_nan),
+    Excuse(
+        "ONNX Runtime's variance is a difference that may round below 0",
+        (VALUES,),
+        "MeanVarianceNormalization",
+        lambda site: (
+            not has_nan(site) and any(np.isnan(y).any() for y in site.theirs.outputs.values())
+        ),
+    ),
+    Excuse(
+        "whether a neighbour of weight 0 spreads its NaN or infinity is not specified",
+        (VALUES,),
+        "Resize|Upsample",
+        lambda site: (
+            site.attribute("mode", "nearest") != "nearest" and (has_nan(site) or has_infinity(site))
+        ),
+    ),
     Excuse(
         "ONNX Runtime starts a maximum from the least finite number",
         (VALUES,),

@@ -24,8 +24,14 @@ from tests.differential.judge import ASIDE, UNEXPLAINED
 
 LEDGER = Path(__file__).with_name("ledger.jsonl")
 # The module and the class of each kind of graph. Block n is of the kind at n % len(ROUND).
-RANDOM = "campaign.Campaign"
-ROUND = [RANDOM]
+RANDOM, EXPORTED = "campaign.Campaign", "exported.campaign.ExportedCampaign"
+SMITH, NUMERIC = "smith.campaign.SmithCampaign", "numerics.campaign.NumericCampaign"
+REWIRED, RAGGED = "rewired.RewiredCampaign", "ragged.campaign.RaggedCampaign"
+ROUND = [
+    kind
+    for other in (EXPORTED, SMITH, NUMERIC, REWIRED, RAGGED)
+    for kind in (RANDOM, RANDOM, RANDOM, other)
+]
 
 
 def try_block(driver, number, size):
@@ -94,7 +100,7 @@ def main():
     parser.add_argument("driver", type=Path, help="the program differential_driver")
     parser.add_argument("--ledger", type=Path, default=LEDGER)
     parser.add_argument("--graphs", type=int, default=1_000_000)
-    parser.add_argument("--block", type=int, default=2000, help="the same for a whole ledger")
+    parser.add_argument("--block", type=int, default=500, help="the same for a whole ledger")
     parser.add_argument("--jobs", type=int, default=multiprocessing.cpu_count())
     parser.add_argument("--seconds", type=float, default=float("inf"), help="then start no block")
     options = parser.parse_args()
