@@ -75,6 +75,24 @@ need_wheels() {
   done
 }
 
+# The programs that some tests compare with. Those tests skip without them.
+need_test_tools() {
+  need_packages "${build_packages[@]}" cvc5:cvc5 fish:fish dpkg-dev:dpkg-shlibdeps file:file
+  if grep -qx ID=ubuntu /etc/os-release; then
+    # Ubuntu has Chromium only as a snap.
+    need_wheels test
+    "$venv/bin/playwright" install --with-deps --no-shell chromium || fail "could not get Chromium"
+  else
+    need_packages chromium:chromium
+  fi
+  # TOSA's text and checks change with each LLVM, and neither distribution has 21.
+  [[ -x $deps/mlir/bin/mlir-opt ]] && return
+  have micromamba || fail "micromamba is needed on PATH, to get mlir-opt 21 from conda-forge"
+  say "installing into $deps/mlir: mlir 21"
+  micromamba create --quiet --yes --prefix "$deps/mlir" --override-channels --channel conda-forge \
+    mlir=21 || fail "micromamba could not install mlir"
+}
+
 # configure [CMAKE_OPTION...]
 configure() {
   need_packages "${build_packages[@]}"

@@ -13,7 +13,7 @@ class CudaSession : public testing::Test {
     try {
       increment_.emplace(b.Build(), Domain(), kOnGpu);
     } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
+      GTEST_SKIP() << "needs a GPU: " << error.what();
     }
   }
 

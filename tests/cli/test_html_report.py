@@ -11,12 +11,12 @@ from tests.cli.reported import CASES, HOSTILE, HOSTILE_SHOWN, write_case, write_
 
 @pytest.fixture(scope="module")
 def browser():
-    launcher = shutil.which("chromium")
-    if launcher is None:
-        pytest.skip("Chromium is not installed, so the HTML report is not tested")
-    # Debian's launcher works only under /usr; the program itself works wherever it is unpacked.
-    program = Path(launcher).parents[1] / "lib" / "chromium" / "chromium"
     with sync_playwright() as playwright:
+        launcher = shutil.which("chromium") or shutil.which(playwright.chromium.executable_path)
+        if launcher is None:
+            pytest.skip("Chromium is not installed, so the HTML report is not tested")
+        # Debian's launcher works only under /usr; the program itself works wherever it is unpacked.
+        program = Path(launcher).parents[1] / "lib" / "chromium" / "chromium"
         yield playwright.chromium.launch(executable_path=program if program.exists() else launcher)
 
 

@@ -9,12 +9,13 @@ import re
 
 import pytest
 
-from tests.cli.tosa import EXTENSIONS, MLIR_OPT, PROFILES, mlir_opt
+from tests.cli.tosa import EXTENSIONS, PROFILES, mlir_opt, needs_mlir_opt
 from tests.cli.tosa import graph as one_operator
 from tests.cli.tosa_graphs import TosaGraph
 from tests.formulas import value_at
 
 SIZES = [1, 1, 2, 3, 4, 4, 5, 6, 7, 8, 9, 16, 8193]
+SEEDS = range(int(os.environ.get("SHAPEPROOF_TOSA_GRAPHS", "16")))
 
 
 def conditions_met(report, sizes):
@@ -78,8 +79,8 @@ def check(shapeproof, tmp_path):
     return report
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SHAPEPROOF_TOSA_GRAPHS", "16"))))
-def test_a_random_graph_at_plain_sizes(check, record_property, seed):
+def checked_graph(check, seed):
+    """A graph, its level and its report. Few are invalid."""
     for steps in (5, 3, 2):
         graph = TosaGraph(seed, steps)
         # A limit on the product of many dims would take all the solver's time.
@@ -87,16 +88,30 @@ def test_a_random_graph_at_plain_sizes(check, record_property, seed):
         report = check(graph.text(), level)
         if report["verdict"] != "invalid" or seed % 5 == 0:
             break
-    record_property("verdict", report["verdict"])
+    return graph, level, report
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_graph_at_plain_sizes(check, seed):
+    graph, level, report = checked_graph(check, seed)
     for shown in [f["counterexample"] for f in report["findings"] if "counterexample" in f][:2]:
         assert check(graph.text(shown["dims"]), level)["verdict"] == "invalid", graph.text()
-    for turn, sizes in enumerate(points(graph, report, random.Random(seed))):
-        pinned = check(text := graph.text(sizes), level)
-        record_property("pinned", pinned["verdict"])
+    for sizes in points(graph, report, random.Random(seed)):
+        pinned = check(graph.text(sizes), level)
         assert not against_pinned(report, pinned, sizes), f"{sizes}\n{graph.text()}"
-        if MLIR_OPT and turn == 0 and pinned["verdict"] == "proved" and not pinned["findings"]:
-            record_property("mlir-opt", "compared")
+
+
+@needs_mlir_opt
+def test_mlir_opt_agrees_with_random_graphs_that_pass(check):
+    compared = 0
+    for seed in SEEDS:
+        graph, level, report = checked_graph(check, seed)
+        pinned = check(text := graph.text(points(graph, report, random.Random(seed))[0]), level)
+        if pinned["verdict"] == "proved" and not pinned["findings"]:
+            compared += 1
             assert not against_mlir_opt(text, pinned), text
+    print(f"{compared} graphs compared")
+    assert compared >= len(SEEDS) / 8
 
 
 def test_a_false_report_is_caught(check):

@@ -7,7 +7,13 @@ import subprocess
 
 import pytest
 
-MLIR_OPT = os.environ.get("MLIR_OPT") or shutil.which("mlir-opt")
+from tests.built import ROOT
+
+MLIR_OPT = (
+    os.environ.get("MLIR_OPT")
+    or shutil.which(ROOT / ".deps/mlir/bin/mlir-opt")
+    or shutil.which("mlir-opt")
+)
 needs_mlir_opt = pytest.mark.skipif(not MLIR_OPT, reason="needs mlir-opt 21 on PATH, or MLIR_OPT")
 
 PROFILES = ["pro_int", "pro_fp"]

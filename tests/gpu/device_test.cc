@@ -28,7 +28,9 @@ class GpuDevice : public testing::Test {
  protected:
   void SetUp() override {
     auto opened = OpenTestGpu();
-    if (absl::IsUnavailable(opened.status())) GTEST_SKIP() << opened.status().message();
+    if (absl::IsUnavailable(opened.status())) {
+      GTEST_SKIP() << "needs a GPU: " << opened.status().message();
+    }
     ASSERT_TRUE(opened.ok()) << opened.status();
     gpu = *std::move(opened);
     stream = gpu->stream();

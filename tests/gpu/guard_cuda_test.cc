@@ -18,7 +18,9 @@ class GuardOnCuda : public testing::Test {
  protected:
   void SetUp() override {
     auto opened = OpenTestGpu();
-    if (absl::IsUnavailable(opened.status())) GTEST_SKIP() << opened.status().message();
+    if (absl::IsUnavailable(opened.status())) {
+      GTEST_SKIP() << "needs a GPU: " << opened.status().message();
+    }
     ASSERT_TRUE(opened.ok()) << opened.status();
     gpu = *std::move(opened);
   }

@@ -30,6 +30,6 @@ def test_the_comparison_can_fail(tmp_path):
 
 def test_on_a_gpu(tmp_path):
     if (probe := compare("real")).returncode == 2:
-        pytest.skip(probe.stdout.strip())
+        pytest.skip(f"needs a GPU: {probe.stdout.strip()}")
     result = compare("real", *(cases.write(name, tmp_path) for name in cases.CASES))
     assert result.returncode == 0, result.stdout + result.stderr

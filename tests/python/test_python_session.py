@@ -222,7 +222,7 @@ def test_providers(bert):
 
 def test_cuda_agrees_with_the_cpu(bert):
     if CUDA not in shapeproof.get_available_providers():
-        pytest.skip("there is no GPU")
+        pytest.skip("needs a GPU")
     gpu, cpu = (InferenceSession(bert, providers=[name]) for name in (CUDA, CPU))
     feed = tiny_bert.inputs()
     np.testing.assert_allclose(gpu.run(None, feed)[0], cpu.run(None, feed)[0], atol=1e-4)
