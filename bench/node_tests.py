@@ -2,11 +2,13 @@
 
 They all run, so none may be refuted or invalid, and no inferred output may differ from the test's.
 With --run they are run instead, and must give the test's outputs within the test's tolerance.
+Any failure that is not among the known ones makes it exit 1.
 """
 
 import argparse
 import collections
 import json
+import random
 import re
 import subprocess
 import sys
@@ -22,7 +24,19 @@ from onnx.backend.test.case.test_case import TestCase
 
 DEFAULT_PROGRAM = Path(__file__).resolve().parents[1] / "build" / "bin" / "shapeproof"
 DECIDED = ("proved", "guarded")
-CHECK_TARGET, RUN_TARGET = 0.98, 0.95
+# By outcome, the tests that may have it. docs/kernels.md and docs/performance.md say why.
+NO_RULE = "adagrad.*|adam.*|.*momentum.*|ai_onnx_ml_.*|flexattention.*|gemm_high_rank_transpose"
+OPSET_1 = "not_[234]d"
+KNOWN_IN_CHECK = {
+    "unknown": f"{NO_RULE}|(affine_grid|logcumsumexp|reduce_log_sum_exp)_.*expanded.*",
+    "error": OPSET_1,
+}
+KNOWN_IN_RUN = {
+    "refused": f"{NO_RULE}|{OPSET_1}|image_decoder_.*",
+    "mismatch": "logsoftmax_small_.*_expanded.*|bernoulli.*|dft_inverse(_opset19)?"
+    "|attention_4d_causal_fp16_expanded|geglu(_approximate_none|_float16)?_expanded"
+    "|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+}
 # The onnx package's own runner allows two units in the last place of bf16.
 BF16_RTOL = 2**-6
 
@@ -171,18 +185,22 @@ def main() -> int:
     parser.add_argument("--constants", action="store_true", help="make the inputs constants")
     parser.add_argument("--run", action="store_true", help="run the tests, and compare outputs")
     parser.add_argument("--only", default="", help="a pattern for the names of the tests")
+    parser.add_argument("--sample", type=int, help="try only this many, chosen at random")
+    parser.add_argument("--seed", type=int, default=0, help="for --sample")
     arguments = parser.parse_args()
 
     good = ("pass",) if arguments.run else DECIDED
+    known = KNOWN_IN_RUN if arguments.run else KNOWN_IN_CHECK
+    new_failures = []
     counts: collections.Counter[str] = collections.Counter()
     with tempfile.TemporaryDirectory() as scratch:
         folder: Path = arguments.cases or Path(scratch)
         folder.mkdir(exist_ok=True)
         if not any(folder.glob("*.run.onnx")):
             write_cases(folder)
-        for case in sorted(folder.glob("*.json")):
-            if not re.search(arguments.only, case.stem):
-                continue
+        cases = [x for x in sorted(folder.glob("*.json")) if re.search(arguments.only, x.stem)]
+        random.Random(arguments.seed).shuffle(cases)
+        for case in sorted(cases[: arguments.sample]):
             if arguments.run:
                 verdict, reason = judge_run(arguments.program, case, Path(scratch) / "result.npz")
             else:
@@ -191,14 +209,16 @@ def main() -> int:
             counts[verdict] += 1
             if verdict not in good:
                 print(f"{verdict:9}{case.stem}: {reason}", flush=True)
+                if verdict not in known or not re.fullmatch(f"test_({known[verdict]})", case.stem):
+                    new_failures.append(case.stem)
 
     share = sum(counts[verdict] for verdict in good) / max(counts.total(), 1)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-    if arguments.run:
-        print(f"{share:.1%} of {counts.total()} tests pass: {tally}")
-        return 0 if share >= RUN_TARGET and "crash" not in counts else 1
-    print(f"{share:.1%} of {counts.total()} tests are proved or guarded: {tally}")
-    return 0 if share >= CHECK_TARGET and set(counts) <= {*DECIDED, "unknown"} else 1
+    what = "pass" if arguments.run else "are proved or guarded"
+    print(f"{share:.1%} of {counts.total()} tests {what}: {tally}")
+    if new_failures:
+        print(f"Not known to fail: {', '.join(new_failures)}")
+    return 0 if counts and not new_failures else 1
 
 
 if __name__ == "__main__":
