@@ -1,18 +1,23 @@
 """Confirms that the tests notice each mutation. scripts/mutate calls it.
 
-All mutations are compiled at once into a copy of the tree, and a variable turns one of them on.
+The chosen mutations are compiled at once into a copy of the tree, and a variable turns one on.
 """
 
+import argparse
 import os
+import random
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from tests.built import ROOT
-from tests.mutations.mutations import MUTATIONS
+from tests.mutations.mutations import MUTATIONS, PLANTED, RANDOM_GRAPHS
 
-SWITCH = """#include <cstdlib>
+SWITCH = """#include <algorithm>
+#include <cmath>
+#include <cstdlib>
 static bool IsMutant(int number) {
   static const char* const chosen = std::getenv("SHAPEPROOF_MUTANT");
   return chosen != nullptr && std::atoi(chosen) == number;
@@ -20,63 +25,96 @@ static bool IsMutant(int number) {
 """
 NUMBERED = dict(enumerate(((path, *m) for path, some in MUTATIONS.items() for m in some), 1))
 RULE_TESTS = ["corner_cases", "verdicts", "control_flow", "operators", "tensor_rules", "ragged"]
-# The part of the suite that is about proofs, with the quickest first.
-COMMANDS = [
-    ["build/bin/solver_test", "--gtest_fail_fast"],
-    [sys.executable, "-m", "pytest", "-qx", "--tb=no", "tests/differential"]
-    + [f"tests/cli/test_{name}.py" for name in RULE_TESTS],
+# The part of the suite that is about proofs, with the likeliest to fail first.
+PROOF_TESTS = [
+    RANDOM_GRAPHS,
+    "tests/differential/ragged",
+    *(f"tests/cli/test_{name}.py" for name in RULE_TESTS),
 ]
 
 
-def mutated(path):
+def sample(count, seed):
+    planted = [number for number, (path, *_) in NUMBERED.items() if path in PLANTED]
+    others = [number for number in NUMBERED if number not in planted]
+    return planted + sorted(random.Random(seed).sample(others, count))
+
+
+def mutated(path, numbers):
     text = (ROOT / path).read_text()
-    for number, (where, old, new) in NUMBERED.items():
+    for number in numbers:
+        where, old, new = NUMBERED[number]
         if where == path:
             assert text.count(old) == 1, f"{path} must hold this once: {old}"
             text = text.replace(old, f"(IsMutant({number}) ? ({new}) : ({old}))")
     return SWITCH + text
 
 
-def write_copy(copy):
+def write_copy(copy, numbers):
     """Leaves alone what has not changed, so that it is not built again."""
+    paths = {NUMBERED[number][0] for number in numbers}
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     for path in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
         if not (ROOT / path).is_file():
             continue
-        data = mutated(path).encode() if path in MUTATIONS else (ROOT / path).read_bytes()
+        data = mutated(path, numbers).encode() if path in paths else (ROOT / path).read_bytes()
         target = copy / path
         if not target.exists() or target.read_bytes() != data:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(data)
 
 
-def failing_test(copy, number):
-    """None if they all pass."""
-    env = os.environ | {"SHAPEPROOF_MUTANT": str(number)}
-    env["SHAPEPROOF_BIN"] = str(copy / "build/bin/shapeproof")
-    is_in_solver = number == 0 or NUMBERED[number][0].startswith("solver/")
-    for command in COMMANDS[0 if is_in_solver else 1 :]:
-        result = subprocess.run(command, cwd=copy, env=env, capture_output=True, text=True)
-        if result.returncode != 0:
-            named = re.search(r"FAILED[ \]]+(\S+)", result.stdout)
-            return named[1] if named else f"{command[0]}, which ended with {result.returncode}"
-    return None
+def commands(path):
+    """Each runs some tests. With the word that comes with it, it runs only the one that failed."""
+    if path.startswith("solver/"):
+        yield ["build/bin/solver_test", "--gtest_fail_fast"], "--gtest_filter={}"
+    tests = [PLANTED[path][2]] if path in PLANTED else PROOF_TESTS
+    yield [sys.executable, "-m", "pytest", "-qx", "--tb=no", *tests], "--last-failed"
+
+
+def try_one(copy, number):
+    """Whether a test fails with the mutation and passes without it, and that in words."""
+
+    def run(command, mutant):
+        env = {"SHAPEPROOF_MUTANT": str(mutant), "SHAPEPROOF_BIN": f"{copy}/build/bin/shapeproof"}
+        return subprocess.run(
+            command, cwd=copy, env=os.environ | env, capture_output=True, text=True
+        )
+
+    shutil.rmtree(copy / ".pytest_cache", ignore_errors=True)
+    for command, again in commands(NUMBERED[number][0]):
+        result = run(command, number)
+        if result.returncode == 0:
+            continue
+        named = re.search(r"FAILED[ \]]+([^\s,]+)", result.stdout)
+        test = named[1] if named else f"{command[0]}, which ended with {result.returncode}"
+        if run([*command, again.format(named[1] if named else "*")], 0).returncode != 0:
+            return False, f"shows nothing: {test} fails without it too"
+        return True, f"fails {test}"
+    return False, "passes"
 
 
 def try_all(copy, numbers):
-    """Number 0 is the code as it is."""
-    wrong = 0
-    for number in numbers or [0, *NUMBERED]:
-        test = failing_test(copy, number)
-        what = "{}: {} -> {}".format(*NUMBERED[number]) if number else "no mutation"
-        print(f"{number:2} {what}\n   {f'fails {test}' if test else 'passes'}", flush=True)
-        wrong += (test is None) == (number > 0)
-    return 1 if wrong else 0
+    missed = 0
+    for number in numbers:
+        is_caught, outcome = try_one(copy, number)
+        print("{:2} {}: {} -> {}".format(number, *NUMBERED[number]), f"\n   {outcome}", flush=True)
+        missed += not is_caught
+    return 1 if missed else 0
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/mutate", description=__doc__)
+    parser.add_argument("step", choices=["write", "try"])
+    parser.add_argument("copy", type=Path)
+    parser.add_argument("numbers", type=int, nargs="*", help="all of them if there are none")
+    parser.add_argument("--sample", type=int, help="the planted faults, and this many others")
+    parser.add_argument("--seed", type=int, default=0, help="for --sample")
+    options = parser.parse_args()
+    numbers = options.numbers or list(NUMBERED)
+    if options.sample is not None:
+        numbers = sample(options.sample, options.seed)
+    return (write_copy if options.step == "write" else try_all)(options.copy, numbers)
 
 
 if __name__ == "__main__":
-    step, folder, *chosen = sys.argv[1:]
-    if step == "write":
-        write_copy(Path(folder))
-    else:
-        sys.exit(try_all(Path(folder), list(map(int, chosen))))
+    sys.exit(main())

@@ -1,6 +1,25 @@
-"""Wrong versions of rules and simplifier steps: by file, an expression and what takes its place."""
+"""Wrong versions of the code: by file, an expression and what takes its place."""
 
-MUTATIONS = {
+RANDOM_GRAPHS = "tests/differential/test_differential.py"
+# A fault for each oracle, and the tests that must catch it. Every sample has them.
+PLANTED = {
+    # A kernel gives one NaN, with checks and without. Only ONNX Runtime can tell.
+    "engine/cpu/elementwise.cc": (
+        "map(in + begin, out + begin, end - begin)",
+        "map(in + begin, out + begin, end - begin), std::fill_n(out + begin, end > 1, NAN), void()",
+        RANDOM_GRAPHS,
+    ),
+    # Matrix products lose their constraint on the inner dims.
+    "ops/onnx/linear.cc": ("columns == rows", "columns == columns", RANDOM_GRAPHS),
+    # A product that takes in the Add after it loses the bias.
+    "engine/passes/epilogues.cc": (
+        "ChangeBias(rewriter, product, *terms, std::plus())",
+        "true",
+        "tests/cli/test_fused_products.py",
+    ),
+}
+
+MUTATIONS = {path: [(old, new)] for path, (old, new, _) in PLANTED.items()} | {
     "ops/onnx/common.cc": [("left[d] == 1", "left[d] <= 1")],
     "ops/onnx/indexing.cc": [
         ("Data().dim(axis) - 1", "Data().dim(axis)"),
