@@ -24,6 +24,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # One set of objects serves the program and the shared libraries.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Most of a file's time goes on its headers and their templates, so files are compiled in batches.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile the files of a target in batches")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -32,10 +34,7 @@ include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 
 # From the lowest layer up.
-foreach(layer base solver ops engine/graph engine/formats engine/verify engine/ragged
-              engine/explain engine/audit engine/report engine/guard engine/contract
-              engine/instrument engine/device engine/cpu engine/gpu engine/cuda engine/plan engine/passes
-              engine/runtime engine/api engine/cli python bench)
+foreach(layer base solver ops engine python bench)
   add_subdirectory(${layer})
 endforeach()
 if(SKBUILD)

@@ -1,3 +1,1 @@
-shapeproof_library(base
-  SOURCES held_signals.cc nearest_name.cc shell.cc text.cc
-  PUBLIC absl::status absl::statusor absl::strings absl::span)
+shapeproof_library(base SOURCES *.cc PUBLIC absl::status absl::statusor absl::strings absl::span)

@@ -12,15 +12,15 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "engine/cpu/cpu_device.h"
-#include "engine/cuda/cuda_device.h"
-#include "engine/device/stream.h"
-#include "engine/device/widening.h"
-#include "engine/formats/npz.h"
-#include "engine/formats/onnx_reader.h"
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/backends/gpu/cuda/cuda_device.h"
+#include "engine/backends/portable/widening.h"
+#include "engine/backends/stream.h"
+#include "engine/backends/transfer.h"
+#include "engine/formats/numpy/npz.h"
+#include "engine/formats/onnx/reader.h"
+#include "engine/prove/verify/verifier.h"
 #include "engine/runtime/session.h"
-#include "engine/runtime/transfer.h"
-#include "engine/verify/verifier.h"
 
 namespace shapeproof {
 namespace {

@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "bench/multiply_add_peak.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
-#include "engine/cpu/simd_vectors-inl.h"
+#include "engine/backends/cpu/simd_vectors-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();

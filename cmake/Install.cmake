@@ -1,5 +1,5 @@
 # `cmake --install`, find_package(shapeproof) and `cpack`. The guard library and its headers are the
-# component `guard`, which engine/guard/ installs.
+# component `guard`, which engine/contract/guard/ installs.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 

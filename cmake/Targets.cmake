@@ -7,12 +7,23 @@ function(shapeproof_configure target)
   shapeproof_sanitize(${target})
 endfunction()
 
-# shapeproof_library(NAME SOURCES ... PUBLIC ... PRIVATE ...) makes the target shapeproof_NAME.
+# shapeproof_library(NAME SOURCES ... EXCEPT ... PUBLIC ... PRIVATE ...) makes the target
+# shapeproof_NAME. SOURCES are globs.
 function(shapeproof_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
-  add_library(shapeproof_${name} STATIC ${ARG_SOURCES})
+  cmake_parse_arguments(ARG "" "" "SOURCES;EXCEPT;PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARG_SOURCES})
+  list(REMOVE_ITEM sources ${ARG_EXCEPT})
+  add_library(shapeproof_${name} STATIC ${sources})
+  # Highway includes such a file once for each instruction set.
+  list(FILTER sources INCLUDE REGEX "simd_|[.]cu$")
+  set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   shapeproof_configure(shapeproof_${name})
   target_link_libraries(shapeproof_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# In a batch, GCC takes a source file for a header, and warns of a member whose type is the file's own.
+function(shapeproof_hides_state target)
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # Hides each symbol of a shared library that the linker's version script does not list.

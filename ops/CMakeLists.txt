@@ -1,10 +1,10 @@
 shapeproof_library(types SOURCES types/dtype.cc types/tensor.cc PUBLIC shapeproof_base)
 
-file(GLOB rule_sources CONFIGURE_DEPENDS lang/*.cc shapes/*.cc onnx/*.cc ragged/*.cc tosa/*.cc)
-shapeproof_library(ops
-  SOURCES types/tensor_info.cc control_flow.cc registry.cc ${rule_sources}
-  PUBLIC shapeproof_types shapeproof_expr)
 # Declarations run once, so optimising them would only slow the build.
-file(GLOB declarations onnx/*.cc ragged/*.cc tosa/*.cc)
-list(FILTER declarations EXCLUDE REGEX "tosa/(common|floats|measures|type_table)[.]cc")
-set_source_files_properties(${declarations} PROPERTIES COMPILE_OPTIONS -O0)
+set(run_often tosa/common.cc tosa/floats.cc tosa/measures.cc tosa/type_table.cc)
+shapeproof_library(ops SOURCES *.cc lang/*.cc shapes/*.cc types/tensor_info.cc ${run_often}
+  PUBLIC shapeproof_types shapeproof_expr)
+shapeproof_library(declarations SOURCES onnx/*.cc ragged/*.cc tosa/*.cc EXCEPT ${run_often}
+  PUBLIC shapeproof_ops)
+target_compile_options(shapeproof_declarations PRIVATE -O0)
+target_link_libraries(shapeproof_ops PRIVATE shapeproof_declarations)

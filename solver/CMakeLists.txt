@@ -4,6 +4,7 @@ shapeproof_library(expr
           polynomial.cc printer.cc ranges.cc rewrite.cc smtlib.cc wide.cc
   PUBLIC shapeproof_base
   PRIVATE absl::hash)
+shapeproof_hides_state(shapeproof_expr)
 
 shapeproof_library(prover
   SOURCES product_split.cc prover.cc witnesses.cc z3_backend.cc z3_terms.cc

@@ -8,6 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
 list(REMOVE_ITEM sources ${shared_with_program})
 add_library(shapeproof_api_objects OBJECT ${sources})
 shapeproof_configure(shapeproof_api_objects)
+shapeproof_hides_state(shapeproof_api_objects)
 set_target_properties(shapeproof_api_objects PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
 target_link_libraries(shapeproof_api_objects
   PUBLIC shapeproof_public_headers

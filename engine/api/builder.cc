@@ -1,6 +1,6 @@
 #include "engine/api/operands.h"
 #include "engine/api/term_state.h"
-#include "engine/report/rule_text.h"
+#include "engine/prove/report/rule_text.h"
 #include "ops/lang/instance.h"
 #include "ops/registry.h"
 

@@ -2,9 +2,9 @@
 
 #include "base/status_macros.h"
 #include "engine/api/host_device.h"
+#include "engine/compile/fault.h"
 #include "engine/formats/model_reader.h"
-#include "engine/ragged/packing.h"
-#include "engine/runtime/fault.h"
+#include "engine/rewrite/ragged/packing.h"
 #include "engine/runtime/session.h"
 
 namespace shapeproof {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/explain/failing_inputs.h"
-#include "engine/report/report.h"
+#include "engine/prove/explain/failing_inputs.h"
+#include "engine/prove/report/report.h"
 
 namespace shapeproof {
 

@@ -3,8 +3,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "engine/api/model_state.h"
 #include "engine/api/term_state.h"
-#include "engine/formats/onnx_editable.h"
-#include "engine/report/inferred_types.h"
+#include "engine/formats/onnx/editable.h"
+#include "engine/prove/report/inferred_types.h"
 #include "solver/parser.h"
 
 namespace shapeproof {

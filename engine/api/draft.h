@@ -10,7 +10,7 @@
 
 #include "engine/api/access.h"
 #include "engine/graph/graph.h"
-#include "engine/verify/domain.h"
+#include "engine/prove/verify/domain.h"
 #include "ops/lang/term.h"
 
 namespace shapeproof {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "engine/cpu/cpu_device.h"
-#include "engine/device/forwarding_device.h"
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/backends/forwarding_device.h"
 
 namespace shapeproof {
 namespace {

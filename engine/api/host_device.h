@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "engine/device/device.h"
+#include "engine/backends/device.h"
 
 namespace shapeproof {
 

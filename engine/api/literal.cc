@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "engine/device/element.h"
-#include "engine/guard/fed_tensor.h"
+#include "engine/backends/portable/element.h"
+#include "engine/contract/guard/fed_tensor.h"
 
 namespace shapeproof {
 namespace {

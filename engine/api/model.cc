@@ -4,8 +4,8 @@
 #include "engine/api/stored_domain.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/model_reader.h"
-#include "engine/formats/onnx_export.h"
-#include "engine/formats/onnx_writer.h"
+#include "engine/formats/onnx/export.h"
+#include "engine/formats/onnx/writer.h"
 #include "engine/formats/output_file.h"
 #include "solver/printer.h"
 #include "solver/stop.h"
@@ -18,17 +18,17 @@ api::Model FromOnnx(OnnxGraph read, const std::string& path) {
   return Access::Make<api::Model>(std::move(read), path, std::move(assumed));
 }
 
-DomainFlags Unwrap(const api::Domain& domain) {
+DomainFlags FlagsOf(const api::Domain& domain) {
   return {domain.dims, domain.assume, domain.values, domain.dtypes, domain.ranks, domain.shapes};
 }
 
-TosaOptions Unwrap(const api::TosaTarget& target) {
+TosaOptions OptionsFor(const api::TosaTarget& target) {
   return {target.profiles, target.extensions, target.level, target.function};
 }
 
 api::Model LoadWith(decltype(ReadOnnxFile)& read_onnx, const std::string& path,
                     const api::TosaTarget& target) {
-  const TosaOptions options = Unwrap(target);
+  const TosaOptions options = OptionsFor(target);
   if (!IsMlirFile(path)) {
     OrThrow(RefuseTosaOptions(options));
     return FromOnnx(OrThrow(read_onnx(path)), path);
@@ -47,7 +47,7 @@ void ThrowIfStopped() {
 VerifyOptions OptionsFor(const api::Model& model, const api::Domain& domain,
                          double timeout_seconds) {
   if (!(timeout_seconds >= 0)) Throw("the timeout must be 0 seconds or more");
-  DomainFlags flags = Unwrap(domain);
+  DomainFlags flags = FlagsOf(domain);
   AddStoredDomain(Access::StateOf(model).assumed, flags);
   return {.domain = std::move(flags),
           .solver_time = absl::Seconds(timeout_seconds),
@@ -74,8 +74,8 @@ std::string DomainFileBeside(const std::string& model_path) {
 }
 
 void AddDomainFile(const std::string& path, api::Domain& domain, api::TosaTarget& target) {
-  DomainFlags flags = Unwrap(domain);
-  TosaOptions tosa = Unwrap(target);
+  DomainFlags flags = FlagsOf(domain);
+  TosaOptions tosa = OptionsFor(target);
   OrThrow(shapeproof::AddDomainFile(path, flags, tosa));
   domain = {flags.dims, flags.assumptions, flags.values, flags.dtypes, flags.ranks, flags.shapes};
   target = {tosa.profiles, tosa.extensions, tosa.level, tosa.function};

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "engine/api/access.h"
-#include "engine/formats/onnx_reader.h"
-#include "engine/verify/verifier.h"
+#include "engine/formats/onnx/reader.h"
+#include "engine/prove/verify/verifier.h"
 
 namespace shapeproof {
 

@@ -7,7 +7,7 @@
 #include "engine/api/dtype_links.h"
 #include "engine/api/term_state.h"
 #include "engine/api/user_kernel.h"
-#include "engine/report/rule_text.h"
+#include "engine/prove/report/rule_text.h"
 #include "ops/lang/pattern.h"
 #include "ops/onnx/common.h"
 #include "ops/registry.h"

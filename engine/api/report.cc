@@ -1,4 +1,4 @@
-#include "engine/report/report.h"
+#include "engine/prove/report/report.h"
 
 #include <mutex>
 #include <numeric>
@@ -6,11 +6,11 @@
 
 #include "engine/api/counterexample.h"
 #include "engine/api/model_state.h"
-#include "engine/audit/auditor.h"
-#include "engine/contract/make_contract.h"
-#include "engine/explain/explainer.h"
+#include "engine/contract/derive/make_contract.h"
+#include "engine/contract/file/fingerprint.h"
 #include "engine/formats/errors.h"
-#include "engine/guard/fingerprint.h"
+#include "engine/prove/audit/auditor.h"
+#include "engine/prove/explain/explainer.h"
 #include "solver/printer.h"
 #include "solver/stop.h"
 

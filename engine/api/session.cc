@@ -4,11 +4,11 @@
 
 #include "engine/api/host_device.h"
 #include "engine/api/model_state.h"
-#include "engine/cuda/cuda_device.h"
-#include "engine/device/stream.h"
+#include "engine/backends/gpu/cuda/cuda_device.h"
+#include "engine/backends/stream.h"
+#include "engine/compile/fault.h"
 #include "engine/formats/model_reader.h"
-#include "engine/ragged/packing.h"
-#include "engine/runtime/fault.h"
+#include "engine/rewrite/ragged/packing.h"
 #include "solver/stop.h"
 
 namespace shapeproof {

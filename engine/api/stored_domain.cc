@@ -7,7 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/model_file.h"
-#include "engine/formats/onnx_metadata.h"
+#include "engine/formats/onnx/metadata.h"
 
 namespace shapeproof {
 namespace {

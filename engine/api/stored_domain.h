@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/verify/domain.h"
+#include "engine/prove/verify/domain.h"
 
 namespace shapeproof {
 

@@ -2,7 +2,7 @@
 #include <shapeproof/tensor.hpp>
 
 #include "engine/api/access.h"
-#include "engine/guard/fed_tensor.h"
+#include "engine/contract/guard/fed_tensor.h"
 
 namespace shapeproof {
 namespace {

@@ -9,8 +9,6 @@
 namespace shapeproof {
 namespace {
 
-using enum Sort;
-
 const char* SortName(Sort sort) {
   constexpr const char* kNames[] = {"an integer",
                                     "a condition",
@@ -24,23 +22,24 @@ const char* SortName(Sort sort) {
 }
 
 const Term& Any(const api::Term& term) { return Access::StateOf(term).term; }
-const Term& Integer(const api::Term& term) { return Unwrap(term, kInteger); }
-const Term& Condition(const api::Term& term) { return Unwrap(term, kCondition); }
-const Term& ListOf(const api::Term& term) { return Unwrap(term, kList); }
-const Term& TensorOf(const api::Term& term) { return Unwrap(term, kTensor); }
+const Term& Integer(const api::Term& term) { return Unwrap(term, Sort::kInteger); }
+const Term& Condition(const api::Term& term) { return Unwrap(term, Sort::kCondition); }
+const Term& ListOf(const api::Term& term) { return Unwrap(term, Sort::kList); }
+const Term& TensorOf(const api::Term& term) { return Unwrap(term, Sort::kTensor); }
 
 api::Term Equality(Term (*apply)(const Term&, const Term&), const api::Term& a,
                    const api::Term& b) {
   const Sort sort = SortOf(a);
-  const bool comparable = sort == kList || sort == kDType || sort == kString;
-  return Publish(apply(Unwrap(a, comparable ? sort : kInteger), Unwrap(b, sort)), kCondition);
+  const bool comparable = sort == Sort::kList || sort == Sort::kDType || sort == Sort::kString;
+  return Publish(apply(Unwrap(a, comparable ? sort : Sort::kInteger), Unwrap(b, sort)),
+                 Sort::kCondition);
 }
 
 // For two conditions, of which either may be on elements.
 Sort Wider(const api::Term& a, const api::Term& b) {
-  Unwrap(a, kElementCondition);
-  Unwrap(b, kElementCondition);
-  return SortOf(a) == SortOf(b) ? SortOf(a) : kElementCondition;
+  Unwrap(a, Sort::kElementCondition);
+  Unwrap(b, Sort::kElementCondition);
+  return SortOf(a) == SortOf(b) ? SortOf(a) : Sort::kElementCondition;
 }
 
 Term NewDim(const std::string& name, std::optional<int64_t> low, std::optional<int64_t> high) {
@@ -53,9 +52,10 @@ Term NewDim(const std::string& name, std::optional<int64_t> low, std::optional<i
 }  // namespace
 
 const Term& Unwrap(const api::Term& term, Sort sort) {
-  if (SortOf(term) != sort && !(SortOf(term) == kCondition && sort == kElementCondition)) {
+  if (SortOf(term) != sort &&
+      !(SortOf(term) == Sort::kCondition && sort == Sort::kElementCondition)) {
     Throw("'", ToString(Any(term)), "' is ", SortName(SortOf(term)), ", where ",
-          SortName(sort == kElementCondition ? kCondition : sort), " is needed");
+          SortName(sort == Sort::kElementCondition ? Sort::kCondition : sort), " is needed");
   }
   return Any(term);
 }
@@ -69,80 +69,91 @@ std::vector<Term> DimsIn(const Term& term) {
 namespace api {
 
 Term::Term(int64_t value, bool is_condition)
-    : Term(is_condition ? Publish(value != 0, kCondition) : Publish(value, kInteger)) {}
-Term::Term(const char* value) : Term(Publish(value != nullptr ? value : "", kString)) {}
-Term::Term(DType value) : Term(Publish(Unwrap(value), kDType)) {}
+    : Term(is_condition ? Publish(value != 0, Sort::kCondition) : Publish(value, Sort::kInteger)) {}
+Term::Term(const char* value) : Term(Publish(value != nullptr ? value : "", Sort::kString)) {}
+Term::Term(DType value) : Term(Publish(Unwrap(value), Sort::kDType)) {}
 
-Term Term::dtype() const { return Publish(TensorOf(*this).dtype(), kDType); }
-Term Term::shape() const { return Publish(TensorOf(*this).shape(), kList); }
-Term Term::rank() const { return Publish(TensorOf(*this).rank(), kInteger); }
+Term Term::dtype() const { return Publish(TensorOf(*this).dtype(), Sort::kDType); }
+Term Term::shape() const { return Publish(TensorOf(*this).shape(), Sort::kList); }
+Term Term::rank() const { return Publish(TensorOf(*this).rank(), Sort::kInteger); }
 Term Term::dim(const Term& axis) const { return shape()[axis]; }
-Term Term::elements() const { return Publish(TensorOf(*this).elements(), kList); }
-Term Term::present() const { return Publish(TensorOf(*this).present(), kCondition); }
-Term Term::size() const { return Publish(ListOf(*this).size(), kInteger); }
+Term Term::elements() const { return Publish(TensorOf(*this).elements(), Sort::kList); }
+Term Term::present() const { return Publish(TensorOf(*this).present(), Sort::kCondition); }
+Term Term::size() const { return Publish(ListOf(*this).size(), Sort::kInteger); }
 Term Term::operator[](const Term& position) const {
-  return Publish(ListOf(*this)[Integer(position)], kInteger);
+  return Publish(ListOf(*this)[Integer(position)], Sort::kInteger);
 }
 
 Dim::Dim(const std::string& name, std::optional<int64_t> low, std::optional<int64_t> high)
-    : Term(Publish(NewDim(name, low, high), kInteger)) {}
+    : Term(Publish(NewDim(name, low, high), Sort::kInteger)) {}
 
 std::string ToString(const Term& term) { return shapeproof::ToString(Any(term)); }
 
-Term operator+(const Term& a, const Term& b) { return Publish(Integer(a) + Integer(b), kInteger); }
-Term operator-(const Term& a, const Term& b) { return Publish(Integer(a) - Integer(b), kInteger); }
-Term operator-(const Term& a) { return Publish(-Integer(a), kInteger); }
-Term operator*(const Term& a, const Term& b) { return Publish(Integer(a) * Integer(b), kInteger); }
-Term operator/(const Term& a, const Term& b) { return Publish(Integer(a) / Integer(b), kInteger); }
-Term operator%(const Term& a, const Term& b) { return Publish(Integer(a) % Integer(b), kInteger); }
+Term operator+(const Term& a, const Term& b) {
+  return Publish(Integer(a) + Integer(b), Sort::kInteger);
+}
+Term operator-(const Term& a, const Term& b) {
+  return Publish(Integer(a) - Integer(b), Sort::kInteger);
+}
+Term operator-(const Term& a) { return Publish(-Integer(a), Sort::kInteger); }
+Term operator*(const Term& a, const Term& b) {
+  return Publish(Integer(a) * Integer(b), Sort::kInteger);
+}
+Term operator/(const Term& a, const Term& b) {
+  return Publish(Integer(a) / Integer(b), Sort::kInteger);
+}
+Term operator%(const Term& a, const Term& b) {
+  return Publish(Integer(a) % Integer(b), Sort::kInteger);
+}
 
 Term Min(const Term& a, const Term& b) {
   return Publish(
       Call<Expr, const Expr&, const Expr&>("min", shapeproof::Min, Integer(a), Integer(b)),
-      kInteger);
+      Sort::kInteger);
 }
 
 Term Max(const Term& a, const Term& b) {
   return Publish(
       Call<Expr, const Expr&, const Expr&>("max", shapeproof::Max, Integer(a), Integer(b)),
-      kInteger);
+      Sort::kInteger);
 }
 
 Term operator==(const Term& a, const Term& b) { return Equality(shapeproof::operator==, a, b); }
 Term operator!=(const Term& a, const Term& b) { return Equality(shapeproof::operator!=, a, b); }
 Term operator<(const Term& a, const Term& b) {
-  return Publish(Integer(a) < Integer(b), kCondition);
+  return Publish(Integer(a) < Integer(b), Sort::kCondition);
 }
 Term operator<=(const Term& a, const Term& b) {
-  return Publish(Integer(a) <= Integer(b), kCondition);
+  return Publish(Integer(a) <= Integer(b), Sort::kCondition);
 }
 Term operator>(const Term& a, const Term& b) {
-  return Publish(Integer(a) > Integer(b), kCondition);
+  return Publish(Integer(a) > Integer(b), Sort::kCondition);
 }
 Term operator>=(const Term& a, const Term& b) {
-  return Publish(Integer(a) >= Integer(b), kCondition);
+  return Publish(Integer(a) >= Integer(b), Sort::kCondition);
 }
-Term operator!(const Term& a) { return Publish(!Condition(a), kCondition); }
+Term operator!(const Term& a) { return Publish(!Condition(a), Sort::kCondition); }
 Term operator&&(const Term& a, const Term& b) { return Publish(Any(a) && Any(b), Wider(a, b)); }
 Term operator||(const Term& a, const Term& b) {
-  return Publish(Condition(a) || Condition(b), kCondition);
+  return Publish(Condition(a) || Condition(b), Sort::kCondition);
 }
 
 Term OneOf(const Term& value, const std::vector<Term>& allowed) {
   Term any = false;
   TypeSet dtypes;
-  bool all_dtypes = SortOf(value) == kDType;
+  bool all_dtypes = SortOf(value) == Sort::kDType;
   for (const Term& option : allowed) {
     any = &option == allowed.data() ? value == option : any || value == option;
     const auto* dtype = std::get_if<shapeproof::DType>(&Any(option).literal());
     all_dtypes &= dtype != nullptr;
     if (all_dtypes) dtypes = dtypes | *dtype;
   }
-  return all_dtypes ? Publish(shapeproof::OneOf(Any(value), dtypes), kCondition) : any;
+  return all_dtypes ? Publish(shapeproof::OneOf(Any(value), dtypes), Sort::kCondition) : any;
 }
 
 Term If(const Term& condition, const Term& then, const Term& otherwise) {
-  const bool of_conditions = SortOf(then) == kCondition || SortOf(then) == kElementCondition;
+  const bool of_conditions =
+      SortOf(then) == Sort::kCondition || SortOf(then) == Sort::kElementCondition;
   const Sort sort = of_conditions ? Wider(then, otherwise) : SortOf(then);
   return Publish(shapeproof::If(Condition(condition), Any(then), Unwrap(otherwise, sort)), sort);
 }
@@ -152,12 +163,12 @@ Term ForAll(const Term& begin, const Term& end, const std::function<Term(const T
   thread_local int depth = 0;
   const std::string name = ++depth == 1 ? "i" : absl::StrCat("i", depth);
   const absl::Cleanup leave = [] { --depth; };
-  Sort sort = kCondition;
+  Sort sort = Sort::kCondition;
   const auto loop =
       shapeproof::ForAll(name.c_str(), Integer(begin), Integer(end), [&](const auto& variable) {
-        const Term step = body(Publish(variable, kInteger));
+        const Term step = body(Publish(variable, Sort::kInteger));
         sort = SortOf(step);
-        return Unwrap(step, kElementCondition);
+        return Unwrap(step, Sort::kElementCondition);
       });
   return Publish(loop, sort);
 }
@@ -168,42 +179,44 @@ Term AllWithin(const Term& tensor, const Term& low, const Term& high) {
     Throw("AllWithin takes an input or an output, not '", ToString(tensor), "'");
   }
   return Publish(shapeproof::AllWithin(Any(tensor), Integer(low), Integer(high)),
-                 kElementCondition);
+                 Sort::kElementCondition);
 }
 
 Term Broadcasts(const Term& a, const Term& b) {
-  return Publish(onnx::Broadcasts(ListOf(a), ListOf(b)), kCondition);
+  return Publish(onnx::Broadcasts(ListOf(a), ListOf(b)), Sort::kCondition);
 }
 
 Term Saying(const Term& condition, const std::string& message, const std::vector<Term>& values) {
   std::vector<shapeproof::Term> shown;
   shown.reserve(values.size());
   for (const Term& value : values) {
-    const bool unreadable = SortOf(value) == kForKernel || SortOf(value) == kElementCondition;
-    shown.push_back(Unwrap(value, unreadable ? kInteger : SortOf(value)));
+    const bool unreadable =
+        SortOf(value) == Sort::kForKernel || SortOf(value) == Sort::kElementCondition;
+    shown.push_back(Unwrap(value, unreadable ? Sort::kInteger : SortOf(value)));
   }
-  return Publish(shapeproof::Saying(Condition(condition), message.c_str(), shown), kCondition);
+  return Publish(shapeproof::Saying(Condition(condition), message.c_str(), shown),
+                 Sort::kCondition);
 }
 
 Term List(const std::vector<Term>& items) {
   std::vector<shapeproof::Term> integers;
   integers.reserve(items.size());
   for (const Term& item : items) integers.push_back(Integer(item));
-  return Publish(shapeproof::List(std::move(integers)), kList);
+  return Publish(shapeproof::List(std::move(integers)), Sort::kList);
 }
 
 Term Part(const Term& list, const Term& begin, const Term& end) {
-  return Publish(onnx::Part(ListOf(list), Integer(begin), Integer(end)), kList);
+  return Publish(onnx::Part(ListOf(list), Integer(begin), Integer(end)), Sort::kList);
 }
 
 Term Join(const Term& front, const Term& back) {
-  return Publish(onnx::Join(ListOf(front), ListOf(back)), kList);
+  return Publish(onnx::Join(ListOf(front), ListOf(back)), Sort::kList);
 }
 
-Term Product(const Term& list) { return Publish(onnx::Product(ListOf(list)), kInteger); }
+Term Product(const Term& list) { return Publish(onnx::Product(ListOf(list)), Sort::kInteger); }
 
 Term Broadcast(const Term& a, const Term& b) {
-  return Publish(onnx::Broadcast(ListOf(a), ListOf(b)), kList);
+  return Publish(onnx::Broadcast(ListOf(a), ListOf(b)), Sort::kList);
 }
 
 }  // namespace api

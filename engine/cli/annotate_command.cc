@@ -1,11 +1,11 @@
 #include "base/status_macros.h"
 #include "engine/cli/commands.h"
+#include "engine/formats/mlir/tosa_annotator.h"
 #include "engine/formats/model_reader.h"
-#include "engine/formats/onnx_annotator.h"
-#include "engine/formats/onnx_reader.h"
+#include "engine/formats/onnx/annotator.h"
+#include "engine/formats/onnx/reader.h"
 #include "engine/formats/output_file.h"
-#include "engine/formats/tosa_annotator.h"
-#include "engine/report/inferred_types.h"
+#include "engine/prove/report/inferred_types.h"
 
 namespace shapeproof {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "engine/backends/cpu/cpu_count.h"
 #include "engine/cli/completion.h"
-#include "engine/cpu/cpu_count.h"
 
 namespace shapeproof {
 namespace {

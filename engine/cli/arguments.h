@@ -3,8 +3,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "engine/formats/tosa_reader.h"
-#include "engine/verify/domain.h"
+#include "engine/formats/mlir/tosa_reader.h"
+#include "engine/prove/verify/domain.h"
 
 namespace shapeproof {
 

@@ -1,14 +1,14 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/api/counterexample.h"
-#include "engine/audit/auditor.h"
 #include "engine/cli/commands.h"
 #include "engine/cli/smt_folder.h"
 #include "engine/cli/terminal.h"
-#include "engine/explain/explainer.h"
 #include "engine/formats/model_reader.h"
-#include "engine/formats/npz.h"
-#include "engine/report/report.h"
+#include "engine/formats/numpy/npz.h"
+#include "engine/prove/audit/auditor.h"
+#include "engine/prove/explain/explainer.h"
+#include "engine/prove/report/report.h"
 
 namespace shapeproof {
 namespace {

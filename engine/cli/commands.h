@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "engine/cli/arguments.h"
-#include "engine/verify/verifier.h"
+#include "engine/prove/verify/verifier.h"
 
 namespace shapeproof {
 

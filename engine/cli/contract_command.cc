@@ -3,13 +3,13 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "engine/cli/commands.h"
-#include "engine/contract/make_contract.h"
+#include "engine/contract/derive/make_contract.h"
+#include "engine/contract/file/fingerprint.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/model_reader.h"
-#include "engine/formats/onnx_metadata.h"
-#include "engine/formats/onnx_writer.h"
+#include "engine/formats/onnx/metadata.h"
+#include "engine/formats/onnx/writer.h"
 #include "engine/formats/output_file.h"
-#include "engine/guard/fingerprint.h"
 
 namespace shapeproof {
 namespace {

@@ -2,8 +2,8 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "engine/cli/commands.h"
-#include "engine/formats/onnx_writer.h"
-#include "engine/instrument/instrument.h"
+#include "engine/formats/onnx/writer.h"
+#include "engine/rewrite/instrument/instrument.h"
 
 namespace shapeproof {
 

@@ -1,7 +1,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "engine/cli/commands.h"
-#include "engine/report/rule_text.h"
+#include "engine/prove/report/rule_text.h"
 #include "ops/registry.h"
 
 namespace shapeproof {

@@ -9,9 +9,9 @@
 #include "engine/api/domain_file.h"
 #include "engine/cli/smt_folder.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/external_data.h"
 #include "engine/formats/feeds.h"
 #include "engine/formats/model_file.h"
+#include "engine/formats/onnx/external_data.h"
 #include "engine/formats/output_file.h"
 
 namespace shapeproof {

@@ -1,16 +1,16 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/backends/gpu/cuda/cuda_device.h"
 #include "engine/cli/bench_report.h"
 #include "engine/cli/commands.h"
-#include "engine/cpu/cpu_device.h"
-#include "engine/cuda/cuda_device.h"
 #include "engine/formats/feeds.h"
-#include "engine/formats/npz.h"
-#include "engine/formats/onnx_reader.h"
-#include "engine/ragged/packing.h"
+#include "engine/formats/numpy/npz.h"
+#include "engine/formats/onnx/reader.h"
+#include "engine/prove/verify/sample_inputs.h"
+#include "engine/rewrite/ragged/packing.h"
 #include "engine/runtime/input_binding.h"
 #include "engine/runtime/session.h"
-#include "engine/verify/sample_inputs.h"
 
 namespace shapeproof {
 

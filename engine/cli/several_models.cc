@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/cli/commands.h"
-#include "engine/report/combined_report.h"
+#include "engine/prove/report/combined_report.h"
 
 namespace shapeproof {
 namespace {

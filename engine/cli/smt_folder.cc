@@ -11,9 +11,9 @@
 #include "absl/strings/str_split.h"
 #include "base/held_signals.h"
 #include "base/status_macros.h"
-#include "engine/explain/smt_script.h"
 #include "engine/formats/output_file.h"
-#include "engine/report/report.h"
+#include "engine/prove/explain/smt_script.h"
+#include "engine/prove/report/report.h"
 
 namespace shapeproof {
 namespace {

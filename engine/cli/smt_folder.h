@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "engine/verify/analysis.h"
+#include "engine/prove/verify/analysis.h"
 
 namespace shapeproof {
 

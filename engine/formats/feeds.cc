@@ -10,9 +10,9 @@
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/npy.h"
-#include "engine/formats/npz.h"
-#include "engine/formats/onnx_tensor.h"
+#include "engine/formats/numpy/npy.h"
+#include "engine/formats/numpy/npz.h"
+#include "engine/formats/onnx/tensor.h"
 #include "protozero/exception.hpp"
 
 namespace shapeproof {

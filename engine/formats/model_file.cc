@@ -8,7 +8,7 @@
 
 #include "absl/base/config.h"
 #include "base/status_macros.h"
-#include "engine/formats/onnx_outline.h"
+#include "engine/formats/onnx/outline.h"
 
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
 #include <sanitizer/asan_interface.h>

@@ -6,7 +6,7 @@
 
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/onnx_reader.h"
+#include "engine/formats/onnx/reader.h"
 
 namespace shapeproof {
 

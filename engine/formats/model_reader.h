@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "engine/formats/tosa_reader.h"
+#include "engine/formats/mlir/tosa_reader.h"
 #include "engine/graph/graph.h"
 
 namespace shapeproof {

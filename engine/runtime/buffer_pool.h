@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/device/device.h"
+#include "engine/backends/device.h"
 
 namespace shapeproof {
 

@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "engine/device/element.h"
-#include "engine/runtime/transfer.h"
-#include "engine/verify/value_kind.h"
+#include "engine/backends/portable/element.h"
+#include "engine/backends/transfer.h"
+#include "engine/prove/verify/value_kind.h"
 #include "ops/shapes/chain.h"
 #include "ops/shapes/exact_float.h"
 

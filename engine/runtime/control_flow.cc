@@ -5,10 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/backends/transfer.h"
+#include "engine/prove/verify/loop_shapes.h"
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/stack.h"
-#include "engine/runtime/transfer.h"
-#include "engine/verify/loop_shapes.h"
 
 namespace shapeproof {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "engine/runtime/transfer.h"
+#include "engine/backends/transfer.h"
 
 namespace shapeproof {
 namespace {

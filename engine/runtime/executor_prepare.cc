@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/status_macros.h"
+#include "engine/backends/transfer.h"
 #include "engine/runtime/executor.h"
-#include "engine/runtime/transfer.h"
 
 namespace shapeproof {
 

@@ -8,9 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "base/nearest_name.h"
 #include "base/status_macros.h"
-#include "engine/device/stream.h"
-#include "engine/runtime/fault.h"
-#include "engine/runtime/transfer.h"
+#include "engine/backends/stream.h"
+#include "engine/backends/transfer.h"
+#include "engine/compile/fault.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
 

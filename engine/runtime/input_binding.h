@@ -6,9 +6,9 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "engine/device/device.h"
+#include "engine/backends/device.h"
 #include "engine/graph/graph.h"
-#include "engine/verify/domain.h"
+#include "engine/prove/verify/domain.h"
 #include "solver/evaluator.h"
 
 namespace shapeproof {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/compile/steps.h"
 #include "engine/graph/graph.h"
-#include "engine/runtime/steps.h"
 #include "engine/runtime/workspace.h"
 
 namespace shapeproof {

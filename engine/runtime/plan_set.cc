@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "engine/runtime/checker.h"
+#include "engine/compile/checker.h"
+#include "engine/prove/verify/split.h"
+#include "engine/prove/verify/verifier.h"
 #include "engine/runtime/input_binding.h"
-#include "engine/verify/split.h"
-#include "engine/verify/verifier.h"
 
 namespace shapeproof {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "engine/runtime/plan.h"
+#include "engine/compile/plan.h"
 
 namespace shapeproof {
 

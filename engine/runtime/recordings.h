@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/device/stream.h"
+#include "engine/backends/stream.h"
 
 namespace shapeproof {
 

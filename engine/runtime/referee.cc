@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/backends/transfer.h"
 #include "engine/runtime/input_binding.h"
 #include "engine/runtime/node_runner.h"
-#include "engine/runtime/transfer.h"
 #include "solver/printer.h"
 
 namespace shapeproof {

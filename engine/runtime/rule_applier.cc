@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "engine/backends/transfer.h"
 #include "engine/runtime/node_runner.h"
-#include "engine/runtime/transfer.h"
 
 namespace shapeproof {
 namespace {

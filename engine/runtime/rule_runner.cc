@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/backends/transfer.h"
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/rule_applier.h"
-#include "engine/runtime/transfer.h"
 
 namespace shapeproof {
 namespace {

@@ -7,10 +7,10 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
-#include "engine/device/device.h"
+#include "engine/backends/device.h"
 #include "engine/graph/graph.h"
+#include "engine/prove/verify/analysis.h"
 #include "engine/runtime/run_result.h"
-#include "engine/verify/analysis.h"
 
 namespace shapeproof {
 

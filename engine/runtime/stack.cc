@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/prove/verify/loop_shapes.h"
 #include "engine/runtime/node_runner.h"
-#include "engine/verify/loop_shapes.h"
 
 namespace shapeproof {
 

@@ -6,9 +6,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "engine/compile/checker.h"
+#include "engine/compile/plan.h"
 #include "engine/runtime/buffer_pool.h"
-#include "engine/runtime/checker.h"
-#include "engine/runtime/plan.h"
 
 namespace shapeproof {
 

@@ -13,7 +13,7 @@ struct FloatFunction {
   std::vector<const char*> coefficients = {};
 };
 
-void Unary(Rule& rule, TypeSet types) {
+void Activation(Rule& rule, TypeSet types) {
   KeepsShape(rule, types);
   rule.TakesRagged(RaggedUse::kUnary);
 }
@@ -23,17 +23,17 @@ void RequireApproximation(Rule& rule) {
 }
 
 void Gelu(Rule& rule, int /*opset*/) {
-  Unary(rule, kAllFloats);
+  Activation(rule, kAllFloats);
   RequireApproximation(rule);
 }
 
 void Celu(Rule& rule, int opset) {
-  Unary(rule, opset >= 28 ? kAllFloats : DType::kF32);
+  Activation(rule, opset >= 28 ? kAllFloats : DType::kF32);
   rule.Accepts({Attr(kFloat, "alpha")});
 }
 
 void Shrink(Rule& rule, int /*opset*/) {
-  Unary(rule, kFloats | kIntegers);
+  Activation(rule, kFloats | kIntegers);
   rule.Accepts({Attr(kFloat, "bias"), Attr(kFloat, "lambd")});
 }
 
@@ -119,7 +119,7 @@ void AddActivations(Registry& registry) {
   };
   for (const FloatFunction& function : functions) {
     registry.Add(function.op, function.since, [function](Rule& rule, int opset) {
-      Unary(rule, Floats(opset, function.bf16_since));
+      Activation(rule, Floats(opset, function.bf16_since));
       for (const char* name : function.coefficients) rule.Accepts({Attr(kFloat, name)});
     });
   }

@@ -22,7 +22,7 @@ Term IsRawMask(const Term& mask, const Term& scores) {
 
 Term IsInt32(const Term& tensor) { return If(tensor.present(), IsType(tensor, DType::kI32)); }
 
-void Attention(Rule& rule, int /*opset*/) {
+void PackedAttention(Rule& rule, int /*opset*/) {
   const Term x = Input(0, "input"), weights = Input(1, "weights"), bias = Input(2, "bias");
   const Term mask = Input(3, "mask_index"), past = Input(4, "past");
   const Term added = Input(5, "attention_bias"), past_length = Input(6, "past_sequence_length");
@@ -207,7 +207,7 @@ void GroupQueryAttention(Rule& rule, int /*opset*/) {
       .Param("value_size", size);
 }
 
-void RotaryEmbedding(Rule& rule, int /*opset*/) {
+void MicrosoftRotaryEmbedding(Rule& rule, int /*opset*/) {
   const Term x = Input(0, "X"), positions = Input(1, "position_ids");
   const Term cos = Input(2, "cos_cache"), sin = Input(3, "sin_cache"), length = x.dim(-2);
   const Term heads = IntAttr("num_heads", 0), rotated = IntAttr("rotary_embedding_dim", 0);
@@ -235,10 +235,10 @@ void RotaryEmbedding(Rule& rule, int /*opset*/) {
 }  // namespace
 
 void AddMicrosoftAttention(Registry& registry) {
-  registry.AddMicrosoft("Attention", Attention);
+  registry.AddMicrosoft("Attention", PackedAttention);
   registry.AddMicrosoft("MultiHeadAttention", MultiHeadAttention);
   registry.AddMicrosoft("GroupQueryAttention", GroupQueryAttention);
-  registry.AddMicrosoft("RotaryEmbedding", RotaryEmbedding);
+  registry.AddMicrosoft("RotaryEmbedding", MicrosoftRotaryEmbedding);
 }
 
 }  // namespace shapeproof::onnx

@@ -17,7 +17,7 @@ Term IsPerFeature(const Term& tensor, const Term& x) {
   return IsParameter(tensor, x.dtype(), From(x.shape(), -1));
 }
 
-void Gelu(Rule& rule, int /*opset*/) { KeepsShape(rule, kAllFloats); }
+void MicrosoftGelu(Rule& rule, int /*opset*/) { KeepsShape(rule, kAllFloats); }
 
 void QuickGelu(Rule& rule, int /*opset*/) {
   KeepsShape(rule, kAllFloats);
@@ -168,7 +168,7 @@ void MatMulNBits(Rule& rule, int /*opset*/) {
 }  // namespace
 
 void AddMicrosoftFused(Registry& registry) {
-  registry.AddMicrosoft("Gelu", Gelu);
+  registry.AddMicrosoft("Gelu", MicrosoftGelu);
   registry.AddMicrosoft("QuickGelu", QuickGelu);
   registry.AddMicrosoft("FastGelu", [](Rule& rule, int) { BiasedGelu(rule, 1); });
   registry.AddMicrosoft("BiasGelu", [](Rule& rule, int) { BiasedGelu(rule, 2); });

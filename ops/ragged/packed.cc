@@ -1,4 +1,4 @@
-// The internal operators that engine/ragged/ puts in place of nodes on ragged tensors.
+// The internal operators that engine/rewrite/ragged/ puts in place of nodes on ragged tensors.
 //
 // A packed tensor has the rank of the ragged one, with 1 on the component axis and the total on the
 // ragged axis. The attributes `component_axis` and `axis` name those two. These rules state only
@@ -14,7 +14,7 @@ namespace {
 
 using namespace onnx;  // NOLINT(google-build-using-namespace): the rules' vocabulary.
 
-// As in engine/device/segment_faults.h.
+// As in engine/backends/portable/segment_faults.h.
 constexpr int kFaultWidth = 4;
 
 Term Packed() { return Input(0, "packed"); }

@@ -21,7 +21,7 @@ constexpr double kApproximation = 1e-4;
 // Each rounding multiplies the size of a formula.
 constexpr int kMaxSymbolicSteps = 6;
 
-struct Operation {
+struct FloatOperation {
   // A unary operation is handed its operand twice.
   ExactFloat (*exact)(const ExactFloat&, const ExactFloat&);
   // Monotonic in each operand, so long as a divisor keeps its sign.
@@ -34,8 +34,8 @@ struct Operation {
         [](double a, [[maybe_unused]] double b) { return number; }                   \
   }
 
-const std::map<std::string, Operation>& Operations() {
-  static const auto* const operations = new std::map<std::string, Operation>{
+const std::map<std::string, FloatOperation>& FloatOperations() {
+  static const auto* const operations = new std::map<std::string, FloatOperation>{
       {"Add", SP_BOTH(a + b, a + b)},
       {"Sub", SP_BOTH(a + -b, a - b)},
       {"Mul", SP_BOTH(a * b, a * b)},
@@ -82,12 +82,12 @@ std::optional<FloatRange> ResultRange(const std::string& op, const TensorInfo& x
   if (!a || !b || (op == "Div" && b->low <= 0 && b->high >= 0)) return std::nullopt;
   // Logarithms of subnormal numbers differ between runtimes.
   if (op == "Log" && a->low < std::numeric_limits<float>::min()) return std::nullopt;
-  const auto f = Operations().at(op).number;
+  const auto f = FloatOperations().at(op).number;
   std::optional<FloatRange> range =
       Spanning({f(a->low, b->low), f(a->low, b->high), f(a->high, b->low), f(a->high, b->high)});
   if (!range) return std::nullopt;
   // Vector code may approximate a square root as well.
-  if (Operations().at(op).exact == nullptr) {
+  if (FloatOperations().at(op).exact == nullptr) {
     range->low -= kApproximation * (1 + std::fabs(range->low));
     range->high += kApproximation * (1 + std::fabs(range->high));
   }
@@ -117,7 +117,7 @@ std::optional<Floats> WholeRoots(const TensorInfo& x) {
 std::optional<Floats> ResultFloats(const std::string& op, const TensorInfo& x, const TensorInfo& y,
                                    const Exprs& shape) {
   if (op == "Sqrt") return WholeRoots(x);
-  const auto exact = Operations().at(op).exact;
+  const auto exact = FloatOperations().at(op).exact;
   const auto left = Expanded(x, shape).floats;
   const auto right = Expanded(y, shape).floats;
   if (exact == nullptr || !left || !right) return std::nullopt;
@@ -167,8 +167,8 @@ std::optional<Ends> EndsOf(const TensorInfo& x, int steps_left) {
   if (op == "Cast" && IsIntegral(first.dtype)) {
     return Ends{{first.bounds().low, 1, precision}, {first.bounds().high, 1, precision}};
   }
-  const auto operation = Operations().find(op);
-  if (operation == Operations().end() || operation->second.exact == nullptr ||
+  const auto operation = FloatOperations().find(op);
+  if (operation == FloatOperations().end() || operation->second.exact == nullptr ||
       chain->operands.size() > 2) {
     return std::nullopt;
   }
@@ -222,7 +222,7 @@ std::optional<FloatRange> FloatRangeOf(const TensorInfo& x) {
 
 Contents FloatStep(const std::string& op, const Tensors& inputs) {
   const TensorInfo& x = *inputs[0];
-  if (PrecisionOf(x.dtype) == 0 || !Operations().contains(op)) return {};
+  if (PrecisionOf(x.dtype) == 0 || !FloatOperations().contains(op)) return {};
   if (inputs.size() == 1) return Combine(op, x, x).contents;
   TensorInfo result = x;
   for (size_t i = 1; i < inputs.size(); ++i) result = Combine(op, result, *inputs[i]);

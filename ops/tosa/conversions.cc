@@ -7,8 +7,6 @@
 namespace shapeproof::tosa {
 namespace {
 
-using enum DType;
-
 // Floats are not followed: TOSA rounds them to integers, where Converted would truncate.
 void Cast(Rule& rule) {
   const Term input = Input(0, "input");
@@ -25,10 +23,11 @@ void RequireSide(Rule& rule, const Term& dtype, const Term& zero_point, const ch
   rule.Require("unsigned", If(bits != dtype, Saying(is_unsigned, "{} needs {}", {dtype, flag})))
       .Require("zero_point",
                SignlessDType(zero_point.dtype()) == bits && IsScalar(zero_point) &&
-                   If(bits != kI8, If(is_unsigned,
-                                      Saying(point % 32768 == 0, "{} is {}, but must be 0 or 32768",
-                                             {zero_point.name().c_str(), point % 65536}),
-                                      AllWithin(zero_point, 0, 0))));
+                   If(bits != DType::kI8,
+                      If(is_unsigned,
+                         Saying(point % 32768 == 0, "{} is {}, but must be 0 or 32768",
+                                {zero_point.name().c_str(), point % 65536}),
+                         AllWithin(zero_point, 0, 0))));
 }
 
 void Rescale(Rule& rule) {
@@ -52,14 +51,15 @@ void Rescale(Rule& rule) {
       .Require("target", Offers(If(rounding == "DOUBLE_ROUND", Feature(kDoubleRound),
                                    If(rounding == "INEXACT_ROUND", Feature(kInexactRound), 0)),
                                 rounding))
-      .Require("scale32", If(scale32, Saying(from != kI48, "scale32 does not take i48", {})))
+      .Require("scale32", If(scale32, Saying(from != DType::kI48, "scale32 does not take i48", {})))
       .Require("unsigned", Saying(!unsigned_in || !unsigned_out,
                                   "input and output cannot both be unsigned", {}) &&
                                If(unsigned_in || unsigned_out,
-                                  Saying(OneOf(from, kI8 | kI16) && OneOf(to, kI8 | kI16),
+                                  Saying(OneOf(from, DType::kI8 | DType::kI16) &&
+                                             OneOf(to, DType::kI8 | DType::kI16),
                                          "with an unsigned side, both must have 8 or 16 bits", {})))
-      .Require("multiplier", multiplier.dtype() == If(scale32, kI32, kI16))
-      .Require("shift", shift.dtype() == kI8);
+      .Require("multiplier", multiplier.dtype() == If(scale32, DType::kI32, DType::kI16))
+      .Require("shift", shift.dtype() == DType::kI8);
   RequireConstants(rule, {multiplier, shift, input_zp, output_zp});
   RequireTensors(rule, {input});
   rule.Require("channels", If(per_channel, input.rank() >= 1) && HasShape(multiplier, channels) &&

@@ -13,7 +13,7 @@ namespace shapeproof::tosa {
 namespace {
 
 // Lists of shifts and multipliers are far shorter than this, and so are most tables of indices.
-constexpr int64_t kMaxScannedElements = int64_t{1} << 18;
+constexpr int64_t kMaxMeasuredElements = int64_t{1} << 18;
 
 // The sign of an i4 is lost.
 absl::StatusOr<double> FirstElement(const StoredTensor& stored) {
@@ -158,7 +158,7 @@ absl::StatusOr<Whole> Constant(const TensorInfo& values) {
   const Shape& shape = values.stored->shape;
   // In other formats, a long list of bytes is a weight.
   if (IsInteger(values.dtype) && BitWidth(values.dtype) >= 8 && !values.contents.bounds &&
-      shape.size() == 1 && shape[0] > 0 && shape[0] <= kMaxScannedElements) {
+      shape.size() == 1 && shape[0] > 0 && shape[0] <= kMaxMeasuredElements) {
     SP_ASSIGN_OR_RETURN(const std::vector<Wide> elements, Integers(*values.stored));
     const auto [least, most] = std::minmax_element(elements.begin(), elements.end());
     whole->contents.bounds = {*least, *most, true};

@@ -6,13 +6,12 @@
 namespace shapeproof::tosa {
 namespace {
 
-using enum DType;
-
-constexpr TypeSet kElements =
-    kBool | kI4 | kI8 | kI16 | kI32 | kI48 | kF16 | kBF16 | kF32 | kF8E4M3FN | kF8E5M2;
+constexpr TypeSet kElements = DType::kBool | DType::kI4 | DType::kI8 | DType::kI16 | DType::kI32 |
+                              DType::kI48 | DType::kF16 | DType::kBF16 | DType::kF32 |
+                              DType::kF8E4M3FN | DType::kF8E5M2;
 
 void GivesDeclared(Rule& rule) {
-  rule.GivesWhole(Output(0, "outputs"), kUnknown, Call("as_declared", AsDeclared))
+  rule.GivesWhole(Output(0, "outputs"), DType::kUnknown, Call("as_declared", AsDeclared))
       .RepeatLastOutput();
 }
 
@@ -30,7 +29,7 @@ void Const(Rule& rule, bool is_shape) {
   const Term shape = Attr(kInts, "values_shape"), dtype = DTypeAttr("values_dtype");
   rule.Require("values", Saying(shape.present(), "'values' must be a dense tensor", {}));
   if (is_shape) {
-    rule.Require("values", dtype == kIndex && shape.size() == 1);
+    rule.Require("values", dtype == DType::kIndex && shape.size() == 1);
   } else {
     RequireTypes(rule, {SignlessDType(dtype), SignlessDType(ResultDType())});
     RequireShape(rule, shape, dtype, "the constant");

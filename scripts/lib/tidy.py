@@ -36,7 +36,8 @@ class Unit:
 
 @functools.cache
 def content_hash(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    # A batch names its files by their whole paths.
+    return hashlib.sha256(path.read_bytes().replace(bytes(ROOT), b"")).hexdigest()
 
 
 @functools.cache
@@ -76,7 +77,7 @@ def main() -> int:
     units = {
         entry["file"]: Unit(entry["file"], entry["directory"], entry["command"])
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if entry["file"].endswith(".cc")
+        if entry["file"].endswith((".cc", ".cxx"))
     }
     CACHE.mkdir(parents=True, exist_ok=True)
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))

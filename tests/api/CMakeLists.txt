@@ -5,7 +5,7 @@ shapeproof_test(api
   LINK shapeproof::shapeproof shapeproof::guard GTest::gmock protozero::protozero
        shapeproof_types Threads::Threads)
 
-# tests/cli/test_cpp_api.py runs these.
+# tests/api/test_cpp_api.py runs these.
 add_executable(save_graphs save_graphs.cc)
 shapeproof_configure(save_graphs)
 target_compile_options(save_graphs PRIVATE -O0)

@@ -4,7 +4,7 @@ import onnx
 import pytest
 
 from examples.builder import Builder
-from tests.cli.reported import with_status
+from tests.support.reported import with_status
 
 LENGTH = ["--dim", "seq=1..64"]
 TOKENS = ["--values", "input_ids=0..999"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.cli.graphs import Oracle, ints, scalar, write_model
+from tests.support.graphs import Oracle, ints, scalar, write_model
 
 TABLE = ints("rows", 10, 4) + "t = ConstantOfShape(rows)\n"
 PAIRS = ints("s", -1, 2)

@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from examples import tiny_bert
-from tests.cli.errors import assert_error
+from tests.support.errors import assert_error
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.cli.caps import capped
-from tests.cli.control_flow_cases import CASES, PRELUDE, X
-from tests.cli.errors import assert_error
-from tests.cli.graphs import write_model
-from tests.cli.tosa_texts import LOOP
+from tests.support.caps import capped
+from tests.support.control_flow_cases import CASES, PRELUDE, X
+from tests.support.errors import assert_error
+from tests.support.graphs import write_model
+from tests.support.tosa_texts import LOOP
 
 # OUT is the file or folder to write.
 WRITERS = {

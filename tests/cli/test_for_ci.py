@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.cli.graphs import write_model
+from tests.support.graphs import write_model
 
 ADD = "float[batch, seq] x, float[4] bias", "y = Add(x, bias)"
 

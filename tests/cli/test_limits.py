@@ -11,9 +11,9 @@ from onnx import TensorProto, helper
 
 from bench import large_graphs
 from bench.large_graphs import chain, constant
-from tests.cli.caps import capped
-from tests.cli.errors import assert_error
-from tests.cli.graphs import ints, write_model
+from tests.support.caps import capped
+from tests.support.errors import assert_error
+from tests.support.graphs import ints, write_model
 
 
 def field(number, payload):

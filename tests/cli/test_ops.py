@@ -1,6 +1,6 @@
 import pytest
 
-from tests.built import ROOT
+from tests.support.built import ROOT
 
 REFERENCE = ROOT / "docs" / "operator-reference.md"
 

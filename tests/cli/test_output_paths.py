@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.cli.errors import assert_error
-from tests.cli.external_models import IDS, files_in, lookup
+from tests.support.errors import assert_error
+from tests.support.external_models import IDS, files_in, lookup
 
 WRITERS = [
     "check model.onnx --output",

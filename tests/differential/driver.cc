@@ -1,7 +1,7 @@
 // Checks and runs many models in one process, for engine.py. A request is a line of words, and an
 // answer is lines of tab-separated fields up to the line "end".
 //
-//   operators          The rules' text, and the sample nodes of tests/device/samples.cc.
+//   operators          The rules' text, and the sample nodes of tests/backends/samples.cc.
 //   check BYTES FLAGS  Then the ONNX model, and a line for each flag, such as "dim n=0..".
 //   run WAY N          Then N tensors, for the model last checked. WAY is "default", "fenced" for
 //                      the same on the fenced device, or "all" for that with every check on.
@@ -18,20 +18,20 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "engine/contract/make_contract.h"
-#include "engine/cpu/cpu_device.h"
-#include "engine/formats/onnx_reader.h"
-#include "engine/guard/fed_tensor.h"
-#include "engine/instrument/instrument.h"
-#include "engine/ragged/packing.h"
-#include "engine/report/report.h"
-#include "engine/report/rule_text.h"
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/contract/derive/make_contract.h"
+#include "engine/contract/guard/fed_tensor.h"
+#include "engine/formats/onnx/reader.h"
+#include "engine/prove/report/report.h"
+#include "engine/prove/report/rule_text.h"
+#include "engine/prove/verify/verifier.h"
+#include "engine/rewrite/instrument/instrument.h"
+#include "engine/rewrite/ragged/packing.h"
 #include "engine/runtime/session.h"
-#include "engine/verify/verifier.h"
 #include "ops/registry.h"
 #include "solver/printer.h"
 #include "solver/z3_backend.h"
-#include "tests/device/samples.h"
+#include "tests/backends/samples.h"
 #include "tests/differential/fenced_device.h"
 
 namespace shapeproof {

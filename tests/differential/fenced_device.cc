@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/status_macros.h"
-#include "engine/device/forwarding_device.h"
+#include "engine/backends/forwarding_device.h"
 
 namespace shapeproof {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/device/device.h"
+#include "engine/backends/device.h"
 
 namespace shapeproof {
 

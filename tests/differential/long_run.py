@@ -18,9 +18,9 @@ from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
-from tests.built import ROOT
 from tests.differential.campaign import over_the_limits
 from tests.differential.judge import ASIDE, UNEXPLAINED
+from tests.support.built import ROOT
 
 LEDGER = Path(__file__).with_name("ledger.jsonl")
 # The module and the class of each kind of graph. Block n is of the kind at n % len(ROUND).

@@ -7,12 +7,12 @@ import numpy as np
 import onnx.parser
 import pytest
 
-from tests.built import PROGRAM
 from tests.differential.campaign import Campaign, over_the_limits
 from tests.differential.case import Case, Dim, Input
 from tests.differential.engine import Finding
 from tests.differential.rewired import RewiredCampaign
 from tests.differential.shrink import shrink
+from tests.support.built import PROGRAM
 
 DRIVER = PROGRAM.with_name("differential_driver")
 GRAPHS_IN_PART, PARTS = 100, 5

@@ -1,4 +1,4 @@
-#include "engine/formats/npz.h"
+#include "engine/formats/numpy/npz.h"
 
 #include <zip.h>
 

@@ -1,4 +1,4 @@
-#include "engine/formats/onnx_reader.h"
+#include "engine/formats/onnx/reader.h"
 #include "tests/formats/files.h"
 #include "tests/formats/onnx_messages.h"
 

@@ -1,7 +1,6 @@
-#include "engine/formats/onnx_reader.h"
-
 #include <sys/stat.h>
 
+#include "engine/formats/onnx/reader.h"
 #include "tests/formats/files.h"
 #include "tests/formats/onnx_messages.h"
 

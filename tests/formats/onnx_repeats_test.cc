@@ -1,6 +1,6 @@
 // What a file gives twice is read as protobuf reads it, or refused.
 
-#include "engine/formats/onnx_reader.h"
+#include "engine/formats/onnx/reader.h"
 #include "tests/formats/files.h"
 #include "tests/formats/onnx_messages.h"
 

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "base/status_macros.h"
-#include "engine/guard/input_check.h"
-#include "engine/guard/loaded_contract.h"
+#include "engine/contract/guard/input_check.h"
+#include "engine/contract/guard/loaded_contract.h"
 #include "tests/fuzz/target.h"
 
 namespace shapeproof::fuzz {

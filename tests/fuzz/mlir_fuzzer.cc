@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "engine/formats/tosa_annotator.h"
-#include "engine/formats/tosa_reader.h"
+#include "engine/formats/mlir/tosa_annotator.h"
+#include "engine/formats/mlir/tosa_reader.h"
 #include "tests/fuzz/graph_promises.h"
 
 namespace shapeproof::fuzz {

@@ -2,7 +2,7 @@
 #include <string>
 
 #include "base/status_macros.h"
-#include "engine/formats/npy.h"
+#include "engine/formats/numpy/npy.h"
 #include "tests/fuzz/target.h"
 
 namespace shapeproof::fuzz {

@@ -1,8 +1,8 @@
 #include "base/status_macros.h"
-#include "engine/formats/onnx_editable.h"
-#include "engine/formats/onnx_inliner.h"
-#include "engine/formats/onnx_metadata.h"
-#include "engine/formats/onnx_reader.h"
+#include "engine/formats/onnx/editable.h"
+#include "engine/formats/onnx/inliner.h"
+#include "engine/formats/onnx/metadata.h"
+#include "engine/formats/onnx/reader.h"
 #include "tests/fuzz/graph_promises.h"
 
 namespace shapeproof::fuzz {

@@ -11,9 +11,9 @@ import onnx
 import onnx.parser
 from onnx import TensorProto, helper, numpy_helper
 
-from tests.cli import container_cases, control_flow_cases, tosa
-from tests.cli.graphs import write_model
-from tests.cli.tosa_texts import BRANCH, LOOP, RICH
+from tests.support import container_cases, control_flow_cases, tosa
+from tests.support.graphs import write_model
+from tests.support.tosa_texts import BRANCH, LOOP, RICH
 
 FUNCTIONS = """
 <ir_version: 10, opset_import: ["" : 18, "my" : 1]>
@@ -104,7 +104,7 @@ def expression_seeds():
 
 
 def contract_seeds():
-    text = (Path(__file__).parents[1] / "guard" / "contract_format_1.json").read_bytes()
+    text = (Path(__file__).parents[1] / "contract" / "contract_format_1.json").read_bytes()
     return [text, text.replace(b'"i64"', b'"u8"'), text.replace(b'"f32"', b'"f64"')]
 
 

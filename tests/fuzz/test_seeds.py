@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.built import PROGRAM
 from tests.fuzz.seeds import SEEDS, write_seeds
+from tests.support.built import PROGRAM
 
 PROGRAMS = PROGRAM.parent
 

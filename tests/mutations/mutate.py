@@ -12,24 +12,28 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.built import ROOT
 from tests.mutations.mutations import MUTATIONS, PLANTED, RANDOM_GRAPHS
+from tests.support.built import ROOT
 
-SWITCH = """#include <algorithm>
+SWITCH = """#ifndef HAS_MUTANTS
+#define HAS_MUTANTS
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 static bool IsMutant(int number) {
   static const char* const chosen = std::getenv("SHAPEPROOF_MUTANT");
   return chosen != nullptr && std::atoi(chosen) == number;
 }
+#endif
 """
 NUMBERED = dict(enumerate(((path, *m) for path, some in MUTATIONS.items() for m in some), 1))
-RULE_TESTS = ["corner_cases", "verdicts", "control_flow", "operators", "tensor_rules", "ragged"]
 # The part of the suite that is about proofs, with the likeliest to fail first.
 PROOF_TESTS = [
     RANDOM_GRAPHS,
     "tests/differential/ragged",
-    *(f"tests/cli/test_{name}.py" for name in RULE_TESTS),
+    *(f"tests/ops/test_{name}.py" for name in ("corner_cases", "operators", "tensor_rules")),
+    *(f"tests/prove/test_{name}.py" for name in ("verdicts", "control_flow")),
+    "tests/rewrite/test_ragged.py",
 ]
 
 

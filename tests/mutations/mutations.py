@@ -4,7 +4,7 @@ RANDOM_GRAPHS = "tests/differential/test_differential.py"
 # A fault for each oracle, and the tests that must catch it. Every sample has them.
 PLANTED = {
     # A kernel gives one NaN, with checks and without. Only ONNX Runtime can tell.
-    "engine/cpu/elementwise.cc": (
+    "engine/backends/cpu/elementwise.cc": (
         "map(in + begin, out + begin, end - begin)",
         "map(in + begin, out + begin, end - begin), std::fill_n(out + begin, end > 1, NAN), void()",
         RANDOM_GRAPHS,
@@ -12,10 +12,10 @@ PLANTED = {
     # Matrix products lose their constraint on the inner dims.
     "ops/onnx/linear.cc": ("columns == rows", "columns == columns", RANDOM_GRAPHS),
     # A product that takes in the Add after it loses the bias.
-    "engine/passes/epilogues.cc": (
+    "engine/compile/fusion/epilogues.cc": (
         "ChangeBias(rewriter, product, *terms, std::plus())",
         "true",
-        "tests/cli/test_fused_products.py",
+        "tests/compile/test_fused_products.py",
     ),
 }
 
@@ -46,13 +46,13 @@ MUTATIONS = {path: [(old, new)] for path, (old, new, _) in PLANTED.items()} | {
         ("start + (count - 1) * step", "start + (count - 2) * step"),
         ("bounds.low.Is(bounds.high)", "bounds.attained"),
     ],
-    "engine/verify/branch.cc": [("Select(taken, (*a)[i], (*b)[i])", "(*a)[i]")],
-    "engine/verify/element_obligation.cc": [
+    "engine/prove/verify/branch.cc": [("Select(taken, (*a)[i], (*b)[i])", "(*a)[i]")],
+    "engine/prove/verify/element_obligation.cc": [
         ("AtMost(low, least) && AtMost(most, high)", "AtMost(most, high)"),
     ],
-    "engine/verify/judge.cc": [("!scopes_[inner].guard || seen", "seen")],
-    "engine/verify/loop.cc": [("room / *stride + 2", "room / *stride + 1")],
-    "engine/verify/offsets_tracer.cc": [
+    "engine/prove/verify/judge.cc": [("!scopes_[inner].guard || seen", "seen")],
+    "engine/prove/verify/loop.cc": [("room / *stride + 2", "room / *stride + 1")],
+    "engine/prove/verify/offsets_tracer.cc": [
         ("check.summed_as != summed_as", "false"),
         ("!judge_.prover().Implies(check.passed)", "false"),
     ],

@@ -1,4 +1,4 @@
-// Answers questions about rules, for tests/cli/test_schemas.py. Each line of input is
+// Answers questions about rules, for tests/ops/test_schemas.py. Each line of input is
 //   OPERATOR OPSET [DTYPE_NUMBER]... [INT_ATTRIBUTE=VALUE]...
 // and gets a line of JSON: the rule's signature if there are no dtypes, and otherwise the outputs'
 // dtypes. It is null where there is no rule, or the rule refuses those dtypes.

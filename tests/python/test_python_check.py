@@ -12,7 +12,7 @@ import pytest
 
 import shapeproof
 from shapeproof import Error, assert_valid, check
-from tests.cli.graphs import write_model
+from tests.support.graphs import write_model
 
 PROVED = {"dims": {"seq": (1, 64)}, "values": {"input_ids": (0, 999)}}
 ADD = "float[batch, seq] x, float[4] bias", "y = Add(x, bias)"

@@ -11,9 +11,9 @@ import onnxruntime
 import pytest
 
 from shapeproof import Contract, Error, InferenceSession, check, guard
-from tests.built import PROGRAM
-from tests.cli.external_models import IDS, ROWS, TABLE, lookup, stored_apart, with_constants
-from tests.cli.graphs import write_model
+from tests.support.built import PROGRAM
+from tests.support.external_models import IDS, ROWS, TABLE, lookup, stored_apart, with_constants
+from tests.support.graphs import write_model
 
 LONG = 2**18 + 4
 # The inputs, the nodes, and the constant `c`.

@@ -11,7 +11,7 @@ import pytest
 
 from examples import tiny_bert
 from shapeproof import CheckFailure, Contract, Error, check, guard
-from tests.cli.graphs import write_model
+from tests.support.graphs import write_model
 
 GOOD, BAD = tiny_bert.inputs(), tiny_bert.inputs_with_token(4242)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from shapeproof import CheckFailure, InferenceSession, check
-from tests.cli.graphs import Oracle, ints, write_model
-from tests.cli.test_labels import GRAPHS, decoder, every_feed, step
+from tests.prove.test_labels import GRAPHS, decoder, every_feed, step
+from tests.support.graphs import Oracle, ints, write_model
 
 
 def refuses(call, *args):

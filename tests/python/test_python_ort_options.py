@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 from shapeproof import Error, InferenceSession
-from tests.cli.external_models import IDS, ROWS, TABLE, lookup
+from tests.support.external_models import IDS, ROWS, TABLE, lookup
 
 OTHER = TABLE + 1
 VALUE = onnxruntime.OrtValue.ortvalue_from_numpy(OTHER)

@@ -17,7 +17,7 @@ import pytest
 import shapeproof
 from examples import tiny_bert, tiny_convnet
 from shapeproof import CheckFailure, Error, InferenceSession, backend
-from tests.cli.graphs import write_model
+from tests.support.graphs import write_model
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 

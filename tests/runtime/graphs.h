@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "engine/cpu/cpu_device.h"
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/prove/verify/verifier.h"
 #include "engine/runtime/session.h"
-#include "engine/verify/verifier.h"
 
 namespace shapeproof {
 

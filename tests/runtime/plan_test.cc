@@ -4,7 +4,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "engine/runtime/storage.h"
+#include "engine/compile/storage.h"
 #include "tests/runtime/graphs.h"
 
 namespace shapeproof {

@@ -7,9 +7,9 @@
 #include <fstream>
 #include <thread>
 
-#include "engine/cpu/cpu_count.h"
-#include "engine/cpu/thread_pool.h"
-#include "engine/cpu/workers.h"
+#include "engine/backends/cpu/cpu_count.h"
+#include "engine/backends/cpu/thread_pool.h"
+#include "engine/backends/cpu/workers.h"
 
 namespace shapeproof {
 namespace {

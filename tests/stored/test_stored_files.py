@@ -25,7 +25,7 @@ import onnxruntime
 import pytest
 
 import shapeproof
-from tests.built import PROGRAM
+from tests.support.built import PROGRAM
 
 FOLDER = Path(__file__).with_name("0.1")
 GUARD_LIBRARY = PROGRAM.parents[1] / "lib" / "libshapeproof_guard.so.1"

@@ -4,13 +4,13 @@ from contextlib import closing
 
 import pytest
 
-from tests.built import PROGRAM
 from tests.differential.campaign import over_the_limits
 from tests.differential.exported import images, sequences
 from tests.differential.exported.architectures import encoder
 from tests.differential.exported.campaign import ExportedCampaign, ExportedCase
 from tests.differential.exported.exporters import EXPORTERS, TorchScript
 from tests.differential.exported.mutations import MUTATIONS
+from tests.support.built import PROGRAM
 
 GRAPHS = 40
 

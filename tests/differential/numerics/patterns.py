@@ -1,4 +1,4 @@
-"""Random graphs made of what engine/passes fuses, in each of its spellings."""
+"""Random graphs made of what engine/compile/fusion fuses, in each of its spellings."""
 
 import math
 

@@ -8,11 +8,11 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.built import PROGRAM
 from tests.differential.builder import Builder
 from tests.differential.numerics import feeds
 from tests.differential.numerics.campaign import NumericCampaign
 from tests.differential.numerics.patterns import generate
+from tests.support.built import PROGRAM
 
 GRAPHS = 50
 FUSED_STEPS = """ChannelsLastAveragePool ChannelsLastConv ChannelsLastMaxPool FusedAttention

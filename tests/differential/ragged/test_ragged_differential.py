@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.built import PROGRAM
 from tests.differential.ragged import oracle
 from tests.differential.ragged.campaign import RaggedCampaign
+from tests.support.built import PROGRAM
 
 # The last two lean on offsets that were checked in a branch, and on sums in a wider dtype.
 SEEDS = [*range(40), 132, 257]

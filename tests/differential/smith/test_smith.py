@@ -8,9 +8,9 @@ from hashlib import sha256
 
 import pytest
 
-from tests.built import PROGRAM, ROOT
 from tests.differential.campaign import over_the_limits
 from tests.differential.smith.campaign import SmithCampaign, generate
+from tests.support.built import PROGRAM, ROOT
 
 GRAPHS = 25
 

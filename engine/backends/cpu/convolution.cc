@@ -1,0 +1,166 @@
+// Conv and ConvTranspose with their channels first, as products of the filters and the image.
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+#include "engine/backends/cpu/fast_paths.h"
+#include "engine/backends/cpu/gemm.h"
+#include "engine/backends/cpu/window_walk.h"
+#include "engine/backends/portable/long_sums.h"
+
+namespace shapeproof {
+namespace {
+
+// One group's weights, as the left matrix of a product.
+struct FilterShape {
+  int64_t rows, depth;
+  MatrixStrides strides;
+
+  // Conv has a row for each output channel, and ConvTranspose one for each output channel and tap.
+  static FilterShape Of(const Shape& weights, int64_t groups, bool transposed) {
+    const int64_t outer = weights[0] / groups;
+    const int64_t inner = DimProduct(weights, 1, weights.size());
+    return transposed ? FilterShape{inner, outer, {1, inner}}
+                      : FilterShape{outer, inner, {inner, 1}};
+  }
+};
+
+// At most so many taps of a ConvTranspose reach one output.
+int64_t MostOverlaps(const Window& window) {
+  Point overlaps = window.KernelInside();
+  for (int axis = 0; axis < kSpatialAxes; ++axis) {
+    if (window.dilations[axis] > 1) continue;
+    overlaps[axis] = std::min(overlaps[axis], CeilDiv(window.kernel[axis], window.strides[axis]));
+  }
+  return Volume(overlaps);
+}
+
+class Convolution {
+ public:
+  Convolution(const CpuContext& cpu, bool transposed) : cpu_(cpu), transposed_(transposed) {}
+
+  absl::Status operator()(const KernelCall& call) const {
+    SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
+    const auto filter = FilterShape::Of(call.inputs[1].shape, window.groups, transposed_);
+    if (transposed_)
+      return Transposed(DescribeConv<float, true>(call, window), filter, *call.scratch);
+    const auto body = DescribeConv<float, false>(call, window);
+    if (window.in_channels == window.groups && filter.rows == 1 && filter.depth <= kStretch) {
+      Depthwise(body);
+    } else {
+      Forward(body, filter);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static LeftMatrix Filters(const float* weights, const FilterShape& filter, int64_t group) {
+    return {weights + group * filter.rows * filter.depth, filter.strides.row,
+            filter.strides.column};
+  }
+
+  void Forward(const ConvBody<float, false>& body, const FilterShape& filter) const {
+    const Window& window = body.window;
+    const GemmSize size = {window.batch * window.groups, filter.rows, Volume(window.out),
+                           filter.depth};
+    for (int64_t image = 0; image < window.batch && body.bias != nullptr; ++image) {
+      cpu_.matrices.copy({body.bias, window.out_channels, size.columns, 1, 0},
+                         body.out + image * window.out_channels * size.columns, size.columns);
+    }
+    const auto operands = [&](int64_t batch) {
+      float* out = body.out + batch * size.rows * size.columns;
+      return GemmOperands{
+          .a = Filters(body.weights, filter, batch % window.groups),
+          .b = body.in + batch * (window.in_channels / window.groups) * Volume(window.in),
+          .out = out,
+          .out_stride = size.columns,
+          .epilogue = {.addend = body.bias != nullptr ? out : nullptr,
+                       .addend_stride = size.columns}};
+    };
+    Gemm(cpu_, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
+      UnfoldPanel(window, in, span, panel);
+    });
+  }
+
+  // With one filter for each channel, nothing would reuse a panel.
+  void Depthwise(const ConvBody<float, false>& body) const {
+    const Window& window = body.window;
+    const int64_t taps = Volume(window.kernel);
+    const int64_t step = window.strides[2];
+    const auto convolve = [&](int64_t plane) {
+      const int64_t channel = plane % window.groups;
+      const float* in = body.in + plane * Volume(window.in);
+      float* out = body.out + plane * Volume(window.out);
+      std::fill_n(out, Volume(window.out), body.bias != nullptr ? body.bias[channel] : 0);
+      ForEachTapRow(window, window.out, window.in,
+                    [&](int64_t tap, int64_t to, int64_t from, int64_t length) {
+                      const float weight = body.weights[channel * taps + tap];
+                      for (int64_t i = 0; i < length; ++i)
+                        out[to + i] += weight * in[from + i * step];
+                    });
+    };
+    cpu_.pool.ForRanges(window.batch * window.groups, taps * Volume(window.out),
+                        [&](int64_t begin, int64_t end) {
+                          for (int64_t plane = begin; plane < end; ++plane) convolve(plane);
+                        });
+  }
+
+  // A product gives what each input position sends through each tap; those are then added up.
+  absl::Status Transposed(const ConvBody<float, true>& body, const FilterShape& filter,
+                          Scratch& scratch) const {
+    const Window& window = body.window;
+    if (MostOverlaps(window) > kStretch) {
+      cpu_.pool.ForRanges(body.count(), body.cost(), [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) body(i);
+      });
+      return absl::OkStatus();
+    }
+    const int64_t taps = Volume(window.kernel);
+    const int64_t step = window.strides[2];
+    const GemmSize size = {window.groups, filter.rows, Volume(window.in), filter.depth};
+    SP_ASSIGN_OR_RETURN(float* const sent,
+                        TakeFloats(scratch, {size.batches, size.rows, size.columns}));
+    for (int64_t image = 0; image < window.batch; ++image) {
+      const auto operands = [&](int64_t group) {
+        return GemmOperands{
+            .a = Filters(body.weights, filter, group),
+            .b = body.in + (image * window.groups + group) * size.depth * size.columns,
+            .out = sent + group * size.rows * size.columns,
+            .out_stride = size.columns};
+      };
+      Gemm(cpu_, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
+        CopyPanel(cpu_, in, {size.columns, 1}, span, panel);
+      });
+      const auto collect = [&](int64_t channel) {
+        float* out = body.out + (image * window.out_channels + channel) * Volume(window.out);
+        std::fill_n(out, Volume(window.out), body.bias != nullptr ? body.bias[channel] : 0);
+        ForEachTapRow(window, window.in, window.out,
+                      [&](int64_t tap, int64_t from, int64_t to, int64_t length) {
+                        const float* terms = sent + (channel * taps + tap) * size.columns + from;
+                        for (int64_t i = 0; i < length; ++i) out[to + i * step] += terms[i];
+                      });
+      };
+      cpu_.pool.ForRanges(window.out_channels, 4 * taps * size.columns,
+                          [&](int64_t begin, int64_t end) {
+                            for (int64_t channel = begin; channel < end; ++channel)
+                              collect(channel);
+                          });
+    }
+    return absl::OkStatus();
+  }
+
+  const CpuContext& cpu_;
+  bool transposed_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Kernel>> CreateConvolution(const CpuContext& cpu,
+                                                          const KernelRequest& request) {
+  const bool transposed = request.op == "ConvTranspose";
+  if ((!transposed && request.op != "Conv") || InputDType(request, 0) != DType::kF32)
+    return nullptr;
+  return KernelOf(Convolution(cpu, transposed));
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,46 @@
+#include <algorithm>
+
+#include "engine/backends/cpu/fast_paths.h"
+#include "engine/backends/cpu/window_walk.h"
+
+namespace shapeproof {
+namespace {
+
+void PoolPlane(const CpuContext& cpu, const MaxPoolBody<float>& body, int64_t plane) {
+  const Window& window = body.window;
+  const int64_t size = Volume(window.out);
+  const int64_t step = window.strides[2];
+  const float* in = body.in + plane * Volume(window.in);
+  float* out = body.out + plane * size;
+  std::fill_n(out, size, Least<float>());
+  // Without NaNs, a maximum is one instruction and no branch.
+  if (!IsNan(cpu.rows.largest(in, Volume(window.in)))) {
+    ForEachTapRow(window, window.out, window.in,
+                  [=](int64_t /*tap*/, int64_t to, int64_t from, int64_t length) {
+                    for (int64_t i = 0; i < length; ++i) {
+                      const float best = out[to + i];
+                      const float value = in[from + i * step];
+                      out[to + i] = best > value ? best : value;
+                    }
+                  });
+  }
+  // The body does what is left: planes with a NaN, and windows that hold nothing or only -inf.
+  for (int64_t i = 0; i < size; ++i) {
+    if (out[i] == Least<float>()) body(plane * size + i);
+  }
+}
+
+}  // namespace
+
+bool RunFast(const CpuContext& cpu, const MaxPoolBody<float>& body) {
+  const Window& window = body.window;
+  if (body.indices != nullptr || window.KernelInside() != window.kernel) return false;
+  cpu.pool.ForRanges(window.batch * window.out_channels,
+                     WrappingMul(body.cost(), Volume(window.out)), [&](int64_t begin, int64_t end) {
+                       for (int64_t plane = begin; plane < end; ++plane)
+                         PoolPlane(cpu, body, plane);
+                     });
+  return true;
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,91 @@
+// Reductions and normalisations whose groups are contiguous rows.
+
+#include "engine/backends/cpu/fast_paths.h"
+#include "engine/backends/cpu/fused_kernels.h"
+
+namespace shapeproof {
+namespace {
+
+float Reduce(const SimdRows& rows, ReduceOp op, const float* in, int64_t size) {
+  if (op == ReduceOp::kMax) return rows.largest(in, size);
+  if (op == ReduceOp::kMin) return rows.smallest(in, size);
+  const double sum = rows.sum(in, size);
+  return static_cast<float>(op == ReduceOp::kMean ? sum / static_cast<double>(size) : sum);
+}
+
+}  // namespace
+
+bool RunFast(const CpuContext& cpu, const ReduceBody<float>& body) {
+  const Grouping& grouping = body.grouping;
+  if (!grouping.HasContiguousGroups()) return false;
+  cpu.pool.ForRanges(body.count(), body.cost(), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      body.out[row] =
+          Reduce(cpu.rows, body.op, body.in + grouping.Start(row), grouping.members.count);
+    }
+  });
+  return true;
+}
+
+bool RunFast(const CpuContext& cpu, const SoftmaxBody<float>& body) {
+  const Grouping& grouping = body.grouping;
+  if (!grouping.HasContiguousGroups()) return false;
+  const UnaryRow normalize = body.logarithm ? cpu.rows.log_softmax : cpu.rows.softmax;
+  cpu.pool.ForRanges(body.count(), body.cost(), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t start = grouping.Start(row);
+      normalize(body.in + start, body.out + start, grouping.members.count);
+    }
+  });
+  return true;
+}
+
+bool RunFast(const CpuContext& cpu, const LayerNormBody<float>& body) {
+  if (body.row_size == 0) return false;
+  const BinaryRow multiply = cpu.rows.find_binary(fused::Opcode::kMul);
+  const BinaryRow add = cpu.rows.find_binary(fused::Opcode::kAdd);
+  const auto& steps = body.affine.inner_strides();
+  const auto scale_and_shift = [&](int64_t i, const auto& at, int64_t length) {
+    float* out = body.out + i;
+    multiply({out, false}, {body.scale + at[0], steps[0] == 0}, out, length);
+    if (body.bias != nullptr) add({out, false}, {body.bias + at[1], steps[1] == 0}, out, length);
+  };
+  cpu.pool.ForRanges(body.rows, body.cost(), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t start = row * body.row_size;
+      const Moments moments = cpu.rows.normalize(body.in + start, {body.epsilon, true},
+                                                 body.out + start, body.row_size);
+      ForEachRun(body.affine, start, start + body.row_size, scale_and_shift);
+      if (body.means != nullptr) body.means[row] = moments.mean;
+      if (body.inverse_deviations != nullptr)
+        body.inverse_deviations[row] = moments.inverse_deviation;
+    }
+  });
+  return true;
+}
+
+KernelOr CreateFusedNorm(const CpuContext& cpu, const KernelRequest& request) {
+  const Attributes& attributes = AttributesOf(request);
+  const float epsilon = AttributeOr(attributes, "epsilon", 0.0F);
+  const bool centers = AttributeOr<int64_t>(attributes, "centers", 0) != 0;
+  const BinaryRow add = cpu.rows.find_binary(fused::Opcode::kAdd);
+  return KernelOf([&cpu, epsilon, centers, add](const KernelCall& call) {
+    const int64_t size = call.memo.Get([&] { return ScalarParam(call, "row_size"); });
+    const NormOptions options = {epsilon, centers,
+                                 OptionalElements<float>(call.inputs, fused::kGain),
+                                 OptionalElements<float>(call.inputs, fused::kShift)};
+    const float* data = Elements<float>(call.inputs[fused::kRows]);
+    const float* residual = OptionalElements<float>(call.inputs, fused::kResidual);
+    auto* out = Elements<float>(call.outputs[0]);
+    const int64_t rows = ElementCount(call.outputs[0].shape) / size;
+    cpu.pool.ForRanges(rows, size, [&](int64_t begin, int64_t end) {
+      for (int64_t at = begin * size; at < end * size; at += size) {
+        if (residual != nullptr) add({data + at, false}, {residual + at, false}, out + at, size);
+        cpu.rows.normalize((residual != nullptr ? out : data) + at, options, out + at, size);
+      }
+    });
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace shapeproof

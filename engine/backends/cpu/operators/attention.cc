@@ -1,0 +1,122 @@
+// The standard Attention, and RotaryEmbedding of both domains.
+
+#include "engine/backends/cpu/operators/attend.h"
+
+namespace shapeproof {
+namespace {
+
+// Keys that a short mask does not cover are hidden.
+template <typename T>
+void ApplyMask(const DeviceTensor& mask, int64_t start, T* scores, int64_t keys) {
+  const int64_t width = mask.shape.back();
+  if (mask.dtype == DType::kBool) {
+    const uint8_t* shown = Elements<uint8_t>(mask) + start;
+    for (int64_t i = 0; i < width; ++i) scores[i] = shown[i] != 0 ? scores[i] : -INFINITY;
+  } else {
+    const Reals added(mask);
+    for (int64_t i = 0; i < width; ++i) scores[i] += static_cast<T>(added[start + i]);
+  }
+  std::fill(scores + width, scores + keys, -INFINITY);
+}
+
+template <typename T>
+absl::Status AttentionAs(const PlainCall& c) {
+  const std::vector<int64_t>& shape = c.Params("scores");
+  const int64_t batches = shape[0], heads = shape[1], queries = shape[2], keys = shape[3];
+  const int64_t size = c.Param("head_size"), value_size = c.Param("value_size");
+  const int64_t past = IsGiven(c.In(4)) ? c.In(4).shape[2] : 0;
+  const auto cached = [&](size_t input, int64_t each) {
+    return Cache<T>{Elements<T>(c.In(input + 3)), past, Elements<T>(c.Out(input)), keys, false}
+        .Append(c, Heads<T>::Of(c.In(input), c.Param("kv_heads"), each), batches,
+                [&](int64_t) { return past; });
+  };
+  SP_ASSIGN_OR_RETURN(const Heads<T> key, cached(1, size));
+  SP_ASSIGN_OR_RETURN(const Heads<T> value, cached(2, value_size));
+  const DeviceTensor &mask = c.In(3), &lengths = c.In(6);
+  const Strides mask_strides = BroadcastStrides(mask.shape, 4);
+  const auto recorded = Heads<T>::Split(Elements<T>(c.Out(3)), heads, queries, keys);
+  const int64_t mode = recorded.data != nullptr ? c.Int("qk_matmul_output_mode", 0) : -1;
+  const int64_t left = c.Int("left_window_size", -1);
+  const int64_t right = c.Flag("is_causal") ? 0 : c.Int("right_window_size", -1);
+  const float cap = c.Float("softcap", 0);
+  T* scratch = nullptr;
+  for (int64_t batch = 0; batch < batches; ++batch) {
+    const int64_t length = IsGiven(lengths) ? IntegerOf(lengths, batch) : keys;
+    const auto adjust = [&](int64_t head, int64_t query, T* scores) -> T {
+      const auto record = [&](int64_t stage) {
+        if (mode == stage) std::copy_n(scores, keys, recorded.At(batch, head, query));
+      };
+      record(0);
+      SoftCap(scores, keys, cap);
+      record(1);
+      if (IsGiven(mask)) {
+        ApplyMask(mask, batch * mask_strides[0] + head * mask_strides[1] + query * mask_strides[2],
+                  scores, keys);
+      }
+      const int64_t position = query + (IsGiven(lengths) ? length - queries : past);
+      if (left >= 0 && left < position)
+        std::fill_n(scores, std::min(position - left, keys), -INFINITY);
+      const int64_t end = right >= 0 && right < length - position ? position + right + 1 : length;
+      std::fill(scores + std::max<int64_t>(end, 0), scores + keys, -INFINITY);
+      record(2);
+      return -INFINITY;
+    };
+    SP_RETURN_IF_ERROR(Attend<T>(
+        c,
+        {Heads<T>::Of(c.In(0), heads, size), key, value, Heads<T>::Of(c.Out(0), heads, value_size),
+         c.Float("scale", 0), adjust, mode == 3 ? recorded : Heads<T>{}},
+        batch, keys, scratch));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Attention(const PlainCall& c) {
+  return c.In(0).dtype == DType::kF32 ? AttentionAs<float>(c) : AttentionAs<double>(c);
+}
+
+absl::Status TakesOneFloat(const KernelRequest& request) {
+  return InputDType(request, 2) == InputDType(request, 0) ? TakesF32OrF64(request)
+                                                          : NoKernelError(request);
+}
+
+// With no positions, the caches have a row for each token. A single position is the first one.
+void RotateTokens(const PlainCall& c, const DeviceTensor& cos, const DeviceTensor& sin,
+                  const DeviceTensor& positions) {
+  const Shape& shape = c.In(0).shape;
+  const int64_t size = c.Param("head_size"), half = cos.shape.back();
+  const int64_t heads = shape.size() == 4 ? shape[1] : shape[2] / size;
+  const auto in = Heads<float>::Of(c.In(0), heads, size),
+             out = Heads<float>::Of(c.Out(0), heads, size);
+  const bool interleaved = c.Flag("interleaved");
+  c.ForEach(shape[0] * in.tokens, 2 * heads * size, [&](int64_t item) {
+    const int64_t batch = item / in.tokens, token = item % in.tokens;
+    const int64_t row = !IsGiven(positions)           ? item
+                        : positions.shape.size() == 2 ? IntegerOf(positions, item)
+                                                      : IntegerOf(positions, 0) + token;
+    for (int64_t head = 0; head < heads; ++head) {
+      Rotate(in.At(batch, head, token), out.At(batch, head, token), size,
+             Elements<float>(cos) + row * half, Elements<float>(sin) + row * half, half,
+             interleaved);
+    }
+  });
+}
+
+absl::Status RotaryEmbedding(const PlainCall& c) {
+  RotateTokens(c, c.In(1), c.In(2), c.In(3));
+  return absl::OkStatus();
+}
+
+absl::Status MicrosoftRotaryEmbedding(const PlainCall& c) {
+  RotateTokens(c, c.In(2), c.In(3), c.In(1));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+PlainKernels AttentionKernels() {
+  return {{"Attention", Attention, TakesOneFloat},
+          {"RotaryEmbedding", RotaryEmbedding, TakesF32},
+          {"com.microsoft.RotaryEmbedding", MicrosoftRotaryEmbedding, TakesF32}};
+}
+
+}  // namespace shapeproof

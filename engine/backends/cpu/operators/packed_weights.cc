@@ -1,0 +1,166 @@
+// Weights that are stored as blocks of small codes.
+
+#include <array>
+#include <string>
+
+#include "base/text.h"
+#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/simd_dots.h"
+#include "engine/backends/portable/narrow.h"
+
+namespace shapeproof {
+namespace {
+
+// A few columns at a time become floats, so the weights never exist whole.
+absl::Status MatMulNBits(const PlainCall& c) {
+  const Shape& shape = c.In(1).shape;
+  const int64_t width = shape[0], blocks = shape[1], depth = c.In(0).shape.back();
+  const int64_t block_size = c.Int("block_size", 0), padded = blocks * block_size;
+  const int64_t rows = ElementCount(c.Out(0).shape) / width;
+  const auto bits = static_cast<int>(c.Int("bits", 4));
+  const DeviceTensor& zero_points = c.In(3);
+  const auto* groups = Elements<int32_t>(c.In(4));
+  const auto* bias = Elements<float>(c.In(5));
+  const auto dequantize = [&](int64_t column, float* zeros, float* out) {
+    if (zero_points.dtype == DType::kU8) {
+      const uint8_t* codes = Elements<uint8_t>(zero_points) + column * CeilDiv(blocks * bits, 8);
+      for (int64_t i = 0; i < blocks; ++i) zeros[i] = static_cast<float>(LoadCode(bits, codes, i));
+    } else if (IsGiven(zero_points)) {
+      std::copy_n(Elements<float>(zero_points) + column * blocks, blocks, zeros);
+    } else {
+      std::fill_n(zeros, blocks, static_cast<float>(1 << (bits - 1)));
+    }
+    const CodeBlocks in = {Elements<uint8_t>(c.In(1)) + column * blocks * shape[2],
+                           Elements<float>(c.In(2)) + column * blocks,
+                           zeros,
+                           blocks,
+                           block_size,
+                           bits};
+    if (groups == nullptr) return Dequantize(in, out);
+    for (int64_t k = 0; k < depth; ++k) {
+      out[k] = (static_cast<float>(LoadCode(bits, in.codes, k)) - zeros[groups[k]]) *
+               in.scales[groups[k]];
+    }
+  };
+  const auto multiply = [&](int64_t band, float* weights) {
+    const int64_t first = band * kDotColumns, count = std::min(kDotColumns, width - first);
+    for (int64_t i = 0; i < count; ++i)
+      dequantize(first + i, weights + kDotColumns * padded, weights + i * padded);
+    float* out = Elements<float>(c.Out(0)) + first;
+    Compute(RowDots<float, float, float>{Elements<float>(c.In(0)), weights, out, rows, count, depth,
+                                         padded, width});
+    for (int64_t row = 0; row < rows && bias != nullptr; ++row) {
+      for (int64_t i = 0; i < count; ++i) out[row * width + i] += bias[first + i];
+    }
+  };
+  return c.ForEachWith<float>(kDotColumns * padded + blocks, CeilDiv(width, kDotColumns),
+                              (rows / 8 + 1) * depth * kDotColumns, multiply);
+}
+
+// GGUF's formats. Each function gives element `i` of one block.
+
+float HalfAt(const uint8_t* bytes) {
+  return static_cast<float>(Decode(FormatOf(DType::kF16), bytes[0] | bytes[1] << 8));
+}
+
+// Codes are stored in groups of `span` bytes: first the lowest bits of each byte, then the next.
+int StripedCode(const uint8_t* bytes, int bits, int span, int i) {
+  const int stripes = 8 / bits, stripe = i / span;
+  return (bytes[stripe / stripes * span + i % span] >> (stripe % stripes * bits)) &
+         ((1 << bits) - 1);
+}
+
+int Nibble(const uint8_t* bytes, int i) { return StripedCode(bytes, 4, 16, i); }
+int FiveBits(const uint8_t* bytes, int i) {
+  return Nibble(bytes + 4, i) | StripedCode(bytes, 1, 1, i) << 4;
+}
+int Signed(uint8_t byte) { return static_cast<int8_t>(byte); }
+
+// Of q4_k and q5_k, whose eight parts each have a scale and an offset of 6 bits.
+float ScaledPart(const uint8_t* block, int i, int code) {
+  const int part = i / 32;
+  const auto six_bits = [&](int which) {
+    const uint8_t* bytes = block + 4 + part % 4;
+    if (part < 4) return bytes[4 * which] & 63;
+    return ((bytes[8] >> (4 * which)) & 15) | (bytes[4 * which] >> 6) << 4;
+  };
+  return HalfAt(block) * six_bits(0) * code - HalfAt(block + 2) * six_bits(1);
+}
+
+using ElementOfBlock = float (*)(const uint8_t* block, int i);
+
+std::optional<ElementOfBlock> FindFormat(std::string_view name) {
+  static const std::pair<std::string_view, ElementOfBlock> kFormats[] = {
+      {"gguf:q4_0", [](const uint8_t* b, int i) { return HalfAt(b) * (Nibble(b + 2, i) - 8); }},
+      {"gguf:q4_1",
+       [](const uint8_t* b, int i) { return HalfAt(b) * Nibble(b + 4, i) + HalfAt(b + 2); }},
+      {"gguf:q5_0", [](const uint8_t* b, int i) { return HalfAt(b) * (FiveBits(b + 2, i) - 16); }},
+      {"gguf:q5_1",
+       [](const uint8_t* b, int i) { return HalfAt(b) * FiveBits(b + 4, i) + HalfAt(b + 2); }},
+      {"gguf:q8_0", [](const uint8_t* b, int i) { return HalfAt(b) * Signed(b[2 + i]); }},
+      {"gguf:q8_1", [](const uint8_t* b, int i) { return HalfAt(b) * Signed(b[4 + i]); }},
+      {"gguf:q2_k",
+       [](const uint8_t* b, int i) {
+         return HalfAt(b + 80) * (b[i / 16] & 15) * StripedCode(b + 16, 2, 32, i) -
+                HalfAt(b + 82) * (b[i / 16] >> 4);
+       }},
+      {"gguf:q3_k",
+       [](const uint8_t* b, int i) {
+         const int scale = StripedCode(b + 96, 4, 8, i / 16) | StripedCode(b + 104, 2, 4, i / 16)
+                                                                   << 4;
+         const int code = StripedCode(b + 32, 2, 32, i) | StripedCode(b, 1, 32, i) << 2;
+         return HalfAt(b + 108) * (scale - 32) * (code - 4);
+       }},
+      {"gguf:q4_k",
+       [](const uint8_t* b, int i) { return ScaledPart(b, i, StripedCode(b + 16, 4, 32, i)); }},
+      {"gguf:q5_k",
+       [](const uint8_t* b, int i) {
+         return ScaledPart(b, i,
+                           StripedCode(b + 48, 4, 32, i) | StripedCode(b + 16, 1, 32, i) << 4);
+       }},
+      {"gguf:q6_k",
+       [](const uint8_t* b, int i) {
+         const int code = StripedCode(b, 4, 64, i) | StripedCode(b + 128, 2, 32, i) << 4;
+         return HalfAt(b + 208) * Signed(b[192 + i / 16]) * (code - 32);
+       }},
+      {"gguf:iq4_nl",
+       [](const uint8_t* b, int i) {
+         static constexpr std::array<int8_t, 16> kLevels = {
+             -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+         return HalfAt(b) * kLevels[Nibble(b + 2, i)];
+       }},
+      {"gguf:mxfp4", [](const uint8_t* b, int i) {
+         return static_cast<float>(
+             std::ldexp(Decode(FormatOf(DType::kF4E2M1), Nibble(b + 1, i)), b[0] - 127));
+       }}};
+  for (const auto& [known, element] : kFormats) {
+    if (known == name) return element;
+  }
+  return std::nullopt;
+}
+
+absl::Status DequantizePacked(const PlainCall& c) {
+  const ElementOfBlock element = *FindFormat(c.Text("format", ""));
+  const int64_t size = c.Params("block")[0], bytes = c.Params("block")[1];
+  const Reals y(c.Out(0));
+  c.ForEach(c.In(0).shape[0] / bytes, 16 * size, [&](int64_t block) {
+    const uint8_t* in = Elements<uint8_t>(c.In(0)) + block * bytes;
+    for (int i = 0; i < size; ++i) y.Set(block * size + i, element(in, i));
+  });
+  return absl::OkStatus();
+}
+
+absl::Status TakesFormat(const KernelRequest& request) {
+  const auto format = AttributeOr<std::string>(AttributesOf(request), "format", "");
+  return FindFormat(format) ? absl::OkStatus()
+                            : Unsupported(request, "the format '" + Printable(format) + "'");
+}
+
+}  // namespace
+
+PlainKernels PackedWeightKernels() {
+  return {{"com.microsoft.MatMulNBits", MatMulNBits, TakesF32},
+          {"DequantizePacked", DequantizePacked, TakesFormat}};
+}
+
+}  // namespace shapeproof

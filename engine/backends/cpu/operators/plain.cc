@@ -1,0 +1,122 @@
+#include "engine/backends/cpu/operators/plain.h"
+
+#include "absl/strings/str_cat.h"
+#include "engine/backends/cpu/cpu_context.h"
+#include "engine/backends/portable/element.h"
+
+namespace shapeproof {
+namespace {
+
+constexpr int64_t kCacheLine = 64;
+
+const DeviceTensor& OperandOrNone(const std::vector<DeviceTensor>& operands, size_t position) {
+  static const auto* const kNone = new DeviceTensor();
+  const DeviceTensor* operand = OptionalOperand(operands, position);
+  return operand != nullptr ? *operand : *kNone;
+}
+
+}  // namespace
+
+double Reals::Load(int64_t i) const { return LoadAs<double>(dtype_, data_, i); }
+
+void Reals::Store(int64_t i, double value) const {
+  if (*this) StoreAs(dtype_, data_, i, value);
+}
+
+int64_t IntegerOf(const DeviceTensor& tensor, int64_t i) {
+  return LoadAs<int64_t>(tensor.dtype, tensor.data, i);
+}
+
+const DeviceTensor& PlainCall::In(size_t position) const {
+  return OperandOrNone(call.inputs, position);
+}
+
+const DeviceTensor& PlainCall::Out(size_t position) const {
+  return OperandOrNone(call.outputs, position);
+}
+
+const Attribute* PlainCall::Find(std::string_view name) const {
+  for (const auto& [key, value] : attributes) {
+    if (key == name) return &value;
+  }
+  return nullptr;
+}
+
+int64_t PlainCall::Int(std::string_view name, int64_t usual) const {
+  const auto* value = std::get_if<int64_t>(Find(name));
+  return value != nullptr ? *value : usual;
+}
+
+float PlainCall::Float(std::string_view name, float usual) const {
+  const auto* value = std::get_if<float>(Find(name));
+  return value != nullptr ? *value : usual;
+}
+
+std::string_view PlainCall::Text(std::string_view name, std::string_view usual) const {
+  const auto* value = std::get_if<std::string>(Find(name));
+  return value != nullptr ? *value : usual;
+}
+
+void PlainCall::ForRanges(int64_t count, int64_t cost,
+                          absl::FunctionRef<void(int64_t, int64_t)> run) const {
+  if (count > 0) cpu.pool.ForRanges(count, std::max<int64_t>(cost, 1), run);
+}
+
+void PlainCall::ForEach(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t)> run) const {
+  ForRanges(count, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) run(item);
+  });
+}
+
+absl::StatusOr<void*> PlainCall::TakeBytes(absl::Span<const int64_t> shape,
+                                           int64_t element_bytes) const {
+  SP_ASSIGN_OR_RETURN(const size_t count, ByteSize(DType::kU8, shape));
+  return call.scratch->Take<char>(static_cast<int64_t>(count) * element_bytes);
+}
+
+absl::Status PlainCall::ForEachWithBytes(int64_t room, int64_t element_bytes, int64_t count,
+                                         int64_t cost,
+                                         absl::FunctionRef<void(int64_t, void*)> run) const {
+  if (count == 0) return absl::OkStatus();
+  SP_RETURN_IF_ERROR(ByteSize(DType::kU8, {room}).status());
+  const int64_t tasks = std::clamp<int64_t>(
+      cpu.pool.TaskCount(static_cast<double>(count) * static_cast<double>(cost)), 1, count);
+  const int64_t stride = CeilDiv(room * element_bytes, kCacheLine) * kCacheLine;
+  SP_ASSIGN_OR_RETURN(char* memory, Take<char>({tasks, stride}));
+  const int64_t share = CeilDiv(count, tasks);
+  cpu.pool.RunTasks(tasks, [&](int64_t task) {
+    for (int64_t item = task * share; item < std::min(count, (task + 1) * share); ++item) {
+      run(item, memory + task * stride);
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status TakesReals(const KernelRequest& request) {
+  const DType dtype = InputDType(request, 0);
+  return IsConvertible(dtype) ? absl::OkStatus() : NoKernelError(request);
+}
+
+absl::Status TakesF32(const KernelRequest& request) {
+  const auto is_other = [](DType dtype) { return IsFloat(dtype) && dtype != DType::kF32; };
+  return std::ranges::any_of(request.input_dtypes, is_other) ? NoKernelError(request)
+                                                             : absl::OkStatus();
+}
+
+absl::Status TakesF32OrF64(const KernelRequest& request) {
+  const DType dtype = InputDType(request, 0);
+  return dtype == DType::kF32 || dtype == DType::kF64 ? absl::OkStatus() : NoKernelError(request);
+}
+
+absl::Status TakesWideNumbers(const KernelRequest& request) {
+  const DType dtype = InputDType(request, 0);
+  const bool wide = dtype == DType::kI32 || dtype == DType::kI64 || dtype == DType::kU64;
+  return wide ? absl::OkStatus() : TakesF32OrF64(request);
+}
+
+absl::Status Unsupported(const KernelRequest& request, std::string_view what) {
+  return absl::UnimplementedError(
+      absl::StrCat("no kernel for ", request.op, " with ", std::string(what)));
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,143 @@
+#pragma once
+
+// What the plain kernels are built from. A plain kernel is one function that runs on the host only.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "base/status_macros.h"
+#include "engine/backends/portable/launch.h"
+#include "engine/backends/portable/layout.h"
+#include "engine/backends/portable/rounding.h"
+
+namespace shapeproof {
+
+struct CpuContext;
+
+// A tensor of any real dtype as doubles, so that a kernel that is seldom hot is compiled once.
+class Reals {
+ public:
+  explicit Reals(const DeviceTensor& tensor) : dtype_(tensor.dtype), data_(tensor.data) {}
+
+  // False for an operand that is left out.
+  explicit operator bool() const { return dtype_ != DType::kUnknown; }
+
+  double operator[](int64_t i) const {
+    return dtype_ == DType::kF32 ? static_cast<const float*>(data_)[i] : Load(i);
+  }
+  double Or(int64_t i, double otherwise) const { return *this ? (*this)[i] : otherwise; }
+  // Does nothing for an operand that is left out.
+  void Set(int64_t i, double value) const {
+    if (dtype_ != DType::kF32) return Store(i, value);
+    static_cast<float*>(data_)[i] = static_cast<float>(value);
+  }
+
+ private:
+  double Load(int64_t i) const;
+  void Store(int64_t i, double value) const;
+
+  DType dtype_;
+  void* data_;
+};
+
+int64_t IntegerOf(const DeviceTensor& tensor, int64_t i);
+inline bool IsGiven(const DeviceTensor& tensor) { return tensor.dtype != DType::kUnknown; }
+
+// One launch of a plain kernel.
+struct PlainCall {
+  const CpuContext& cpu;
+  const KernelCall& call;
+  const Attributes& attributes;
+  int opset;
+  const void* packed;  // What the kernel's `pack` made, or null.
+  uint64_t earlier_launches;
+
+  // An operand that is left out has no dtype and no data.
+  const DeviceTensor& In(size_t position) const;
+  const DeviceTensor& Out(size_t position) const;
+  int64_t Param(const char* name) const { return ScalarParam(call, name); }
+  const std::vector<int64_t>& Params(const char* name) const { return ListParam(call, name); }
+
+  // Attributes, with no allocation. The list is empty if it is left out.
+  const Attribute* Find(std::string_view name) const;
+  int64_t Int(std::string_view name, int64_t usual) const;
+  bool Flag(std::string_view name) const { return Int(name, 0) != 0; }
+  float Float(std::string_view name, float usual) const;
+  std::string_view Text(std::string_view name, std::string_view usual) const;
+  template <typename T>
+  absl::Span<const T> List(std::string_view name) const {
+    const auto* list = std::get_if<std::vector<T>>(Find(name));
+    return list != nullptr ? absl::MakeConstSpan(*list) : absl::Span<const T>();
+  }
+
+  // Scratch memory for a tensor of this shape.
+  template <typename T>
+  absl::StatusOr<T*> Take(std::initializer_list<int64_t> shape) const {
+    SP_ASSIGN_OR_RETURN(void* memory, TakeBytes(shape, sizeof(T)));
+    return static_cast<T*>(memory);
+  }
+
+  // Runs `count` items on every thread. An item reads about `cost` elements.
+  void ForEach(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t item)> run) const;
+  void ForRanges(int64_t count, int64_t cost,
+                 absl::FunctionRef<void(int64_t begin, int64_t end)> run) const;
+  // As ForEach, and each item may use `room` elements of scratch memory while it runs.
+  template <typename T>
+  absl::Status ForEachWith(int64_t room, int64_t count, int64_t cost,
+                           absl::FunctionRef<void(int64_t item, T* memory)> run) const {
+    return ForEachWithBytes(room, sizeof(T), count, cost, [&](int64_t item, void* memory) {
+      run(item, static_cast<T*>(memory));
+    });
+  }
+
+ private:
+  absl::StatusOr<void*> TakeBytes(absl::Span<const int64_t> shape, int64_t element_bytes) const;
+  absl::Status ForEachWithBytes(int64_t room, int64_t element_bytes, int64_t count, int64_t cost,
+                                absl::FunctionRef<void(int64_t, void*)> run) const;
+};
+
+// Each says why it refuses a request. What is refused may still run at wider dtypes.
+absl::Status TakesReals(const KernelRequest& request);
+absl::Status TakesF32(const KernelRequest& request);          // As every float input.
+absl::Status TakesF32OrF64(const KernelRequest& request);     // As input 0.
+absl::Status TakesWideNumbers(const KernelRequest& request);  // Of WideTypes, as input 0.
+// kUnimplemented, with the operator's name.
+absl::Status Unsupported(const KernelRequest& request, std::string_view what);
+
+struct PlainKernel {
+  const char* op;  // Outside the standard domain, it starts with its domain.
+  absl::Status (*run)(const PlainCall&);
+  absl::Status (*accepts)(const KernelRequest&) = TakesReals;
+  absl::StatusOr<int64_t> (*measure)(const PlainCall&) = nullptr;
+  // Offered input `packed_input` if that is a constant matrix, which is then no longer read.
+  absl::StatusOr<std::shared_ptr<void>> (*pack)(const Tensor& matrix) = nullptr;
+  int packed_input = -1;
+};
+
+using PlainKernels = std::vector<PlainKernel>;
+
+PlainKernels AttentionKernels();
+PlainKernels BoxKernels();
+PlainKernels EinsumKernels();
+PlainKernels IntegerProductKernels();
+PlainKernels LinearKernels();
+PlainKernels MicrosoftAttentionKernels();
+PlainKernels PackedWeightKernels();
+PlainKernels PackingKernels();
+PlainKernels QuantizeKernels();
+PlainKernels RandomKernels();
+PlainKernels RecurrentKernels();
+PlainKernels ResizeKernels();
+PlainKernels SamplingKernels();
+PlainKernels ScatterKernels();
+PlainKernels SelectionKernels();
+PlainKernels SignalKernels();
+PlainKernels StatisticsKernels();
+PlainKernels TokenKernels();
+
+}  // namespace shapeproof

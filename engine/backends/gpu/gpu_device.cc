@@ -1,0 +1,207 @@
+#include "engine/backends/gpu/gpu_device.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "engine/backends/gpu/fast_kernels.h"
+#include "engine/backends/gpu/host_kernel.h"
+#include "engine/backends/portable/widening.h"
+
+namespace shapeproof::gpu {
+namespace {
+
+// Bodies are found by an operator's bare name, which a user's operator of another domain may share.
+bool MayHaveBody(const KernelRequest& request) {
+  constexpr std::string_view kMicrosoftOps[] = {"BiasGelu",
+                                                "FastGelu",
+                                                "FusedMatMul",
+                                                "Gelu",
+                                                "QuickGelu",
+                                                "SkipLayerNormalization",
+                                                "SkipSimplifiedLayerNormalization"};
+  return request.domain.empty() || request.domain == "shapeproof.packed" ||
+         (request.domain == "com.microsoft" && std::ranges::count(kMicrosoftOps, request.op) > 0);
+}
+
+FastKernelOr FindFastKernel(const Context& context, const KernelRequest& request) {
+  for (const auto make :
+       {MakeAttention, MakeChain, MakeConvolution, MakeCopies, MakeIndexing, MakeLstm, MakeNorm,
+        MakePool, MakeProduct, MakeQuantized, MakeReduction, MakeResize, MakeSelection}) {
+    FastKernelOr found = make(context, request);
+    if (!found.ok() || found->launch) return found;
+  }
+  return FastKernel();
+}
+
+// A fast kernel, if there is one, and a slow one for the calls that it declines.
+class PlacedKernel final : public Kernel {
+ public:
+  PlacedKernel(KernelRequest request, KernelFactory create_slow)
+      : request_(std::move(request)), create_slow_(std::move(create_slow)) {}
+
+  absl::Status Make(const Context& context) {
+    if (!request_.output_dtypes.empty()) {
+      SP_ASSIGN_OR_RETURN(fast_, FindFastKernel(context, request_));
+    }
+    return fast_.launch ? absl::OkStatus() : Slow().status();
+  }
+
+  absl::Status Launch(const KernelCall& call) override {
+    SP_RETURN_IF_ERROR(CheckRanks(call));
+    if (fast_.launch) {
+      absl::Status status = fast_.launch(call);
+      if (!absl::IsUnimplemented(status)) return status;
+    }
+    SP_ASSIGN_OR_RETURN(Kernel * slow, Slow());
+    return slow->Launch(call);
+  }
+
+  // kUnimplemented if it has no checked form for this call.
+  absl::Status LaunchChecked(const KernelCall& call, const Guard& guard) const {
+    SP_RETURN_IF_ERROR(CheckRanks(call));
+    return fast_.launch_checked ? fast_.launch_checked(call, guard) : absl::UnimplementedError("");
+  }
+
+  absl::StatusOr<int64_t> Measure(const KernelCall& call) override {
+    SP_RETURN_IF_ERROR(CheckRanks(call));
+    if (fast_.measure) {
+      absl::StatusOr<int64_t> size = fast_.measure(call);
+      if (!absl::IsUnimplemented(size.status())) return size;
+    }
+    SP_ASSIGN_OR_RETURN(Kernel * slow, Slow());
+    return slow->Measure(call);
+  }
+
+  bool Reads(int input) const override {
+    return fast_.launch ? std::ranges::count(fast_.unread_inputs, input) == 0 : slow_->Reads(input);
+  }
+
+ private:
+  absl::StatusOr<Kernel*> Slow() {
+    if (slow_ == nullptr) {
+      SP_ASSIGN_OR_RETURN(slow_, create_slow_(request_));
+    }
+    return slow_.get();
+  }
+
+  const KernelRequest request_;
+  const KernelFactory create_slow_;
+  FastKernel fast_;
+  std::unique_ptr<Kernel> slow_;
+};
+
+class GpuDevice final : public Device, public Stream {
+ public:
+  GpuDevice(std::unique_ptr<Gpu> gpu, Link link, std::unique_ptr<Device> host)
+      : gpu_(std::move(gpu)), link_(std::move(link)), host_(std::move(host)) {}
+
+  bool SharesHostMemory() const override { return false; }
+  bool RunsFusedSteps() const override { return true; }
+  bool FusesHalves() const override { return true; }
+  Stream* stream() override { return this; }
+  Device& host() override { return *host_; }
+  int64_t host_launches() const override { return host_launches_; }
+
+  absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
+    return gpu_->Allocate(bytes);
+  }
+  bool Holds(const void* address) const override { return gpu_->Holds(address); }
+  absl::Status FollowCaller() override { return gpu_->FollowCaller(); }
+
+  absl::Status Upload(const void* host, void* device, size_t bytes) override {
+    return link_.Upload(host, device, bytes);
+  }
+  absl::Status Download(const void* device, void* host, size_t bytes) override {
+    return link_.Download(device, host, bytes);
+  }
+  absl::Status CopyRows(const RowCopy& copy) override {
+    return copy.rows == 0 || copy.row_bytes == 0 ? absl::OkStatus() : gpu_->Copy(copy);
+  }
+
+  absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+    if (!MayHaveBody(request)) return CreateHostKernel(*host_, link_, request, host_launches_);
+    SP_RETURN_IF_ERROR(CheckWindowAxes(request));
+    return Place(request, [this](const KernelRequest& declined) { return CreateSlow(declined); });
+  }
+
+  absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
+                                                       const ElementRanges& ranges) override {
+    SP_RETURN_IF_ERROR(CheckRangeDType(tensor.dtype));
+    if (ranges.low.empty() || ranges.low.size() > kMaxDeferredRanges) {
+      SP_ASSIGN_OR_RETURN(const Tensor copy, Tensor::Allocate(tensor.dtype, tensor.shape));
+      SP_RETURN_IF_ERROR(Download(tensor.data, copy.data.get(), copy.bytes()));
+      return host_->FindViolation({copy.dtype, copy.shape, copy.data.get()}, ranges);
+    }
+    // It comes after every deferred check, and their failures are left for Finish.
+    constexpr int kNumber = INT32_MAX;
+    SP_RETURN_IF_ERROR(Check(tensor, {kNumber, ranges}));
+    absl::Status settled = link_.Settle();
+    if (settled.ok()) return std::nullopt;
+    if (!link_.failure() || link_.failure()->number != kNumber) return settled;
+    SP_ASSIGN_OR_RETURN(const std::optional<CheckFailure> failure, link_.TakeFailure());
+    return failure->position;
+  }
+
+  absl::Status Check(const DeviceTensor& tensor, const DeferredCheck& check) override {
+    SP_RETURN_IF_ERROR(CheckRangeDType(tensor.dtype));
+    return gpu_->Launch(CheckElements{
+        {ElementCount(tensor.shape)}, link_.Checking(check), tensor.dtype, tensor.data});
+  }
+
+  absl::Status CheckAndLaunch(const DeferredCheck& check, Kernel& kernel,
+                              const KernelCall& call) override {
+    if (const auto* placed = dynamic_cast<PlacedKernel*>(&kernel)) {
+      absl::Status status = placed->LaunchChecked(call, link_.Checking(check));
+      if (!absl::IsUnimplemented(status)) return status;
+    }
+    SP_RETURN_IF_ERROR(Check(call.inputs[1], check));
+    return kernel.Launch(call);
+  }
+
+  absl::StatusOr<std::optional<CheckFailure>> Finish() override { return link_.TakeFailure(); }
+
+  absl::StatusOr<std::unique_ptr<Recording>> Record(
+      absl::FunctionRef<absl::Status()> work) override {
+    return link_.Record(work);
+  }
+
+ private:
+  absl::StatusOr<std::unique_ptr<Kernel>> Place(const KernelRequest& request,
+                                                KernelFactory create_slow) {
+    auto kernel = std::make_unique<PlacedKernel>(request, std::move(create_slow));
+    SP_RETURN_IF_ERROR(kernel->Make(context_));
+    return kernel;
+  }
+
+  absl::StatusOr<std::unique_ptr<Kernel>> CreateSlow(const KernelRequest& request) {
+    const auto portable = [this](const KernelRequest& exact) {
+      return gpu_->CreatePortable(exact, link_.flag());
+    };
+    // The casts round a widened kernel are fast ones.
+    absl::StatusOr<std::unique_ptr<Kernel>> kernel = CreateOrWiden(
+        [&](const KernelRequest& exact) {
+          return exact.op == "Cast" ? Place(exact, portable) : portable(exact);
+        },
+        request);
+    if (!absl::IsUnimplemented(kernel.status())) return kernel;
+    return CreateHostKernel(*host_, link_, request, host_launches_);
+  }
+
+  const std::unique_ptr<Gpu> gpu_;
+  Link link_;
+  const std::unique_ptr<Device> host_;
+  const Context context_ = {*gpu_, link_};
+  int64_t host_launches_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(std::unique_ptr<Gpu> gpu,
+                                                   std::unique_ptr<Device> host) {
+  SP_ASSIGN_OR_RETURN(Link link, Link::Open(*gpu));
+  return std::make_unique<GpuDevice>(std::move(gpu), std::move(link), std::move(host));
+}
+
+}  // namespace shapeproof::gpu

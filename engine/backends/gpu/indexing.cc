@@ -1,0 +1,124 @@
+#include "engine/backends/gpu/kernels/indexing.h"
+
+#include "engine/backends/gpu/sorting.h"
+#include "engine/backends/portable/indexing.h"
+
+namespace shapeproof::gpu {
+namespace {
+
+using Describer = GatherRowsBody (*)(const KernelCall&);
+
+bool IsChecked(const Guard& guard) { return guard.period > 0; }
+
+// Its offsets count words of `width` elements.
+absl::StatusOr<RowFinder> FinderOf(const KernelCall& call, const GatherRowsBody& body,
+                                   const Guard& guard, int width) {
+  const IndexTuples& indices = body.indices;
+  if (indices.length > kMaxDeferredRanges || ElementCount(call.inputs[1].shape) > kMaxCount ||
+      (guard.period > 1 && guard.period != indices.length)) {
+    return Declined();
+  }
+  Layout<1> base_words = PartOf(body.rows, 0);
+  for (auto& stride : base_words.strides) stride[0] /= width;
+  SP_ASSIGN_OR_RETURN(const Walk bases, WalkOf(base_words));
+  SP_ASSIGN_OR_RETURN(const Walk tuples, WalkOf(PartOf(body.rows, 1)));
+  RowFinder finder = {guard, bases, tuples, indices.data, indices.is_64_bit, indices.length};
+  for (int axis = 0; axis < indices.length; ++axis) {
+    finder.dims[axis] = indices.dims[axis];
+    finder.strides[axis] = indices.strides[axis] / width;
+  }
+  return finder;
+}
+
+template <bool Checked>
+absl::Status Gather(Gpu& gpu, const KernelCall& call, const GatherRowsBody& body,
+                    const Guard& guard) {
+  // Every stride is a multiple of the row's size.
+  int bytes = kVectorBytes;
+  while (body.row_size * body.bytes % bytes != 0 || !IsAligned(body.data, bytes) ||
+         !IsAligned(body.out, bytes)) {
+    bytes /= 2;
+  }
+  if (bytes < body.bytes) return Declined();
+  const int width = bytes / body.bytes;
+  const int64_t words = body.row_size / width;
+  // Fewer lanes than this would not fill a line of the cache.
+  constexpr int64_t kMinLanes = 8;
+  const int64_t lanes =
+      std::max(CeilDiv(words, GatherRows<Checked>::kWordsEach), std::min(words, kMinLanes));
+  if (words > kMaxCount || body.rows.count * lanes > kMaxCount) return Declined();
+  SP_ASSIGN_OR_RETURN(const RowFinder finder, FinderOf(call, body, guard, width));
+  return gpu.Launch(GatherRows<Checked>{{static_cast<int>(body.rows.count * lanes)},
+                                        finder,
+                                        Divisor::Of(lanes),
+                                        static_cast<int>(words),
+                                        body.data,
+                                        body.out,
+                                        bytes});
+}
+
+// A scatter writes to the rows that a gather with its indices would read.
+absl::Status Scatter(const Context& context, const KernelCall& call, const GatherRowsBody& body,
+                     std::optional<BinaryOp> op, const Guard& guard) {
+  const DeviceTensor &data = call.inputs[0], &updates = call.inputs[2], &out = call.outputs[0];
+  SP_RETURN_IF_ERROR(CheckFits(call));
+  if (CountOf(updates) == 0 || body.bytes > 8) return Declined();
+  SP_ASSIGN_OR_RETURN(const RowFinder finder, FinderOf(call, body, guard, 1));
+  Gpu& gpu = context.gpu;
+  const Items rows = {static_cast<int>(body.rows.count)};
+  SP_ASSIGN_OR_RETURN(const Pairs pairs, TakePairs(*call.scratch, rows.count));
+  SP_RETURN_IF_ERROR(IsChecked(guard)
+                         ? gpu.Launch(FindTargets<true>{rows, finder, pairs.keys, pairs.values})
+                         : gpu.Launch(FindTargets<false>{rows, finder, pairs.keys, pairs.values}));
+  SP_ASSIGN_OR_RETURN(const Pairs sorted,
+                      Sorted(gpu, pairs, rows.count, BitsFor(CountOf(data)), *call.scratch));
+  const size_t bytes = static_cast<size_t>(CountOf(data)) * body.bytes;
+  SP_RETURN_IF_ERROR(gpu.Copy({Elements<char>(data), bytes, Elements<char>(out), bytes, bytes}));
+  return gpu.Launch(ApplyUpdates{{CountOf(updates)},
+                                 context.link.Unchecked(),
+                                 sorted.keys,
+                                 sorted.values,
+                                 rows.count,
+                                 Divisor::Of(body.row_size),
+                                 FloatsOf(updates),
+                                 FloatsOf(out),
+                                 !op,
+                                 body.bytes,
+                                 op.value_or(BinaryOp::kAdd)});
+}
+
+}  // namespace
+
+FastKernelOr MakeIndexing(const Context& context, const KernelRequest& request) {
+  const auto describe =
+      FindByName<Describer>(request.op, {{"Gather", DescribeGather},
+                                         {"GatherElements", DescribeGatherElements},
+                                         {"GatherND", DescribeGatherNd},
+                                         {"Scatter", DescribeGatherElements},
+                                         {"ScatterElements", DescribeGatherElements},
+                                         {"ScatterND", DescribeGatherNd}});
+  const DType dtype = InputDType(request, 0);
+  FastKernel kernel;
+  if (!describe || !request.domain.empty() || !HasIndices(request) || ElementBytes(dtype) == 0) {
+    return kernel;
+  }
+  if (request.op.starts_with("Gather")) {
+    kernel.launch_checked = [&context, describe](const KernelCall& call, const Guard& guard) {
+      return (IsChecked(guard) ? Gather<true> : Gather<false>)(context.gpu, call, (*describe)(call),
+                                                               guard);
+    };
+  } else {
+    const auto reduction = AttributeOr<std::string>(AttributesOf(request), "reduction", "none");
+    const std::optional<BinaryOp> op = FindScatterReduction(reduction);
+    if (reduction != "none" && (!op || !IsComputedInF32(dtype))) return kernel;
+    kernel.launch_checked = [&context, describe, op](const KernelCall& call, const Guard& guard) {
+      return Scatter(context, call, (*describe)(call), op, guard);
+    };
+  }
+  kernel.launch = [&context, launch = kernel.launch_checked](const KernelCall& call) {
+    return launch(call, context.link.Unchecked());
+  };
+  return kernel;
+}
+
+}  // namespace shapeproof::gpu

@@ -1,0 +1,72 @@
+// Matrix products of floats.
+
+#include "engine/backends/gpu/finishing.h"
+#include "engine/backends/portable/element.h"
+#include "engine/backends/portable/matmul.h"
+
+namespace shapeproof::gpu {
+namespace {
+
+absl::Status Multiply(Gpu& gpu, const KernelCall& call, const ProductOptions& options) {
+  SP_RETURN_IF_ERROR(CheckFits(call));
+  const ProductShape shape = ProductShapeOf(call, options);
+  if (shape.depth == 0) return Declined();
+  const DeviceTensor& result = call.outputs[0];
+  // A library takes one stride for each operand, so only the innermost axis of the batch.
+  const int64_t batch = shape.batches.inner_dim();
+  for (int64_t first = 0; first < shape.batches.count; first += batch) {
+    const auto factor = [&](int i, bool turned) {
+      return Product::Factor{FloatsOf(call.inputs[i], shape.batches.Locate(first)[i]).data, turned,
+                             shape.batches.inner_strides()[i]};
+    };
+    SP_RETURN_IF_ERROR(
+        gpu.Multiply({result.dtype, batch, shape.rows, shape.columns, shape.depth,
+                      factor(0, options.transpose_a), factor(1, options.transpose_b),
+                      FloatsOf(result, first * shape.rows * shape.columns).data, options.alpha},
+                     *call.scratch));
+  }
+  const Floats term = FloatsAt(call.inputs, 2);
+  if (!term || options.beta == 0) return absl::OkStatus();
+  ChainBuilder sum;
+  sum.Push(term,
+           Layout<1>::Of({shape.rows, shape.columns}, {Strides{shape.c.row, shape.c.column}}));
+  sum.CombineWith(fused::Opcode::kMul, options.beta);
+  sum.PushDense(FloatsOf(result), CountOf(result));
+  sum.Combine(fused::Opcode::kAdd);
+  return sum.Launch(gpu, FloatsOf(result));
+}
+
+FastKernelOr MakeFusedProduct(const Context& context, const KernelRequest& request) {
+  const DType dtype = request.output_dtypes[0];
+  const StoredTensor* stored = request.constants[fused::kWeights];
+  const bool turned = AttributeOr<int64_t>(AttributesOf(request), "transB", 0) != 0;
+  SP_ASSIGN_OR_RETURN(const auto weights, UploadConstant(context, stored, dtype));
+  SP_ASSIGN_OR_RETURN(const auto bias,
+                      UploadConstant(context, request.constants[fused::kBias], dtype));
+  const auto launch = [=, &gpu = context.gpu,
+                       activation = Activation::Of(request)](const KernelCall& call) {
+    return MultiplyAndFinish(gpu, call, weights.get(), turned, stored->shape[turned ? 1 : 0],
+                             {.bias = {bias.get(), dtype},
+                              .channels = stored->shape[turned ? 0 : 1],
+                              .addend = FloatsAt(call.inputs, fused::kAddend),
+                              .activation = activation});
+  };
+  return FastKernel{.launch = launch, .unread_inputs = {fused::kWeights, fused::kBias}};
+}
+
+}  // namespace
+
+FastKernelOr MakeProduct(const Context& context, const KernelRequest& request) {
+  const bool is_fused = IsFused(request, fused::kMatMul);
+  if ((!is_fused && !Is(request, "MatMul") && !Is(request, "Gemm")) ||
+      !IsComputedInF32(InputDType(request, 0))) {
+    return FastKernel();
+  }
+  SP_RETURN_IF_ERROR(context.gpu.PrepareToMultiply());
+  if (is_fused) return MakeFusedProduct(context, request);
+  return FastKernel{[&context, options = ProductOptionsOf(request)](const KernelCall& call) {
+    return Multiply(context.gpu, call, options);
+  }};
+}
+
+}  // namespace shapeproof::gpu

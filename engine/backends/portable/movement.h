@@ -1,0 +1,91 @@
+#pragma once
+
+// Operators that only move elements. Each is one or more strided copies.
+
+#include <array>
+#include <cstdint>
+#include <functional>
+
+#include "base/status_macros.h"
+#include "engine/backends/portable/element.h"
+#include "engine/backends/portable/launch.h"
+#include "engine/backends/portable/layout.h"
+
+namespace shapeproof {
+
+struct CopyBody {
+  Layout<2> layout;  // Source, target.
+  const void* source;
+  void* target;
+  int bytes;
+
+  int64_t count() const { return layout.count; }
+  SP_HOST_DEVICE void operator()(int64_t i) const {
+    const auto at = layout.Locate(i);
+    CopyElement(bytes, source, at[0], target, at[1]);
+  }
+};
+
+struct FillBody {
+  std::array<uint64_t, 2> value;  // Room for the widest element.
+  void* target;
+  int64_t size;
+  int bytes;
+
+  int64_t count() const { return size; }
+  SP_HOST_DEVICE void operator()(int64_t i) const {
+    CopyElement(bytes, value.data(), 0, target, i);
+  }
+};
+
+CopyBody BroadcastCopy(const DeviceTensor& source, const DeviceTensor& target);
+
+using CopyPlanner = std::function<CopyBody(const KernelCall&)>;
+// Empty unless the operator is one strided copy.
+CopyPlanner FindCopyPlanner(const KernelRequest& request);
+// Copies `part` to its place in `whole`, which starts at `start` along `axis`, or back.
+CopyBody JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_t axis, int64_t start,
+                  bool splits);
+
+// The element that a ConstantOfShape repeats. One of under 8 bits is repeated to fill a byte.
+absl::StatusOr<std::array<uint64_t, 2>> FillValue(const KernelRequest& request);
+
+template <typename Launcher>
+LaunchFunction MakeCopy(Launcher& launcher, const KernelRequest& request) {
+  const CopyPlanner plan = FindCopyPlanner(request);
+  return plan ? Launching(launcher, plan) : nullptr;
+}
+
+// Concat, and Split as a Concat run backwards.
+template <typename Launcher>
+LaunchFunction MakeJoin(Launcher& launcher, const KernelRequest& request) {
+  const auto splits = FindByName<bool>(request.op, {{"Concat", false}, {"Split", true}});
+  if (!splits || ElementBytes(InputDType(request, 0)) == 0) return nullptr;
+  return [&launcher, splits = *splits](const KernelCall& call) {
+    const DeviceTensor& whole = splits ? call.inputs[0] : call.outputs[0];
+    const int64_t axis = ScalarParam(call, "axis");
+    int64_t start = 0;
+    for (const DeviceTensor& part : splits ? call.outputs : call.inputs) {
+      if (part.shape.empty()) continue;  // Left out.
+      if (part.dtype != DType::kUnknown && ElementCount(part.shape) > 0) {
+        SP_RETURN_IF_ERROR(launcher.Run(JoinCopy(part, whole, axis, start, splits)));
+      }
+      start += part.shape[axis];
+    }
+    return absl::OkStatus();
+  };
+}
+
+template <typename Launcher>
+absl::StatusOr<LaunchFunction> MakeFill(Launcher& launcher, const KernelRequest& request) {
+  const int bits = BitWidth(request.output_dtypes[0]);
+  if (bits == 0) return NoKernelError(request);
+  SP_ASSIGN_OR_RETURN(const auto value, FillValue(request));
+  return Launching(launcher, [value, bits](const KernelCall& call) {
+    const int64_t count = ElementCount(call.outputs[0].shape);
+    return FillBody{value, call.outputs[0].data, bits < 8 ? CeilDiv(count * bits, 8) : count,
+                    bits < 8 ? 1 : bits / 8};
+  });
+}
+
+}  // namespace shapeproof

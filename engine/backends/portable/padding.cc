@@ -1,0 +1,77 @@
+#include "engine/backends/portable/padding.h"
+
+#include <algorithm>
+#include <string>
+
+#include "engine/backends/portable/layout.h"
+
+namespace shapeproof {
+namespace {
+
+PadBody PlanPad(const KernelCall& call, PadMode mode, absl::Span<const int64_t> before) {
+  const DeviceTensor &in = call.inputs[0], &out = call.outputs[0];
+  const Strides strides = DenseStrides(in.shape);
+  PadBody body = {
+      {}, 0, mode, in.data, nullptr, {}, out.data, ElementCount(out.shape), ElementBytes(in.dtype)};
+  bool previous_is_whole = false;
+  for (size_t d = 0; d < strides.size(); ++d) {
+    const int64_t dim = in.shape[d], size = out.shape[d];
+    // Pads beyond these change nothing.
+    const int64_t front =
+        std::clamp(before[d], -dim, mode == PadMode::kConstant ? size : INT64_MAX);
+    const int64_t cropped = std::max<int64_t>(-front, 0), added = std::max<int64_t>(front, 0);
+    const bool whole = front == 0 && size == dim;
+    if (ElementCount(in.shape) > 0) {
+      body.in = static_cast<const char*>(body.in) + cropped * strides[d] * body.bytes;
+    }
+    if (whole && previous_is_whole) {
+      const int64_t merged = body.axes[body.rank - 1].size * dim;
+      body.axes[body.rank - 1] = {merged, 0, merged, strides[d]};
+    } else {
+      body.axes[body.rank++] = {size, added, std::min(dim - cropped, size - added), strides[d]};
+    }
+    previous_is_whole = whole;
+  }
+  if (body.rank == 0) body.axes[body.rank++] = {1, 0, 1, 1};
+  return body;
+}
+
+PadBody PlanTile(const KernelCall& call) {
+  return PlanPad(call, PadMode::kWrap, Dims(call.inputs[0].shape.size(), 0));
+}
+
+PadBody PlanCenterCropPad(const KernelCall& call) {
+  Dims before = DimsOf(call.outputs[0].shape);
+  for (size_t d = 0; d < before.size(); ++d) before[d] = (before[d] - call.inputs[0].shape[d]) / 2;
+  return PlanPad(call, PadMode::kConstant, before);
+}
+
+}  // namespace
+
+std::function<PadBody(const KernelCall&)> FindPadPlanner(const KernelRequest& request) {
+  const DType dtype = InputDType(request, 0);
+  if (ElementBytes(dtype) == 0) return nullptr;
+  if (request.op == "Tile") return PlanTile;
+  if (request.op == "CenterCropPad") return PlanCenterCropPad;
+  if (request.op != "Pad") return nullptr;
+  const Attributes& attributes = AttributesOf(request);
+  const PadMode mode =
+      FindByName<PadMode>(
+          AttributeOr<std::string>(attributes, "mode", ""),
+          {{"edge", PadMode::kEdge}, {"reflect", PadMode::kReflect}, {"wrap", PadMode::kWrap}})
+          .value_or(PadMode::kConstant);
+  std::array<uint64_t, 2> otherwise{};
+  if (const auto* value = FindAttribute<float>(attributes, "value")) {
+    alignas(double) std::array<char, sizeof(double)> element{};
+    StoreAs(dtype, element.data(), 0, *value);
+    std::memcpy(otherwise.data(), element.data(), element.size());
+  }
+  return [mode, otherwise](const KernelCall& call) {
+    PadBody body = PlanPad(call, mode, ListParam(call, "before"));
+    body.constant = OptionalElements<char>(call.inputs, 2);
+    body.otherwise = otherwise;
+    return body;
+  };
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,226 @@
+// Each step that moves to the new layout is followed by a Transpose back to the old one. The next
+// such step reads past it, so only those at the edges of a stretch are left with a reader.
+
+#include <algorithm>
+#include <map>
+
+#include "engine/backends/fused_steps.h"
+#include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/rewriter.h"
+
+namespace shapeproof::passes {
+namespace {
+
+// A convolution copies its padded image, which longer strides and dilations could make huge.
+constexpr int64_t kMaxStride = 64;
+
+Exprs ChannelsMovedLast(Exprs list) {
+  std::rotate(list.begin() + 1, list.begin() + 2, list.end());
+  return list;
+}
+
+Exprs Axes(size_t rank) {
+  Exprs axes;
+  for (size_t i = 0; i < rank; ++i) axes.emplace_back(i);
+  return axes;
+}
+
+Exprs PermToLast(size_t rank) { return ChannelsMovedLast(Axes(rank)); }
+
+Exprs PermToFirst(size_t rank) {
+  Exprs axes = Axes(rank);
+  std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
+  return axes;
+}
+
+std::optional<Shape> ShortSteps(const Step& step, const char* param) {
+  const std::optional<Shape> steps = Numbers(step.params.at(param));
+  return steps && std::ranges::max(*steps) <= kMaxStride ? steps : std::nullopt;
+}
+
+bool IsElementwise(const Step& step) {
+  constexpr const char* kOps[] = {kActivation, "Add", "Sub",         "Mul",      "Div",
+                                  "Sum",       "Max", "Min",         "Pow",      "PRelu",
+                                  "LeakyRelu", "Elu", "HardSigmoid", "Softplus", "Mish"};
+  return std::ranges::any_of(kOps, [&](const char* op) { return IsOp(step, op); });
+}
+
+class LayoutPass {
+ public:
+  void Visit(Rewriter& rewriter, Step& step) {
+    rewriter_ = &rewriter;
+    const size_t rank = rewriter.ShapeOf(step.outputs[0]).size();
+    if (step.outputs.size() != 1 || !rewriter.IsFusable(step.outputs[0]) || rank < 3 || rank > 4)
+      return;
+    if (IsOp(step, "Conv")) return MoveConv(step);
+    if (IsOp(step, "Transpose")) return VisitTranspose(step, rank);
+    // The rest are no faster in the new layout, and move only to stay in it.
+    const auto is_moved = [&](ValueId id) {
+      return Moved(id) != kNoValue && rewriter.ShapeOf(id).size() == rank;
+    };
+    if (std::ranges::none_of(step.inputs, is_moved)) return;
+    if (IsElementwise(step) || IsOp(step, "Concat")) return MoveAsItIs(step, rank);
+    if (IsOp(step, "MaxPool") || IsOp(step, "AveragePool")) return MovePool(step);
+    const Exprs axes = Axes(rank);
+    if (IsOp(step, "GlobalAveragePool") ||
+        (IsOp(step, "ReduceMean") &&
+         SameDims(step.params.at("axes"), {axes.begin() + 2, axes.end()}))) {
+      MoveGlobalPool(step, rank);
+    }
+  }
+
+ private:
+  // The value that this one is a Transpose of, from the new layout; or kNoValue.
+  ValueId Moved(ValueId id) const {
+    const auto found = moved_.find(id);
+    return found != moved_.end() ? found->second : kNoValue;
+  }
+
+  void VisitTranspose(Step& step, size_t rank) {
+    const Exprs& perm = step.params.at("perm");
+    if (Moved(step.inputs[0]) != kNoValue && SameDims(perm, PermToLast(rank))) {
+      BecomeView(step, Moved(step.inputs[0]));
+    } else if (rank == 4 && SameDims(perm, PermToFirst(rank))) {
+      moved_[step.outputs[0]] = step.inputs[0];
+    }
+  }
+
+  // The value in the new layout, as it broadcasts to this rank.
+  ValueId ToLast(ValueId id, size_t rank, const Node* node) {
+    Exprs shape = rewriter_->ShapeOf(id);
+    const bool has_rank = shape.size() == rank;
+    if (has_rank && Moved(id) != kNoValue) return Moved(id);
+    const auto is_one = [](const Expr& dim) { return dim.Is(1); };
+    if (std::ranges::all_of(shape, is_one)) return id;
+    shape.insert(shape.begin(), rank - shape.size(), 1);
+    const StoredTensor* constant = rewriter_->Weights(id);
+    if (constant != nullptr && std::all_of(shape.begin() + 2, shape.end(), is_one)) {
+      // Still a constant, so that it can become a bias.
+      const Shape dims = *Numbers(ChannelsMovedLast(shape));
+      const auto load = [from = constant->load, dims] {
+        absl::StatusOr<Tensor> tensor = from();
+        if (tensor.ok()) tensor->shape = dims;
+        return tensor;
+      };
+      return rewriter_->AddConstant(id, {constant->dtype, dims, load});
+    }
+    // An earlier Transpose of the same value serves, if it still has a reader.
+    ValueId& turned = turned_.try_emplace({id, rank}, kNoValue).first->second;
+    if (turned != kNoValue && rewriter_->Reads(turned) > 0) return turned;
+    if (!has_rank)
+      id = rewriter_->Emit({.kind = StepKind::kView, .op = "view", .inputs = {id}, .node = node},
+                           id, shape);
+    turned = rewriter_->Emit(
+        {.op = "Transpose", .inputs = {id}, .params = {{"perm", PermToLast(rank)}}, .node = node},
+        id, ChannelsMovedLast(shape));
+    return turned;
+  }
+
+  // Emits `moved`, which does the work of `step` in the new layout.
+  void Replace(Step& step, Step moved) {
+    const ValueId output = step.outputs[0];
+    const Exprs& shape = rewriter_->ShapeOf(output);
+    moved.node = step.node;
+    moved_[output] = rewriter_->Emit(std::move(moved), output, ChannelsMovedLast(shape));
+    Become(step, "Transpose", {moved_[output]});
+    step.params["perm"] = PermToFirst(shape.size());
+  }
+
+  // Goes back over a Pad that only adds zeros round the image, and adds those before it to `pads`.
+  ValueId Unpadded(ValueId id, Exprs& pads) const {
+    const Step* pad = rewriter_->MadeBy(id, "Pad");
+    if (pad == nullptr || InputAt(*pad, 3) != kNoValue ||
+        AttributeOr<std::string>(pad->attributes, "mode", "constant") != "constant" ||
+        (InputAt(*pad, 2) != kNoValue && rewriter_->Scalar(pad->inputs[2]) != 0.0F)) {
+      return id;
+    }
+    const std::optional<Tensor> amounts = rewriter_->Load(InputAt(*pad, 1), DType::kI64);
+    const auto rank = std::ssize(rewriter_->ShapeOf(id));
+    if (!amounts || amounts->size() != 2 * rank) return id;
+    for (int64_t i = 0; i < 2 * rank; ++i) {
+      const int64_t amount = amounts->as<int64_t>()[i];
+      if (amount < 0 || (i % rank < 2 && amount != 0)) return id;
+    }
+    for (size_t i = 0; i < pads.size(); ++i) pads[i] = pads[i] + amounts->as<int64_t>()[i + 2];
+    return pad->inputs[0];
+  }
+
+  void MoveConv(Step& step) {
+    const StoredTensor* weights = rewriter_->Weights(step.inputs[1]);
+    const ValueId bias = InputAt(step, 2);
+    const int64_t groups = AttributeOr<int64_t>(step.attributes, "group", 1);
+    const std::optional<Shape> strides = ShortSteps(step, "strides");
+    const std::optional<Shape> dilations = ShortSteps(step, "dilations");
+    if (weights == nullptr || !strides || !dilations) return;
+    // The kernel packs these when it is made, which is before any check has run.
+    const Shape& filters = weights->shape;
+    const StoredTensor* terms = rewriter_->Weights(bias);
+    if (filters.size() != strides->size() + 2 || groups < 1 || filters[0] % groups != 0 ||
+        (bias != kNoValue && (terms == nullptr || terms->shape != Shape{filters[0]}))) {
+      return;
+    }
+    Exprs pads = step.params.at("pads_begin");
+    const ValueId image = ToLast(Unpadded(step.inputs[0], pads), filters.size(), step.node);
+    Replace(step,
+            {.op = fused::kConv,
+             .inputs = {image, step.inputs[1], bias, kNoValue},
+             .attributes = {{"group", groups}, {"strides", *strides}, {"dilations", *dilations}},
+             .params = {{"pads_begin", pads}}});
+  }
+
+  void MovePool(Step& step) {
+    const bool averages = step.op == "AveragePool";
+    // The fused step never counts the padding.
+    if (AttributeOr<int64_t>(step.attributes, "count_include_pad", 0) != 0) {
+      const auto is_zero = [](int64_t pad) { return pad == 0; };
+      if (!std::ranges::all_of(AttributeOr(step.attributes, "pads", Shape()), is_zero) ||
+          AttributeOr<std::string>(step.attributes, "auto_pad", "").starts_with("SAME")) {
+        return;
+      }
+    }
+    if (!ShortSteps(step, "strides") || !ShortSteps(step, "dilations") ||
+        std::ranges::max(AttributeOr(step.attributes, "kernel_shape", Shape{1})) > kMaxElements) {
+      return;
+    }
+    Replace(step, {.op = averages ? fused::kAveragePool : fused::kMaxPool,
+                   .inputs = {Moved(step.inputs[0])},
+                   .params = step.params});
+  }
+
+  void MoveGlobalPool(Step& step, size_t rank) {
+    const Exprs& image = rewriter_->ShapeOf(step.inputs[0]);
+    if (image.size() != rank) return;
+    const Exprs ones(rank - 2, 1);
+    Replace(step, {.op = fused::kAveragePool,
+                   .inputs = {Moved(step.inputs[0])},
+                   .params = {{"kernel", {image.begin() + 2, image.end()}},
+                              {"strides", ones},
+                              {"dilations", ones},
+                              {"pads_begin", Exprs(rank - 2, 0)}}});
+  }
+
+  void MoveAsItIs(Step& step, size_t rank) {
+    Step moved = step;
+    if (step.op == "Concat") {
+      const std::optional<Shape> axis = Numbers(step.params.at("axis"));
+      if (!axis) return;
+      moved.params["axis"] = {PermToFirst(rank)[axis->front()]};
+      moved.attributes["axis"] = Numbers(moved.params["axis"])->front();
+    }
+    for (ValueId& input : moved.inputs) input = ToLast(input, rank, step.node);
+    Replace(step, std::move(moved));
+  }
+
+  Rewriter* rewriter_ = nullptr;
+  std::map<ValueId, ValueId> moved_;
+  std::map<std::pair<ValueId, size_t>, ValueId> turned_;
+};
+
+}  // namespace
+
+void PutChannelsLast(Program& program) {
+  LayoutPass pass;
+  Rewriter::Sweep(program, [&](Rewriter& rewriter, Step& step) { pass.Visit(rewriter, step); });
+}
+
+}  // namespace shapeproof::passes

@@ -1,0 +1,180 @@
+#include "engine/compile/lowering.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "engine/compile/formulas.h"
+#include "engine/prove/verify/split.h"
+
+namespace shapeproof {
+namespace {
+
+Program ValuesOf(const Graph& graph, const Analysis& analysis) {
+  Program program;
+  program.inputs = graph.inputs;
+  program.outputs = graph.outputs;
+  for (size_t id = 0; id < graph.values.size(); ++id) {
+    const Value& value = graph.values[id];
+    program.values.push_back({value.name, analysis.values[id], value.constant});
+  }
+  return program;
+}
+
+Step ConcreteStep(const Node& node) {
+  return {.kind = StepKind::kConcrete,
+          .op = node.op,
+          .inputs = ValuesReadBy(node),
+          .outputs = node.outputs,
+          .node = &node};
+}
+
+size_t CountFollowedNodes(const Graph& graph, const Analysis& analysis) {
+  const auto splits = [&](const Node& node) { return SplitsTheWalk(node, analysis); };
+  return std::ranges::find_if(graph.nodes, splits) - graph.nodes.begin();
+}
+
+// Leaves out the shapes that the dims do not give, or that the proof does not follow.
+void KeepShapesOfDims(const Graph& graph, const Formulas& formulas, Lowered& lowered) {
+  for (const ProgramValue& value : lowered.program.values) {
+    lowered.shaped.push_back(formulas.GiveShape(value.type));
+  }
+  for (size_t i = lowered.followed_nodes; i < graph.nodes.size(); ++i) {
+    for (const ValueId id : graph.nodes[i].outputs) {
+      if (id != kNoValue) lowered.shaped[id] = false;
+    }
+  }
+  for (size_t id = 0; id < lowered.shaped.size(); ++id) {
+    if (!lowered.shaped[id]) lowered.program.values[id].type.shape.reset();
+  }
+}
+
+std::vector<Preconditions::Size> DistinctSizes(const Graph& graph, const Analysis& analysis,
+                                               const std::vector<bool>& shaped) {
+  std::vector<Preconditions::Size> sizes;
+  std::set<std::vector<std::pair<const ExprNode*, Wide>>> seen;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) {
+      if (id == kNoValue || !shaped[id]) continue;
+      std::vector<std::pair<const ExprNode*, Wide>> form;
+      for (const Expr& dim : *analysis.values[id].shape) {
+        form.emplace_back(dim.node(), dim.constant().value_or(0));
+      }
+      if (seen.insert(std::move(form)).second) sizes.push_back({&node, &analysis.values[id]});
+    }
+  }
+  return sizes;
+}
+
+// Control flow has no rule, and its checks hold only inside its bodies.
+bool IsPlain(size_t node, const Analysis& analysis, const Lowered& lowered) {
+  return node < lowered.followed_nodes && analysis.nodes[node].rule != nullptr;
+}
+
+void FindSizes(const Node& node, const Analysis& analysis, Formulas& formulas, Lowered& lowered) {
+  for (const ValueId id : node.outputs) {
+    if (id == kNoValue) continue;
+    const TensorInfo& type = analysis.values[id];
+    if (!type.shape || type.length || type.has_value) continue;
+    for (size_t axis = 0; axis < type.shape->size(); ++axis) {
+      const Expr& dim = (*type.shape)[axis];
+      if (dim.kind() != ExprKind::kSymbol || formulas.Give(dim)) continue;
+      // An element of a tensor has its value already, which a loop with no trips does not pass on.
+      if (std::ranges::count(analysis.element_symbols, dim.node(), &ElementSymbol::symbol) > 0) {
+        continue;
+      }
+      formulas.Learn(dim.node());
+      lowered.found_sizes.push_back({dim.node(), id, axis});
+    }
+  }
+}
+
+}  // namespace
+
+Lowered LowerWithProof(const Graph& graph, const Analysis& analysis) {
+  Lowered lowered = {ValuesOf(graph, analysis), {}, 0, CountFollowedNodes(graph, analysis)};
+  const Formulas formulas(analysis);
+  KeepShapesOfDims(graph, formulas, lowered);
+  lowered.preconditions.sizes = DistinctSizes(graph, analysis, lowered.shaped);
+  std::vector<Step>& steps = lowered.program.steps;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const NodeAnalysis& proof = analysis.nodes[i];
+    const bool plain = IsPlain(i, analysis, lowered);
+    for (const Obligation& check : proof.checks) {
+      if (plain && formulas.IsPrecondition(check)) {
+        lowered.preconditions.checks.push_back({&node, &check});
+      }
+    }
+    if (plain && formulas.AppendSteps(node, proof, lowered.shaped, steps)) {
+      lowered.checks_skipped += proof.proved;
+    } else {
+      steps.push_back(ConcreteStep(node));
+    }
+  }
+  return lowered;
+}
+
+void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lowered) {
+  Formulas formulas(analysis);
+  std::vector<Step> steps;
+  for (Step& step : lowered.program.steps) {
+    const size_t index = step.kind == StepKind::kConcrete ? step.node - graph.nodes.data() : 0;
+    if (step.kind != StepKind::kConcrete || index >= lowered.followed_nodes) {
+      steps.push_back(std::move(step));
+      continue;
+    }
+    const Node& node = *step.node;
+    const auto note_shapes = [&] {
+      for (const ValueId id : node.outputs) {
+        if (id != kNoValue) lowered.shaped[id] = formulas.GiveShape(analysis.values[id]);
+      }
+    };
+    note_shapes();
+    const bool plain = IsPlain(index, analysis, lowered);
+    const size_t first = steps.size();
+    if (plain && formulas.AppendSteps(node, analysis.nodes[index], lowered.shaped, steps)) {
+      for (size_t i = first; i < steps.size(); ++i) steps[i].late = true;
+      lowered.checks_skipped += analysis.nodes[index].proved;
+      continue;
+    }
+    if (plain) FindSizes(node, analysis, formulas, lowered);
+    note_shapes();
+    steps.push_back(std::move(step));
+  }
+  lowered.program.steps = std::move(steps);
+  // Other dead steps stay: making their outputs is what checks those sizes.
+  const std::vector<int> reads = lowered.program.CountReads();
+  std::erase_if(lowered.program.steps, [&](const Step& step) {
+    return step.kind == StepKind::kFormula && reads[step.outputs[0]] == 0;
+  });
+}
+
+Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis) {
+  Lowered result = {ValuesOf(graph, analysis), {}, 0, CountFollowedNodes(graph, analysis)};
+  for (ProgramValue& value : result.program.values) value.type = {value.type.dtype};
+  for (const Node& node : graph.nodes) result.program.steps.push_back(ConcreteStep(node));
+  result.shaped.resize(graph.values.size());
+  return result;
+}
+
+std::vector<ValueId> ValuesReadBy(const Node& node) {
+  std::set<ValueId> captured;
+  for (const auto& [name, body] : node.bodies) {
+    std::set<ValueId> read(body.outputs.begin(), body.outputs.end());
+    for (const Node& inner : body.nodes) {
+      for (const ValueId id : ValuesReadBy(inner)) read.insert(id);
+    }
+    for (const ValueId id : body.inputs) read.erase(id);
+    for (const Node& inner : body.nodes) {
+      for (const ValueId id : inner.outputs) read.erase(id);
+    }
+    captured.merge(read);
+  }
+  captured.erase(kNoValue);
+  std::vector<ValueId> all = node.inputs;
+  all.insert(all.end(), captured.begin(), captured.end());
+  return all;
+}
+
+}  // namespace shapeproof

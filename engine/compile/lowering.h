@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/compile/program.h"
+#include "engine/graph/graph.h"
+#include "engine/prove/verify/analysis.h"
+
+namespace shapeproof {
+
+// What a program asks of the input dims before its first step.
+struct Preconditions {
+  struct Check {
+    const Node* node;
+    const Obligation* obligation;
+  };
+  struct Size {
+    const Node* node;
+    const TensorInfo* type;
+  };
+
+  std::vector<Check> checks;  // In the graph's order.
+  // Tensors that must not be too large, even if they are never made: proofs lean on that.
+  std::vector<Size> sizes;
+};
+
+// A symbol for a size that contents decide, and the axis of a kConcrete step's output that shows
+// it.
+struct FoundSize {
+  const ExprNode* symbol;
+  ValueId value;
+  size_t axis;
+};
+
+struct Lowered {
+  Program program;
+  Preconditions preconditions;
+  int checks_skipped = 0;
+  // How many of the graph's nodes the proof's types and checks can be used for.
+  size_t followed_nodes = 0;
+  std::vector<FoundSize> found_sizes = {};  // In the order in which a run finds them.
+  // By ValueId: the dims and the sizes found so far give the shape that it has in the analysis.
+  std::vector<bool> shaped = {};
+};
+
+// For the inputs that the proof covers.
+Lowered LowerWithProof(const Graph& graph, const Analysis& analysis);
+// Turns into late steps the kConcrete ones that are formulas once earlier sizes have been found.
+void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lowered);
+// For any input: each node is a kConcrete step, and only dtypes come from the analysis.
+Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis);
+
+// A node's inputs, then the values of the graphs around it that its bodies read.
+std::vector<ValueId> ValuesReadBy(const Node& node);
+
+}  // namespace shapeproof

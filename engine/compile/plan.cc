@@ -1,0 +1,162 @@
+#include "engine/compile/plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "engine/backends/stream.h"
+#include "engine/backends/transfer.h"
+#include "engine/compile/folding.h"
+#include "engine/compile/fusion/passes.h"
+#include "engine/compile/steps.h"
+
+namespace shapeproof {
+namespace {
+
+absl::Status RefuseContainers(const Graph& graph, const Analysis& analysis,
+                              const std::vector<ValueId>& ids, const char* role, const char* verb) {
+  for (const ValueId id : ids) {
+    if (!analysis.values[id].length && !analysis.values[id].has_value) continue;
+    return absl::UnimplementedError(absl::StrCat(role, " '", graph.values[id].name,
+                                                 "' is a sequence or an optional, which cannot be ",
+                                                 verb));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRunnable(const Graph& graph, const Analysis& analysis) {
+  if (analysis.verdict == Verdict::kInvalid) {
+    const Finding& fault = analysis.findings.back();
+    return absl::FailedPreconditionError(absl::StrCat("the model is invalid: node '", fault.node,
+                                                      "' breaks ", fault.constraint, ": ",
+                                                      fault.message));
+  }
+  SP_RETURN_IF_ERROR(RefuseContainers(graph, analysis, graph.inputs, "input", "fed"));
+  return RefuseContainers(graph, analysis, graph.outputs, "output", "returned");
+}
+
+absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, Device& device,
+                                 bool fuse) {
+  Lowered lowered = LowerWithProof(graph, analysis);
+  Program& program = lowered.program;
+  program.DropDeadSteps();
+  Device& host = device.stream() != nullptr ? device.stream()->host() : device;
+  SP_RETURN_IF_ERROR(FoldConstants(graph, host, program));
+  if (fuse && device.RunsFusedSteps()) {
+    program.fuses_halves = device.FusesHalves();
+    RunPasses(program);
+    program.DropDeadSteps();
+  }
+  LowerLateSteps(graph, analysis, lowered);
+  const std::vector<int> reads = program.CountReads();
+  for (size_t id = 0; id < reads.size(); ++id) {
+    if (reads[id] == 0) program.values[id].constant.reset();
+  }
+  return lowered;
+}
+
+// Makes the kernels, and puts on the device the constants that something reads there.
+class Loader {
+ public:
+  explicit Loader(Plan& plan) : plan_(plan), program_(plan.program) {}
+
+  absl::Status Run() {
+    for (size_t i = 0; i < program_.steps.size(); ++i) {
+      const Step& step = program_.steps[i];
+      SP_RETURN_IF_ERROR(AtNode(step.node, LoadStep(step, plan_.kernels[i])));
+    }
+    return LoadConstants(program_.outputs, nullptr);
+  }
+
+ private:
+  absl::Status LoadStep(const Step& step, std::unique_ptr<Kernel>& kernel) {
+    if (step.kind == StepKind::kConcrete) return LoadNode(*step.node);
+    if (step.kind == StepKind::kKernel) {
+      SP_ASSIGN_OR_RETURN(kernel, plan_.device.CreateKernel(RequestFor(program_, step)));
+    }
+    return LoadConstants(step.inputs, kernel.get());
+  }
+
+  absl::Status LoadNode(const Node& node) {
+    SP_ASSIGN_OR_RETURN(const NodeRole role, RoleOf(node));
+    for (const auto& [name, body] : node.bodies) {
+      for (const Node& inner : body.nodes) SP_RETURN_IF_ERROR(AtNode(&inner, LoadNode(inner)));
+      SP_RETURN_IF_ERROR(LoadConstants(body.outputs, nullptr));
+    }
+    // Exporters share a weight through Identity, and kernels should still get to pack it.
+    if (node.domain.empty() && node.op == "Identity" && node.inputs.size() == 1 &&
+        node.outputs.size() == 1 && node.inputs[0] != kNoValue && node.outputs[0] != kNoValue) {
+      same_as_[node.outputs[0]] = ConstantBehind(node.inputs[0]);
+    }
+    const auto typed = [&](ValueId id) {
+      return id == kNoValue || program_.values[id].type.dtype != DType::kUnknown;
+    };
+    if (role.kind != NodeKind::kKernel || !std::ranges::all_of(node.inputs, typed) ||
+        !std::ranges::all_of(node.outputs, typed)) {
+      return LoadConstants(node.inputs, nullptr);
+    }
+    KernelRequest request = RequestFor(program_, node);
+    std::ranges::transform(node.inputs, request.constants.begin(),
+                           [&](ValueId id) { return ConstantBehind(id); });
+    SP_ASSIGN_OR_RETURN(plan_.node_kernels[&node], plan_.device.CreateKernel(request));
+    // The rule may hold any integers to a range, whatever the kernel does with them.
+    for (const ValueId id : node.inputs) {
+      if (id == kNoValue || !IsIntegral(program_.values[id].type.dtype)) continue;
+      SP_RETURN_IF_ERROR(LoadConstants({id}, nullptr));
+    }
+    return LoadConstants(node.inputs, plan_.node_kernels[&node].get());
+  }
+
+  const StoredTensor* ConstantBehind(ValueId id) {
+    if (id == kNoValue) return nullptr;
+    return program_.values[id].constant ? &*program_.values[id].constant : same_as_[id];
+  }
+
+  absl::Status LoadConstants(const std::vector<ValueId>& ids, const Kernel* reader) {
+    for (size_t k = 0; k < ids.size(); ++k) {
+      if (ids[k] == kNoValue || plan_.constants[ids[k]] != nullptr) continue;
+      const std::optional<StoredTensor>& constant = program_.values[ids[k]].constant;
+      if (!constant) continue;
+      if (reader != nullptr && !reader->Reads(static_cast<int>(k))) continue;
+      SP_ASSIGN_OR_RETURN(const Tensor host, constant->load());
+      SP_ASSIGN_OR_RETURN(plan_.constants[ids[k]], Place(plan_.device, host));
+    }
+    return absl::OkStatus();
+  }
+
+  Plan& plan_;
+  const Program& program_;
+  std::unordered_map<ValueId, const StoredTensor*> same_as_;
+};
+
+}  // namespace
+
+Plan::Plan(const Graph& graph, const Analysis& analysis, Device& device, Lowered lowered)
+    : Lowered(std::move(lowered)),
+      graph(graph),
+      analysis(analysis),
+      device(device),
+      storage(program),
+      kernels(program.steps.size()),
+      constants(program.values.size()) {
+  for (const Decided& decided : analysis.obligations) {
+    if (decided.outcome == Outcome::kProved || decided.obligation.id != "If.same_type") continue;
+    mismatched_branches.emplace(decided.node, &decided.obligation);
+  }
+}
+
+absl::StatusOr<std::unique_ptr<const Plan>> Plan::Create(const Graph& graph,
+                                                         const Analysis& analysis, Device& device,
+                                                         PlanKind kind) {
+  SP_RETURN_IF_ERROR(CheckRunnable(graph, analysis));
+  SP_ASSIGN_OR_RETURN(Lowered lowered,
+                      kind == PlanKind::kChecked
+                          ? LowerWithoutProof(graph, analysis)
+                          : Optimise(graph, analysis, device, kind == PlanKind::kFused));
+  auto plan = std::make_unique<Plan>(graph, analysis, device, std::move(lowered));
+  SP_RETURN_IF_ERROR(Loader(*plan).Run());
+  return plan;
+}
+
+}  // namespace shapeproof

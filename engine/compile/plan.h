@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "engine/backends/device.h"
+#include "engine/compile/lowering.h"
+#include "engine/compile/storage.h"
+#include "engine/graph/graph.h"
+#include "engine/prove/verify/analysis.h"
+
+namespace shapeproof {
+
+enum class PlanKind : uint8_t {
+  kFused,    // Leans on the proof, and has been through the passes.
+  kUnfused,  // Leans on the proof.
+  kChecked,  // Applies every rule to the actual tensors.
+};
+
+// All that is settled before an input is known. Runs only read it.
+struct Plan : Lowered {
+  // An error if the graph is invalid, or has an operator with no rule or no kernel. The arguments
+  // must outlive the plan.
+  static absl::StatusOr<std::unique_ptr<const Plan>> Create(const Graph& graph,
+                                                            const Analysis& analysis,
+                                                            Device& device, PlanKind kind);
+
+  Plan(const Graph& graph, const Analysis& analysis, Device& device, Lowered lowered);
+
+  const Graph& graph;
+  const Analysis& analysis;
+  Device& device;
+  Storage storage;
+  std::vector<std::unique_ptr<Kernel>> kernels;  // By step; null but for kKernel.
+  // For the nodes of kConcrete steps and of bodies, where the analysis knows their dtypes.
+  std::unordered_map<const Node*, std::unique_ptr<Kernel>> node_kernels;
+  // By ValueId. Null for a weight that only its packed form is needed of.
+  std::vector<std::shared_ptr<void>> constants;
+  // For each If whose branches differ in type. A run sees only one branch, so it cannot tell.
+  std::unordered_map<const Node*, const Obligation*> mismatched_branches;
+};
+
+}  // namespace shapeproof

@@ -1,0 +1,49 @@
+#include "engine/compile/program.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace shapeproof {
+
+ValueId Program::AddValue(std::string name, DType dtype, Exprs shape) {
+  values.push_back({std::move(name), {dtype, std::move(shape)}});
+  return static_cast<ValueId>(values.size()) - 1;
+}
+
+ValueId Program::AddConstant(std::string name, StoredTensor tensor) {
+  const ValueId id =
+      AddValue(std::move(name), tensor.dtype, Exprs(tensor.shape.begin(), tensor.shape.end()));
+  values[id].constant = std::move(tensor);
+  return id;
+}
+
+std::vector<int> Program::CountReads() const {
+  std::vector<int> reads(values.size());
+  for (const ValueId id : outputs) ++reads[id];
+  for (const Step& step : steps) {
+    for (const ValueId id : step.inputs) {
+      if (id != kNoValue) ++reads[id];
+    }
+  }
+  return reads;
+}
+
+void Program::DropDeadSteps() {
+  std::vector<bool> read(values.size());
+  for (const ValueId id : outputs) read[id] = true;
+  std::vector<Step> kept;
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    const bool checks = step->kind == StepKind::kCheck || step->kind == StepKind::kConcrete;
+    if (!checks && std::ranges::none_of(step->outputs, [&](ValueId id) { return read[id]; })) {
+      continue;
+    }
+    for (const ValueId id : step->inputs) {
+      if (id != kNoValue) read[id] = true;
+    }
+    kept.push_back(std::move(*step));
+  }
+  std::ranges::reverse(kept);
+  steps = std::move(kept);
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,190 @@
+#include "engine/compile/storage.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/compile/steps.h"
+
+namespace shapeproof {
+namespace {
+
+// A line of a GPU's cache.
+constexpr size_t kAlignment = 128;
+// Masks and position tables are kept from run to run up to this size in all.
+constexpr size_t kMaxKeptBytes = size_t{4} << 20;
+// Bounds the search for a gap. Past it, the buffers that are alive keep their space for good.
+constexpr size_t kMaxAliveBuffers = 1024;
+
+size_t Aligned(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+
+bool IsView(const Step& step) {
+  if (step.kind != StepKind::kConcrete) return step.kind == StepKind::kView;
+  const absl::StatusOr<NodeRole> role = RoleOf(*step.node);
+  return role.ok() && role->kind == NodeKind::kView && !step.inputs.empty() &&
+         step.inputs[0] != kNoValue && step.outputs.size() == 1 && step.outputs[0] != kNoValue;
+}
+
+class Assigner {
+ public:
+  Assigner(const Program& program, Storage& storage)
+      : program_(program),
+        storage_(storage),
+        end_(static_cast<int>(program.steps.size())),
+        root_(program.values.size()),
+        last_step_(program.values.size(), -1),
+        memory_last_step_(program.values.size(), -1),
+        buffer_(program.values.size(), -1),
+        per_shape_(program.values.size()) {}
+
+  void Run() {
+    FindLives();
+    for (size_t id = 0; id < per_shape_.size(); ++id) {
+      per_shape_[id] = program_.values[id].constant.has_value();
+    }
+    for (const ValueId id : program_.inputs) storage_.moves[id] = true;
+    for (int i = 0; i < end_; ++i) Visit(i);
+    for (size_t id = 0; id < last_step_.size(); ++id) {
+      if (!storage_.moves[id] || last_step_[id] < 0 || last_step_[id] == end_) continue;
+      storage_.steps[last_step_[id]].released.push_back(static_cast<ValueId>(id));
+    }
+  }
+
+ private:
+  void FindLives() {
+    std::iota(root_.begin(), root_.end(), 0);
+    const auto use = [&](const std::vector<ValueId>& ids, int step) {
+      for (const ValueId id : ids) {
+        if (id != kNoValue) last_step_[id] = memory_last_step_[root_[id]] = step;
+      }
+    };
+    for (int i = 0; i < end_; ++i) {
+      const Step& step = program_.steps[i];
+      if (IsView(step)) root_[step.outputs[0]] = root_[step.inputs[0]];
+      use(step.inputs, i);
+      use(step.outputs, i);
+    }
+    use(program_.outputs, end_);
+  }
+
+  bool Escapes(ValueId id) const { return memory_last_step_[root_[id]] == end_; }
+  int BufferOf(ValueId id) const { return id == kNoValue ? -1 : buffer_[root_[id]]; }
+
+  bool IsPerShape(const Step& step) const {
+    if (step.late) return false;
+    if (step.kind == StepKind::kFormula) return true;
+    if (step.kind == StepKind::kView) return per_shape_[step.inputs[0]];
+    return step.kind == StepKind::kKernel && !IsRandom(step) &&
+           std::ranges::none_of(step.outputs, [&](ValueId id) { return Escapes(id); }) &&
+           std::ranges::all_of(step.inputs,
+                               [&](ValueId id) { return id == kNoValue || per_shape_[id]; });
+  }
+
+  bool CanOverwrite(const Step& step, int index) const {
+    if (step.in_place < 0 || Escapes(step.outputs[0])) return false;
+    const ValueId input = step.inputs[step.in_place];
+    const int buffer = BufferOf(input);
+    if (buffer < 0 || per_shape_[input] || storage_.moves[input]) return false;
+    const auto bits = [&](ValueId id) {
+      const TensorInfo& type = program_.values[id].type;
+      return Product(*type.shape) * BitWidth(type.dtype);
+    };
+    const auto readers =
+        std::ranges::count_if(step.inputs, [&](ValueId id) { return BufferOf(id) == buffer; });
+    return storage_.buffers[buffer].last_step == index && readers == 1 &&
+           !bits(input).overflowed() && bits(input).Is(bits(step.outputs[0]));
+  }
+
+  void Visit(int index) {
+    const Step& step = program_.steps[index];
+    Storage::ForStep& result = storage_.steps[index];
+    result.per_shape = IsPerShape(step);
+    for (const ValueId id : step.inputs) {
+      if (result.per_shape || BufferOf(id) < 0 || !per_shape_[id]) continue;
+      storage_.buffers[BufferOf(id)].keepable = true;
+    }
+    if (step.kind == StepKind::kView) result.shares = 0;
+    if (step.kind == StepKind::kKernel && CanOverwrite(step, index)) result.shares = step.in_place;
+    for (const ValueId id : step.outputs) {
+      if (id == kNoValue) continue;
+      per_shape_[id] = result.per_shape;
+      if (step.kind == StepKind::kView) {
+        storage_.moves[id] = step.late || storage_.moves[step.inputs[0]];
+      } else if (step.kind != StepKind::kFormula &&
+                 (step.kind == StepKind::kConcrete || step.late || Escapes(id))) {
+        storage_.moves[id] = true;
+      } else if (result.shares >= 0 && id == step.outputs[0]) {
+        buffer_[id] = BufferOf(step.inputs[result.shares]);
+        storage_.buffers[buffer_[id]].last_step = memory_last_step_[id];
+      } else {
+        buffer_[id] = static_cast<int>(storage_.buffers.size());
+        storage_.buffers.push_back({.value = id,
+                                    .first_step = index,
+                                    .last_step = memory_last_step_[id],
+                                    .pinned = step.kind == StepKind::kFormula});
+      }
+    }
+  }
+
+  const Program& program_;
+  Storage& storage_;
+  const int end_;  // The step at which the graph's outputs are read.
+  // By ValueId.
+  std::vector<ValueId> root_;  // The value that it is a view of, or itself.
+  std::vector<int> last_step_;
+  std::vector<int> memory_last_step_;  // Of a root and all its views.
+  std::vector<int> buffer_;            // Of a root.
+  std::vector<bool> per_shape_;
+};
+
+}  // namespace
+
+Storage::Storage(const Program& program)
+    : steps(program.steps.size()), moves(program.values.size()) {
+  Assigner(program, *this).Run();
+}
+
+size_t ArenaLayout::Arrange(const std::vector<Storage::Buffer>& buffers,
+                            const std::vector<size_t>& bytes) {
+  size_t keepable = 0;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (buffers[i].keepable) keepable += std::min(bytes[i], kMaxKeptBytes + 1);
+  }
+  keeps_ = keepable <= kMaxKeptBytes;
+  const auto lasts = [&](size_t i) { return buffers[i].pinned || (keeps_ && buffers[i].keepable); };
+  offsets_.resize(buffers.size());
+  size_t floor = 0;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (!lasts(i)) continue;
+    offsets_[i] = floor;
+    floor += Aligned(bytes[i]);
+  }
+  size_t total = floor;
+  alive_.clear();
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (lasts(i)) continue;
+    std::erase_if(alive_, [&](const Span& span) { return span.last_step < buffers[i].first_step; });
+    if (alive_.size() > kMaxAliveBuffers) {
+      floor = alive_.back().end;
+      alive_.clear();
+    }
+    // The tightest gap that it fits, or else the top.
+    const size_t size = Aligned(bytes[i]);
+    size_t place = alive_.size();
+    size_t tightest = SIZE_MAX;
+    for (size_t k = 0; k < alive_.size(); ++k) {
+      const size_t gap = alive_[k].begin - (k == 0 ? floor : alive_[k - 1].end);
+      if (gap < size || gap >= tightest) continue;
+      tightest = gap;
+      place = k;
+    }
+    offsets_[i] = place == 0 ? floor : alive_[place - 1].end;
+    // No device has this much, and the sums must not wrap.
+    if (offsets_[i] > SIZE_MAX / 2) return offsets_[i];
+    alive_.insert(alive_.begin() + static_cast<ptrdiff_t>(place),
+                  {offsets_[i], offsets_[i] + size, buffers[i].last_step});
+    total = std::max(total, offsets_[i] + size);
+  }
+  return total;
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "engine/compile/program.h"
+
+namespace shapeproof {
+
+// Where each value of a program lives. It holds for all shapes.
+struct Storage {
+  // A part of the arena, for a value and those that share its memory.
+  struct Buffer {
+    ValueId value = kNoValue;
+    int first_step = 0;
+    int last_step = 0;
+    // Its contents follow from the dims, and a step that depends on more reads them.
+    bool keepable = false;
+    // Written only when the sizes that it follows from change.
+    bool pinned = false;
+  };
+
+  struct ForStep {
+    // It reads only constants and what follows from the dims.
+    bool per_shape = false;
+    // The input whose memory its first output takes, or -1.
+    int shares = -1;
+    // The values that move and that no later step reads.
+    std::vector<ValueId> released = {};
+  };
+
+  explicit Storage(const Program& program);
+
+  std::vector<Buffer> buffers;  // By first step.
+  std::vector<ForStep> steps;
+  // By ValueId: its address may change from run to run. These are the caller's inputs, what the
+  // caller gets back, what kConcrete and late steps make, and views of them. They are outside the
+  // arena.
+  std::vector<bool> moves;
+};
+
+// Lays buffers out so that no two which are alive at once overlap.
+class ArenaLayout {
+ public:
+  // `bytes` has one size for each buffer. Returns the size of the arena.
+  size_t Arrange(const std::vector<Storage::Buffer>& buffers, const std::vector<size_t>& bytes);
+
+  size_t offset(size_t buffer) const { return offsets_[buffer]; }
+  // Whether the keepable buffers are small enough that they now last from run to run.
+  bool keeps() const { return keeps_; }
+
+ private:
+  struct Span {
+    size_t begin;
+    size_t end;
+    int last_step;
+  };
+
+  std::vector<size_t> offsets_;
+  std::vector<Span> alive_;  // By address.
+  bool keeps_ = false;
+};
+
+}  // namespace shapeproof

@@ -1,0 +1,232 @@
+#include "engine/formats/onnx/node.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "engine/formats/errors.h"
+#include "engine/formats/onnx/origin.h"
+#include "engine/formats/onnx/value_info.h"
+#include "engine/formats/onnx/wire.h"
+
+namespace shapeproof {
+namespace {
+
+using wire::Bytes;
+using wire::Fixed32;
+using wire::Varint;
+using enum OnnxAttributeType;
+
+struct AttributeFields {
+  std::string name;
+  OnnxAttributeType type = kUndefined;
+  float real = 0;
+  int64_t integer = 0;
+  std::string text;
+  std::string_view tensor;
+  std::vector<float> reals;
+  std::vector<int64_t> integers;
+  std::vector<std::string> texts;
+};
+
+// Rules read a type as a string: "f32" or "seq(f32)".
+std::string TypeName(const DeclaredType& type) {
+  if (type.is_optional) return "optional";
+  return type.is_sequence ? absl::StrCat("seq(", DTypeName(type.dtype), ")")
+                          : DTypeName(type.dtype);
+}
+
+AttributeFields ReadAttributeFields(std::string_view message) {
+  AttributeFields read;
+  OnnxAttributeType seen = kUndefined;
+  for (auto fields = wire::Fields(message); fields.next();) {
+    switch (fields.tag_and_type()) {
+      case Bytes(1):
+        read.name = fields.get_string();
+        break;
+      case Varint(20):
+        read.type = static_cast<OnnxAttributeType>(fields.get_int64());
+        break;
+      case Fixed32(2):
+        seen = kFloat;
+        read.real = fields.get_float();
+        break;
+      case Varint(3):
+        seen = kInt;
+        read.integer = fields.get_int64();
+        break;
+      case Bytes(4):
+        seen = kString;
+        read.text = fields.get_string();
+        break;
+      case Bytes(5):
+        seen = kTensor;
+        read.tensor = wire::View(fields);
+        break;
+      case Fixed32(7):
+      case Bytes(7):
+        seen = kFloats;
+        wire::AppendFloats(fields, read.reals);
+        break;
+      case Varint(8):
+      case Bytes(8):
+        seen = kInts;
+        wire::AppendInts(fields, read.integers);
+        break;
+      case Bytes(9):
+        seen = kStrings;
+        read.texts.push_back(fields.get_string());
+        break;
+      case Bytes(14):
+        seen = kType;
+        read.text = TypeName(ReadType(wire::View(fields)));
+        break;
+      case Bytes(22):
+        seen = kSparseTensor;
+        read.tensor = wire::View(fields);
+        break;
+      default:
+        fields.skip();
+    }
+  }
+  // Early writers left the type out. Later ones may leave out a zero or an empty list instead.
+  if (read.type == kUndefined) read.type = seen;
+  return read;
+}
+
+absl::StatusOr<Attribute> ToAttribute(const AttributeFields& read, OnnxTensorReader& tensors) {
+  switch (read.type) {
+    case kFloat:
+      return Attribute(read.real);
+    case kInt:
+      return Attribute(read.integer);
+    case kString:
+    case kType:
+      return Attribute(read.text);
+    case kFloats:
+      return Attribute(read.reals);
+    case kInts:
+      return Attribute(read.integers);
+    case kStrings:
+      return Attribute(read.texts);
+    case kTensor:
+    case kSparseTensor: {
+      SP_ASSIGN_OR_RETURN(NamedStoredTensor named, read.type == kTensor
+                                                       ? tensors.ReadDense(read.tensor)
+                                                       : tensors.ReadSparse(read.tensor));
+      return Attribute(std::move(named.tensor));
+    }
+    default:
+      return Attribute();
+  }
+}
+
+template <typename T>
+absl::StatusOr<StoredTensor> StoreValues(DType dtype, Shape shape, const T* values) {
+  SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, std::move(shape)));
+  std::copy_n(values, tensor.size(), tensor.as<T>());
+  return StoredTensor::Of(std::move(tensor));
+}
+
+}  // namespace
+
+std::string CanonicalDomain(std::string domain) {
+  if (domain == "ai.onnx") domain.clear();
+  return domain;
+}
+
+absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index) {
+  OnnxNode read;
+  Node& node = read.node;
+  OriginRecord record;
+  for (auto fields = wire::Fields(message); fields.next();) {
+    switch (fields.tag_and_type()) {
+      case Bytes(1):
+        read.inputs.push_back(fields.get_string());
+        break;
+      case Bytes(2):
+        read.outputs.push_back(fields.get_string());
+        break;
+      case Bytes(3):
+        node.name = record.name = wire::View(fields);
+        break;
+      case Bytes(4):
+        node.op = fields.get_string();
+        break;
+      case Bytes(5):
+        read.attributes.push_back(wire::View(fields));
+        break;
+      case Bytes(6):
+        record.doc_string = wire::View(fields);
+        break;
+      case Bytes(7):
+        node.domain = CanonicalDomain(fields.get_string());
+        break;
+      case Bytes(8):
+        read.overload = fields.get_string();
+        break;
+      case Bytes(9):
+        record.AddProperty(wire::View(fields));
+        break;
+      default:
+        fields.skip();
+    }
+  }
+  if (node.op.empty()) return Malformed("node number ", index, " names no operator");
+  if (node.name.empty()) node.name = absl::StrCat(node.op, "_", index);
+  if (!read.IsConstant()) node.origin = ReadOrigin(record);
+  return read;
+}
+
+AttributeHeader ReadAttributeHeader(std::string_view message) {
+  AttributeHeader header;
+  for (auto fields = wire::Fields(message); fields.next();) {
+    switch (fields.tag_and_type()) {
+      case Bytes(1):
+        header.name = fields.get_string();
+        break;
+      case Bytes(6):
+        header.graph = wire::View(fields);
+        break;
+      case Bytes(21):
+        header.reference = fields.get_string();
+        break;
+      default:
+        fields.skip();
+    }
+  }
+  return header;
+}
+
+absl::StatusOr<Attribute> ReadAttributeValue(std::string_view message, OnnxTensorReader& tensors) {
+  return ToAttribute(ReadAttributeFields(message), tensors);
+}
+
+absl::StatusOr<StoredTensor> ConstantValue(const OnnxNode& constant) {
+  const Attributes& all = constant.node.attributes;
+  if (constant.inputs.empty() && constant.outputs.size() == 1 && all.size() == 1) {
+    for (const char* name : {"value", "sparse_value"}) {
+      if (const auto* tensor = FindAttribute<StoredTensor>(all, name)) return *tensor;
+    }
+    if (const auto* value = FindAttribute<float>(all, "value_float")) {
+      return StoreValues(DType::kF32, {}, value);
+    }
+    if (const auto* value = FindAttribute<int64_t>(all, "value_int")) {
+      return StoreValues(DType::kI64, {}, value);
+    }
+    if (const auto* list = FindAttribute<std::vector<float>>(all, "value_floats")) {
+      return StoreValues(DType::kF32, {std::ssize(*list)}, list->data());
+    }
+    if (const auto* list = FindAttribute<std::vector<int64_t>>(all, "value_ints")) {
+      return StoreValues(DType::kI64, {std::ssize(*list)}, list->data());
+    }
+    if (FindAttribute<std::string>(all, "value_string") != nullptr) return StringTensor({});
+    if (const auto* list = FindAttribute<std::vector<std::string>>(all, "value_strings")) {
+      return StringTensor({std::ssize(*list)});
+    }
+  }
+  return Malformed("node '", constant.node.name,
+                   "': a Constant has no input, one output and exactly one value attribute");
+}
+
+}  // namespace shapeproof

@@ -1,1 +1,0 @@
-shapeproof_library(graph SOURCES builder.cc dataflow.cc PUBLIC shapeproof_types)

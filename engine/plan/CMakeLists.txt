@@ -1,1 +1,0 @@
-shapeproof_library(plan SOURCES program.cc PUBLIC shapeproof_graph shapeproof_ops)

@@ -1,0 +1,20 @@
+#include "engine/prove/verify/split.h"
+
+#include <algorithm>
+
+#include "ops/control_flow.h"
+
+namespace shapeproof {
+
+bool SplitsTheWalk(const Node& node, const Analysis& analysis) {
+  if (!IsBranch(node.domain, node.op, node.opset) || node.bodies.size() != 2) return false;
+  const std::vector<ValueId>& yes = node.bodies.begin()->second.outputs;
+  const std::vector<ValueId>& no = node.bodies.rbegin()->second.outputs;
+  return !std::ranges::equal(yes, no, [&](ValueId a, ValueId b) {
+    const std::optional<Exprs>& one = analysis.values[a].shape;
+    const std::optional<Exprs>& other = analysis.values[b].shape;
+    return !one || !other || one->size() == other->size();
+  });
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,237 @@
+#include "engine/rewrite/instrument/instrument.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "engine/contract/derive/entry_conditions.h"
+#include "engine/contract/derive/guard_proofs.h"
+#include "engine/formats/errors.h"
+#include "engine/formats/onnx/inliner.h"
+#include "engine/formats/onnx/metadata.h"
+#include "engine/prove/verify/split.h"
+#include "engine/rewrite/instrument/entry_guards.h"
+#include "engine/rewrite/instrument/inner_guards.h"
+#include "engine/rewrite/instrument/overridable.h"
+#include "engine/rewrite/ragged/packing.h"
+#include "solver/printer.h"
+
+namespace shapeproof {
+namespace {
+
+// A larger condition costs fewer nodes at the operator that it comes from.
+constexpr int64_t kMaxEntryConditionSize = 200;
+
+// Decides where each check goes, and then writes them.
+class Instrumenter {
+ public:
+  Instrumenter(const Graph& graph, const Analysis& analysis, Z3Backend& z3)
+      : graph_(graph), analysis_(analysis), readings_(ReadingsOfInputDims(analysis)) {
+    EntryConditions entry = ChooseEntryConditions(
+        analysis, z3, [&](const Cond& condition) { return SuitsEntry(condition.expr()); });
+    conditions_ = std::move(entry.conditions);
+    for (const Decided* decided : entry.left) unproved_[decided->node].push_back(decided);
+    Place(graph.nodes, true, false);
+    for (const Finding* finding : FindingsWithoutFormula(analysis)) {
+      Miss(finding->at, {finding->node, finding->constraint, finding->message});
+    }
+  }
+
+  bool has_inner_checks() const { return !inner_.empty(); }
+  size_t unguarded_count() const { return result_.unguarded.size(); }
+
+  // `partial` is for every input, where this one's analysis is not.
+  absl::StatusOr<Instrumented> Write(EditableModel& model, OnFailure on_failure,
+                                     const Instrumenter* partial,
+                                     const std::vector<ValueId>& pinned) && {
+    GuardModel names(model);
+    const GuardContext context = {graph_, analysis_, readings_, on_failure, names, result_};
+    EditableGraph& main = model.graph;
+    std::vector<EditableNode> own_nodes = std::exchange(main.nodes, {});
+    GuardChain chain(context, main.nodes);
+    const Instrumenter& widest = partial != nullptr ? *partial : *this;
+    if (partial != nullptr) readings_.insert(partial->readings_.begin(), partial->readings_.end());
+    GuardEntry(widest.analysis_.domain, widest.conditions_, readings_, chain);
+    for (const NodeCheck& check : widest.on_inputs_) chain.Require(check);
+    for (const ValueId id : pinned) SP_RETURN_IF_ERROR(RequireStoredValue(id, chain));
+    if (partial != nullptr) GuardCoveredInputs(*partial, chain);
+    GateInputs(chain, main);
+    if (has_inner_checks()) {
+      SP_RETURN_IF_ERROR(GuardNodes(inner_, std::move(own_nodes), main.nodes, chain));
+    } else {
+      for (EditableNode& node : own_nodes)
+        chain.RewireReads(main.nodes.emplace_back(std::move(node)));
+    }
+    if (on_failure != OnFailure::kRaise) {
+      if (names.has_ok_name()) return Malformed("the model has a value named ", kOkOutput);
+      const std::string total = chain.TotalCount(names.Int(0));
+      main.nodes.push_back({"Equal", {total, names.Int(0)}, {kOkOutput}, names.NewNodeName("ok")});
+      main.outputs.push_back(EditableValue::Of(kOkOutput, DType::kBool, {}));
+    }
+    if (!result_.guards.empty() || on_failure != OnFailure::kRaise) {
+      SP_ASSIGN_OR_RETURN(model.rest, WithMetadata(model.rest, kGuardsKey, names.prefix()));
+    }
+    // A stored contract has the fingerprint of the model as it was.
+    SP_ASSIGN_OR_RETURN(model.rest, WithMetadata(model.rest, kContractKey, std::nullopt));
+    result_.bytes = model.Bytes();
+    return std::move(result_);
+  }
+
+ private:
+  bool SuitsEntry(const Expr& formula) const {
+    return formula.node() != nullptr && !formula.overflowed() &&
+           formula.node()->tree_size <= kMaxEntryConditionSize && FormulaWriter::IsExact(formula) &&
+           std::all_of(formula.symbols().begin(), formula.symbols().end(),
+                       [&](const ExprNode* symbol) { return readings_.contains(symbol); });
+  }
+
+  void Miss(const Node* node, ContractFile::Unchecked item) {
+    if (item.constraint.ends_with(".scan_output_shape")) {
+      inner_.stacking.insert(node);
+    } else {
+      result_.unguarded.push_back(std::move(item));
+    }
+  }
+
+  void Place(const std::vector<Node>& nodes, bool top_level, bool after_split) {
+    const auto is_input = [&](ValueId id) {
+      return std::count(graph_.inputs.begin(), graph_.inputs.end(), id) > 0;
+    };
+    for (const Node& node : nodes) {
+      for (const auto& [name, body] : node.bodies) Place(body.nodes, false, after_split);
+      if (unproved_.contains(&node)) {
+        NodeChecks made =
+            MakeNodeChecks(node, unproved_[&node], after_split, graph_, analysis_, readings_);
+        for (const Decided* decided : made.missed) Miss(&node, Describe(*decided));
+        for (NodeCheck& check : made.checks) {
+          // At the entry it shares the gates of the inputs, and splits no pattern that is fused.
+          const std::vector<ValueId> reads = check.Reads(readings_);
+          const bool early = top_level && std::all_of(reads.begin(), reads.end(), is_input);
+          (early ? on_inputs_ : inner_.before[&node]).push_back(std::move(check));
+        }
+      }
+      after_split |= SplitsTheWalk(node, analysis_);
+    }
+  }
+
+  void GuardCoveredInputs(const Instrumenter& partial, GuardChain& chain) {
+    if (std::string text = UncoveredText(analysis_.domain); !text.empty()) {
+      result_.unguarded.push_back({"", "domain", std::move(text)});
+    }
+    std::set<std::string> made;
+    for (const Cond& condition : partial.conditions_) made.insert(ToString(condition));
+    for (const NodeCheck& check : partial.on_inputs_) made.insert(check.name);
+    std::erase_if(conditions_, [&](const Cond& one) { return made.contains(ToString(one)); });
+    std::erase_if(on_inputs_, [&](const NodeCheck& check) { return made.contains(check.name); });
+    if (conditions_.empty() && on_inputs_.empty() && !has_inner_checks()) return;
+    GuardCovered(conditions_, chain);
+    for (const NodeCheck& check : on_inputs_) chain.Require(check);
+  }
+
+  // Each gate is declared as its input is, since optimisers fuse by such types.
+  void GateInputs(GuardChain& chain, EditableGraph& main) const {
+    for (const ValueId id : graph_.inputs) {
+      const std::string gate = chain.Gate(id, graph_.nodes);
+      // Engines share memory between copies that have the same labels, which may be wrong.
+      const bool copies = !gate.empty() && main.nodes.back().op == "Expand";
+      const std::optional<Exprs>& shape = analysis_.values[id].shape;
+      const bool has_label = shape && !Product(*shape).constant();
+      for (const EditableValue& input : main.inputs) {
+        if (!gate.empty() && input.name == graph_.values[id].name && !(copies && has_label)) {
+          main.annotations.push_back({gate, input.rest});
+        }
+      }
+    }
+  }
+
+  const Graph& graph_;
+  const Analysis& analysis_;
+  Readings readings_;
+  std::map<const Node*, std::vector<const Decided*>> unproved_;
+  std::vector<Cond> conditions_;
+  std::vector<NodeCheck> on_inputs_;
+  InnerChecks inner_;
+  Instrumented result_;
+};
+
+// One way to guard a graph.
+struct Attempt {
+  Graph graph;
+  std::vector<ValueId> pinned;
+  std::optional<GuardProofs> proofs = {};
+  std::optional<Instrumenter> whole = {};
+};
+
+absl::StatusOr<std::unique_ptr<Attempt>> Try(Graph graph, std::vector<ValueId> pinned,
+                                             const VerifyOptions& options, Z3Backend& z3) {
+  auto attempt = std::make_unique<Attempt>(Attempt{std::move(graph), std::move(pinned)});
+  SP_ASSIGN_OR_RETURN(attempt->proofs, ProveForGuards(attempt->graph, options, z3));
+  attempt->whole.emplace(attempt->graph, attempt->proofs->whole, z3);
+  return attempt;
+}
+
+// Lets feeds replace as many initializers as can be without leaving more unguarded.
+absl::StatusOr<std::unique_ptr<Attempt>> BestAttempt(const Graph& graph, const EditableModel& model,
+                                                     const VerifyOptions& options, Z3Backend& z3) {
+  SP_ASSIGN_OR_RETURN(std::unique_ptr<Attempt> attempt, Try(graph, {}, options, z3));
+  const std::vector<ValueId> overridable = OverridableInitializers(graph, model);
+  if (overridable.empty()) return attempt;
+  const size_t unavoidable = attempt->whole->unguarded_count();
+  for (const std::vector<ValueId>& pinned : WaysToPin(graph, overridable)) {
+    SP_ASSIGN_OR_RETURN(attempt,
+                        Try(WithInputsFor(graph, overridable, pinned), pinned, options, z3));
+    if (attempt->whole->unguarded_count() <= unavoidable) break;
+  }
+  return attempt;
+}
+
+// `graph` is what the reader makes of `model`, which lies in the bytes of `original`.
+absl::StatusOr<Instrumented> Guard(const Graph& graph, EditableModel& model,
+                                   const OnnxGraph& original, const std::string& path,
+                                   const VerifyOptions& given, OnFailure on_failure) {
+  VerifyOptions options = given;
+  options.gives_verdict = false;
+  for (const ValueId id : graph.inputs) {
+    options.fed[graph.values[id].name] = graph.values[id].declared.dtype;
+  }
+  Z3Backend z3(options.solver_time);
+  SP_ASSIGN_OR_RETURN(const auto attempt, BestAttempt(graph, model, options, z3));
+  const GuardProofs& proofs = *attempt->proofs;
+  for (const auto& [input, dtype] : proofs.whole.dtypes) {
+    if (dtype == options.fed[input]) continue;
+    return Malformed("the guarded model keeps its inputs' dtypes, and --dtype leaves out the ",
+                     DTypeName(options.fed[input]), " of '", input, "'");
+  }
+  if (!attempt->whole->has_inner_checks() || !model.may_call_functions) {
+    std::optional<Instrumenter> partial;
+    if (proofs.partial) partial.emplace(attempt->graph, *proofs.partial, z3);
+    return std::move(*attempt->whole)
+        .Write(model, on_failure, partial ? &*partial : nullptr, attempt->pinned);
+  }
+  // Each call of a function may need other guards.
+  SP_RETURN_IF_ERROR(Within(path, InlineFunctions(original.file->bytes(), model)));
+  SP_ASSIGN_OR_RETURN(const OnnxGraph inlined, ReadOnnxBytes(model.Bytes(), path));
+  return Guard(inlined.graph, model, original, path, given, on_failure);
+}
+
+}  // namespace
+
+absl::StatusOr<Instrumented> Instrument(const OnnxGraph& model, const std::string& path,
+                                        const VerifyOptions& options, OnFailure on_failure) {
+  if (HasRaggedNodes(model.graph)) {
+    return absl::UnimplementedError(
+        "guards are standard ONNX, which has no ragged tensors; 'run' makes this model's checks");
+  }
+  const std::string_view bytes = model.file->bytes();
+  SP_ASSIGN_OR_RETURN(EditableModel editable, Within(path, EditableModel::Read(bytes)));
+  SP_ASSIGN_OR_RETURN(const MetadataSplit mark, Within(path, SplitMetadata(bytes, kGuardsKey)));
+  if (!mark.value || !mark.value->starts_with(kShortestPrefix)) {
+    return Guard(model.graph, editable, model, path, options, on_failure);
+  }
+  RemoveGuards(editable.graph, std::string(*mark.value));
+  SP_ASSIGN_OR_RETURN(editable.rest, WithMetadata(editable.rest, kGuardsKey, std::nullopt));
+  SP_ASSIGN_OR_RETURN(const OnnxGraph plain, ReadOnnxBytes(editable.Bytes(), path));
+  return Guard(plain.graph, editable, model, path, options, on_failure);
+}
+
+}  // namespace shapeproof

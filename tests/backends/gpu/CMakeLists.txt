@@ -1,0 +1,36 @@
+# Each test is linked twice: see test_gpu.h.
+add_library(gpu_device_tests OBJECT device_test.cc)
+target_link_libraries(gpu_device_tests PUBLIC shapeproof_device_testing)
+add_library(gpu_comparison OBJECT compare_models.cc)
+target_link_libraries(gpu_comparison PUBLIC
+  shapeproof_cpu shapeproof_formats shapeproof_ragged shapeproof_runtime)
+add_library(real_gpu OBJECT real_gpu.cc)
+target_link_libraries(real_gpu PUBLIC shapeproof_cpu shapeproof_cuda)
+add_library(walked_gpu OBJECT block_walker.cc plain_libraries.cc walked_gpu.cc)
+target_link_libraries(walked_gpu PUBLIC shapeproof_cpu shapeproof_gpu)
+foreach(part gpu_device_tests gpu_comparison real_gpu walked_gpu)
+  shapeproof_configure(${part})
+  target_compile_options(${part} PRIVATE -O0)
+endforeach()
+set(sanitizers -fsanitize=address,alignment,signed-integer-overflow -fno-sanitize-recover=all)
+target_compile_options(walked_gpu PRIVATE ${sanitizers})
+target_link_options(walked_gpu PUBLIC ${sanitizers})
+set_source_files_properties(block_walker.cc plain_libraries.cc PROPERTIES COMPILE_OPTIONS -O1)
+
+foreach(gpu real walked)
+  add_executable(${gpu}_gpu_test)
+  target_link_libraries(${gpu}_gpu_test PRIVATE ${gpu}_gpu gpu_device_tests GTest::gtest_main)
+  gtest_discover_tests(${gpu}_gpu_test DISCOVERY_MODE PRE_TEST TEST_PREFIX ${gpu}.)
+  add_executable(compare_on_${gpu}_gpu)
+  target_link_libraries(compare_on_${gpu}_gpu PRIVATE ${gpu}_gpu gpu_comparison)
+endforeach()
+
+if(TARGET shapeproof::guard_cuda)
+  add_executable(guard_cuda_test guard_cuda_test.cc)
+  shapeproof_configure(guard_cuda_test)
+  target_compile_options(guard_cuda_test PRIVATE -O0)
+  target_link_libraries(guard_cuda_test PRIVATE
+    real_gpu shapeproof::guard_cuda shapeproof_device_testing GTest::gtest_main)
+  gtest_discover_tests(guard_cuda_test DISCOVERY_MODE PRE_TEST
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/contract)
+endif()

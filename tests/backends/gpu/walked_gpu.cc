@@ -1,0 +1,211 @@
+// A stand-in for a GPU. It runs the real kernels, thread by thread, under AddressSanitizer. As on a
+// GPU, work may not start until somebody waits for it; here it never does.
+
+#include <functional>
+#include <map>
+#include <typeindex>
+
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/backends/gpu/gpu_device.h"
+#include "engine/backends/gpu/kernels/all.h"
+#include "engine/backends/gpu/kernels/attention.h"
+#include "engine/backends/gpu/portable.h"
+#include "tests/backends/gpu/block_walker.h"
+#include "tests/backends/gpu/plain_libraries.h"
+#include "tests/backends/gpu/test_gpu.h"
+
+namespace shapeproof {
+namespace gpu {
+namespace {
+
+using Work = std::vector<std::function<void()>>;
+
+constexpr size_t kMemoryBytes = size_t{1} << 32;
+constexpr std::align_val_t kAlignment{256};
+
+// Memory keeps this alive, since freeing it waits for the work.
+struct Machine {
+  void Ask(std::function<void()> job) { (recorded ? *recorded : queued).push_back(std::move(job)); }
+  void Drain() {
+    for (const auto& job : std::exchange(queued, {})) job();
+  }
+
+  Work queued;
+  std::optional<Work> recorded;
+  std::map<const char*, size_t> allocations;
+  BlockWalker walker;
+};
+
+struct Walker {
+  template <typename K>
+  static void Walk(const K& kernel, BlockWalker& walker) {
+    for (int block = static_cast<int>(kernel.blocks()) - 1; block >= 0; --block) {
+      if constexpr (requires { typename K::Shared; }) {
+        struct alignas(kVectorBytes) {
+          typename K::Shared memory;
+        } shared;
+        std::memset(&shared, 0xff, sizeof(shared));
+        walker.Run(K::kThreads, [&](int i) {
+          kernel(WalkedThread{block, i, &walker}, shared.memory);
+        });
+      } else {
+        for (int i = K::kThreads - 1; i >= 0; --i) kernel(WalkedThread{block, i, nullptr});
+      }
+    }
+  }
+
+  template <typename K>
+  absl::Status Launch(const K& kernel) const {
+    machine->Ask([kernel, &walker = machine->walker] { Walk(kernel, walker); });
+    return absl::OkStatus();
+  }
+
+  Machine* machine;
+};
+
+class WalkedRecording final : public Recording {
+ public:
+  WalkedRecording(Machine& machine, Work work) : machine_(machine), work_(std::move(work)) {}
+
+  absl::Status Replay() override {
+    for (const auto& job : work_) machine_.Ask(job);
+    return absl::OkStatus();
+  }
+
+ private:
+  Machine& machine_;
+  Work work_;
+};
+
+class WalkedGpu final : public Gpu {
+ public:
+  WalkedGpu() {
+    ForEachKernelList([this](auto list) { Add(list); });
+    Add(AttentionKernels());
+  }
+
+  absl::StatusOr<std::shared_ptr<void>> Allocate(size_t bytes) override {
+    SP_ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocatePinned(bytes));
+    machine_->allocations[static_cast<char*>(memory.get())] = bytes;
+    std::memset(memory.get(), 0x7b, bytes);
+    return memory;
+  }
+
+  absl::StatusOr<std::shared_ptr<void>> AllocatePinned(size_t bytes) override {
+    if (bytes > kMemoryBytes) return absl::ResourceExhaustedError("the GPU is out of memory");
+    return std::shared_ptr<void>(operator new(bytes, kAlignment),
+                                 [machine = machine_](void* memory) {
+                                   machine->Drain();
+                                   machine->allocations.erase(static_cast<char*>(memory));
+                                   operator delete(memory, kAlignment);
+                                 });
+  }
+
+  bool Holds(const void* address) const override {
+    auto after = machine_->allocations.upper_bound(static_cast<const char*>(address));
+    if (after == machine_->allocations.begin()) return false;
+    const auto& [start, bytes] = *--after;
+    return address == start || address < start + bytes;
+  }
+
+  absl::Status Copy(const RowCopy& copy) override {
+    return Ask([copy] {
+      for (size_t i = 0; i < copy.rows; ++i) {
+        std::memcpy(copy.target + i * copy.target_pitch, copy.source + i * copy.source_pitch,
+                    copy.row_bytes);
+      }
+    });
+  }
+
+  absl::Status Fill(void* target, uint8_t byte, size_t bytes) override {
+    return Ask([=] { std::memset(target, byte, bytes); });
+  }
+
+  absl::Status Wait() override {
+    if (machine_->recorded) return absl::InternalError("waited while recording");
+    machine_->Drain();
+    return absl::OkStatus();
+  }
+
+  absl::Status FollowCaller() override { return absl::OkStatus(); }
+
+  absl::Status BeginRecording() override {
+    machine_->recorded.emplace();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<Recording>> EndRecording() override {
+    return std::make_unique<WalkedRecording>(*machine_, *std::exchange(machine_->recorded, {}));
+  }
+
+  absl::StatusOr<std::unique_ptr<Kernel>> CreatePortable(const KernelRequest& request,
+                                                         const FailureFlag* flag) override {
+    return PortableKernel<Walker>::Create({machine_.get()}, request, flag);
+  }
+
+  bool HasTensorCores() const override { return true; }
+  absl::Status PrepareToMultiply() override { return absl::OkStatus(); }
+  absl::Status PrepareToConvolve() override { return absl::OkStatus(); }
+
+  // Both decline some epilogues, as the real libraries may.
+  absl::Status Multiply(const Product& product, Scratch& /*scratch*/) override {
+    if (product.columns % 2 == 1 && !product.epilogue.empty()) return absl::UnimplementedError("");
+    return Ask([=] { PlainProduct(product); });
+  }
+
+  absl::Status Convolve(const Convolution& convolution, Scratch& /*scratch*/) override {
+    if (convolution.window.out_channels % 2 == 1 && !convolution.epilogue.empty()) {
+      return absl::UnimplementedError("");
+    }
+    return Ask([=] { PlainConvolution(convolution); });
+  }
+
+  absl::Status Sort(const Pairs& in, const Pairs& out, int count, int key_bits,
+                    Scratch& /*scratch*/) override {
+    return Ask([=] { PlainSort(in, out, count, key_bits); });
+  }
+
+  absl::Status SumAlongLines(DType dtype, void* elements, int count, int length,
+                             Scratch& /*scratch*/) override {
+    return Ask([=] { PlainSums(dtype, elements, count, length); });
+  }
+
+  absl::Status Select(const uint8_t* flags, int count, int* positions, int* selected,
+                      Scratch& /*scratch*/) override {
+    return Ask([=] { PlainSelect(flags, count, positions, selected); });
+  }
+
+ protected:
+  absl::Status LaunchKernel(const std::type_info& type, const void* kernel,
+                            int /*blocks*/) override {
+    return launchers_.at(type)({machine_.get()}, kernel);
+  }
+
+ private:
+  template <typename K>
+  static absl::Status LaunchAs(const Walker& walker, const void* kernel) {
+    return walker.Launch(*static_cast<const K*>(kernel));
+  }
+
+  template <typename... Kernels>
+  void Add(KernelList<Kernels...> /*list*/) {
+    ((launchers_[typeid(Kernels)] = LaunchAs<Kernels>), ...);
+  }
+
+  absl::Status Ask(std::function<void()> job) {
+    machine_->Ask(std::move(job));
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<Machine> machine_ = std::make_shared<Machine>();
+  std::map<std::type_index, absl::Status (*)(const Walker&, const void*)> launchers_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+absl::StatusOr<std::unique_ptr<Device>> OpenTestGpu() {
+  return gpu::OpenDevice(std::make_unique<gpu::WalkedGpu>(), OpenCpuDevice(1).value());
+}
+
+}  // namespace shapeproof

@@ -1,0 +1,33 @@
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/backends/forwarding_device.h"
+#include "engine/backends/portable/portable_kernels.h"
+#include "engine/backends/portable/widening.h"
+#include "tests/backends/harness.h"
+
+namespace shapeproof {
+namespace {
+
+class ReferenceDevice final : public ForwardingDevice {
+ public:
+  ReferenceDevice() : ForwardingDevice(OpenCpuDevice(1).value()) {}
+
+  bool RunsFusedSteps() const override { return false; }
+
+  absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+    return CreateOrWiden(
+        [this](const KernelRequest& exact) { return CreatePortableKernel(*this, exact); }, request);
+  }
+
+  // Backwards, to expose a body that depends on the order of its items.
+  template <typename Body>
+  absl::Status Run(const Body& body) const {
+    for (int64_t i = body.count() - 1; i >= 0; --i) body(i);
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Device> OpenReferenceDevice() { return std::make_unique<ReferenceDevice>(); }
+
+}  // namespace shapeproof

@@ -1,0 +1,154 @@
+// Sessions use only the best instruction set. This holds each of the others to the same results.
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "engine/backends/cpu/simd_gemm.h"
+#include "engine/backends/cpu/simd_matrices.h"
+#include "engine/backends/cpu/simd_rows.h"
+#include "engine/backends/cpu/simd_windows.h"
+#include "engine/backends/cpu/simd_winograd.h"
+#include "gtest/gtest.h"
+#include "hwy/targets.h"
+
+namespace shapeproof {
+namespace {
+
+using Floats = std::vector<float>;
+
+constexpr int64_t kRoom = 4096;
+
+// Runs some kernels on rows of `size`, reading `in` and writing to a zeroed `out`.
+using Exercise = void (*)(const float* in, int64_t size, float* out);
+
+void ExpectTargetsAgree(Exercise exercise) {
+  Floats in(kRoom);
+  for (size_t i = 0; i < in.size(); ++i) in[i] = 2 * std::sin(static_cast<float>(i * i % 1009));
+  in[50] = NAN;
+  in[70] = -INFINITY;
+  const int64_t supported = hwy::SupportedTargets();
+  for (const int64_t size : {1, 3, 8, 16, 21, 48, 77}) {
+    Floats best(kRoom);
+    exercise(in.data(), size, best.data());
+    for (const int64_t target : {HWY_AVX2, HWY_EMU128}) {
+      if (target != HWY_EMU128 && (supported & target) == 0) continue;
+      Floats out(kRoom);
+      hwy::DisableTargets(target - 1);
+      exercise(in.data(), size, out.data());
+      hwy::DisableTargets(0);
+      for (size_t i = 0; i < out.size(); ++i) {
+        if (out[i] == best[i] || (std::isnan(out[i]) && std::isnan(best[i]))) continue;
+        ASSERT_NEAR(out[i], best[i], 2e-5 * (1 + std::abs(best[i])))
+            << hwy::TargetName(target) << ", size " << size << ", at " << i;
+      }
+    }
+  }
+}
+
+TEST(SimdTargets, Rows) {
+  ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
+    const SimdRows rows = SelectSimdRows();
+    for (int curve = 0; curve <= static_cast<int>(fused::Curve::kHardSwish); ++curve) {
+      rows.find_curve(static_cast<fused::Curve>(curve))(in, out += size, size);
+    }
+    for (int op = 0; op < static_cast<int>(fused::Opcode::kCurve); ++op) {
+      rows.find_binary(static_cast<fused::Opcode>(op))({in, false}, {in + 1, op == 1}, out += size,
+                                                       size);
+    }
+    rows.softmax(in + 60, out += size, size);
+    rows.log_softmax(in, out += size, size);
+    rows.normalize(in + 100, {1e-5F, true, in, in + 1}, out += size, size);
+    out[size] = rows.largest(in, size);
+    out[size + 1] = rows.smallest(in + 60, size);
+  });
+}
+
+TEST(SimdTargets, Matrices) {
+  ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
+    const SimdMatrices matrices = SelectSimdMatrices();
+    matrices.copy({in, 7, size, 1, 9}, out, size);
+    matrices.dot_rows({in + 100, 5, size, size + 1}, in + 200, 0.5F, out += 7 * size);
+    matrices.mix_rows({in, 5, size, size + 1}, in + 200, out += 5);
+    std::vector<uint8_t> mask(size);
+    for (int64_t i = 0; i < size; i += 3) mask[i] = 1;
+    matrices.choose(mask.data(), 1, {{-1, 2}, {false, true}}, out, size);
+  });
+}
+
+TEST(SimdTargets, Products) {
+  ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
+    constexpr int64_t kDepth = 5;
+    constexpr int64_t kColumns = int64_t{kRowPanels} * kMaxPanelWidth;
+    const SimdGemm gemm = SelectSimdGemm();
+    const int64_t width = gemm.panel_width;
+    alignas(64) float panels[kColumns * kDepth];
+    for (int64_t i = 0; i < kColumns * kDepth; ++i) {
+      panels[i] = in[100 + i / width % kDepth * kColumns + i / width / kDepth * width + i % width];
+    }
+    for (int64_t at = 0; at < size; at += width) {
+      const Epilogue epilogue = {2, in + 200 + at, in + at, size, {-3, 3}};
+      gemm.multiply({{in, 7},
+                     panels + at * kDepth,
+                     size % 14,
+                     std::min(width, size - at),
+                     kDepth,
+                     out + at,
+                     size,
+                     epilogue});
+    }
+    for (int64_t at = 0; at < kColumns; at += kRowPanels * width) {
+      gemm.multiply_row({{in},
+                         panels + at * kDepth,
+                         1,
+                         kRowPanels * width,
+                         kDepth,
+                         out + kRoom / 2 + at,
+                         0,
+                         {1, in + at}},
+                        kDepth * width);
+    }
+  });
+}
+
+TEST(SimdTargets, Windows) {
+  ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
+    const SimdWindows windows = SelectSimdWindows();
+    for (const WindowKernel kernel : {windows.convolve, windows.maximum, windows.average}) {
+      for (const int64_t pixels : {2, 7}) {
+        kernel({in,
+                out,
+                size,
+                pixels,
+                size,
+                2,
+                9 * size,
+                3,
+                size,
+                in + 100,
+                3 * size,
+                in + 200,
+                {0, 6}});
+        out += pixels * size;
+      }
+    }
+    // More taps than a stretch.
+    windows.average({in + 100, out, size, 1, size, 3000, 1, 3, 7});
+  });
+}
+
+TEST(SimdTargets, Winograd) {
+  ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
+    constexpr int64_t kChannels = kWinogradChannels;
+    const SimdWinograd winograd = SelectSimdWinograd();
+    std::vector<const float*> pixels(kWinogradTerms);
+    for (int64_t i = 0; i < kWinogradTerms; ++i) pixels[i] = in + 100 + i * size;
+    winograd.filters(in + 100, size, kChannels, out, kChannels);
+    winograd.input(pixels.data(), kChannels, out + 1000, kChannels);
+    winograd.output(in + 100, size, {out + 2000, 4 * kChannels, kChannels, 4, 3, in, in + 10, {0}});
+    winograd.energies(in + 100, size, in, kChannels, out + 3000);
+  });
+}
+
+}  // namespace
+}  // namespace shapeproof

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+from tests.support.fusion import Graph
+
+ATTENTION = "FusedAttention"
+SIZES = [
+    {"b": 2, "q": 5, "k": 19},
+    {"b": 1, "q": 1, "k": 1},
+    {"b": 3, "q": 1, "k": 40},
+    {"b": 1, "q": 70, "k": 130},
+    {"b": 2, "q": 3, "k": 0},
+    {"b": 2, "q": 0, "k": 4},
+]
+
+
+def heads(g, length, depth=12):
+    """Three heads, split as exporters split them."""
+    return g.Reshape(g.input("b", length, 3 * depth), [0, 0, 3, depth])
+
+
+def scores_of(g):
+    queries = g.Transpose(heads(g, "q"), perm=[0, 2, 1, 3])
+    keys = g.Transpose(heads(g, "k"), perm=[0, 2, 3, 1])
+    return g.MatMul(g.Mul(queries, 0.6), g.Mul(keys, 0.6))
+
+
+def mixed(g, weights, width=70):
+    values = g.Transpose(heads(g, "k", width), perm=[0, 2, 1, 3])
+    return g.Transpose(g.MatMul(weights, values), perm=[0, 2, 1, 3])
+
+
+def hide_first_row(feeds):
+    mask = feeds["x2"]
+    mask[..., :1, :] = False if mask.dtype == bool else -np.inf
+
+
+@pytest.mark.parametrize("zeroes_nan", [False, True])
+def test_added_mask_of_bool(judge, zeroes_nan):
+    g = Graph()
+    scores = scores_of(g)
+    mask = g.Where(g.input("b", 1, "q", "k", dtype=bool), 0.0, -np.inf)
+    weights = g.Softmax(g.Add(scores, mask))
+    if zeroes_nan:
+        weights = g.Where(g.IsNaN(weights), 0.0, weights)
+    judge(g, mixed(g, weights), ATTENTION, SIZES, hide_first_row)
+
+
+def test_masks_apply_in_order(judge):
+    g = Graph()
+    scores = g.Add(g.Div(scores_of(g), 3.0), g.input("q", "k"))
+    scores = g.Where(g.input("b", 1, 1, "k", dtype=bool), scores, -1e9)
+    scores = g.Where(g.input("q", 1, dtype=bool), 2.0, scores)
+    judge(g, mixed(g, g.Softmax(scores), width=5), ATTENTION, SIZES, hide_first_row)
+
+
+def test_mask_whose_dims_may_be_one(judge):
+    g = Graph()
+    weights = g.Softmax(g.Add(g.input("c", 1, 1, "m"), scores_of(g)))
+    sizes = [{"b": 2, "q": 4, "k": 9, "c": c, "m": m} for c, m in [(2, 9), (1, 9), (2, 1)]]
+    judge(g, mixed(g, weights), ATTENTION, sizes)
+
+
+def test_reads_a_cache_of_shared_heads_in_place(judge):
+    g = Graph()
+    queries, new = g.input(2, 6, "q", 8), g.input(2, 2, "q", 8)
+    cache = g.Concat(g.input(2, 2, "k", 8), new, axis=2)
+    shared = g.Reshape(g.Expand(g.Unsqueeze(cache, [2]), [1, 1, 3, 1, 1]), [2, 6, -1, 8])
+    keys = g.Transpose(g.Reshape(shared, [12, -1, 8]), perm=[0, 2, 1])
+    weights = g.Softmax(g.MatMul(queries, g.Reshape(keys, [2, 6, 8, -1])))
+    sizes = [{"q": 1, "k": 9}, {"q": 4, "k": 0}]
+    judge(g, [g.MatMul(weights, shared), cache], f"Concat {ATTENTION}", sizes)
+
+
+def test_leaves_weights_that_are_needed_and_other_axes(judge):
+    g = Graph()
+    scores, values = g.MatMul(g.input(4, 8), g.input(8, 4)), g.input(4, 8)
+    weights = g.Softmax(scores)
+    judge(g, [g.MatMul(weights, values), weights], "MatMul Softmax MatMul")
+    judge(g, [g.MatMul(weights, values), scores], "MatMul Softmax MatMul")
+    judge(g, g.MatMul(g.Softmax(scores, axis=0), values), "MatMul Softmax MatMul")
+    judge(g, g.MatMul(weights, values), ATTENTION)

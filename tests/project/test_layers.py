@@ -1,0 +1,30 @@
+"""Holds the sources to the table of layers in docs/architecture.md."""
+
+import re
+
+from tests.support.built import ROOT
+
+TABLE = re.findall(r"(?m)^\| (`\S+/`.*?) \|", (ROOT / "docs/architecture.md").read_text())
+FROM_THE_TOP = [folder for row in TABLE for folder in re.findall(r"`(\S+)`", row)]
+SOURCES = {
+    str(path.relative_to(ROOT)): re.findall(r'#include ["<](.*)[">]', path.read_text())
+    for top in ("base", "solver", "ops", "engine", "python")
+    for path in (ROOT / top).rglob("*")
+    if path.suffix in (".h", ".cc", ".cu", ".cuh")
+}
+
+
+def depth(path):
+    [place] = [i for i, folder in enumerate(FROM_THE_TOP) if path.startswith(folder)]
+    return place
+
+
+def test_includes_point_down():
+    edges = [(path, name) for path in SOURCES for name in SOURCES[path] if name in SOURCES]
+    assert len(edges) > 1000
+    assert [(path, name) for path, name in edges if depth(name) < depth(path)] == []
+
+
+def test_only_the_solver_sees_z3():
+    seers = {path for path in SOURCES if {"z3++.h", "z3.h", "solver/z3_terms.h"} & {*SOURCES[path]}}
+    assert seers and all(path.startswith("solver/z3_") for path in seers)
