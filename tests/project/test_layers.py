@@ -15,8 +15,7 @@ SOURCES = {
 
 
 def depth(path):
-    [place] = [i for i, folder in enumerate(FROM_THE_TOP) if path.startswith(folder)]
-    return place
+    return FROM_THE_TOP.index(max(filter(path.startswith, FROM_THE_TOP), key=len))
 
 
 def test_includes_point_down():
