@@ -11,7 +11,7 @@ shapeproof_library(formats SOURCES formats/*.cc formats/*/*.cc EXCEPT ${files}
   PUBLIC shapeproof_files shapeproof_graph absl::cord
   PRIVATE shapeproof_ops libzip::zip protozero::protozero)
 
-shapeproof_library(verify SOURCES prove/verify/*.cc
+shapeproof_library(verify SOURCES prove/verify/*.cc prove/verify/control/*.cc
   PUBLIC shapeproof_graph shapeproof_ops PRIVATE shapeproof_prover)
 shapeproof_library(explain SOURCES prove/explain/*.cc
   PUBLIC shapeproof_verify PRIVATE shapeproof_prover)
@@ -36,6 +36,6 @@ add_subdirectory(backends/gpu/cuda)
 
 shapeproof_library(compile SOURCES compile/*.cc compile/fusion/*.cc
   PUBLIC shapeproof_device shapeproof_verify PRIVATE absl::function_ref)
-shapeproof_library(runtime SOURCES runtime/*.cc PUBLIC shapeproof_compile)
+shapeproof_library(runtime SOURCES runtime/*.cc PUBLIC shapeproof_compile shapeproof_contract)
 add_subdirectory(api)
 add_subdirectory(cli)

@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <string>
 
-#include "ops/types/attribute.h"
-
 namespace shapeproof {
 
 struct ControlFlow {
@@ -27,9 +25,6 @@ struct ControlFlow {
 
 // Null for an operator that takes no body.
 const ControlFlow* FindControlFlow(const std::string& domain, const std::string& op, int opset);
-// Empty if a node has only the attributes that such an operator takes. A typed one has a rule for
-// that.
-std::string AttributeFault(const ControlFlow& flow, const Attributes& attributes, int opset);
 bool IsBranch(const std::string& domain, const std::string& op, int opset);
 
 }  // namespace shapeproof

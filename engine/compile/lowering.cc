@@ -21,12 +21,45 @@ Program ValuesOf(const Graph& graph, const Analysis& analysis) {
   return program;
 }
 
-Step ConcreteStep(const Node& node) {
-  return {.kind = StepKind::kConcrete,
-          .op = node.op,
-          .inputs = ValuesReadBy(node),
-          .outputs = node.outputs,
-          .node = &node};
+// A node's inputs, then the values of the graphs around it that its bodies read.
+std::vector<ValueId> ValuesReadBy(const Node& node) {
+  std::set<ValueId> captured;
+  for (const auto& [name, body] : node.bodies) {
+    std::set<ValueId> read(body.outputs.begin(), body.outputs.end());
+    for (const Node& inner : body.nodes) {
+      for (const ValueId id : ValuesReadBy(inner)) read.insert(id);
+    }
+    for (const ValueId id : body.inputs) read.erase(id);
+    for (const Node& inner : body.nodes) {
+      for (const ValueId id : inner.outputs) read.erase(id);
+    }
+    captured.merge(read);
+  }
+  captured.erase(kNoValue);
+  std::vector<ValueId> all = node.inputs;
+  all.insert(all.end(), captured.begin(), captured.end());
+  return all;
+}
+
+// The proof of a body holds only for the iterations and branches that it was made for, so each of
+// its nodes is a concrete step.
+Step ConcreteStep(const Node& node, bool has_claims, Lowered& lowered) {
+  Step step = {.kind = StepKind::kConcrete,
+               .op = node.op,
+               .inputs = ValuesReadBy(node),
+               .outputs = node.outputs,
+               .node = &node,
+               .has_claims = has_claims};
+  for (const auto& [name, body] : node.bodies) {
+    Block& block = step.bodies[&body] = {{}, body.inputs, body.outputs, {}};
+    for (const Node& inner : body.nodes) {
+      block.steps.push_back(ConcreteStep(inner, false, lowered));
+      for (const ValueId id : inner.outputs) {
+        if (id != kNoValue) lowered.shaped[id] = false;
+      }
+    }
+  }
+  return step;
 }
 
 size_t CountFollowedNodes(const Graph& graph, const Analysis& analysis) {
@@ -109,7 +142,7 @@ Lowered LowerWithProof(const Graph& graph, const Analysis& analysis) {
     if (plain && formulas.AppendSteps(node, proof, lowered.shaped, steps)) {
       lowered.checks_skipped += proof.proved;
     } else {
-      steps.push_back(ConcreteStep(node));
+      steps.push_back(ConcreteStep(node, i < lowered.followed_nodes, lowered));
     }
   }
   return lowered;
@@ -153,28 +186,11 @@ void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lower
 Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis) {
   Lowered result = {ValuesOf(graph, analysis), {}, 0, CountFollowedNodes(graph, analysis)};
   for (ProgramValue& value : result.program.values) value.type = {value.type.dtype};
-  for (const Node& node : graph.nodes) result.program.steps.push_back(ConcreteStep(node));
   result.shaped.resize(graph.values.size());
-  return result;
-}
-
-std::vector<ValueId> ValuesReadBy(const Node& node) {
-  std::set<ValueId> captured;
-  for (const auto& [name, body] : node.bodies) {
-    std::set<ValueId> read(body.outputs.begin(), body.outputs.end());
-    for (const Node& inner : body.nodes) {
-      for (const ValueId id : ValuesReadBy(inner)) read.insert(id);
-    }
-    for (const ValueId id : body.inputs) read.erase(id);
-    for (const Node& inner : body.nodes) {
-      for (const ValueId id : inner.outputs) read.erase(id);
-    }
-    captured.merge(read);
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    result.program.steps.push_back(ConcreteStep(graph.nodes[i], i < result.followed_nodes, result));
   }
-  captured.erase(kNoValue);
-  std::vector<ValueId> all = node.inputs;
-  all.insert(all.end(), captured.begin(), captured.end());
-  return all;
+  return result;
 }
 
 }  // namespace shapeproof

@@ -50,7 +50,4 @@ void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lower
 // For any input: each node is a kConcrete step, and only dtypes come from the analysis.
 Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis);
 
-// A node's inputs, then the values of the graphs around it that its bodies read.
-std::vector<ValueId> ValuesReadBy(const Node& node);
-
 }  // namespace shapeproof

@@ -61,29 +61,24 @@ class Loader {
  public:
   explicit Loader(Plan& plan) : plan_(plan), program_(plan.program) {}
 
-  absl::Status Run() {
-    for (size_t i = 0; i < program_.steps.size(); ++i) {
-      const Step& step = program_.steps[i];
-      SP_RETURN_IF_ERROR(AtNode(step.node, LoadStep(step, plan_.kernels[i])));
-    }
-    return LoadConstants(program_.outputs, nullptr);
+  absl::Status Load(Block& block) {
+    for (Step& step : block.steps) SP_RETURN_IF_ERROR(AtNode(step.node, LoadStep(step)));
+    return LoadConstants(block.outputs, nullptr);
   }
 
  private:
-  absl::Status LoadStep(const Step& step, std::unique_ptr<Kernel>& kernel) {
-    if (step.kind == StepKind::kConcrete) return LoadNode(*step.node);
+  absl::Status LoadStep(Step& step) {
+    if (step.kind == StepKind::kConcrete) return LoadConcrete(step);
     if (step.kind == StepKind::kKernel) {
-      SP_ASSIGN_OR_RETURN(kernel, plan_.device.CreateKernel(RequestFor(program_, step)));
+      SP_ASSIGN_OR_RETURN(step.kernel, plan_.device.CreateKernel(RequestFor(program_, step)));
     }
-    return LoadConstants(step.inputs, kernel.get());
+    return LoadConstants(step.inputs, step.kernel.get());
   }
 
-  absl::Status LoadNode(const Node& node) {
+  absl::Status LoadConcrete(Step& step) {
+    const Node& node = *step.node;
     SP_ASSIGN_OR_RETURN(const NodeRole role, RoleOf(node));
-    for (const auto& [name, body] : node.bodies) {
-      for (const Node& inner : body.nodes) SP_RETURN_IF_ERROR(AtNode(&inner, LoadNode(inner)));
-      SP_RETURN_IF_ERROR(LoadConstants(body.outputs, nullptr));
-    }
+    for (const auto& [name, body] : node.bodies) SP_RETURN_IF_ERROR(Load(step.bodies.at(&body)));
     // Exporters share a weight through Identity, and kernels should still get to pack it.
     if (node.domain.empty() && node.op == "Identity" && node.inputs.size() == 1 &&
         node.outputs.size() == 1 && node.inputs[0] != kNoValue && node.outputs[0] != kNoValue) {
@@ -99,13 +94,13 @@ class Loader {
     KernelRequest request = RequestFor(program_, node);
     std::ranges::transform(node.inputs, request.constants.begin(),
                            [&](ValueId id) { return ConstantBehind(id); });
-    SP_ASSIGN_OR_RETURN(plan_.node_kernels[&node], plan_.device.CreateKernel(request));
+    SP_ASSIGN_OR_RETURN(step.kernel, plan_.device.CreateKernel(request));
     // The rule may hold any integers to a range, whatever the kernel does with them.
     for (const ValueId id : node.inputs) {
       if (id == kNoValue || !IsIntegral(program_.values[id].type.dtype)) continue;
       SP_RETURN_IF_ERROR(LoadConstants({id}, nullptr));
     }
-    return LoadConstants(node.inputs, plan_.node_kernels[&node].get());
+    return LoadConstants(node.inputs, step.kernel.get());
   }
 
   const StoredTensor* ConstantBehind(ValueId id) {
@@ -138,7 +133,6 @@ Plan::Plan(const Graph& graph, const Analysis& analysis, Device& device, Lowered
       analysis(analysis),
       device(device),
       storage(program),
-      kernels(program.steps.size()),
       constants(program.values.size()) {
   for (const Decided& decided : analysis.obligations) {
     if (decided.outcome == Outcome::kProved || decided.obligation.id != "If.same_type") continue;
@@ -155,7 +149,7 @@ absl::StatusOr<std::unique_ptr<const Plan>> Plan::Create(const Graph& graph,
                           ? LowerWithoutProof(graph, analysis)
                           : Optimise(graph, analysis, device, kind == PlanKind::kFused));
   auto plan = std::make_unique<Plan>(graph, analysis, device, std::move(lowered));
-  SP_RETURN_IF_ERROR(Loader(*plan).Run());
+  SP_RETURN_IF_ERROR(Loader(*plan).Load(plan->program));
   return plan;
 }
 

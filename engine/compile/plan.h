@@ -33,9 +33,6 @@ struct Plan : Lowered {
   const Analysis& analysis;
   Device& device;
   Storage storage;
-  std::vector<std::unique_ptr<Kernel>> kernels;  // By step; null but for kKernel.
-  // For the nodes of kConcrete steps and of bodies, where the analysis knows their dtypes.
-  std::unordered_map<const Node*, std::unique_ptr<Kernel>> node_kernels;
   // By ValueId. Null for a weight that only its packed form is needed of.
   std::vector<std::shared_ptr<void>> constants;
   // For each If whose branches differ in type. A run sees only one branch, so it cannot tell.

@@ -42,6 +42,18 @@ enum class StepKind : uint8_t {
   kConcrete,
 };
 
+class Kernel;
+struct Step;
+
+// The main program, or the body of an If, a Loop or a Scan. All share one table of values.
+struct Block {
+  std::vector<Step> steps;      // Each value is made once, before it is read.
+  std::vector<ValueId> inputs;  // Passes change neither list.
+  std::vector<ValueId> outputs;
+  // Set with the storage: the block's own values that are let go of once its outputs are taken.
+  std::vector<ValueId> released;
+};
+
 struct Step {
   StepKind kind = StepKind::kKernel;
   // A pass may use a name of its own, which has no rule. `bench` adds up times by this name.
@@ -59,9 +71,19 @@ struct Step {
   const Obligation* check = nullptr;  // For kCheck.
   // Its formulas also use sizes that earlier steps find. Passes never meet such a step.
   bool late = false;
+  // For kConcrete: whether what the analysis says of its outputs holds as soon as it has run.
+  bool has_claims = false;
+  std::map<const Subgraph*, Block> bodies = {};
+
+  // The rest is set after the passes.
+  bool per_shape = false;              // It reads only constants and what follows from the dims.
+  int shares = -1;                     // The input whose memory its first output takes.
+  std::vector<ValueId> released = {};  // The values that move and that no later step reads.
+  // For kKernel, and for kConcrete where the analysis knows the dtypes.
+  std::shared_ptr<Kernel> kernel = nullptr;
 };
 
-struct Program {
+struct Program : Block {
   // References to values stay good.
   ValueId AddValue(std::string name, DType dtype, Exprs shape);
   ValueId AddConstant(std::string name, StoredTensor tensor);
@@ -72,10 +94,7 @@ struct Program {
   void DropDeadSteps();
 
   std::deque<ProgramValue> values;  // The graph's come first, under the same ids.
-  std::vector<Step> steps;          // Each value is made once, before it is read.
-  std::vector<ValueId> inputs;      // Passes change neither list.
-  std::vector<ValueId> outputs;
-  bool fuses_halves = false;  // Whether fused steps may be of f16 and bf16.
+  bool fuses_halves = false;        // Whether fused steps may be of f16 and bf16.
 };
 
 }  // namespace shapeproof

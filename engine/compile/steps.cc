@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "ops/control_flow.h"
 #include "ops/registry.h"
 
 namespace shapeproof {
@@ -26,12 +27,8 @@ KernelRequest OperandsOf(const Program& program, const Work& work) {
 }  // namespace
 
 absl::StatusOr<NodeRole> RoleOf(const Node& node) {
-  if (node.domain.empty() && node.opset <= kNewestOpset) {
-    if (node.op == "If") return NodeRole{NodeKind::kIf};
-    if (node.op == "Loop") return NodeRole{NodeKind::kLoop};
-    if (node.op == "Scan") return NodeRole{NodeKind::kScan};
-    if (node.op == "SequenceMap") return NodeRole{NodeKind::kSequenceMap};
-  }
+  const ControlFlow* flow = FindControlFlow(node.domain, node.op, node.opset);
+  if (flow != nullptr && !flow->is_typed) return NodeRole{NodeKind::kControlFlow};
   const absl::StatusOr<const Rule*> found =
       Registry::BuiltIn().Find(node.domain, node.op, node.opset);
   if (!found.ok()) {

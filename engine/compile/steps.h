@@ -15,10 +15,7 @@ enum class NodeKind : uint8_t {
   kView,
   kShape,      // The rule gives its elements.
   kContainer,  // It makes or reads a sequence or an optional.
-  kIf,
-  kLoop,
-  kScan,
-  kSequenceMap,
+  kControlFlow,
 };
 
 struct NodeRole {

@@ -29,41 +29,51 @@ class Assigner {
   Assigner(const Program& program, Storage& storage)
       : program_(program),
         storage_(storage),
-        end_(static_cast<int>(program.steps.size())),
         root_(program.values.size()),
         last_step_(program.values.size(), -1),
         memory_last_step_(program.values.size(), -1),
         buffer_(program.values.size(), -1),
-        per_shape_(program.values.size()) {}
-
-  void Run() {
-    FindLives();
+        per_shape_(program.values.size()) {
+    std::iota(root_.begin(), root_.end(), 0);
     for (size_t id = 0; id < per_shape_.size(); ++id) {
       per_shape_[id] = program_.values[id].constant.has_value();
     }
-    for (const ValueId id : program_.inputs) storage_.moves[id] = true;
-    for (int i = 0; i < end_; ++i) Visit(i);
-    for (size_t id = 0; id < last_step_.size(); ++id) {
-      if (!storage_.moves[id] || last_step_[id] < 0 || last_step_[id] == end_) continue;
-      storage_.steps[last_step_[id]].released.push_back(static_cast<ValueId>(id));
+  }
+
+  // Bodies come last, since they overwrite the lives of the outer values that they read.
+  void Assign(Block& block) {
+    FindLives(block);
+    for (const ValueId id : block.inputs) storage_.moves[id] = true;
+    for (int i = 0; i < end_; ++i) Visit(block.steps[i], i);
+    const auto release = [&](const std::vector<ValueId>& ids) {
+      for (const ValueId id : ids) {
+        if (id == kNoValue || !storage_.moves[id]) continue;
+        const int last = last_step_[id];
+        (last < 0 || last == end_ ? block.released : block.steps[last].released).push_back(id);
+      }
+    };
+    release(block.inputs);
+    for (const Step& step : block.steps) release(step.outputs);
+    for (Step& step : block.steps) {
+      for (auto& [graph, body] : step.bodies) Assign(body);
     }
   }
 
  private:
-  void FindLives() {
-    std::iota(root_.begin(), root_.end(), 0);
+  void FindLives(const Block& block) {
+    end_ = static_cast<int>(block.steps.size());
     const auto use = [&](const std::vector<ValueId>& ids, int step) {
       for (const ValueId id : ids) {
         if (id != kNoValue) last_step_[id] = memory_last_step_[root_[id]] = step;
       }
     };
     for (int i = 0; i < end_; ++i) {
-      const Step& step = program_.steps[i];
+      const Step& step = block.steps[i];
       if (IsView(step)) root_[step.outputs[0]] = root_[step.inputs[0]];
       use(step.inputs, i);
       use(step.outputs, i);
     }
-    use(program_.outputs, end_);
+    use(block.outputs, end_);
   }
 
   bool Escapes(ValueId id) const { return memory_last_step_[root_[id]] == end_; }
@@ -94,26 +104,24 @@ class Assigner {
            !bits(input).overflowed() && bits(input).Is(bits(step.outputs[0]));
   }
 
-  void Visit(int index) {
-    const Step& step = program_.steps[index];
-    Storage::ForStep& result = storage_.steps[index];
-    result.per_shape = IsPerShape(step);
+  void Visit(Step& step, int index) {
+    step.per_shape = IsPerShape(step);
     for (const ValueId id : step.inputs) {
-      if (result.per_shape || BufferOf(id) < 0 || !per_shape_[id]) continue;
+      if (step.per_shape || BufferOf(id) < 0 || !per_shape_[id]) continue;
       storage_.buffers[BufferOf(id)].keepable = true;
     }
-    if (step.kind == StepKind::kView) result.shares = 0;
-    if (step.kind == StepKind::kKernel && CanOverwrite(step, index)) result.shares = step.in_place;
+    if (step.kind == StepKind::kView) step.shares = 0;
+    if (step.kind == StepKind::kKernel && CanOverwrite(step, index)) step.shares = step.in_place;
     for (const ValueId id : step.outputs) {
       if (id == kNoValue) continue;
-      per_shape_[id] = result.per_shape;
+      per_shape_[id] = step.per_shape;
       if (step.kind == StepKind::kView) {
         storage_.moves[id] = step.late || storage_.moves[step.inputs[0]];
       } else if (step.kind != StepKind::kFormula &&
                  (step.kind == StepKind::kConcrete || step.late || Escapes(id))) {
         storage_.moves[id] = true;
-      } else if (result.shares >= 0 && id == step.outputs[0]) {
-        buffer_[id] = BufferOf(step.inputs[result.shares]);
+      } else if (step.shares >= 0 && id == step.outputs[0]) {
+        buffer_[id] = BufferOf(step.inputs[step.shares]);
         storage_.buffers[buffer_[id]].last_step = memory_last_step_[id];
       } else {
         buffer_[id] = static_cast<int>(storage_.buffers.size());
@@ -127,7 +135,7 @@ class Assigner {
 
   const Program& program_;
   Storage& storage_;
-  const int end_;  // The step at which the graph's outputs are read.
+  int end_ = 0;  // The step at which the block's outputs are read.
   // By ValueId.
   std::vector<ValueId> root_;  // The value that it is a view of, or itself.
   std::vector<int> last_step_;
@@ -138,9 +146,8 @@ class Assigner {
 
 }  // namespace
 
-Storage::Storage(const Program& program)
-    : steps(program.steps.size()), moves(program.values.size()) {
-  Assigner(program, *this).Run();
+Storage::Storage(Program& program) : moves(program.values.size()) {
+  Assigner(program, *this).Assign(program);
 }
 
 size_t ArenaLayout::Arrange(const std::vector<Storage::Buffer>& buffers,

@@ -20,19 +20,10 @@ struct Storage {
     bool pinned = false;
   };
 
-  struct ForStep {
-    // It reads only constants and what follows from the dims.
-    bool per_shape = false;
-    // The input whose memory its first output takes, or -1.
-    int shares = -1;
-    // The values that move and that no later step reads.
-    std::vector<ValueId> released = {};
-  };
-
-  explicit Storage(const Program& program);
+  // Also fills in what the steps and blocks say of storage.
+  explicit Storage(Program& program);
 
   std::vector<Buffer> buffers;  // By first step.
-  std::vector<ForStep> steps;
   // By ValueId: its address may change from run to run. These are the caller's inputs, what the
   // caller gets back, what kConcrete and late steps make, and views of them. They are outside the
   // arena.

@@ -91,7 +91,7 @@ class Lister {
     return absl::OkStatus();
   }
 
-  std::vector<Claim> Take() { return std::move(claims_); }
+  std::vector<ValueClaim> Take() { return std::move(claims_); }
 
  private:
   // The proof leans on nothing that it has marked as too large to follow.
@@ -202,12 +202,12 @@ class Lister {
   }
 
   Device& device_;
-  std::vector<Claim> claims_;
+  std::vector<ValueClaim> claims_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<Claim>> ClaimsOf(const TensorInfo& claimed, const RunValue& actual,
+absl::StatusOr<std::vector<ValueClaim>> ClaimsOf(const TensorInfo& claimed, const RunValue& actual,
                                             Device& device) {
   Lister lister(device);
   SP_RETURN_IF_ERROR(lister.AddValue(claimed, actual));

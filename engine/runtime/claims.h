@@ -9,7 +9,7 @@
 
 namespace shapeproof {
 
-struct Claim {
+struct ValueClaim {
   const char* guarantee;  // "output_shape" or "contents".
   std::string subject;    // "axis 1".
   // It holds if the formula's value lies in `allowed`, which the actual value has given.
@@ -18,7 +18,7 @@ struct Claim {
 };
 
 // One that needs no formula, such as a dtype, is listed only if it is false.
-absl::StatusOr<std::vector<Claim>> ClaimsOf(const TensorInfo& claimed, const RunValue& actual,
+absl::StatusOr<std::vector<ValueClaim>> ClaimsOf(const TensorInfo& claimed, const RunValue& actual,
                                             Device& device);
 
 }  // namespace shapeproof

@@ -1,6 +1,7 @@
 // Sequences and optionals. They are lists of tensors on the host, so no kernel is involved.
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -121,21 +122,29 @@ class ContainerRunner final : public NodeRunner {
 
 class SequenceMapRunner final : public NodeRunner {
  public:
-  SequenceMapRunner(const Node& node, Workspace& space, BodyRunner body)
-      : NodeRunner(node, space), body_(std::move(body)) {}
+  SequenceMapRunner(const Node& node, const CompiledBody& body)
+      : NodeRunner(node, body.space), body_(body) {}
 
   absl::Status Run() override {
-    SP_RETURN_IF_ERROR(CheckLengths());
+    std::deque<TensorInfo> kept;
+    Tensors types;
+    for (size_t k = 0; k < node_.inputs.size(); ++k)
+      types.push_back(&kept.emplace_back(TypeOf(Input(k))));
+    for (const Obligation& obligation : control::MapIterations(node_, types).obligations) {
+      SP_RETURN_IF_ERROR(space_.checker.Require(node_, obligation));
+    }
     std::vector<Items> results(node_.outputs.size());
     for (size_t i = 0; i < Input(0).items->size(); ++i) {
       for (size_t k = 0; k < node_.inputs.size(); ++k) {
         body_.input(k) = Input(k).items != nullptr ? (*Input(k).items)[i] : Input(k);
       }
-      SP_RETURN_IF_ERROR(body_.Run());
+      SP_RETURN_IF_ERROR(body_.run());
       for (size_t k = 0; k < results.size(); ++k) {
         RunValue& item = results[k].emplace_back(body_.output(k));
-        if (!item.is_tensor() || item.tensor.dtype != results[k][0].tensor.dtype) {
-          return Refuse("signature", "its body must give tensors, each of one dtype throughout");
+        SP_RETURN_IF_ERROR(
+            space_.checker.Require(node_, control::IsMappedItem(node_, TypeOf(item))));
+        if (item.tensor.dtype != results[k][0].tensor.dtype) {
+          return Refusal(node_, "SequenceMap.signature", "a result of the body changes its dtype");
         }
         SP_RETURN_IF_ERROR(space_.Own(item));
       }
@@ -143,7 +152,7 @@ class SequenceMapRunner final : public NodeRunner {
     }
     for (size_t k = 0; k < results.size(); ++k) {
       const DType dtype = results[k].empty()
-                              ? DTypeWithoutIterations(space_.plan, body_.output_id(k))
+                              ? DTypeWithoutIterations(space_.plan, body_.block.outputs[k])
                               : results[k][0].tensor.dtype;
       SP_RETURN_IF_ERROR(SetOutput(k, SequenceOf(dtype, std::move(results[k]))));
     }
@@ -151,21 +160,7 @@ class SequenceMapRunner final : public NodeRunner {
   }
 
  private:
-  absl::Status CheckLengths() const {
-    if (Input(0).items == nullptr) return Refuse("signature", "it takes a sequence");
-    for (size_t k = 0; k < node_.inputs.size(); ++k) {
-      if (Input(k).has_value) return Refuse("signature", "it takes no optional");
-    }
-    const size_t length = Input(0).items->size();
-    for (size_t k = 1; k < node_.inputs.size(); ++k) {
-      if (Input(k).items == nullptr || Input(k).items->size() == length) continue;
-      return Refuse("length", absl::StrCat("the sequences have ", length, " and ",
-                                           Input(k).items->size(), " items"));
-    }
-    return absl::OkStatus();
-  }
-
-  BodyRunner body_;
+  const CompiledBody body_;
 };
 
 }  // namespace
@@ -174,13 +169,8 @@ RunnerOrError MakeContainerRunner(const Node& node, const NodeRole& role, Worksp
   return std::make_unique<ContainerRunner>(node, *role.rule, space);
 }
 
-RunnerOrError MakeSequenceMapRunner(const Node& node, Workspace& space) {
-  if (node.inputs.empty() || std::ranges::count(node.inputs, kNoValue) > 0) {
-    return Refusal(node, "SequenceMap.signature", "an input is missing");
-  }
-  SP_ASSIGN_OR_RETURN(BodyRunner body, BodyRunner::Create(node, "body", node.inputs.size(),
-                                                          node.outputs.size(), space));
-  return std::make_unique<SequenceMapRunner>(node, space, std::move(body));
+RunnerOrError MakeSequenceMapRunner(const Node& node, const CompiledBody& body) {
+  return std::make_unique<SequenceMapRunner>(node, body);
 }
 
 }  // namespace shapeproof

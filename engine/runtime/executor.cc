@@ -23,15 +23,14 @@ absl::Status Executor::Run(const InputBinding& inputs, RunResult& result,
   if (sizes_changed_ && !found_sizes_.empty()) BindSizes(0);
   placed_ = replays_ && options.times == nullptr;
   absl::Status status = TakeInputs(inputs, options);
-  if (status.ok() && referee_) status = referee_->Start(dims_);
+  if (status.ok() && claims_) status = claims_->Start(dims_);
   if (status.ok()) {
-    status = placed_ ? RunOrReplay() : RunTasks(options.times);
+    status = placed_ ? RunOrReplay() : RunTasks(main_, options.times);
   }
   if (status.ok()) status = HandOver(result, options.outputs_on_device);
   if (stream_ != nullptr) status = Finish(status);
   if (status.ok() && !placed_) {
-    for (const ValueId id : plan_.program.inputs) space_.values[id].Release();
-    for (const ValueId id : plan_.program.outputs) space_.values[id].Release();
+    for (const ValueId id : plan_.program.released) space_.values[id].Release();
   } else {
     for (RunValue& value : space_.values) value.Release();
   }
@@ -68,12 +67,12 @@ absl::Status Executor::TakeInputs(const InputBinding& inputs, const RunOptions& 
   return absl::OkStatus();
 }
 
-absl::Status Executor::RunTasks(std::vector<StepTime>* times) {
-  for (Task* task : has_kept_results_ ? later_runs_ : first_run_) {
+absl::Status Executor::RunTasks(const Schedule& schedule, std::vector<StepTime>* times) {
+  for (Task* task : has_kept_results_ ? schedule.later_runs : schedule.first_run) {
     const absl::Status status = times != nullptr ? TimeTask(*task, *times) : RunTask(*task);
     if (!status.ok()) return AtNode(task->step->node, status);
     if (placed_) continue;
-    for (const ValueId id : task->storage->released) space_.values[id].Release();
+    for (const ValueId id : task->step->released) space_.values[id].Release();
   }
   return absl::OkStatus();
 }
@@ -127,12 +126,13 @@ absl::Status Executor::Launch(Task& task) {
     follow(call.outputs[position], id);
   }
   space_.scratch.Rewind();
-  const Task* before = &task == tasks_.data() ? nullptr : &task - 1;
+  Kernel& kernel = *task.step->kernel;
+  const Task* before = stream_ == nullptr || task.number == 0 ? nullptr : &tasks_[task.number - 1];
   if (before != nullptr && before->goes_with_next && CanDefer(*before)) {
-    return task.has_elements ? stream_->CheckAndLaunch(Deferred(*before), *task.kernel, call)
+    return task.has_elements ? stream_->CheckAndLaunch(Deferred(*before), kernel, call)
                              : Defer(*before);
   }
-  return task.has_elements ? task.kernel->Launch(call) : absl::OkStatus();
+  return task.has_elements ? kernel.Launch(call) : absl::OkStatus();
 }
 
 absl::Status Executor::RunConcrete(Task& task) {
@@ -151,12 +151,10 @@ absl::Status Executor::RunConcrete(Task& task) {
           node, plan_.analysis.values[id], output.is_tensor() ? output.tensor : kNoTensor));
     }
   }
-  // After a split, what is known of a value may lean on the checks of later nodes.
-  if (!referee_ || &node >= plan_.graph.nodes.data() + plan_.followed_nodes)
-    return absl::OkStatus();
+  if (!claims_ || !task.step->has_claims) return absl::OkStatus();
   space_.checks_executed += std::ranges::count_if(
       node.outputs, [&](ValueId id) { return id != kNoValue && space_.values[id].is_tensor(); });
-  return referee_->Confirm(node);
+  return claims_->Confirm(node);
 }
 
 void Executor::ForgetLaterSizes() {

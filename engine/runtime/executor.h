@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -8,7 +9,7 @@
 #include "engine/runtime/input_binding.h"
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/recordings.h"
-#include "engine/runtime/referee.h"
+#include "engine/runtime/claim_checker.h"
 #include "engine/runtime/run_result.h"
 #include "engine/runtime/workspace.h"
 
@@ -35,8 +36,7 @@ class Executor {
 
   struct Task {
     const Step* step = nullptr;
-    const Storage::ForStep* storage = nullptr;
-    Kernel* kernel = nullptr;
+    int number = 0;  // Its place in `tasks_`.
     KernelCall call;
     std::vector<Moving> moving_inputs;
     std::vector<Moving> moving_outputs;
@@ -48,13 +48,21 @@ class Executor {
     bool goes_with_next = false;
   };
 
+  // The tasks of a block that have work in a run, and those that still have once per-shape results
+  // are kept.
+  struct Schedule {
+    std::vector<Task*> first_run;
+    std::vector<Task*> later_runs;
+  };
+
   Executor(const Plan& plan, bool checks_all)
       : plan_(plan),
         stream_(plan.device.stream()),
         space_(plan, checks_all),
         replays_(CanReplay()) {}
 
-  absl::Status MakeTask(size_t index);
+  absl::StatusOr<Schedule> MakeTasks(const Block& block);
+  absl::Status MakeRunner(Task& task);
   // Makes the evaluator forget all but the dims and the first `count` found sizes.
   void BindSizes(size_t count);
   absl::Status CheckPreconditions();
@@ -64,7 +72,7 @@ class Executor {
   absl::Status PrepareLateTask(Task& task);
 
   absl::Status TakeInputs(const InputBinding& inputs, const RunOptions& options);
-  absl::Status RunTasks(std::vector<StepTime>* times);
+  absl::Status RunTasks(const Schedule& schedule, std::vector<StepTime>* times);
   absl::Status TimeTask(Task& task, std::vector<StepTime>& times);
   absl::Status RunTask(Task& task);
   void View(const Task& task);
@@ -76,7 +84,7 @@ class Executor {
 
   bool CanDefer(const Task& check) const;
   DeferredCheck Deferred(const Task& check) const;
-  bool GoesWithNextLaunch(size_t index) const;
+  bool GoesWithNextLaunch(const Step& check, const Step& next) const;
   absl::Status Defer(const Task& check);
   // The status of the whole run, once the device has done its part.
   absl::Status Finish(const absl::Status& so_far);
@@ -88,11 +96,9 @@ class Executor {
   const Plan& plan_;
   Stream* const stream_;
   Workspace space_;
-  std::optional<Referee> referee_;  // With `checks_all`.
-  std::vector<Task> tasks_;         // By step.
-  // The tasks that have work in a run, and those that still have once per-shape results are kept.
-  std::vector<Task*> first_run_;
-  std::vector<Task*> later_runs_;
+  std::optional<ClaimChecker> claims_;  // With `checks_all`.
+  std::deque<Task> tasks_;          // Those of one block lie together, in its order.
+  Schedule main_;
   bool has_kept_results_ = false;
 
   std::vector<int64_t> dims_;

@@ -11,41 +11,54 @@ namespace shapeproof {
 
 absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(const Plan& plan, bool checks_all) {
   std::unique_ptr<Executor> executor(new Executor(plan, checks_all));
-  if (checks_all) executor->referee_.emplace(executor->space_);
+  if (checks_all) executor->claims_.emplace(executor->space_);
   executor->found_sizes_.resize(plan.found_sizes.size());
-  executor->tasks_.resize(plan.program.steps.size());
-  for (size_t i = 0; i < executor->tasks_.size(); ++i) SP_RETURN_IF_ERROR(executor->MakeTask(i));
+  SP_ASSIGN_OR_RETURN(executor->main_, executor->MakeTasks(plan.program));
   return executor;
 }
 
-absl::Status Executor::MakeTask(size_t index) {
-  const Step& step = plan_.program.steps[index];
+absl::StatusOr<Executor::Schedule> Executor::MakeTasks(const Block& block) {
   const std::vector<bool>& moves = plan_.storage.moves;
-  Task& task = tasks_[index];
-  task.step = &step;
-  task.storage = &plan_.storage.steps[index];
-  task.kernel = plan_.kernels[index].get();
-  task.goes_with_next = GoesWithNextLaunch(index);
-  if (step.kind == StepKind::kConcrete) {
-    SP_ASSIGN_OR_RETURN(task.runner, NodeRunner::Create(*step.node, space_));
-  } else if (step.kind == StepKind::kKernel) {
-    const auto moving = [&](const std::vector<ValueId>& ids) {
-      std::vector<Moving> found;
-      for (size_t k = 0; k < ids.size(); ++k) {
-        if (ids[k] != kNoValue && moves[ids[k]]) found.push_back({k, ids[k]});
-      }
-      return found;
-    };
-    task.moving_inputs = moving(step.inputs);
-    task.moving_outputs = moving(step.outputs);
-    task.call.inputs.resize(step.inputs.size());
-    task.call.outputs.resize(step.outputs.size());
-    task.call.scratch = &space_.scratch;
-  } else if (step.kind != StepKind::kCheck && !step.late && !moves[step.outputs[0]]) {
-    return absl::OkStatus();
+  const auto moving = [&](const std::vector<ValueId>& ids) {
+    std::vector<Moving> found;
+    for (size_t k = 0; k < ids.size(); ++k) {
+      if (ids[k] != kNoValue && moves[ids[k]]) found.push_back({k, ids[k]});
+    }
+    return found;
+  };
+  Schedule schedule;
+  int number = static_cast<int>(tasks_.size());
+  tasks_.resize(tasks_.size() + block.steps.size());
+  for (const Step& step : block.steps) {
+    Task& task = tasks_[number];
+    task.step = &step;
+    task.number = number++;
+    task.goes_with_next = &step != &block.steps.back() && GoesWithNextLaunch(step, (&step)[1]);
+    if (step.kind == StepKind::kConcrete) {
+      SP_RETURN_IF_ERROR(MakeRunner(task));
+    } else if (step.kind == StepKind::kKernel) {
+      task.moving_inputs = moving(step.inputs);
+      task.moving_outputs = moving(step.outputs);
+      task.call.inputs.resize(step.inputs.size());
+      task.call.outputs.resize(step.outputs.size());
+      task.call.scratch = &space_.scratch;
+    } else if (step.kind != StepKind::kCheck && !step.late && !moves[step.outputs[0]]) {
+      continue;
+    }
+    schedule.first_run.push_back(&task);
+    if (!step.per_shape) schedule.later_runs.push_back(&task);
   }
-  first_run_.push_back(&task);
-  if (!task.storage->per_shape) later_runs_.push_back(&task);
+  return schedule;
+}
+
+absl::Status Executor::MakeRunner(Task& task) {
+  Bodies bodies;
+  for (const auto& [graph, block] : task.step->bodies) {
+    SP_ASSIGN_OR_RETURN(Schedule schedule, MakeTasks(block));
+    const auto run = [this, schedule = std::move(schedule)] { return RunTasks(schedule, nullptr); };
+    bodies.emplace(graph, CompiledBody{block, space_, run});
+  }
+  SP_ASSIGN_OR_RETURN(task.runner, NodeRunner::Create(*task.step, bodies, space_));
   return absl::OkStatus();
 }
 
@@ -160,8 +173,8 @@ absl::Status Executor::PrepareTask(Task& task) {
     const auto offset = static_cast<size_t>(space_.evaluator.Value(step.offset).value_or(0));
     task.offset_bytes = ElementCount(first.shape) == 0 ? 0 : offset * BitWidth(first.dtype) / 8;
   }
-  if (task.storage->shares >= 0 && !plan_.storage.moves[step.outputs[0]]) {
-    void* shared = space_.values[step.inputs[task.storage->shares]].tensor.data;
+  if (step.shares >= 0 && !plan_.storage.moves[step.outputs[0]]) {
+    void* shared = space_.values[step.inputs[step.shares]].tensor.data;
     first.data = static_cast<char*>(shared) + task.offset_bytes;
   }
   if (step.kind == StepKind::kView) return absl::OkStatus();

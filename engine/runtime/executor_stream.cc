@@ -15,18 +15,12 @@ bool Executor::CanDefer(const Task& check) const {
          check.step->check->elements->faults.empty();
 }
 
-DeferredCheck Executor::Deferred(const Task& check) const {
-  return {static_cast<int>(&check - tasks_.data()), check.ranges};
-}
+DeferredCheck Executor::Deferred(const Task& check) const { return {check.number, check.ranges}; }
 
-bool Executor::GoesWithNextLaunch(size_t index) const {
-  const std::vector<Step>& steps = plan_.program.steps;
-  if (stream_ == nullptr || index + 1 == steps.size()) return false;
-  const Step& check = steps[index];
-  const Step& next = steps[index + 1];
-  return check.kind == StepKind::kCheck && !check.inputs.empty() &&
+bool Executor::GoesWithNextLaunch(const Step& check, const Step& next) const {
+  return stream_ != nullptr && check.kind == StepKind::kCheck && !check.inputs.empty() &&
          next.kind == StepKind::kKernel && next.node == check.node && next.inputs.size() > 1 &&
-         next.inputs[1] == check.inputs[0] && !plan_.storage.steps[index + 1].per_shape;
+         next.inputs[1] == check.inputs[0] && !next.per_shape;
 }
 
 absl::Status Executor::Defer(const Task& check) {
@@ -58,7 +52,7 @@ absl::Status Executor::PlaceMovingValues() {
     key_.push_back(reinterpret_cast<intptr_t>(space_.values[id].tensor.data));
   };
   for (const ValueId id : plan_.program.inputs) note(id);
-  for (const Task* task : first_run_) {
+  for (const Task* task : main_.first_run) {
     if (task->step->kind == StepKind::kView) View(*task);
     for (const auto& [position, id] : task->moving_outputs) {
       SP_RETURN_IF_ERROR(space_.Lease(space_.values[id]));
@@ -74,7 +68,7 @@ absl::Status Executor::RunOrReplay() {
   if (recorded_scratch_ != space_.scratch.moves()) recordings_.Clear();
   recorded_scratch_ = space_.scratch.moves();
   Recordings::Entry& entry = recordings_.For(key_);
-  const auto run = [&] { return RunTasks(nullptr); };
+  const auto run = [&] { return RunTasks(main_, nullptr); };
   if (entry.recording == nullptr && entry.runs == 1) {
     const int64_t checks_before = space_.checks_executed;
     absl::StatusOr<std::unique_ptr<Recording>> recorded = stream_->Record(run);

@@ -1,7 +1,6 @@
 #include "engine/runtime/input_binding.h"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -11,162 +10,10 @@
 #include "engine/backends/stream.h"
 #include "engine/backends/transfer.h"
 #include "engine/compile/fault.h"
-#include "solver/parser.h"
+#include "engine/contract/derive/input_terms.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
-namespace {
-
-template <typename... Pieces>
-absl::Status Refuse(const Pieces&... pieces) {
-  return absl::FailedPreconditionError(absl::StrCat(pieces...));
-}
-
-absl::Status NoSuchInput(const Graph& graph, const std::string& name) {
-  const std::vector<std::string> names = InputNames(graph);
-  return absl::InvalidArgumentError(absl::StrCat("the model has no input named '", name, "'; ",
-                                                 DidYouMean(name, names), "it takes ",
-                                                 absl::StrJoin(names, ", ")));
-}
-
-absl::Status MatchNames(const Graph& graph, absl::Span<const NamedTensor> given,
-                        std::vector<const Tensor*>& tensors) {
-  const size_t count = graph.inputs.size();
-  const auto name = [&](size_t i) -> const auto& { return graph.values[graph.inputs[i]].name; };
-  tensors.assign(count, nullptr);
-  for (size_t k = 0; k < given.size(); ++k) {
-    // Inputs mostly come in the model's order.
-    size_t place = k < count && name(k) == given[k].name ? k : 0;
-    while (place < count && name(place) != given[k].name) ++place;
-    if (place == count) return NoSuchInput(graph, given[k].name);
-    tensors[place] = &given[k].tensor;
-  }
-  for (size_t i = 0; i < count; ++i) {
-    if (tensors[i] != nullptr) continue;
-    return absl::InvalidArgumentError(absl::StrCat("input '", name(i), "' is missing"));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckType(const std::string& name, const InputSpec& spec, const Tensor& tensor,
-                       const Domain& domain) {
-  if (tensor.dtype != spec.type.dtype) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("input '", name, "' has dtype ", DTypeName(tensor.dtype),
-                     ", but the model takes ", DTypeName(spec.type.dtype)));
-  }
-  if (tensor.shape.size() != spec.dims.size()) {
-    std::vector<std::string> dims;
-    dims.reserve(spec.dims.size());
-    for (size_t axis = 0; axis < spec.dims.size(); ++axis) {
-      dims.push_back(spec.dims[axis] < 0 ? ToString((*spec.type.shape)[axis])
-                                         : domain.dims[spec.dims[axis]].label);
-    }
-    return absl::InvalidArgumentError(absl::StrCat(
-        "input '", name, "' has rank ", tensor.shape.size(), " (", ShapeText(tensor.shape),
-        "), but the model takes rank ", spec.dims.size(), " ([", absl::StrJoin(dims, ", "), "])"));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ReadDims(const std::string& name, const InputSpec& spec, const Tensor& tensor,
-                      const Domain& domain, std::vector<int64_t>& dims) {
-  for (size_t axis = 0; axis < spec.dims.size(); ++axis) {
-    const int64_t size = tensor.shape[axis];
-    const auto refuse = [&](const std::string& why) {
-      return Refuse("axis ", axis, " of input '", name, "' is ", size, ", but ", why);
-    };
-    if (spec.dims[axis] < 0) {
-      const Expr& fixed = (*spec.type.shape)[axis];
-      if (!fixed.Is(size)) return refuse("the model takes " + ToString(fixed));
-      continue;
-    }
-    const InputDim& dim = domain.dims[spec.dims[axis]];
-    int64_t& bound = dims[spec.dims[axis]];
-    if (bound >= 0 && bound != size) {
-      return refuse(
-          absl::StrCat("--shape makes it ", dim.name, ", which is ", bound, " elsewhere"));
-    }
-    if (!dim.given.Contains(size)) {
-      return refuse(absl::StrCat("--dim limits ", dim.label, " to ", ToString(dim.given)));
-    }
-    bound = size;
-  }
-  return absl::OkStatus();
-}
-
-// The text is read again, so that the message has just the names that the user wrote.
-absl::Status CheckRelations(const Domain& domain, const std::vector<int64_t>& dims) {
-  std::string used;
-  const NameLookup lookup = [&](const std::string& name) -> absl::StatusOr<Expr> {
-    const int place = domain.PlaceOf(name);
-    if (place < 0) return absl::NotFoundError(name);
-    absl::StrAppend(&used, used.empty() ? "" : ", ", name, " = ", dims[place]);
-    return Expr(dims[place]);
-  };
-  for (size_t i = 0; i < dims.size(); ++i) {
-    if (!domain.dims[i].derived) continue;
-    used.clear();
-    if (ParseExpr(domain.dims[i].name, lookup).value_or(-1).Is(dims[i])) continue;
-    return Refuse("--shape makes a dim ", domain.dims[i].name, ", but it is ", dims[i], " with ",
-                  used);
-  }
-  for (const std::string& text : domain.flags.assumptions) {
-    used.clear();
-    if (ParseCond(text, lookup).value_or(false).IsTrue()) continue;
-    return Refuse("--assume '", text, "' does not hold: ", used);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status RefuseElement(const std::string& name, const Tensor& tensor, int64_t position,
-                           const std::string& value, const std::string& range) {
-  return WithFault(Refuse("element ", position, " of input '", name, "' is ", value,
-                          ", but --values limits it to ", range),
-                   {.element = ElementOf(name, tensor.shape, position, value)});
-}
-
-template <typename T>
-absl::Status CheckFloats(const std::string& name, const FloatLimits& range, const Tensor& tensor) {
-  // In the input's own precision, where 0.1 is the float nearest to it.
-  const auto outside = [&](T value) {
-    return !(value >= static_cast<T>(range.low) && value <= static_cast<T>(range.high));
-  };
-  const T* begin = tensor.as<T>();
-  const T* found = std::find_if(begin, begin + tensor.size(), outside);
-  if (found == begin + tensor.size()) return absl::OkStatus();
-  // With fewer digits, it might seem to lie in the range.
-  char text[32];
-  return RefuseElement(name, tensor, found - begin,
-                       {text, std::to_chars(text, std::end(text), *found).ptr},
-                       absl::StrCat(range.low, "..", range.high));
-}
-
-Interval AllowedIntegers(const InputSpec& spec, const Domain& domain, InputBinding& binding) {
-  if (!spec.range_over_dims) return spec.integer_range.value_or(Interval());
-  binding.evaluator.Reset();
-  BindDims(domain, binding.dims, binding.evaluator);
-  return {binding.evaluator.Value(spec.range_over_dims->low).value_or(kInfinity),
-          binding.evaluator.Value(spec.range_over_dims->high).value_or(-kInfinity)};
-}
-
-absl::Status CheckValues(const std::string& name, const InputSpec& spec, const Interval& integers,
-                         const Tensor& tensor) {
-  if (spec.float_range) {
-    return (tensor.dtype == DType::kF32 ? CheckFloats<float>
-                                        : CheckFloats<double>)(name, *spec.float_range, tensor);
-  }
-  const bool usual = tensor.dtype == DType::kI64;
-  for (int64_t i = 0, size = spec.integer_range ? tensor.size() : 0; i < size; ++i) {
-    const Wide value =
-        usual ? tensor.as<int64_t>()[i] : IntegerAt(tensor.dtype, tensor.data.get(), i);
-    if (integers.Contains(value)) continue;
-    return RefuseElement(name, tensor, i, ToString(value), ToString(integers));
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 std::vector<std::string> InputNames(const Graph& graph) {
   std::vector<std::string> names;
@@ -175,38 +22,120 @@ std::vector<std::string> InputNames(const Graph& graph) {
   return names;
 }
 
-absl::Status BindInputs(const Graph& graph, const Domain& domain,
-                        absl::Span<const NamedTensor> inputs, Device& device,
-                        InputBinding& binding) {
-  SP_RETURN_IF_ERROR(MatchNames(graph, inputs, binding.tensors));
-  const auto for_each_input = [&](const auto& check) {
-    absl::Status status;
-    for (size_t i = 0; i < domain.inputs.size() && status.ok(); ++i) {
-      const InputSpec& spec = domain.inputs[i];
-      status = check(graph.values[spec.value].name, spec, *binding.tensors[i]);
-    }
-    return status;
-  };
-  SP_RETURN_IF_ERROR(for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
-    return CheckType(name, spec, tensor, domain);
-  }));
-  binding.dims.assign(domain.dims.size(), -1);
-  SP_RETURN_IF_ERROR(for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
-    return ReadDims(name, spec, tensor, domain, binding.dims);
-  }));
-  if (binding.related != binding.dims) {
-    SP_RETURN_IF_ERROR(CheckRelations(domain, binding.dims));
-    binding.related = binding.dims;
+absl::StatusOr<InputBinder> InputBinder::Create(const Graph& graph, const DomainFlags& flags,
+                                                const DTypeChoice& dtypes) {
+  ExprPool pool;
+  SP_ASSIGN_OR_RETURN(const Domain domain,
+                      MakeDomain(graph, flags, pool, {dtypes, {}, Coverage::Everything()}));
+  InputTerms terms = InputTermsOf(graph, domain);
+  if (!terms.contract.unchecked.empty()) {
+    return absl::UnimplementedError("a run cannot check " + terms.contract.unchecked[0].Text());
   }
-  return for_each_input([&](const auto& name, const auto& spec, const auto& tensor) {
-    if (!spec.integer_range && !spec.float_range) return absl::OkStatus();
-    const Interval integers = AllowedIntegers(spec, domain, binding);
-    if (!IsOnDevice(device, tensor)) return CheckValues(name, spec, integers, tensor);
+  InputBinder binder;
+  binder.names_ = InputNames(graph);
+  for (const InputSpec& spec : domain.inputs) {
+    std::vector<std::string> dims;
+    dims.reserve(spec.dims.size());
+    for (size_t axis = 0; axis < spec.dims.size(); ++axis) {
+      dims.push_back(spec.dims[axis] < 0 ? ToString((*spec.type.shape)[axis])
+                                         : domain.dims[spec.dims[axis]].label);
+    }
+    binder.labelled_shapes_.push_back(absl::StrJoin(dims, ", "));
+  }
+  SP_ASSIGN_OR_RETURN(binder.contract_, LoadedContract::Of(std::move(terms.contract)));
+  binder.flags_ = std::move(terms.flags);
+  return binder;
+}
+
+absl::Status InputBinder::MatchNames(absl::Span<const NamedTensor> given,
+                                     std::vector<const Tensor*>& tensors) const {
+  const size_t count = names_.size();
+  tensors.assign(count, nullptr);
+  for (size_t k = 0; k < given.size(); ++k) {
+    const std::string& name = given[k].name;
+    // Inputs mostly come in the model's order.
+    const size_t place =
+        k < count && names_[k] == name ? k : std::ranges::find(names_, name) - names_.begin();
+    if (place == count) {
+      return absl::InvalidArgumentError(absl::StrCat("the model has no input named '", name, "'; ",
+                                                     DidYouMean(name, names_), "it takes ",
+                                                     absl::StrJoin(names_, ", ")));
+    }
+    tensors[place] = &given[k].tensor;
+  }
+  const size_t missing = std::ranges::find(tensors, nullptr) - tensors.begin();
+  if (missing == count) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("input '", names_[missing], "' is missing"));
+}
+
+absl::Status InputBinder::Bind(absl::Span<const NamedTensor> inputs, Device& device,
+                               InputBinding& binding) const {
+  SP_RETURN_IF_ERROR(MatchNames(inputs, binding.tensors));
+  binding.sizes.clear();
+  binding.views.clear();
+  for (const Tensor* tensor : binding.tensors) {
+    const Shape& shape = tensor->shape;
+    binding.sizes.insert(binding.sizes.end(), shape.begin(), shape.end());
+    binding.views.push_back({tensor->data.get(),
+                             {kDLCPU, 0},
+                             static_cast<int>(shape.size()),
+                             DLPackTypeOf(tensor->dtype),
+                             const_cast<int64_t*>(shape.data()),
+                             nullptr,
+                             0});
+  }
+  InputCheck check(contract_, binding.views, nullptr);
+  SP_RETURN_IF_ERROR(check.CheckShapes());
+  if (!check.broken().empty()) return Refuse(check.broken()[0], binding);
+  std::vector<Tensor> downloaded;
+  for (const LoadedContract::Range& range : contract_.ranges) {
+    const Tensor& tensor = *binding.tensors[range.input];
+    if (!IsOnDevice(device, tensor)) continue;
     SP_RETURN_IF_ERROR(device.stream()->FollowCaller());
-    const absl::StatusOr<Tensor> host =
-        Download(device, {tensor.dtype, tensor.shape, tensor.data.get()});
-    return host.ok() ? CheckValues(name, spec, integers, *host) : host.status();
-  });
+    SP_ASSIGN_OR_RETURN(downloaded.emplace_back(),
+                        Download(device, {tensor.dtype, tensor.shape, tensor.data.get()}));
+    binding.views[range.input].data = downloaded.back().data.get();
+  }
+  SP_RETURN_IF_ERROR(check.CheckContents());
+  return check.broken().empty() ? absl::OkStatus() : Refuse(check.broken()[0], binding);
+}
+
+absl::Status InputBinder::Refuse(const BrokenCondition& broken, const InputBinding& binding) const {
+  const auto refusal = [](const auto&... pieces) {
+    return absl::FailedPreconditionError(absl::StrCat(pieces...));
+  };
+  const std::string flag =
+      broken.source == nullptr ? "" : flags_[broken.source - contract_.domain.data()];
+  if (!flag.empty() && !flag.starts_with("--dim")) return refusal(flag, broken.values);
+  const size_t place = std::ranges::find(names_, broken.input) - names_.begin();
+  if (place == names_.size()) return refusal(flag);
+  const ContractFile::Input& declared = contract_.file.inputs[place];
+  const Shape& shape = binding.tensors[place]->shape;
+  const std::string input = "input '" + broken.input + "'";
+  if (broken.part == SHAPEPROOF_PART_DTYPE) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(input, " has dtype ", DTypeName(binding.tensors[place]->dtype),
+                     ", but the model takes ", DTypeName(declared.dtypes[0])));
+  }
+  if (broken.part == SHAPEPROOF_PART_RANK) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        input, " has rank ", shape.size(), " (", ShapeText(shape), "), but the model takes rank ",
+        declared.shape.size(), " ([", labelled_shapes_[place], "])"));
+  }
+  if (broken.part == SHAPEPROOF_PART_ELEMENT) {
+    int64_t position = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      position = position * shape[axis] + broken.position[axis];
+    return WithFault(refusal("element ", position, " of ", input, " is ", broken.actual,
+                             ", but --values limits it to ", broken.allowed),
+                     {.element = Fault::Element{broken.input, broken.position, broken.actual}});
+  }
+  const auto* dim = std::get_if<std::string>(&declared.shape[broken.position[0]]);
+  const std::string why = !flag.empty()    ? flag
+                          : dim == nullptr ? "the model takes " + broken.allowed
+                                           : absl::StrCat("--shape makes it ", *dim, ", which is ",
+                                                          broken.allowed, " elsewhere");
+  return refusal("axis ", broken.position[0], " of ", input, " is ", broken.actual, ", but ", why);
 }
 
 bool Covers(const Domain& domain, const std::vector<const Tensor*>& tensors,

@@ -7,30 +7,45 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "engine/backends/device.h"
+#include "engine/contract/guard/input_check.h"
 #include "engine/graph/graph.h"
-#include "engine/prove/verify/domain.h"
+#include "engine/prove/verify/analysis.h"
 #include "solver/evaluator.h"
 
 namespace shapeproof {
 
+// One set of inputs, in the model's order.
 struct InputBinding {
-  std::vector<const Tensor*> tensors;  // In the order of Domain::inputs.
-  std::vector<int64_t> dims;           // In the order of Domain::dims.
-  // The last dims that were found to meet the domain's relations.
-  std::optional<std::vector<int64_t>> related;
-  Evaluator evaluator;
+  std::vector<const Tensor*> tensors;
+  std::vector<int64_t> sizes;  // Of all their axes.
+  std::vector<DLTensor> views;
 };
 
 std::vector<std::string> InputNames(const Graph& graph);
 
-// kInvalidArgument for a wrong name, dtype or rank; kFailedPrecondition for sizes or values that
-// the model or the user rules out. `domain` covers everything. `binding` is empty or from an
-// earlier call; its room is reused.
-absl::Status BindInputs(const Graph& graph, const Domain& domain,
-                        absl::Span<const NamedTensor> inputs, Device& device,
-                        InputBinding& binding);
+// Matches a caller's tensors to the inputs, and has the guard library's checker admit them.
+class InputBinder {
+ public:
+  static absl::StatusOr<InputBinder> Create(const Graph& graph, const DomainFlags& flags,
+                                            const DTypeChoice& dtypes);
 
-// Whether a proof over `domain` is about these inputs, which BindInputs has admitted. If so, `dims`
+  // kInvalidArgument for a wrong name, dtype or rank; kFailedPrecondition for sizes or values that
+  // the model or the user rules out. The room in `binding` is reused.
+  absl::Status Bind(absl::Span<const NamedTensor> inputs, Device& device,
+                    InputBinding& binding) const;
+
+ private:
+  absl::Status MatchNames(absl::Span<const NamedTensor> given,
+                          std::vector<const Tensor*>& tensors) const;
+  absl::Status Refuse(const BrokenCondition& broken, const InputBinding& binding) const;
+
+  std::vector<std::string> names_;
+  std::vector<std::string> labelled_shapes_;
+  LoadedContract contract_;
+  std::vector<std::string> flags_;  // As in InputTerms.
+};
+
+// Whether a proof over `domain` is about these inputs, which were admitted. If so, `dims`
 // are the sizes of its dims.
 bool Covers(const Domain& domain, const std::vector<const Tensor*>& tensors,
             std::vector<int64_t>& dims);

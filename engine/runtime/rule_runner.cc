@@ -30,11 +30,12 @@ struct Answer {
 
 class RuleRunner final : public NodeRunner {
  public:
-  RuleRunner(const Node& node, const NodeRole& role, Workspace& space)
-      : NodeRunner(node, space),
+  RuleRunner(const Step& step, const NodeRole& role, Workspace& space)
+      : NodeRunner(*step.node, space),
         kind_(role.kind),
-        applier_(node, *role.rule, space),
-        unnamed_(node.outputs.size()) {}
+        planned_(step.kernel.get()),
+        applier_(node_, *role.rule, space),
+        unnamed_(node_.outputs.size()) {}
 
   absl::Status Run() override {
     SP_ASSIGN_OR_RETURN(Answer * answer, Find(std::nullopt));
@@ -177,16 +178,15 @@ class RuleRunner final : public NodeRunner {
     KernelRequest request = RequestFor(space_.plan.program, node_);
     const std::vector<DType> planned = request.input_dtypes;
     std::ranges::transform(call.inputs, request.input_dtypes.begin(), &DeviceTensor::dtype);
-    const auto found = space_.plan.node_kernels.find(&node_);
-    if (found != space_.plan.node_kernels.end()) {
-      if (planned == request.input_dtypes) return found->second.get();
+    if (planned_ != nullptr) {
+      if (planned == request.input_dtypes) return planned_;
       return absl::InternalError(
           "its dtypes are not those of the proof. This is a bug in shapeproof.");
     }
     for (size_t k = 0; k < call.outputs.size(); ++k) {
       if (node_.outputs[k] != kNoValue) request.output_dtypes[k] = call.outputs[k].dtype;
     }
-    std::unique_ptr<Kernel>& kernel = late_kernels_[request.input_dtypes];
+    std::unique_ptr<Kernel>& kernel = unplanned_[request.input_dtypes];
     if (kernel == nullptr) {
       SP_ASSIGN_OR_RETURN(kernel, space_.device.CreateKernel(request));
     }
@@ -194,9 +194,10 @@ class RuleRunner final : public NodeRunner {
   }
 
   const NodeKind kind_;
+  Kernel* const planned_;
   RuleApplier applier_;
   std::vector<RunValue> unnamed_;  // By position: the outputs that are left out.
-  std::map<std::vector<DType>, std::unique_ptr<Kernel>> late_kernels_;
+  std::map<std::vector<DType>, std::unique_ptr<Kernel>> unplanned_;
   std::vector<int64_t> key_;
   std::map<std::vector<int64_t>, Answer> answers_;
   Answer unremembered_;
@@ -204,8 +205,8 @@ class RuleRunner final : public NodeRunner {
 
 }  // namespace
 
-RunnerOrError MakeRuleRunner(const Node& node, const NodeRole& role, Workspace& space) {
-  return std::make_unique<RuleRunner>(node, role, space);
+RunnerOrError MakeRuleRunner(const Step& step, const NodeRole& role, Workspace& space) {
+  return std::make_unique<RuleRunner>(step, role, space);
 }
 
 }  // namespace shapeproof

@@ -27,8 +27,8 @@ struct Session::Lane {
   std::map<const Plan*, std::unique_ptr<Executor>> executors;
 };
 
-Session::Session(const Graph& graph, std::unique_ptr<Device> device, Checks checks)
-    : graph_(graph), checks_(checks), device_(std::move(device)) {}
+Session::Session(std::unique_ptr<Device> device, Checks checks)
+    : checks_(checks), device_(std::move(device)) {}
 
 Session::~Session() = default;
 
@@ -36,14 +36,15 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Create(const Graph& graph,
                                                          const Analysis& analysis,
                                                          std::unique_ptr<Device> device,
                                                          const SessionOptions& options) {
-  std::unique_ptr<Session> session(new Session(graph, std::move(device), options.checks));
-  SP_ASSIGN_OR_RETURN(session->allowed_, MakeDomain(graph, analysis.domain.flags, session->pool_,
-                                                    {analysis.dtypes, {}, Coverage::Everything()}));
+  std::unique_ptr<Session> session(new Session(std::move(device), options.checks));
   const PlanKind kind = options.checks == Checks::kAll ? PlanKind::kChecked
                         : options.fuse                 ? PlanKind::kFused
                                                        : PlanKind::kUnfused;
   SP_ASSIGN_OR_RETURN(session->plans_, PlanSet::Create(graph, analysis, *session->device_, kind,
                                                        options.solver_time));
+  SP_ASSIGN_OR_RETURN(InputBinder binder,
+                      InputBinder::Create(graph, analysis.domain.flags, analysis.dtypes));
+  session->binder_ = std::make_unique<const InputBinder>(std::move(binder));
   // The first lane is made now, so that what cannot run is refused now.
   const Planned& first = session->plans_->first();
   Lane& lane = *session->idle_lanes_.emplace_back(std::make_unique<Lane>());
@@ -89,11 +90,11 @@ absl::Status Session::Run(absl::Span<const NamedTensor> inputs, RunResult& resul
 absl::Status Session::RunIn(Lane& lane, absl::Span<const NamedTensor> inputs, RunResult& result,
                             const RunOptions& options) {
   InputBinding& binding = lane.binding;
-  SP_RETURN_IF_ERROR(BindInputs(graph_, allowed_, inputs, *device_, binding));
-  if (lane.planned == nullptr || lane.chosen_for != binding.dims) {
+  SP_RETURN_IF_ERROR(binder_->Bind(inputs, *device_, binding));
+  if (lane.planned == nullptr || lane.chosen_for != binding.sizes) {
     lane.planned = nullptr;
     SP_ASSIGN_OR_RETURN(lane.planned, plans_->For(binding.tensors, lane.dims));
-    lane.chosen_for = binding.dims;
+    lane.chosen_for = binding.sizes;
   }
   if (const Plan* fast = lane.planned->fast.get()) {
     SP_ASSIGN_OR_RETURN(Executor* const executor, ExecutorOf(*fast, lane));

@@ -15,6 +15,7 @@
 namespace shapeproof {
 
 class Executor;
+class InputBinder;
 class PlanSet;
 struct Plan;
 
@@ -51,20 +52,18 @@ class Session {
  private:
   struct Lane;
 
-  Session(const Graph& graph, std::unique_ptr<Device> device, Checks checks);
+  Session(std::unique_ptr<Device> device, Checks checks);
 
   std::unique_ptr<Lane> TakeLane();
   absl::Status RunIn(Lane& lane, absl::Span<const NamedTensor> inputs, RunResult& result,
                      const RunOptions& options);
   absl::StatusOr<Executor*> ExecutorOf(const Plan& plan, Lane& lane) const;
 
-  const Graph& graph_;
   const Checks checks_;
   const std::unique_ptr<Device> device_;
   std::mutex device_mutex_;  // Held for a whole run, if the device needs that.
 
-  ExprPool pool_;
-  Domain allowed_;  // All that the flags allow.
+  std::unique_ptr<const InputBinder> binder_;
   std::unique_ptr<PlanSet> plans_;
 
   std::mutex lanes_mutex_;

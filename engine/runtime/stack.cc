@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "engine/prove/verify/loop_shapes.h"
 #include "engine/runtime/node_runner.h"
 
 namespace shapeproof {
@@ -22,13 +20,9 @@ void Stack::Clear() {
 
 absl::Status Stack::Push(const RunValue& value) {
   const RunValue& first = count_ == 0 ? value : parts_[0];
-  if (!value.is_tensor() || value.tensor.dtype != first.tensor.dtype ||
-      value.tensor.shape != first.tensor.shape) {
-    return Refusal(node_, node_.op + ".scan_output_shape",
-                   absl::StrCat("a scan output must be a tensor of one shape, but it is ",
-                                TypeText(TypeOf(first)), " in iteration 0 and ",
-                                TypeText(TypeOf(value)), " in iteration ", count_));
-  }
+  SP_RETURN_IF_ERROR(like_first_.Require({&first, &value}, [&](const Tensors& types) {
+    return control::StacksOn(node_, *types[0], *types[1]);
+  }));
   if (count_ == parts_.size()) parts_.emplace_back();
   parts_[count_++] = value;
   return absl::OkStatus();
@@ -41,7 +35,7 @@ void Stack::DescribeEmpty(int64_t axis, DeviceTensor& result) const {
   result.dtype = DTypeWithoutIterations(space_.plan, each_);
   result.shape.clear();
   const auto unknown_size = [&](size_t place) {
-    return node_.op == "Loop" ? DeclaredSize(declared, place).value_or(0) : 0;
+    return node_.op == "Loop" ? control::DeclaredSize(declared, place).value_or(0) : 0;
   };
   const auto append = [&](const Expr& dim) {
     const Wide size = space_.evaluator.Value(dim).value_or(unknown_size(result.shape.size()));
@@ -71,11 +65,9 @@ absl::Status Stack::Finish(int64_t axis, bool reversed, RunValue& result) {
   }
   Shape& shape = result.tensor.shape;
   const int64_t rank = std::ssize(shape) + 1;
-  if (axis < -rank || axis >= rank || rank > kMaxRank) {
-    return Refusal(
-        node_, node_.op + ".axes",
-        absl::StrCat("a scan output of rank ", rank, " cannot be joined on axis ", axis));
-  }
+  SP_RETURN_IF_ERROR(has_axis_.Require({&result}, [&](const Tensors& /*types*/) {
+    return std::vector{control::HasOutputAxis(node_, place_, rank, axis)};
+  }));
   if (axis < 0) axis += rank;
   shape.insert(shape.begin() + axis, static_cast<int64_t>(count_));
   const absl::Span<RunValue> parts(parts_.data(), count_);

@@ -83,14 +83,15 @@ class Trial:
             return
         self.ran |= checked.status == "ran"
         self.broken.add(checked.constraint)
-        if must_fail and checked.status == "ran":
+        is_pinned_stack = self.report.verdict == "invalid" and self.may_stack_nothing()
+        if must_fail and checked.status == "ran" and not is_pinned_stack:
             yield "counterexample runs", "", ""
         if self.report.verdict != "invalid":
             yield from () if dims is None else self.against_report(checked, dims)
             yield from self.against_default_run(checked, feed)
             yield from self.against_guard(checked, feed)
             yield from self.against_guard_nodes(checked, feed)
-        elif checked.status == "ran" and self.may_stack_nothing():
+        elif checked.status == "ran" and is_pinned_stack:
             self.set_aside("Loop: an empty scan output keeps the sizes that are pinned")
         elif checked.status == "ran":
             yield "invalid model runs", self.report.findings[0].constraint, ""

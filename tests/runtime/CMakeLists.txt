@@ -1,3 +1,3 @@
 shapeproof_test(runtime
-  SOURCES endurance_test.cc plan_test.cc referee_test.cc session_test.cc threads_test.cc
+  SOURCES endurance_test.cc plan_test.cc claim_checker_test.cc session_test.cc threads_test.cc
   LINK shapeproof_runtime shapeproof_cpu)

@@ -153,16 +153,18 @@ Program Chain(int length) {
   return program;
 }
 
-std::vector<int> Shares(const Program& program) {
+std::vector<int> Shares(Program program) {
   std::vector<int> shares;
-  for (const Storage::ForStep& step : Storage(program).steps) shares.push_back(step.shares);
+  const Storage storage(program);
+  for (const Step& step : program.steps) shares.push_back(step.shares);
   return shares;
 }
 
 TEST(StorageTest, AStepOverwritesOnlyWhatNothingElseNeeds) {
   Program program = Chain(5);
   EXPECT_EQ(Shares(program), (std::vector{-1, 0, 0, 0, -1}));
-  EXPECT_EQ(Storage(program).buffers.size(), 1);
+  Program copy = program;
+  EXPECT_EQ(Storage(copy).buffers.size(), 1);
   // The last step also reads v1, through a view.
   const ValueId view = program.AddValue("view", DType::kF32, {4});
   program.steps.back().inputs.push_back(view);

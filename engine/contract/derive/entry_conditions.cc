@@ -81,36 +81,6 @@ EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
   return entry;
 }
 
-std::vector<std::string> RangeConditions(const std::string& name, const Interval& range) {
-  const std::string dim = QuoteName(name);
-  if (range.IsPoint()) return {absl::StrCat(dim, " == ", ToString(range.low))};
-  std::vector<std::string> conditions;
-  if (range.low > 0) conditions.push_back(absl::StrCat(dim, " >= ", ToString(range.low)));
-  if (range.high != kInfinity)
-    conditions.push_back(absl::StrCat(dim, " <= ", ToString(range.high)));
-  return conditions;
-}
-
-std::vector<std::string> Relations(const Domain& domain) {
-  std::vector<std::string> conditions;
-  for (const InputDim& dim : domain.dims) {
-    if (dim.derived)
-      conditions.push_back(absl::StrCat(QuoteName(dim.name), " == (", dim.name, ")"));
-  }
-  for (const std::string& text : domain.flags.assumptions) {
-    bool has_label = false;
-    const auto lookup = [&](const std::string& name) -> absl::StatusOr<Expr> {
-      const int place = domain.PlaceOf(name);
-      if (place < 0) return absl::NotFoundError(name);
-      has_label |= domain.dims[place].name != name;
-      return domain.dims[place].value;
-    };
-    const absl::StatusOr<Cond> condition = ParseCond(text, lookup);
-    conditions.push_back(has_label && condition.ok() ? ToString(*condition) : text);
-  }
-  return conditions;
-}
-
 ContractFile::Unchecked Describe(const Decided& decided) {
   return {decided.node->name, decided.obligation.id, decided.obligation.message.Text()};
 }

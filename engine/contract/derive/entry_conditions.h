@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/contract/file/contract_file.h"
+#include "engine/contract/derive/input_terms.h"
 #include "engine/prove/verify/verifier.h"
 #include "solver/z3_backend.h"
 
@@ -24,11 +24,6 @@ struct EntryConditions {
 // not confirm to follow from the short ones stays. Only conditions that are `usable` are taken.
 EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
                                       const std::function<bool(const Cond&)>& usable);
-
-// What the user's flags demand of one dim, and of several. These are text, since a formula takes
-// the dims' ranges for granted.
-std::vector<std::string> RangeConditions(const std::string& name, const Interval& range);
-std::vector<std::string> Relations(const Domain& domain);
 
 // Neither a sequence nor an optional.
 inline bool IsPlainTensor(const TensorInfo& value) { return !value.length && !value.has_value; }

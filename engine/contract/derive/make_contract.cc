@@ -1,7 +1,6 @@
 #include "engine/contract/derive/make_contract.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -26,8 +25,7 @@ class ContractMaker {
       : graph_(graph), analysis_(analysis), views_(graph, analysis) {}
 
   ContractFile Make(Z3Backend& z3) && {
-    for (const InputSpec& input : analysis_.domain.inputs) AddInput(input);
-    AddDomain();
+    AddInputs();
     const EntryConditions entry = ChooseEntryConditions(
         analysis_, z3, [&](const Cond& cond) { return Spell(cond.expr()).has_value(); });
     for (const Cond& cond : entry.conditions) file_.dim_conditions.push_back(ToString(cond));
@@ -58,58 +56,23 @@ class ContractMaker {
     if (listed_.insert(item.Text()).second) file_.unchecked.push_back(std::move(item));
   }
 
-  void AddInput(const InputSpec& spec) {
-    const std::string& name = NameOf(spec.value);
-    if (!IsPlainTensor(analysis_.values[spec.value])) {
-      return AddUnchecked({"", "input", "'" + name + "' is a sequence or an optional"});
-    }
-    ContractFile::Input& input =
-        file_.inputs.emplace_back(ContractFile::Input{name, {spec.type.dtype}, {}});
-    for (size_t axis = 0; axis < spec.dims.size(); ++axis) {
-      if (spec.dims[axis] < 0) {
-        input.shape.emplace_back(static_cast<int64_t>(*(*spec.type.shape)[axis].constant()));
-        continue;
+  void AddInputs() {
+    file_ = InputTermsOf(graph_, analysis_.domain).contract;
+    for (const ContractFile::Input& input : file_.inputs) {
+      for (const auto& size : input.shape) {
+        const auto* name = std::get_if<std::string>(&size);
+        if (name != nullptr && !names_.contains(*name))
+          names_[*name] = scratch_.Symbol(*name, {0, INT64_MAX});
       }
-      const InputDim& dim = analysis_.domain.dims[spec.dims[axis]];
-      input.shape.emplace_back(dim.name);
-      if (names_.contains(dim.name)) continue;
-      names_[dim.name] = scratch_.Symbol(dim.name, {0, INT64_MAX});
-      if (dim.symbol != nullptr) spelt_[dim.symbol] = dim.value;
     }
-    AddValuesFlag(spec);
-  }
-
-  void AddValuesFlag(const InputSpec& spec) {
-    ContractFile::Range range = {.input = NameOf(spec.value), .reason = "--values"};
-    if (const std::optional<Interval>& ends = spec.integer_range) {
-      if (!IsScannableInteger(spec.type.dtype)) {
-        return AddUnchecked({"", "--values", "the elements of '" + range.input + "' are packed"});
-      }
-      const Bounds bounds = spec.range_over_dims.value_or(Bounds{ends->low, ends->high});
-      range.low = {ToString(bounds.low)};
-      range.high = {ToString(bounds.high)};
-    } else if (const std::optional<FloatLimits>& limits = spec.float_range) {
-      if (limits->low != -HUGE_VAL) range.low = {FloatText(limits->low, DType::kF64)};
-      if (limits->high != HUGE_VAL) range.high = {FloatText(limits->high, DType::kF64)};
-    } else {
-      return;
-    }
-    file_.ranges.push_back(std::move(range));
-  }
-
-  void AddDomain() {
-    std::vector<std::string> texts;
     for (const InputDim& dim : analysis_.domain.dims) {
-      std::ranges::copy(RangeConditions(dim.name, dim.given), std::back_inserter(texts));
+      if (dim.symbol != nullptr && names_.contains(dim.name)) spelt_[dim.symbol] = dim.value;
     }
-    std::ranges::copy(Relations(analysis_.domain), std::back_inserter(texts));
-    for (std::string& text : texts) {
-      if (ReadsBack(text)) {
-        file_.domain.push_back(std::move(text));
-      } else {
-        AddUnchecked({"", "domain", text});
-      }
-    }
+    std::erase_if(file_.domain, [&](const std::string& text) {
+      if (ReadsBack(text)) return false;
+      AddUnchecked({"", "domain", text});
+      return true;
+    });
   }
 
   void AddOutput(ValueId id) {

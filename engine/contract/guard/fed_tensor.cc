@@ -1,6 +1,7 @@
 #include "engine/contract/guard/fed_tensor.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cstring>
@@ -69,6 +70,20 @@ DType DTypeOf(const DLDataType& type) {
       }
       return kUnknown;
   }
+}
+
+DLDataType DLPackTypeOf(DType dtype) {
+  static const auto kTypes = [] {
+    std::array<DLDataType, kDTypeCount> types = {};
+    for (uint8_t code = 0; code <= std::end(kNarrowFloats)[-1].code; ++code) {
+      for (const uint8_t bits : {2, 4, 6, 8, 16, 32, 128, 64}) {
+        const DType found = DTypeOf({code, bits, 1});
+        if (found != DType::kUnknown) types[static_cast<int>(found)] = {code, bits, 1};
+      }
+    }
+    return types;
+  }();
+  return kTypes[static_cast<int>(dtype)];
 }
 
 absl::Status FedElements::Open(const DLTensor& tensor, DeviceReader* device,

@@ -15,6 +15,8 @@ namespace shapeproof {
 
 // kUnknown for a type that ONNX does not have. Opaque handles are strings.
 DType DTypeOf(const DLDataType& type);
+// Of 0 bits for DType::kUnknown.
+DLDataType DLPackTypeOf(DType dtype);
 
 // Null unless the tensor's own fields make no sense.
 inline const char* DescriptorFault(const DLTensor& tensor) {

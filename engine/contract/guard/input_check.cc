@@ -116,10 +116,12 @@ void InputCheck::BreakAxis(size_t input, int axis, int64_t wanted) {
   }
   Break(condition, input, SHAPEPROOF_PART_DIM, {axis}, absl::StrCat(size),
         absl::StrCat("it is ", size));
+  broken_.back().allowed = absl::StrCat(wanted);
 }
 
 void InputCheck::CheckAll(const std::vector<LoadedContract::Condition>& conditions) {
-  for (const auto& [text, condition, symbols] : conditions) {
+  for (const LoadedContract::Condition& source : conditions) {
+    const auto& [text, condition, symbols] = source;
     const Wide holds = Value(condition.expr());
     if (holds == 1) continue;
     const auto value_text = [&](const ExprNode* symbol) {
@@ -128,13 +130,15 @@ void InputCheck::CheckAll(const std::vector<LoadedContract::Condition>& conditio
     };
     if (symbols.empty()) {
       Break(text + " must hold", inputs_.size(), SHAPEPROOF_PART_NONE, {}, "", "it never does");
+      broken_.back().source = &source;
       continue;
     }
-    std::string detail = holds != kNone ? "" : "it cannot be worked out where ";
+    std::string values;
     for (const ExprNode* symbol : symbols) {
-      absl::StrAppend(&detail, symbol == symbols[0] ? "" : ", ", symbol->name, " = ",
+      absl::StrAppend(&values, symbol == symbols[0] ? "" : ", ", symbol->name, " = ",
                       value_text(symbol));
     }
+    std::string detail = (holds != kNone ? "" : "it cannot be worked out where ") + values;
     const auto& [input, place, is_element] = contract_.sources[symbols[0]->id];
     shapeproof_part part = SHAPEPROOF_PART_NONE;  // For an element that is missing.
     Shape position;
@@ -149,6 +153,8 @@ void InputCheck::CheckAll(const std::vector<LoadedContract::Condition>& conditio
       position = fed.Coordinates(place);
     }
     Break(text + " must hold", input, part, position, value_text(symbols[0]), detail);
+    broken_.back().source = &source;
+    broken_.back().values = values;
   }
 }
 
@@ -190,10 +196,11 @@ absl::Status InputCheck::CheckRange(const LoadedContract::Range& range,
   if (const auto& slice = written.slice) {
     absl::StrAppend(&subject, " at index ", slice->index, " of axis ", slice->axis);
   }
+  const std::string allowed =
+      end_text(written.low, range.low) + ".." + end_text(written.high, range.high);
   const std::string condition =
       RangeRequirement(period > 1 ? absl::StrCat("column ", column, " of ", subject) : subject,
-                       end_text(written.low, range.low) + ".." + end_text(written.high, range.high),
-                       written.outside);
+                       allowed, written.outside);
   SP_ASSIGN_OR_RETURN(const std::string actual, fed.TextAt(*position));
   const Shape coordinates = fed.Coordinates(*position);
   const std::string reason =
@@ -203,6 +210,7 @@ absl::Status InputCheck::CheckRange(const LoadedContract::Range& range,
                      reason.empty() ? "" : " (" + reason + ")"));
   broken_.back().constraint = written.constraint;
   broken_.back().node = written.node;
+  broken_.back().allowed = allowed;
   return absl::OkStatus();
 }
 

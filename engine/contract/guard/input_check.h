@@ -22,6 +22,10 @@ struct BrokenCondition {
   shapeproof_part part;
   std::string constraint = {};
   std::string node = {};
+  // For a session, which words the breach by the user's flags.
+  const LoadedContract::Condition* source = nullptr;
+  std::string allowed = {};  // A size, or a range of elements.
+  std::string values = {};   // "a = 1, b = 2"
 };
 
 // One check of one set of inputs. It allocates only to say what is wrong. A broken condition is not

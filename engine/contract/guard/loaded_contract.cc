@@ -178,11 +178,15 @@ class Loader {
 
 }  // namespace
 
-absl::StatusOr<LoadedContract> LoadedContract::Parse(std::string_view json) {
-  LoadedContract contract;
-  SP_ASSIGN_OR_RETURN(contract.file, ContractFromJson(json));
-  SP_RETURN_IF_ERROR(Within("the contract is damaged", Loader(contract).Run()));
+absl::StatusOr<LoadedContract> LoadedContract::Of(ContractFile file) {
+  LoadedContract contract = {std::move(file)};
+  SP_RETURN_IF_ERROR(Loader(contract).Run());
   return contract;
+}
+
+absl::StatusOr<LoadedContract> LoadedContract::Parse(std::string_view json) {
+  SP_ASSIGN_OR_RETURN(ContractFile file, ContractFromJson(json));
+  return Within("the contract is damaged", Of(std::move(file)));
 }
 
 }  // namespace shapeproof

@@ -38,6 +38,7 @@ struct LoadedContract {
     double float_high = 0;
   };
 
+  static absl::StatusOr<LoadedContract> Of(ContractFile file);
   static absl::StatusOr<LoadedContract> Parse(std::string_view json);
 
   ContractFile file;

@@ -39,6 +39,11 @@ struct Finding {
   int obligation = -1;
 };
 
+// "Loop.same_type", "tosa.add.declared_type"
+std::string ConstraintId(const Node& node, const char* name);
+// An obligation that is not one of a rule's.
+Obligation Demanding(const Node& node, const char* name, const Cond& condition, Message message);
+
 // An obligation and what became of it.
 struct Decided {
   const Node* node = nullptr;  // At any depth. After a split, a node is met once for each branch.

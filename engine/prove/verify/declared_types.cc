@@ -1,7 +1,6 @@
-// Declared types that are obligations, not just annotations.
+#include "engine/prove/verify/declared_types.h"
 
 #include "absl/strings/str_cat.h"
-#include "engine/prove/verify/walker.h"
 
 namespace shapeproof {
 namespace {
@@ -17,10 +16,11 @@ std::string DeclaredText(const DeclaredType& type) {
 
 }  // namespace
 
-void Walker::Bind(const Node& node, ValueId id, Known& value) {
-  const std::string& name = graph_.values[id].name;
-  const DeclaredType& declared = graph_.values[id].declared;
-  if (!declared.is_binding || stuck_) return;
+void RequireDeclaredType(Analyzer& analyzer, const Node& node, ValueId id, AbstractValue& value) {
+  SymbolicState& state = analyzer.state();
+  const std::string& name = state.graph.values[id].name;
+  const DeclaredType& declared = state.graph.values[id].declared;
+  if (!declared.is_binding || state.stuck) return;
   TensorInfo& tensor = value.tensor;
   // Elements that are not followed are left to run time, even if constants alone decide them.
   value.from_contents |= !tensor.contents.elements;
@@ -28,9 +28,11 @@ void Walker::Bind(const Node& node, ValueId id, Known& value) {
     if (fits.IsTrue()) return true;
     const std::string format =
         absl::StrCat("{} is declared as {}, but is {}", tensor.shape ? "{}" : "");
-    return Require(
-        node, "declared_type", fits,
-        {format, {name, DeclaredText(declared), tensor.dtype, tensor.shape.value_or(Exprs())}});
+    return analyzer.Require(
+        node,
+        Demanding(node, "declared_type", fits,
+                  {format,
+                   {name, DeclaredText(declared), tensor.dtype, tensor.shape.value_or(Exprs())}}));
   };
   if (tensor.dtype == DType::kUnknown) tensor.dtype = declared.dtype;
   if (!require(tensor.dtype == declared.dtype) || !declared.shape) return;
@@ -43,17 +45,9 @@ void Walker::Bind(const Node& node, ValueId id, Known& value) {
       if (is_known && !require(dim == *size)) return;
       dim = *size;
     } else if (!is_known) {
-      dim = Hidden(absl::StrCat(name, "_", axis), 1, INT32_MAX, true);
+      dim = state.NewSymbol(absl::StrCat(name, "_", axis), 1, INT32_MAX, true);
     }
   }
-}
-
-void Walker::BindAll(const Node& node, const std::vector<ValueId>& ids,
-                     std::optional<Knowns>& values) {
-  for (size_t i = 0; values && i < ids.size(); ++i) {
-    if (ids[i] != kNoValue) Bind(node, ids[i], (*values)[i]);
-  }
-  if (stuck_) values.reset();
 }
 
 }  // namespace shapeproof

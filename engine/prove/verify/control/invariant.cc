@@ -1,4 +1,4 @@
-#include "engine/prove/verify/invariant.h"
+#include "engine/prove/verify/control/invariant.h"
 
 #include <algorithm>
 #include <utility>

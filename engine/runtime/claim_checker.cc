@@ -1,4 +1,4 @@
-#include "engine/runtime/referee.h"
+#include "engine/runtime/claim_checker.h"
 
 #include <algorithm>
 #include <utility>
@@ -12,13 +12,13 @@
 
 namespace shapeproof {
 
-Referee::Referee(const Workspace& space) : space_(space) {
+ClaimChecker::ClaimChecker(const Workspace& space) : space_(space) {
   for (const ElementSymbol& element : space.plan.analysis.element_symbols) {
     element_symbols_.emplace(element.value, element);
   }
 }
 
-absl::Status Referee::Start(const std::vector<int64_t>& dims) {
+absl::Status ClaimChecker::Start(const std::vector<int64_t>& dims) {
   const Plan& plan = space_.plan;
   BindDims(plan.analysis.domain, dims, ledger_.Start());
   open_.clear();
@@ -30,7 +30,7 @@ absl::Status Referee::Start(const std::vector<int64_t>& dims) {
   return absl::OkStatus();
 }
 
-absl::Status Referee::ObserveElements(ValueId id) {
+absl::Status ClaimChecker::ObserveElements(ValueId id) {
   const DeviceTensor& tensor = space_.values[id].tensor;
   for (auto [entry, end] = element_symbols_.equal_range(id); entry != end; ++entry) {
     const ElementSymbol& element = entry->second;
@@ -41,13 +41,13 @@ absl::Status Referee::ObserveElements(ValueId id) {
   return absl::OkStatus();
 }
 
-absl::Status Referee::Confirm(const Node& node) {
+absl::Status ClaimChecker::Confirm(const Node& node) {
   const size_t first = open_.size();
   for (const ValueId id : node.outputs) {
     if (id == kNoValue) continue;
-    SP_ASSIGN_OR_RETURN(std::vector<Claim> claims, ClaimsOf(space_.plan.analysis.values[id],
+    SP_ASSIGN_OR_RETURN(std::vector<ValueClaim> claims, ClaimsOf(space_.plan.analysis.values[id],
                                                             space_.values[id], space_.device));
-    for (Claim& claim : claims) open_.push_back({&node, id, std::move(claim)});
+    for (ValueClaim& claim : claims) open_.push_back({&node, id, std::move(claim)});
   }
   SP_RETURN_IF_ERROR(Settle(first));
   for (const ValueId id : node.outputs) {
@@ -56,13 +56,13 @@ absl::Status Referee::Confirm(const Node& node) {
   return AccountForOpenSymbols(node);
 }
 
-absl::Status Referee::Settle(size_t first) {
+absl::Status ClaimChecker::Settle(size_t first) {
   using enum ClaimLedger::Reading;
   for (int64_t bound = -1; bound != ledger_.symbols_bound(); first = 0) {
     bound = ledger_.symbols_bound();
     size_t kept = first;
     for (size_t i = first; i < open_.size(); ++i) {
-      const Claim& claim = open_[i].claim;
+      const ValueClaim& claim = open_[i].claim;
       const ClaimLedger::Reading reading = ledger_.Read(claim.formula, claim.allowed);
       if (reading == kBroken) return Broken(open_[i], "is wrong");
       if (reading == kTooLarge) {
@@ -77,7 +77,7 @@ absl::Status Referee::Settle(size_t first) {
   return absl::OkStatus();
 }
 
-absl::Status Referee::AccountForOpenSymbols(const Node& node) {
+absl::Status ClaimChecker::AccountForOpenSymbols(const Node& node) {
   const bool hides = !node.bodies.empty() || std::ranges::count(node.outputs, kNoValue) > 0;
   for (auto pending = open_.rbegin(); pending != open_.rend() && pending->node == &node;
        ++pending) {
@@ -91,7 +91,7 @@ absl::Status Referee::AccountForOpenSymbols(const Node& node) {
   return absl::OkStatus();
 }
 
-absl::Status Referee::Broken(const Pending& pending, const std::string& how) const {
+absl::Status ClaimChecker::Broken(const Pending& pending, const std::string& how) const {
   const auto& [node, id, claim] = pending;
   const std::string numbers = claim.formula.constant()
                                   ? ""

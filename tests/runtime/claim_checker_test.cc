@@ -16,7 +16,7 @@ namespace {
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 
-class RefereeTest : public testing::Test {
+class ClaimCheckerTest : public testing::Test {
  protected:
   // y is x again, and nothing is known of its elements.
   void Copy(Tensor x) {
@@ -53,7 +53,7 @@ class RefereeTest : public testing::Test {
   std::vector<NamedTensor> feed_;
 };
 
-TEST_F(RefereeTest, Types) {
+TEST_F(ClaimCheckerTest, Types) {
   CopyMatrix();
   ExpectTrue();
   Claimed("y").shape = {2, 3};
@@ -69,7 +69,7 @@ TEST_F(RefereeTest, Types) {
   ExpectFalse("whether it has a value");
 }
 
-TEST_F(RefereeTest, Bounds) {
+TEST_F(ClaimCheckerTest, Bounds) {
   CopyMatrix();
   Claimed("y").contents = Contents::Within({1, 9, true});
   ExpectTrue();
@@ -81,7 +81,7 @@ TEST_F(RefereeTest, Bounds) {
   ExpectFalse("the upper bound of the elements");
 }
 
-TEST_F(RefereeTest, ElementsWithoutBounds) {
+TEST_F(ClaimCheckerTest, ElementsWithoutBounds) {
   CopyMatrix();
   Claimed("y").contents = {.elements = Exprs{1, 2, 5, 9}};
   ExpectTrue();
@@ -91,7 +91,7 @@ TEST_F(RefereeTest, ElementsWithoutBounds) {
   ExpectFalse("the number of elements");
 }
 
-TEST_F(RefereeTest, RowsAndColumns) {
+TEST_F(ClaimCheckerTest, RowsAndColumns) {
   CopyMatrix();
   Claimed("y").contents = {.columns = {{1, 5}, {2, 9}}, .rows = {{1, 2}, {5, 9}}};
   ExpectTrue();
@@ -103,7 +103,7 @@ TEST_F(RefereeTest, RowsAndColumns) {
   ExpectFalse("the number of rows");
 }
 
-TEST_F(RefereeTest, FloatsAreHeldToTheLastBit) {
+TEST_F(ClaimCheckerTest, FloatsAreHeldToTheLastBit) {
   Copy(F32({1.0F / 3, -16777216.0F}));
   const auto claim = [&](Wide denominator, Wide second) {
     Claimed("y").contents.floats = std::make_shared<std::vector<ExactFloat>>(
@@ -119,7 +119,7 @@ TEST_F(RefereeTest, FloatsAreHeldToTheLastBit) {
   ExpectFalse("element 0");
 }
 
-TEST_F(RefereeTest, ARangeOfFloatsExcludesNaN) {
+TEST_F(ClaimCheckerTest, ARangeOfFloatsExcludesNaN) {
   Copy(F32({0.5F, 2}));
   Claimed("y").contents = FloatsBetween(0.5, 2, DType::kF32);
   ExpectTrue();
@@ -129,14 +129,14 @@ TEST_F(RefereeTest, ARangeOfFloatsExcludesNaN) {
   }
 }
 
-TEST_F(RefereeTest, AConstant) {
+TEST_F(ClaimCheckerTest, AConstant) {
   Copy(F32({1, 2}));
   const StoredTensor constant = StoredTensor::Of(F32({1, 3}));
   Claimed("y").stored = &constant;
   ExpectFalse("the constant");
 }
 
-TEST_F(RefereeTest, Sequences) {
+TEST_F(ClaimCheckerTest, Sequences) {
   model_.Input("x", DType::kF32, {"n"});
   model_.Add("SequenceConstruct", {"x", "x"}, {"s"});
   model_.Add("SequenceLength", {"s"}, {"y"});
@@ -154,7 +154,7 @@ TEST_F(RefereeTest, Sequences) {
   ExpectFalse("the dtype");
 }
 
-TEST_F(RefereeTest, AHiddenSizeKeepsTheValueThatItFirstShows) {
+TEST_F(ClaimCheckerTest, AHiddenSizeKeepsTheValueThatItFirstShows) {
   CountNonzeros();
   ExpectTrue();
   Expr& size = Claimed("z").shape->back();
@@ -162,13 +162,13 @@ TEST_F(RefereeTest, AHiddenSizeKeepsTheValueThatItFirstShows) {
   ExpectFalse("axis 1");
 }
 
-TEST_F(RefereeTest, AHiddenSizeIsHeldToItsRange) {
+TEST_F(ClaimCheckerTest, AHiddenSizeIsHeldToItsRange) {
   CountNonzeros();
   Claimed("y").shape->back() = Symbol({3, 9});
   ExpectFalse("axis 1");
 }
 
-TEST_F(RefereeTest, AnElementSymbolIsReadFromItsTensor) {
+TEST_F(ClaimCheckerTest, AnElementSymbolIsReadFromItsTensor) {
   model_.Input("shape", DType::kI64, {2});
   model_.Add("ConstantOfShape", {"shape"}, {"y"});
   model_.Finish({"y"});
@@ -178,13 +178,13 @@ TEST_F(RefereeTest, AnElementSymbolIsReadFromItsTensor) {
   ExpectFalse("axis 0");
 }
 
-TEST_F(RefereeTest, AFormulaThatCannotBeReadIsAFault) {
+TEST_F(ClaimCheckerTest, AFormulaThatCannotBeReadIsAFault) {
   CopyMatrix();
   Claimed("y").contents = Contents::Within({0, Symbol({0, 100})});
   ExpectFalse("needs 'planted'");
 }
 
-TEST_F(RefereeTest, AFormulaThatOverflowsDoesNotPass) {
+TEST_F(ClaimCheckerTest, AFormulaThatOverflowsDoesNotPass) {
   Copy(I64({INT64_MAX}));
   const Expr x = Symbol({0, INT64_MAX});
   Claimed("y").contents = {.elements = Exprs{x}, .bounds = {{0, x * x * x}}};

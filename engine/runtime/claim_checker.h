@@ -11,9 +11,9 @@
 namespace shapeproof {
 
 // Holds a run to all that the proof says of the values outside bodies.
-class Referee {
+class ClaimChecker {
  public:
-  explicit Referee(const Workspace& space);
+  explicit ClaimChecker(const Workspace& space);
 
   // Once the inputs are in the workspace.
   absl::Status Start(const std::vector<int64_t>& dims);
@@ -25,7 +25,7 @@ class Referee {
   struct Pending {
     const Node* node;
     ValueId value;
-    Claim claim;
+    ValueClaim claim;
   };
 
   absl::Status ObserveElements(ValueId id);

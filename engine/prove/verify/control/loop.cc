@@ -1,0 +1,219 @@
+// A loop's body is analyzed once, for an arbitrary iteration, under invariants that induction
+// proves.
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/prove/verify/control/invariant.h"
+#include "engine/prove/verify/control/loop_warnings.h"
+#include "engine/prove/verify/control/stacking.h"
+
+namespace shapeproof {
+namespace {
+
+// A proof assumes that a loop ends within this many iterations: years, at one a microsecond.
+constexpr int64_t kMaxTrips = int64_t{1} << 48;
+
+AbstractValue ScalarOf(DType dtype, const Expr& value, const Shape& shape = {}) {
+  return {{dtype, Exprs(shape.begin(), shape.end()), Contents::Of({value})}};
+}
+
+// How many iterations start if each ends by testing `again`, where that is a formula.
+std::optional<Expr> TripsWhile(const Cond& again, const Expr& iteration) {
+  if (again.IsTrue()) return kMaxTrips;
+  if (!IsLocal(again.expr(), iteration, true)) return Select(again, kMaxTrips, 1);
+  if (again.expr().kind() != ExprKind::kNonNegative) return std::nullopt;
+  // room - stride * iteration >= 0
+  const Expr& margin = again.expr().args()[0];
+  const Expr room = Substitute(margin, iteration.node(), 0);
+  const std::optional<Expr> stride = ExactQuotient(room - margin, iteration);
+  if (!stride || !stride->constant() || stride->range().low <= 0 ||
+      IsLocal(room, iteration, true)) {
+    return std::nullopt;
+  }
+  return Max(room / *stride + 2, 1);
+}
+
+// The values that a loop carries from one iteration to the next.
+struct Carried {
+  void Add(ValueId input, const AbstractValue& initial, const Expr& iteration) {
+    inputs.push_back(input);
+    invariants.emplace_back(initial.tensor, iteration);
+    from_contents.push_back(initial.from_contents);
+  }
+
+  AbstractValues At(SymbolicState& state, const Expr& index) const {
+    AbstractValues values;
+    for (size_t i = 0; i < invariants.size(); ++i) {
+      const auto anything = [&](const Interval& range) {
+        const std::string& name = state.graph.values[inputs[i]].name;
+        return state.NewSymbol(name + ".carried", range.low, range.high, false);
+      };
+      values.push_back({invariants[i].At(index, anything), from_contents[i]});
+    }
+    return values;
+  }
+
+  std::vector<ValueId> inputs;  // Of the body.
+  std::vector<Invariant> invariants;
+  std::vector<bool> from_contents;
+};
+
+// From the values that enter an iteration, the condition and then those that leave it.
+using LoopStep = std::function<Results(const Expr& iteration, const AbstractValues& values)>;
+
+// Its range has room for the index at which the loop ends.
+Expr NewIteration(const ControlNode& at, const Expr& trips) {
+  return at.state.analysis.pool->Symbol(at.node.name + ".iteration", {0, trips.range().high + 1});
+}
+
+// Returns the condition that the step gives under them.
+AbstractValue SettleInvariants(ControlNode& at, const LoopStep& step, Carried& carried,
+                               const Expr& iteration, const Expr& most) {
+  AbstractValue again;
+  bool settled = false;
+  const auto try_step = [&] {
+    Results next = step(iteration, carried.At(at.state, iteration));
+    again = next ? (*next)[0] : ScalarOf(DType::kBool, 1);
+    for (size_t i = 0; next && i < carried.invariants.size(); ++i) {
+      const auto& [tensor, from_contents] = (*next)[1 + i];
+      settled &= carried.invariants[i].Survives(tensor, at.state.judge.prover());
+      settled &= carried.from_contents[i] || !from_contents;
+      carried.from_contents[i] = carried.from_contents[i] || from_contents;
+    }
+    return next;
+  };
+  while (!std::exchange(settled, true)) {
+    at.analyzer.Try([&] { return at.state.InLoop(iteration, most, try_step); });
+  }
+  return again;
+}
+
+Expr TripCount(ControlNode& at, const AbstractValue& again, const Expr& iteration,
+               const Expr& most) {
+  const Node& node = at.node;
+  const Bounds flag = again.tensor.bounds();
+  if (flag.low.Is(1)) return most;
+  // With no condition input, the specification ignores the body's and ONNX Runtime obeys it.
+  const bool tested = node.inputs.size() > 1 && node.inputs[1] != kNoValue;
+  const std::optional<Exprs>& elements = again.tensor.contents.elements;
+  if (tested && elements && elements->size() == 1) {
+    if (const auto count = TripsWhile((*elements)[0] != 0, iteration)) return Min(most, *count);
+  }
+  return at.state.NewSymbol(node.name + ".trips", Min(most, 1), most, again.from_contents);
+}
+
+}  // namespace
+
+void VisitCountedLoop(ControlNode& at) {
+  const Node& node = at.node;
+  SymbolicState& state = at.state;
+  const size_t count = at.signature.carried;
+  const Subgraph* body = at.signature.first_body;
+  const std::optional<Expr> limit = at.Scalar(0, DType::kI64, kMaxTrips);
+  const std::optional<Expr> starts = state.stuck ? std::nullopt : at.Scalar(1, DType::kBool, 1);
+  if (!starts) return;
+  const Expr most = Select(*starts != 0, Min(Max(*limit, 0), kMaxTrips), 0);
+  const auto declared = [&](ValueId id) -> const DeclaredType& {
+    return state.graph.values[id].declared;
+  };
+  const Shape counter = control::ControlShape(declared(body->inputs[0]));
+  const Shape condition =
+      control::ControlShape(declared(body->inputs[1]), ConditionRank(at).value_or(0));
+  const LoopStep step = [&](const Expr& iteration, const AbstractValues& values) {
+    AbstractValues inputs = {ScalarOf(DType::kI64, iteration, counter),
+                             ScalarOf(DType::kBool, 1, condition)};
+    inputs.insert(inputs.end(), values.begin(), values.end());
+    return at.VisitBody(*body, std::move(inputs));
+  };
+  const Expr trial = NewIteration(at, most);
+  Carried carried;
+  for (size_t i = control::kLoopControls; i < node.inputs.size(); ++i) {
+    carried.Add(body->inputs[i], state[node.inputs[i]], trial);
+  }
+  const AbstractValue again = SettleInvariants(at, step, carried, trial, most);
+  const Expr trips = state.judge.prover().Simplify(TripCount(at, again, trial, most));
+  const Expr iteration = NewIteration(at, trips);
+  const auto visit = [&]() -> Results {
+    const Results next = step(iteration, carried.At(state, iteration));
+    if (!next || !at.RequireScalar("the body's condition", (*next)[0].tensor, DType::kBool))
+      return {};
+    AbstractValues scans;
+    for (size_t i = 0; i < node.outputs.size() && !state.stuck; ++i) {
+      if (i < count) {
+        const TensorInfo& before = state[node.inputs[control::kLoopControls + i]].tensor;
+        const TensorInfo& after = (*next)[1 + i].tensor;
+        at.RequireSameType(before, after, control::KeepsType(node, before, after, true));
+      } else {
+        scans.push_back(Stacked(at, (*next)[1 + i], iteration, trips, body->outputs[1 + i]));
+      }
+    }
+    return state.stuck ? std::nullopt : std::optional(scans);
+  };
+  const Results stacked = VisitIterations(at, iteration, trips, node.outputs.size() > count, visit);
+  if (state.stuck) return;
+  WarnOfControls(at);
+  at.WarnIfSkippedBodyFails(trips > 0, [&] { return step(0, carried.At(state, 0)); });
+  const AbstractValues finals = carried.At(state, trips);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    AbstractValue output = i < count ? finals[i]
+                           : stacked ? (*stacked)[i - count]
+                                     : AbstractValue();
+    output.from_contents |= state.judge.hidden().ContentsDecide(trips);
+    if (i < count) {
+      at.analyzer.Define(node, node.outputs[i], std::move(output));
+    } else {
+      WarnOfEmptyStack(at, body->outputs[1 + i], trips);
+      DefineStacked(at, node.outputs[i], std::move(output), iteration);
+    }
+  }
+}
+
+void VisitTestedLoop(ControlNode& at) {
+  const Node& node = at.node;
+  SymbolicState& state = at.state;
+  const size_t count = at.signature.carried;
+  const Subgraph* test = at.signature.first_body;
+  const Subgraph* body = at.signature.second_body;
+  const bool is_trial = at.analyzer.policy().is_trial();
+  const LoopStep step = [&](const Expr& /*iteration*/, const AbstractValues& values) -> Results {
+    if (!at.VisitBody(*test, values)) return std::nullopt;
+    const std::optional<Expr> flag = at.Scalar(test->outputs[0], "the condition", DType::kBool);
+    if (!flag) return std::nullopt;
+    // A typed body is visited even if it cannot be reached.
+    const Cond goes_on = state.Implies(*flag == 0) ? Cond(true) : *flag != 0;
+    Results next = state.Under(goes_on, [&] {
+      Results given = at.VisitBody(*body, values);
+      for (const auto* ids : {&body->inputs, &test->inputs, &node.outputs})
+        at.RequireDeclaredTypes(*ids, given);
+      if (given) at.WarnIfShapesDiffer(values, *given);
+      return given;
+    });
+    if (!next) next = values;
+    next->insert(next->begin(), ScalarOf(DType::kBool, *flag));
+    next->front().from_contents = state.judge.hidden().ContentsDecide(*flag);
+    return next;
+  };
+  const Expr trial = NewIteration(at, kMaxTrips);
+  Carried carried;
+  for (size_t i = 0; i < count; ++i) {
+    AbstractValue initial = state[node.inputs[i]];
+    // Tracking elements takes several guesses, which would multiply with those of an outer loop.
+    if (is_trial) initial = {{initial.tensor.dtype, initial.tensor.shape}, true};
+    carried.Add(body->inputs[i], initial, trial);
+  }
+  const bool was_typed = std::exchange(state.in_typed_body, at.flow.is_typed);
+  const AbstractValue again = SettleInvariants(at, step, carried, trial, kMaxTrips);
+  // The condition is tested once more than the body runs.
+  const std::optional<Expr> formula = TripsWhile((*again.tensor.contents.elements)[0] != 0, trial);
+  const Expr tests =
+      formula ? *formula : state.NewSymbol(node.name + ".tests", 1, kMaxTrips, again.from_contents);
+  if (!is_trial) {
+    const Expr iteration = NewIteration(at, tests);
+    state.InLoop(iteration, tests, [&] { return step(iteration, carried.At(state, iteration)); });
+  }
+  state.in_typed_body = was_typed;
+  if (!state.stuck) at.analyzer.Define(node, carried.At(state, tests - 1));
+}
+
+}  // namespace shapeproof
