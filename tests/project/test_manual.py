@@ -29,6 +29,11 @@ def calls(page):
         yield from ((line, []) for line in re.findall(r"run: (shapeproof .*)", block))
 
 
+def links(page):
+    """The path and anchor of each link within the repository."""
+    return re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page))
+
+
 @pytest.fixture
 def shell(shapeproof, examples, tmp_path):
     """Runs a line in a folder that has the files which the manual names."""
@@ -74,9 +79,11 @@ def test_the_page_has_every_flag_and_no_other(shapeproof):
     assert set(re.findall(flags, helps)) == {"--help", *re.findall(flags, page)}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
+    for path, anchor in links(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
@@ -84,5 +91,8 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in prose(PAGES[0])] == []
+@pytest.mark.parametrize("index", ["README.md", "docs/README.md"])
+def test_an_index_links_every_page(index):
+    index = ROOT / index
+    linked = {(index.parent / path).resolve() for path, _ in links(index)}
+    assert [page.name for page in PAGES if page != index and page.resolve() not in linked] == []
