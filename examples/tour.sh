@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# tour.sh PROGRAM FOLDER: walks through the files that make_models.py wrote into FOLDER.
+# tour.sh PROGRAM FOLDER: goes through the files that make_models.py wrote into FOLDER.
 
 set -euo pipefail
 program=$1

@@ -11,7 +11,6 @@ find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder}/cmake)
 nanobind_add_module(shapeproof_python NB_SUPPRESS_WARNINGS NB_DOMAIN shapeproof native/module.cc)
 shapeproof_configure(shapeproof_python)
 target_compile_definitions(shapeproof_python PRIVATE SHAPEPROOF_VERSION="${PROJECT_VERSION}")
-# It holds the engine itself, since it needs a little more than libshapeproof.so exports.
 target_link_libraries(shapeproof_python PRIVATE shapeproof_api_objects shapeproof::guard)
 shapeproof_exports(shapeproof_python ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 # Debian's pyconfig.h includes a file from the folder above, which may not be the system's.

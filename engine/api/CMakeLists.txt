@@ -1,18 +1,13 @@
-# What the program needs too.
-set(shared_with_program counterexample.cc domain_file.cc host_device.cc stored_domain.cc)
-shapeproof_library(api_parts
-  SOURCES ${shared_with_program}
-  PUBLIC shapeproof_cpu shapeproof_formats shapeproof_ragged shapeproof_report shapeproof_runtime)
-
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
-list(REMOVE_ITEM sources ${shared_with_program})
+# The program and the Python module link these too, and so need no library of ours at run time.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(shapeproof_api_objects OBJECT ${sources})
 shapeproof_configure(shapeproof_api_objects)
 shapeproof_hides_state(shapeproof_api_objects)
 set_target_properties(shapeproof_api_objects PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
 target_link_libraries(shapeproof_api_objects
   PUBLIC shapeproof_public_headers
-  PRIVATE shapeproof_api_parts shapeproof_contract shapeproof_cuda)
+  PRIVATE shapeproof_contract shapeproof_cpu shapeproof_cuda shapeproof_formats
+          shapeproof_instrument shapeproof_ragged shapeproof_report shapeproof_runtime)
 
 # libshapeproof.so holds the whole engine, and exports only the public API.
 add_library(shapeproof_api SHARED $<TARGET_OBJECTS:shapeproof_operator_check>)

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "engine/formats/source_excerpt.h"
+
 namespace shapeproof {
 
 static_assert(static_cast<int>(api::DType::kF6E3M2) == static_cast<int>(DType::kF6E3M2));
@@ -13,6 +15,21 @@ api::Tensor Access::Publish(shapeproof::Tensor tensor, DLDevice device) {
 
 Tensor Access::Unwrap(const api::Tensor& tensor) {
   return {shapeproof::Unwrap(tensor.dtype_), tensor.shape_, tensor.data_};
+}
+
+void OrThrow(const absl::Status& status) {
+  if (status.ok()) return;
+  const std::string message = Printable(std::string(status.message()));
+  if (absl::IsFailedPrecondition(status)) throw api::InvalidModel(message);
+  api::Error error(message);
+  error.excerpt = ExcerptOf(status);
+  throw std::move(error);
+}
+
+api::Tensors Publish(std::vector<NamedTensor> tensors) {
+  api::Tensors all;
+  for (auto& [name, tensor] : tensors) all[name] = Access::Publish(std::move(tensor));
+  return all;
 }
 
 StoredTensor Store(const api::Tensor& tensor) {

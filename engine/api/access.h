@@ -34,9 +34,8 @@ template <typename... Parts>
   throw api::Error(Printable(absl::StrCat(parts...)));
 }
 
-inline void OrThrow(const absl::Status& status) {
-  if (!status.ok()) Throw(status.message());
-}
+// kFailedPrecondition becomes InvalidModel.
+void OrThrow(const absl::Status& status);
 
 template <typename T>
 T OrThrow(absl::StatusOr<T> result) {
@@ -47,7 +46,9 @@ T OrThrow(absl::StatusOr<T> result) {
 inline DType Unwrap(api::DType dtype) { return DTypeFromNumber(static_cast<int>(dtype)); }
 inline api::DType Publish(DType dtype) { return static_cast<api::DType>(dtype); }
 
-// A copy, since a proof leans on the elements of a constant.
+api::Tensors Publish(std::vector<NamedTensor> tensors);
+
+// A copy, since a proof relies on the elements of a constant.
 StoredTensor Store(const api::Tensor& tensor);
 
 Attribute Unwrap(const api::Attribute& attribute);

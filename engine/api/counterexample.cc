@@ -24,17 +24,17 @@ absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis, const Domain
 
 }  // namespace
 
-absl::StatusOr<FailingInputs> FindCounterexample(const Report& report, const DomainFlags& flags,
-                                                 Z3Backend& z3) {
+absl::StatusOr<FailingInputs> FindCounterexample(const Graph& graph, const DomainFlags& flags,
+                                                 const Analysis& analysis,
+                                                 const Explanation& explanation, Z3Backend& z3) {
   const auto fails_at = [&](const std::vector<NamedTensor>& inputs, const Finding& finding) {
-    if (IsTosa(report.graph)) return false;  // It is never run.
-    const absl::Status run =
-        RunOnCpu(report.graph, report.analysis.ForChoice(finding.dtypes), flags, inputs);
+    if (IsTosa(graph)) return false;  // It is never run.
+    const absl::Status run = RunOnCpu(graph, analysis.ForChoice(finding.dtypes), flags, inputs);
     const Fault fault = FaultOf(run);
     return absl::IsFailedPrecondition(run) && fault.node == finding.node &&
            fault.constraint == finding.constraint;
   };
-  return FindFailingInputs(report.graph, flags, report.analysis, report.explanation, fails_at, z3);
+  return FindFailingInputs(graph, flags, analysis, explanation, fails_at, z3);
 }
 
 }  // namespace shapeproof

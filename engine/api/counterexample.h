@@ -1,12 +1,12 @@
 #pragma once
 
 #include "engine/prove/explain/failing_inputs.h"
-#include "engine/prove/report/report.h"
 
 namespace shapeproof {
 
 // As FindFailingInputs, where a run on the CPU confirms what the rules alone cannot.
-absl::StatusOr<FailingInputs> FindCounterexample(const Report& report, const DomainFlags& flags,
-                                                 Z3Backend& z3);
+absl::StatusOr<FailingInputs> FindCounterexample(const Graph& graph, const DomainFlags& flags,
+                                                 const Analysis& analysis,
+                                                 const Explanation& explanation, Z3Backend& z3);
 
 }  // namespace shapeproof

@@ -1,13 +1,14 @@
-#include "engine/api/domain_file.h"
+// A domain as the command line's flags, and files of those.
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
+#include <shapeproof/model.hpp>
 
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/shell.h"
 #include "base/status_macros.h"
+#include "engine/api/access.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/input_file.h"
 
@@ -16,13 +17,20 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-absl::Status AddFlag(const std::string& flag, const std::string& value, DomainFlags& domain,
-                     TosaOptions& tosa) {
-  const std::map<std::string, Words*> lists = {
-      {"--dim", &domain.dims},     {"--assume", &domain.assumptions}, {"--values", &domain.values},
-      {"--dtype", &domain.dtypes}, {"--rank", &domain.ranks},         {"--shape", &domain.shapes}};
-  if (const auto list = lists.find(flag); list != lists.end()) {
-    list->second->push_back(value);
+struct DomainFlag {
+  const char* name;
+  Words api::Domain::*list;
+};
+constexpr DomainFlag kDomainFlags[] = {
+    {"--dim", &api::Domain::dims},      {"--assume", &api::Domain::assume},
+    {"--values", &api::Domain::values}, {"--dtype", &api::Domain::dtypes},
+    {"--rank", &api::Domain::ranks},    {"--shape", &api::Domain::shapes}};
+
+absl::Status AddFlag(const std::string& flag, const std::string& value, api::Domain& domain,
+                     api::TosaTarget& tosa) {
+  const DomainFlag* known = std::ranges::find(kDomainFlags, flag, &DomainFlag::name);
+  if (known != std::end(kDomainFlags)) {
+    (domain.*known->list).push_back(value);
   } else if (flag == "--profile" || flag == "--extension") {
     for (const absl::string_view name : absl::StrSplit(value, ',', absl::SkipEmpty())) {
       (flag == "--profile" ? tosa.profiles : tosa.extensions).emplace_back(name);
@@ -37,7 +45,7 @@ absl::Status AddFlag(const std::string& flag, const std::string& value, DomainFl
   return value.empty() ? Malformed(flag, " needs a value on the same line") : absl::OkStatus();
 }
 
-absl::Status AddLine(const std::string& line, DomainFlags& domain, TosaOptions& tosa) {
+absl::Status AddLine(const std::string& line, api::Domain& domain, api::TosaTarget& tosa) {
   SP_ASSIGN_OR_RETURN(const Words words, ShellWords(line));
   for (size_t i = 0; i < words.size(); ++i) {
     std::pair<std::string, std::string> flag = absl::StrSplit(words[i], absl::MaxSplits('=', 1));
@@ -49,26 +57,33 @@ absl::Status AddLine(const std::string& line, DomainFlags& domain, TosaOptions& 
 
 }  // namespace
 
-std::string DomainFileBeside(const std::string& model) {
-  const auto beside = std::filesystem::path(model).replace_extension(".domain");
-  std::error_code ignored;
-  return beside != model && std::filesystem::exists(beside, ignored) ? beside : "";
+Words api::ToFlags(const Domain& domain) {
+  Words words;
+  for (const auto& [name, list] : kDomainFlags) {
+    for (const std::string& item : domain.*list) words.insert(words.end(), {name, item});
+  }
+  return words;
 }
 
-absl::Status AddDomainFile(const std::string& path, DomainFlags& domain, TosaOptions& tosa) {
-  SP_ASSIGN_OR_RETURN(const std::string contents, Within(path, ReadWholeFile(path)));
+std::string api::DomainFileBeside(const std::string& model_path) {
+  const auto beside = std::filesystem::path(model_path).replace_extension(".domain");
+  std::error_code ignored;
+  return beside != model_path && std::filesystem::exists(beside, ignored) ? beside : "";
+}
+
+void api::AddDomainFile(const std::string& path, Domain& domain, TosaTarget& target) {
+  const std::string contents = OrThrow(Within(path, ReadWholeFile(path)));
   absl::string_view text = contents;
-  if (std::ranges::count(text, '\0') > 0) return Within(path, Malformed("it is not UTF-8 text"));
+  if (std::ranges::count(text, '\0') > 0) Throw(path, ": it is not UTF-8 text");
   absl::ConsumePrefix(&text, "\xef\xbb\xbf");
   int number = 0;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const std::string place = absl::StrCat(path, ":", ++number);
     // Taking a lone CR for a space would let a comment swallow the lines after it.
     for (const absl::string_view part : absl::StrSplit(line, '\r')) {
-      SP_RETURN_IF_ERROR(Within(place, AddLine(std::string(part), domain, tosa)));
+      OrThrow(Within(place, AddLine(std::string(part), domain, target)));
     }
   }
-  return absl::OkStatus();
 }
 
 }  // namespace shapeproof

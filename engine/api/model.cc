@@ -1,5 +1,3 @@
-#include "engine/api/domain_file.h"
-#include "engine/api/for_python.h"
 #include "engine/api/model_state.h"
 #include "engine/api/stored_domain.h"
 #include "engine/formats/errors.h"
@@ -18,27 +16,39 @@ api::Model FromOnnx(OnnxGraph read, const std::string& path) {
   return Access::Make<api::Model>(std::move(read), path, std::move(assumed));
 }
 
-DomainFlags FlagsOf(const api::Domain& domain) {
-  return {domain.dims, domain.assume, domain.values, domain.dtypes, domain.ranks, domain.shapes};
-}
-
-TosaOptions OptionsFor(const api::TosaTarget& target) {
-  return {target.profiles, target.extensions, target.level, target.function};
-}
-
 api::Model LoadWith(decltype(ReadOnnxFile)& read_onnx, const std::string& path,
                     const api::TosaTarget& target) {
-  const TosaOptions options = OptionsFor(target);
-  if (!IsMlirFile(path)) {
-    OrThrow(RefuseTosaOptions(options));
-    return FromOnnx(OrThrow(read_onnx(path)), path);
+  const TosaOptions options = {target.profiles, target.extensions, target.level, target.function};
+  if (IsMlirFile(path)) {
+    return Access::Make<api::Model>(OnnxGraph(), path, DomainFlags(), 0,
+                                    OrThrow(ReadTosaFile(path, options)));
   }
-  TosaGraph read = OrThrow(ReadTosaFile(path, options));
-  return Access::Make<api::Model>(OnnxGraph{std::move(read.graph), read.file, {}, {}}, path,
-                                  DomainFlags(), 0, read.functions.size());
+  OnnxGraph read = OrThrow(read_onnx(path));
+  OrThrow(RefuseTosaOptions(options));
+  return FromOnnx(std::move(read), path);
 }
 
 }  // namespace
+
+void RequireOnnx(const api::Model& model, const char* what) {
+  const auto& state = Access::StateOf(model);
+  if (!state.tosa) return;
+  Throw(state.path, " is MLIR, and only ONNX graphs ", what,
+        "; check, annotate and contract take TOSA");
+}
+
+void RefuseOwnFile(const api::Model& model, const std::string& path) {
+  const auto& file = Access::StateOf(model).file();
+  if (file != nullptr && IsSameFile(file->absolute_path(), path)) {
+    Throw(path, ": the model was loaded from that file; save it to another");
+  }
+}
+
+api::Model InMemory(const api::Model& model) {
+  const auto& state = Access::StateOf(model);
+  if (state.file() != nullptr && state.file()->is_whole()) return model;
+  return FromOnnx(OrThrow(ReadOnnxBytes(model.Bytes(), state.path)), state.path);
+}
 
 void ThrowIfStopped() {
   if (StopScope::Token().stop_requested()) Throw("the check was stopped");
@@ -47,7 +57,8 @@ void ThrowIfStopped() {
 VerifyOptions OptionsFor(const api::Model& model, const api::Domain& domain,
                          double timeout_seconds) {
   if (!(timeout_seconds >= 0)) Throw("the timeout must be 0 seconds or more");
-  DomainFlags flags = FlagsOf(domain);
+  DomainFlags flags = {domain.dims,   domain.assume, domain.values,
+                       domain.dtypes, domain.ranks,  domain.shapes};
   AddStoredDomain(Access::StateOf(model).assumed, flags);
   return {.domain = std::move(flags),
           .solver_time = absl::Seconds(timeout_seconds),
@@ -67,38 +78,14 @@ std::vector<api::ValueType> TypesOf(const std::vector<ValueId>& ids, const Graph
   return types;
 }
 
-namespace for_python {
-
-std::string DomainFileBeside(const std::string& model_path) {
-  return shapeproof::DomainFileBeside(model_path);
-}
-
-void AddDomainFile(const std::string& path, api::Domain& domain, api::TosaTarget& target) {
-  DomainFlags flags = FlagsOf(domain);
-  TosaOptions tosa = OptionsFor(target);
-  OrThrow(shapeproof::AddDomainFile(path, flags, tosa));
-  domain = {flags.dims, flags.assumptions, flags.values, flags.dtypes, flags.ranks, flags.shapes};
-  target = {tosa.profiles, tosa.extensions, tosa.level, tosa.function};
-}
-
-api::Model LoadWhole(const std::string& path, const api::TosaTarget& target) {
-  return LoadWith(ReadOnnxFile, path, target);
-}
-
-std::vector<std::string> ConstantNames(const api::Model& model) {
-  std::vector<std::string> names;
-  for (const Value& value : GraphOf(model).values) {
-    if (value.constant) names.push_back(value.name);
-  }
-  return names;
-}
-
-}  // namespace for_python
-
 namespace api {
 
 Model Model::Load(const std::string& path, const TosaTarget& target) {
   return LoadWith(ReadOnnxLazily, path, target);
+}
+
+Model Model::LoadWhole(const std::string& path, const TosaTarget& target) {
+  return LoadWith(ReadOnnxFile, path, target);
 }
 
 Model Model::Parse(std::string_view bytes) {
@@ -111,24 +98,29 @@ Model Model::Parse(std::string_view bytes) {
 }
 
 std::string Model::Bytes() const {
-  if (const auto& file = state_->source.file) {
+  if (const auto& file = state_->file()) {
     return OrThrow(Within(state_->path, file->Read(file->bytes())));
   }
-  return OrThrow(WithStoredDomain(OrThrow(ExportOnnx(state_->source.graph, state_->built_opset)),
-                                  state_->assumed));
+  return OrThrow(
+      WithStoredDomain(OrThrow(ExportOnnx(state_->graph(), state_->built_opset)), state_->assumed));
 }
 
 void Model::Save(const std::string& path) const {
-  const OnnxGraph& source = state_->source;
-  if (source.file != nullptr && IsSameFile(source.file->absolute_path(), path)) {
-    Throw(path, ": the model was loaded from that file; save it to another");
-  }
-  OrThrow(IsTosa(source.graph) ? WriteFileWhole(path, Bytes())
-                               : WriteOnnxCopy(source, Bytes(), path));
+  RefuseOwnFile(*this, path);
+  OrThrow(state_->tosa ? WriteFileWhole(path, Bytes())
+                       : WriteOnnxCopy(state_->onnx, Bytes(), path));
 }
 
 Domain Model::domain() const {
   return {state_->assumed.dims, state_->assumed.assumptions, state_->assumed.values};
+}
+
+std::vector<std::string> Model::constant_names() const {
+  std::vector<std::string> names;
+  for (const shapeproof::Value& value : state_->graph().values) {
+    if (value.constant) names.push_back(value.name);
+  }
+  return names;
 }
 
 }  // namespace api

@@ -5,25 +5,37 @@
 #include <vector>
 
 #include "engine/api/access.h"
+#include "engine/formats/mlir/tosa_reader.h"
 #include "engine/formats/onnx/reader.h"
 #include "engine/prove/verify/verifier.h"
 
 namespace shapeproof {
 
 struct api::Model::State {
-  OnnxGraph source;  // Its file is null if the model was built.
+  const Graph& graph() const { return tosa ? tosa->graph : onnx.graph; }
+  // Null if the model was built.
+  const std::shared_ptr<const ModelFile>& file() const { return tosa ? tosa->file : onnx.file; }
+
+  OnnxGraph onnx;    // Empty for TOSA.
   std::string path;  // What reports call it.
   DomainFlags assumed;
   int built_opset = 0;
-  size_t function_count = 1;  // A TOSA file may have several, side by side.
+  std::optional<TosaGraph> tosa = {};
 };
 
-inline const Graph& GraphOf(const api::Model& model) { return Access::StateOf(model).source.graph; }
+inline const Graph& GraphOf(const api::Model& model) { return Access::StateOf(model).graph(); }
+
+// Throws if the model is TOSA. `what` is what only ONNX graphs do.
+void RequireOnnx(const api::Model& model, const char* what);
+// Throws if `path` is the file that the model was loaded from.
+void RefuseOwnFile(const api::Model& model, const std::string& path);
+// The same model with all its bytes in memory, as a rewrite needs them.
+api::Model InMemory(const api::Model& model);
 
 // For the end of a StopScope: what was found after a stop must not be shown.
 void ThrowIfStopped();
 
-// The domain is the model's own and the caller's together. A stop ends the walk.
+// The domain is the model's own and the caller's together. A stop ends the analysis.
 VerifyOptions OptionsFor(const api::Model& model, const api::Domain& domain,
                          double timeout_seconds);
 

@@ -122,8 +122,8 @@ class Declaration {
   }
 
   void CheckIdentifier(const std::string& name) const {
-    const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-    if (name.empty() || !std::ranges::all_of(name, plain)) {
+    const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+    if (name.empty() || !std::ranges::all_of(name, is_word)) {
       Fail("'", name, "' must be made of letters, digits and underscores");
     }
   }
@@ -167,7 +167,7 @@ class Declaration {
     return term;
   }
 
-  // For each input whose elements are held to a range, unless the user has said as much.
+  // For each input whose elements must lie in a range, unless the user has said as much.
   void RequireIntegers(Rule& rule) const {
     for (const Constraint& requirement : rule_.requirements()) {
       for (const Term& range : PartsOf(requirement.term, TermKind::kElements)) {
@@ -276,6 +276,10 @@ std::vector<std::string> OperatorNames() { return Registry::BuiltIn().Names(); }
 
 std::string OperatorText(const std::string& name) {
   return OrThrow(shapeproof::OperatorText(name));
+}
+
+std::string OperatorReference(const std::vector<std::string>& names) {
+  return OrThrow(shapeproof::OperatorReference(names));
 }
 
 }  // namespace api

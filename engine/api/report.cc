@@ -1,37 +1,48 @@
 #include "engine/prove/report/report.h"
 
+#include <array>
 #include <mutex>
 #include <numeric>
+#include <shapeproof/export.hpp>
 #include <shapeproof/report.hpp>
 
 #include "engine/api/counterexample.h"
 #include "engine/api/model_state.h"
-#include "engine/contract/derive/make_contract.h"
-#include "engine/contract/file/fingerprint.h"
-#include "engine/formats/errors.h"
+#include "engine/api/smt_folder.h"
+#include "engine/formats/numpy/npz.h"
 #include "engine/prove/audit/auditor.h"
 #include "engine/prove/explain/explainer.h"
+#include "engine/prove/report/combined_report.h"
 #include "solver/printer.h"
 #include "solver/stop.h"
 
 namespace shapeproof {
 
 struct api::Report::State {
-  shapeproof::Report View() const {
-    shapeproof::Report view = {GraphOf(model), analysis, explanation, Access::StateOf(model).path};
-    if (audit) view.audit = &*audit;
-    return view;
+  using Failing = absl::StatusOr<shapeproof::FailingInputs>;
+
+  void RequireProofs() const {
+    if (!has_proofs) Throw("the check kept no proofs to list; set keep_proofs");
   }
-  std::string Written(std::string (*write)(const shapeproof::Report&)) const {
+  Failing FindFailing(const std::stop_token& stop) const {
+    if (failing) return *failing;
+    const StopScope stoppable(stop);
     const std::lock_guard lock(*pool_mutex);
-    return write(View());
+    const VerifyOptions options = OptionsFor(model, domain, timeout_seconds);
+    Z3Backend z3(options.solver_time);
+    Failing found = FindCounterexample(GraphOf(model), options.domain, analysis, explanation, z3);
+    ThrowIfStopped();
+    return found;
   }
 
   Model model;
-  VerifyOptions options;
+  Domain domain;
+  double timeout_seconds;
+  bool has_proofs;
   Analysis analysis;
   Explanation explanation;
   std::optional<Audit> audit;
+  std::optional<Failing> failing;  // If the check looked for them.
   // Held by whatever may build expressions in the analysis's pool.
   std::unique_ptr<std::mutex> pool_mutex = std::make_unique<std::mutex>();
 };
@@ -73,23 +84,37 @@ std::string ToString(Finding::Status status) {
 Report Check(const Model& model, const Domain& domain, const CheckOptions& options) {
   const StopScope stoppable(options.stop);
   const Graph& graph = GraphOf(model);
-  VerifyOptions plain = OptionsFor(model, domain, options.timeout_seconds);
-  VerifyOptions verify = plain;
-  verify.keep_proofs = true;  // The HTML report lists them.
+  const auto say = [&](const auto&... parts) {
+    ThrowIfStopped();
+    if (options.progress) options.progress(absl::StrCat(parts...));
+  };
+  VerifyOptions verify = OptionsFor(model, domain, options.timeout_seconds);
+  verify.keep_proofs = options.keep_proofs;
+  verify.progress = [&](size_t done) {
+    say("checking node ", done + 1, " of ", graph.nodes.size());
+  };
   Z3Backend z3(verify.solver_time);
   std::optional<Auditor> auditor;
   if (options.audit) OrThrow(auditor.emplace(verify.solver_time).Start());
   Analysis analysis =
       OrThrow(auditor ? auditor->Verify(graph, verify, z3) : Verify(graph, verify, z3));
+  say("explaining the findings");
   Explanation explanation = Explain(graph, verify.domain, analysis, z3);
   std::optional<Audit> audit;
   if (auditor) {
+    say("auditing the proof");
     audit = auditor->Examine(analysis);
     ApplyAudit(*audit, analysis, explanation);
   }
+  std::optional<absl::StatusOr<FailingInputs>> failing;
+  if (options.find_failing_inputs) {
+    say("looking for inputs that fail");
+    failing = FindCounterexample(graph, verify.domain, analysis, explanation, z3);
+  }
   ThrowIfStopped();
-  return Access::Make<Report>(model, std::move(plain), std::move(analysis), std::move(explanation),
-                              std::move(audit));
+  return Access::Make<Report>(model, domain, options.timeout_seconds, options.keep_proofs,
+                              std::move(analysis), std::move(explanation), std::move(audit),
+                              std::move(failing));
 }
 
 Verdict Report::verdict() const { return static_cast<Verdict>(state_->analysis.verdict); }
@@ -131,47 +156,68 @@ std::vector<ValueType> Report::values() const {
   return TypesOf(ids, GraphOf(state_->model), state_->analysis);
 }
 
-std::string Report::Text(bool verbose) const {
+std::string Report::Render(const ReportOptions& options) const {
+  constexpr std::array kWriters = {TextReport, JsonReport, SarifReport, HtmlReport};
+  if (options.format == Format::kHtml) state_->RequireProofs();
   const std::lock_guard lock(*state_->pool_mutex);
-  shapeproof::Report report = state_->View();
-  report.verbose = verbose;
-  return TextReport(report);
+  return kWriters.at(static_cast<size_t>(options.format))(
+      {GraphOf(state_->model), state_->analysis, state_->explanation,
+       Access::StateOf(state_->model).path, options.all_values, options.colour, options.verbose,
+       state_->audit ? &*state_->audit : nullptr});
 }
 
-std::string Report::Json() const { return state_->Written(JsonReport); }
-std::string Report::Sarif() const { return state_->Written(SarifReport); }
-std::string Report::Html() const { return state_->Written(HtmlReport); }
+void Report::WriteSmt(const std::string& folder) const {
+  state_->RequireProofs();
+  const std::lock_guard lock(*state_->pool_mutex);
+  OrThrow(WriteSmtFolder(folder, state_->analysis));
+}
 
 std::optional<Tensors> Report::FailingInputs(const std::stop_token& stop) const {
-  const StopScope stoppable(stop);
-  const std::lock_guard lock(*state_->pool_mutex);
-  Z3Backend z3(state_->options.solver_time);
-  auto found = FindCounterexample(state_->View(), state_->options.domain, z3);
-  ThrowIfStopped();
+  State::Failing found = state_->FindFailing(stop);
   if (absl::IsNotFound(found.status())) return std::nullopt;
-  OrThrow(found.status());
-  Tensors inputs;
-  for (NamedTensor& input : found->tensors) {
-    inputs[input.name] = Access::Publish(std::move(input.tensor));
+  return Publish(OrThrow(std::move(found)).tensors);
+}
+
+std::string Report::WriteFailingInputs(const std::string& path, const std::stop_token& stop) const {
+  const State::Failing found = state_->FindFailing(stop);
+  if (absl::IsNotFound(found.status())) {
+    return absl::StrCat(path, " is not written: ", found.status().message());
   }
-  return inputs;
+  OrThrow(found.status());
+  OrThrow(shapeproof::WriteNpz(path, found->tensors));
+  return absl::StrCat(path, " holds inputs that break ", found->finding->constraint, " at node '",
+                      found->finding->node, "'");
 }
 
 std::string Report::ContractJson(const std::stop_token& stop) const {
-  const StopScope stoppable(stop);
-  if (Access::StateOf(state_->model).function_count > 1) {
-    Throw("a contract is for one function; name it when you load the model");
-  }
-  if (Contradicts(state_->View().audit))
+  if (state_->audit && Contradicts(&*state_->audit)) {
     Throw("cvc5 contradicts the proof, so there is no contract");
-  ContractFile contract = OrThrow(MakeContract(GraphOf(state_->model), state_->options));
-  ThrowIfStopped();
-  const auto& model = Access::StateOf(state_->model);
-  const auto file = model.source.file != nullptr
-                        ? model.source.file
-                        : OrThrow(ModelFile::CopyOf(state_->model.Bytes()));
-  contract.fingerprint = OrThrow(Within(model.path, Fingerprint(*file, model.source.data)));
-  return ToJson(contract);
+  }
+  return DeriveContract(state_->model, {}, state_->domain, {state_->timeout_seconds, stop}).json;
+}
+
+CombinedReport::CombinedReport(const ReportOptions& options) : options_(options) {
+  if (options.format == Format::kHtml) Throw("an HTML report is of one model");
+}
+
+void CombinedReport::Add(const Report& report) {
+  const Model& model = Access::StateOf(report).model;
+  parts_.push_back({Access::StateOf(model).path, report.Render(options_), report.verdict()});
+}
+
+void CombinedReport::Add(const std::string& model_path, const Error& error) {
+  parts_.push_back({model_path, error.what(), std::nullopt});
+}
+
+std::string CombinedReport::Render() const {
+  constexpr std::array kWriters = {CombinedText, CombinedJson, CombinedSarif};
+  std::vector<ModelReport> all;
+  all.reserve(parts_.size());
+  for (const auto& [path, text, verdict] : parts_) {
+    all.push_back(verdict ? ModelReport{path, text, ToString(*verdict)}
+                          : ModelReport{path, absl::UnknownError(text)});
+  }
+  return kWriters.at(static_cast<size_t>(options_.format))(all);
 }
 
 }  // namespace api

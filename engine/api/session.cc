@@ -1,29 +1,21 @@
 #include "engine/runtime/session.h"
 
+#include <chrono>
 #include <shapeproof/session.hpp>
 
 #include "engine/api/host_device.h"
 #include "engine/api/model_state.h"
+#include "engine/backends/cpu/cpu_count.h"
 #include "engine/backends/gpu/cuda/cuda_device.h"
 #include "engine/backends/stream.h"
 #include "engine/compile/fault.h"
-#include "engine/formats/model_reader.h"
+#include "engine/prove/verify/sample_inputs.h"
 #include "engine/rewrite/ragged/packing.h"
 #include "solver/stop.h"
 
 namespace shapeproof {
 
-struct api::Session::State {
-  bool IsOnGpu(const void* data) const { return stream != nullptr && stream->Holds(data); }
-
-  Model model;
-  Analysis analysis = {};
-  std::unique_ptr<const PackedGraph> packed = nullptr;  // What runs, if the model is ragged.
-  std::unique_ptr<shapeproof::Session> session = nullptr;
-  const Stream* stream = nullptr;  // Of the session's device, unless that is the CPU.
-  std::vector<ValueType> inputs = {};
-  std::vector<ValueType> outputs = {};
-};
+static_assert(api::kMaxThreads == kMaxThreads);
 
 namespace {
 
@@ -61,19 +53,59 @@ std::unique_ptr<Device> OpenDevice(const api::SessionOptions& options) {
   throw std::move(failure);
 }
 
+double Median(std::vector<double> times) {
+  std::ranges::sort(times);
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+}
+
 }  // namespace
 
 namespace api {
 
+struct Session::State {
+  bool IsOnGpu(const void* data) const { return stream != nullptr && stream->Holds(data); }
+
+  std::vector<NamedTensor> Feed(const Tensors& given) const {
+    std::vector<NamedTensor> feed;
+    feed.reserve(given.size());
+    for (const auto& [name, tensor] : given) {
+      if (tensor.device().device_type == kDLCUDA && !IsOnGpu(tensor.data())) {
+        Throw("input '", name, "' is on a GPU that this session does not use");
+      }
+      feed.push_back({name, Access::Unwrap(tensor)});
+    }
+    return feed;
+  }
+  void Run(const std::vector<NamedTensor>& feed, shapeproof::RunResult& result,
+           const shapeproof::RunOptions& options) const {
+    const absl::Status status = session->Run(feed, result, options);
+    if (!status.ok()) ThrowFailedRun(status, GraphOf(model), analysis.domain, Publish(feed));
+  }
+
+  Model model;
+  VerifyOptions verify = {};
+  Analysis analysis = {};
+  std::unique_ptr<const PackedGraph> packed = nullptr;  // What runs, if the model is ragged.
+  std::unique_ptr<shapeproof::Session> session = nullptr;
+  const Stream* stream = nullptr;  // Of the session's device, unless that is the CPU.
+  std::vector<ValueType> inputs = {};
+  std::vector<ValueType> outputs = {};
+};
+
 Session::Session(const Model& model, const Domain& domain, const SessionOptions& options) {
-  if (IsTosa(GraphOf(model))) Throw("a TOSA graph can be checked, but only ONNX graphs run");
+  RequireOnnx(model, "run");
   const StopScope stoppable(options.stop);
   auto state = std::make_shared<State>(State{model});
   auto device = OpenDevice(options);
   state->stream = device->stream();
-  const VerifyOptions verify = OptionsFor(model, domain, options.timeout_seconds);
+  VerifyOptions& verify = state->verify = OptionsFor(model, domain, options.timeout_seconds);
+  if (options.dtypes) {
+    for (const auto& [name, dtype] : *options.dtypes) verify.fed[name] = Unwrap(dtype);
+  }
   state->analysis = OrThrow(VerifyForSession(GraphOf(model), verify));
-  if (state->analysis.choices.size() > 1) Throw("a session takes one dtype for each input");
+  if (!options.dtypes && state->analysis.choices.size() > 1) {
+    Throw("a session takes one dtype for each input");
+  }
   state->packed = OrThrow(PackRagged(GraphOf(model), state->analysis, verify));
   ThrowIfStopped();
   const Graph& graph = state->packed ? state->packed->graph : GraphOf(model);
@@ -90,24 +122,56 @@ std::vector<ValueType> Session::inputs() const { return state_->inputs; }
 std::vector<ValueType> Session::outputs() const { return state_->outputs; }
 
 RunResult Session::Run(const Tensors& inputs, const RunOptions& options) const {
-  std::vector<NamedTensor> feed;
-  feed.reserve(inputs.size());
-  for (const auto& [name, tensor] : inputs) {
-    if (tensor.device().device_type == kDLCUDA && !state_->IsOnGpu(tensor.data())) {
-      Throw("input '", name, "' is on a GPU that this session does not use");
-    }
-    feed.push_back({name, Access::Unwrap(tensor)});
-  }
   shapeproof::RunResult run;
-  const absl::Status status =
-      state_->session->Run(feed, run, {.outputs_on_device = options.outputs_on_device});
-  if (!status.ok()) ThrowFailedRun(status, GraphOf(state_->model), state_->analysis.domain, inputs);
+  state_->Run(state_->Feed(inputs), run, {.outputs_on_device = options.outputs_on_device});
   RunResult result = {{}, run.checks_executed, run.checks_skipped};
   for (auto& [name, tensor] : run.outputs) {
     const bool on_gpu = options.outputs_on_device && state_->IsOnGpu(tensor.data.get());
     result.outputs[name] = Access::Publish(std::move(tensor), {on_gpu ? kDLCUDA : kDLCPU, 0});
   }
   return result;
+}
+
+Tensors Session::SampleInputs() const {
+  const Graph& graph = GraphOf(state_->model);
+  return Publish(OrThrow(shapeproof::SampleInputs(graph, OrThrow(Verify(graph, state_->verify)))));
+}
+
+double Session::Time(const Tensors& inputs, int runs) const {
+  constexpr int kWarmUpRuns = 3;
+  if (runs < 1) Throw("timing takes at least one run");
+  const std::vector<NamedTensor> feed = state_->Feed(inputs);
+  shapeproof::RunResult result;
+  std::vector<double> times;
+  for (int run = -kWarmUpRuns; run < runs; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    state_->Run(feed, result, {});
+    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
+    if (run >= 0) times.push_back(took.count());
+  }
+  return Median(std::move(times));
+}
+
+std::vector<StepTime> Session::TimeSteps(const Tensors& inputs, int runs) const {
+  constexpr int kMaxRuns = 1000;
+  if (runs < 1) Throw("timing takes at least one run");
+  const std::vector<NamedTensor> feed = state_->Feed(inputs);
+  shapeproof::RunResult result;
+  std::vector<shapeproof::StepTime> steps;
+  std::vector<std::vector<double>> times;
+  for (int run = 0; run < std::min(runs, kMaxRuns); ++run) {
+    steps.clear();
+    state_->Run(feed, result, {.times = &steps});
+    times.resize(steps.size());
+    for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(steps[i].milliseconds);
+  }
+  std::vector<StepTime> medians;
+  medians.reserve(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    medians.push_back({std::string(steps[i].op), std::string(steps[i].node), Median(times[i]),
+                       steps[i].fell_back});
+  }
+  return medians;
 }
 
 }  // namespace api

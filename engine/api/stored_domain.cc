@@ -6,7 +6,6 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/model_file.h"
 #include "engine/formats/onnx/metadata.h"
 
 namespace shapeproof {
@@ -54,20 +53,6 @@ void AddStoredDomain(const DomainFlags& stored, DomainFlags& flags) {
   for (const auto& [name, list] : kFlags) {
     (flags.*list).insert((flags.*list).begin(), (stored.*list).begin(), (stored.*list).end());
   }
-}
-
-absl::StatusOr<std::vector<std::string>> AddDomainOfFile(const std::string& path,
-                                                         DomainFlags& flags) {
-  std::vector<std::string> words;
-  const absl::StatusOr<std::shared_ptr<const ModelFile>> file = ModelFile::Outline(path);
-  if (!file.ok()) return words;
-  if (!SplitMetadata((*file)->bytes(), kKey).ok()) return words;
-  SP_ASSIGN_OR_RETURN(const DomainFlags stored, Within(path, ReadStoredDomain((*file)->bytes())));
-  AddStoredDomain(stored, flags);
-  for (const auto& [name, list] : kFlags) {
-    for (const std::string& item : stored.*list) words.insert(words.end(), {name, item});
-  }
-  return words;
 }
 
 }  // namespace shapeproof

@@ -4,7 +4,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/prove/verify/domain.h"
@@ -17,9 +16,5 @@ absl::StatusOr<std::string> WithStoredDomain(std::string model, const DomainFlag
 
 // Adds what was stored to the caller's flags.
 void AddStoredDomain(const DomainFlags& stored, DomainFlags& flags);
-// The same from a file, and returns what it added, as words. A file that is not ONNX adds nothing:
-// its reader says what is wrong with it.
-absl::StatusOr<std::vector<std::string>> AddDomainOfFile(const std::string& path,
-                                                         DomainFlags& flags);
 
 }  // namespace shapeproof

@@ -29,7 +29,7 @@ inline api::Term Publish(const Term& term, Sort sort) {
   return Access::Make<api::Term>(term, sort);
 }
 inline Sort SortOf(const api::Term& term) { return Access::StateOf(term).sort; }
-// Throws unless the term is of that sort. A plain condition will do for one on elements.
+// Throws unless the term is of that sort. A condition on dims will do for one on elements.
 const Term& Unwrap(const api::Term& term, Sort sort);
 
 // A Dim is a variable whose one argument is its range, as --dim spells it.

@@ -1,13 +1,15 @@
 #include "engine/cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <shapeproof/session.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "engine/backends/cpu/cpu_count.h"
+#include "engine/cli/commands.h"
 #include "engine/cli/completion.h"
 
-namespace shapeproof {
+namespace shapeproof::cli {
 namespace {
 
 void AddDomainOptions(CLI::App* command, Arguments& to) {
@@ -16,7 +18,7 @@ void AddDomainOptions(CLI::App* command, Arguments& to) {
     command->add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
   };
   repeated("--dim", to.domain.dims, "NAME=LOW..HIGH", "The range of a dim (default 1..16777216)");
-  repeated("--assume", to.domain.assumptions, "CONDITION", "A relation between dims");
+  repeated("--assume", to.domain.assume, "CONDITION", "A relation between dims");
   repeated("--values", to.domain.values, "INPUT=LOW..HIGH", "The range of an input's elements");
   repeated("--dtype", to.domain.dtypes, "INPUT=A,B", "Check for each of these dtypes of an input");
   repeated("--shape", to.domain.shapes, "INPUT=DIM,DIM", "An input's dims, in place of the file's");
@@ -35,13 +37,15 @@ void AddDomainOptions(CLI::App* command, Arguments& to) {
       ->type_name("NAME");
 }
 
-CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, Arguments& to) {
-  CLI::App* command = app.add_subcommand(name, summary);
-  const bool checks = command->get_name() == "check";
-  if (checks) {
+CLI::App* AddModelCommand(CLI::App& app, const char* name, Command* run, const char* summary,
+                          Arguments& to) {
+  CLI::App* command = app.add_subcommand(name, summary)->callback([&to, run] { to.command = run; });
+  if (run == Check) {
     command->add_option("MODEL", to.models, "ONNX files, or TOSA in MLIR text")->required();
   } else {
-    command->add_option("MODEL", to.model, "An ONNX file, or TOSA in MLIR text")->required();
+    const auto keep = [&to](const std::string& path) { to.models = {path}; };
+    command->add_option_function<std::string>("MODEL", keep, "An ONNX file, or TOSA in MLIR text")
+        ->required();
   }
   AddDomainOptions(command, to);
   command->add_flag("--no-domain-file", to.no_domain_file, "Do not read MODEL's .domain file")
@@ -51,9 +55,9 @@ CLI::App* AddModelCommand(CLI::App& app, const char* name, const char* summary, 
                      ->type_name("FILE"));
   command->add_option("--timeout", to.timeout_seconds, "The solver's time in all (default 20)")
       ->type_name("SECONDS");
-  if (command->get_name() == "annotate") return command;  // It prints nothing.
+  if (run == Annotate) return command;  // It prints nothing.
   std::vector<std::string> formats = {"text", "json"};
-  if (checks) formats.insert(formats.end(), {"sarif", "html"});
+  if (run == Check) formats.insert(formats.end(), {"sarif", "html"});
   command->add_option("--format", to.format, "What to print")->check(CLI::IsMember(formats));
   return command;
 }
@@ -67,14 +71,15 @@ void AddRunOptions(CLI::App* command, Arguments& to) {
       ->check(CLI::IsMember({"cpu", "cuda"}));
   command->add_flag("--tf32", to.tf32, "On CUDA, let f32 products round their factors to 10 bits");
   command->add_option("--threads", to.threads, "CPU threads (default: one for each CPU)")
-      ->check(CLI::Range(1, kMaxThreads));
+      ->check(CLI::Range(1, api::kMaxThreads));
   command->add_option("--checks", to.checks, "Which checks run (default unproven)")
       ->check(CLI::IsMember({"unproven", "all"}));
   command->add_flag("--no-fusion", to.no_fusion, "Run each operator by itself");
 }
 
 void AddCommands(CLI::App& app, Arguments& to) {
-  CLI::App* check = AddModelCommand(app, "check", "Prove that a model runs, or refute it", to);
+  CLI::App* check =
+      AddModelCommand(app, "check", Check, "Prove that a model runs, or refute it", to);
   check->add_option("--output", to.output, "Write the report to a file")->type_name("FILE");
   check->add_flag("--shapes", to.shapes, "List the type of every value");
   check->add_flag("--verbose", to.verbose, "Print every finding and formula, however long");
@@ -85,12 +90,12 @@ void AddCommands(CLI::App& app, Arguments& to) {
   check->add_option("--emit-smt", to.emit_smt, "Write each obligation as an SMT-LIB file")
       ->type_name("DIR");
 
-  CLI::App* run = AddModelCommand(app, "run", "Check the inputs, then run the model", to);
+  CLI::App* run = AddModelCommand(app, "run", Run, "Check the inputs, then run the model", to);
   AddInputs(run, to, "An .npz, [NAME=]FILE.npy or .pb, or a folder of those")->required();
   run->add_option("--output", to.output, "Where the outputs go")->type_name("OUT.npz")->required();
   AddRunOptions(run, to);
 
-  CLI::App* bench = AddModelCommand(app, "bench", "Time one whole inference", to);
+  CLI::App* bench = AddModelCommand(app, "bench", Bench, "Time one whole inference", to);
   AddInputs(bench, to, "As for run (default: the smallest that are allowed)");
   bench->add_option("--output", to.output, "Where the outputs go")->type_name("OUT.npz");
   bench->add_option("--runs", to.runs, "Timed runs (default 20)")->check(CLI::Range(1, 10'000'000));
@@ -98,14 +103,14 @@ void AddCommands(CLI::App& app, Arguments& to) {
       ->check(CLI::IsMember({"operator", "node"}));
   AddRunOptions(bench, to);
 
-  CLI::App* contract =
-      AddModelCommand(app, "contract", "Write the conditions on inputs, for the guard library", to);
+  CLI::App* contract = AddModelCommand(app, "contract", Contract,
+                                       "Write the conditions on inputs, for the guard library", to);
   contract->add_option("--output", to.output, "Where the contract goes")->type_name("FILE.json");
   contract->add_option("--embed", to.embed, "Store it in a copy of the model")
       ->type_name("COPY.onnx");
 
-  CLI::App* instrument =
-      AddModelCommand(app, "instrument", "Add the unproved checks to a copy of the model", to);
+  CLI::App* instrument = AddModelCommand(app, "instrument", Instrument,
+                                         "Add the unproved checks to a copy of the model", to);
   instrument->add_option("--output", to.output, "Where the copy goes")
       ->type_name("GUARDED.onnx")
       ->required();
@@ -114,12 +119,14 @@ void AddCommands(CLI::App& app, Arguments& to) {
                    "Raise an error (default), make the added output shapeproof/ok false, or both")
       ->check(CLI::IsMember({"raise", "flag", "both"}));
 
-  AddModelCommand(app, "annotate", "Write the inferred types into a copy of the model", to)
+  AddModelCommand(app, "annotate", Annotate, "Write the inferred types into a copy of the model",
+                  to)
       ->add_option("--output", to.output, "Where the copy goes")
       ->type_name("FILE")
       ->required();
 
   CLI::App* ops = app.add_subcommand("ops", "List the operators, or show the constraints of one");
+  ops->callback([&to] { to.command = Ops; });
   ops->add_option("OPERATOR", to.op, "An operator's name, such as Gather");
   ops->add_option("--format", to.format, "markdown prints the reference page")
       ->check(CLI::IsMember({"text", "markdown"}));
@@ -150,7 +157,7 @@ std::vector<CommandSyntax> SyntaxOf(const CLI::App& app) {
 
 }  // namespace
 
-absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words) {
+Arguments ParseArguments(int count, const char* const* words) {
   Arguments arguments;
   CLI::App app("Proves that a model will run, then runs it.", "shapeproof");
   app.set_version_flag("--version", "shapeproof " SHAPEPROOF_VERSION);
@@ -165,23 +172,20 @@ absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words) {
     arguments.help = app.help();
     return arguments;
   } catch (const CLI::ParseError& error) {
-    return absl::InvalidArgumentError(absl::StrCat(error.what(), " (see --help)"));
+    throw api::Error(absl::StrCat(error.what(), " (see --help)"));
   }
   if (app.get_subcommands().empty()) {
-    return absl::InvalidArgumentError(
-        "give a command: check, run, bench, contract, instrument, annotate, ops or completion (see "
-        "--help)");
+    std::vector<std::string> names;
+    for (const CommandSyntax& command : SyntaxOf(app)) names.push_back(command.name);
+    throw api::Error(
+        absl::StrCat("give a command: ", absl::StrJoin(names.begin(), names.end() - 1, ", "),
+                     " or ", names.back(), " (see --help)"));
   }
   if (!(arguments.timeout_seconds >= 0)) {
-    return absl::InvalidArgumentError("--timeout takes a number of seconds, 0 or more");
+    throw api::Error("--timeout takes a number of seconds, 0 or more");
   }
-  if (!arguments.shell.empty()) {
-    arguments.help = CompletionScript(arguments.shell, SyntaxOf(app));
-    return arguments;
-  }
-  arguments.command = app.get_subcommands()[0]->get_name();
-  if (!arguments.models.empty()) arguments.model = arguments.models[0];
+  if (!arguments.shell.empty()) arguments.help = CompletionScript(arguments.shell, SyntaxOf(app));
   return arguments;
 }
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

@@ -1,23 +1,24 @@
 #pragma once
 
+#include <shapeproof/model.hpp>
 #include <string>
+#include <vector>
 
-#include "absl/status/statusor.h"
-#include "engine/formats/mlir/tosa_reader.h"
-#include "engine/prove/verify/domain.h"
+namespace shapeproof::cli {
 
-namespace shapeproof {
+struct Arguments;
+struct CommandResult;
+using Command = CommandResult(const Arguments&);
 
 struct Arguments {
-  std::string command;  // Empty when the call only asks for `help` to be printed.
+  Command* command = nullptr;  // Null when the call only asks for `help` to be printed.
   std::string help;
 
-  std::string model;
-  std::vector<std::string> models;  // All of them, for `check`.
+  std::vector<std::string> models;
   std::string domain_file;
   bool no_domain_file = false;
-  DomainFlags domain;
-  TosaOptions tosa;
+  api::Domain domain;
+  api::TosaTarget tosa;
   double timeout_seconds = 20;
   std::string format = "text";
   std::string output;
@@ -44,6 +45,6 @@ struct Arguments {
   std::string shell;
 };
 
-absl::StatusOr<Arguments> ParseArguments(int count, const char* const* words);
+Arguments ParseArguments(int count, const char* const* words);
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

@@ -1,7 +1,6 @@
 #include "engine/cli/bench_report.h"
 
 #include <algorithm>
-#include <chrono>
 #include <functional>
 #include <map>
 
@@ -9,13 +8,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "base/status_macros.h"
 #include "base/text.h"
 
-namespace shapeproof {
+namespace shapeproof::cli {
 namespace {
-
-constexpr int kWarmUpRuns = 3;
 
 struct Row {
   std::string op;
@@ -24,44 +20,6 @@ struct Row {
   double milliseconds = 0;
   bool fell_back = false;
 };
-
-double Median(std::vector<double> times) {
-  std::ranges::sort(times);
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-}
-
-absl::StatusOr<double> TimeWholeRuns(Session& session, const std::vector<NamedTensor>& inputs,
-                                     int runs, RunResult& result) {
-  std::vector<double> times;
-  for (int run = -kWarmUpRuns; run < runs; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    SP_RETURN_IF_ERROR(session.Run(inputs, result));
-    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
-    if (run >= 0) times.push_back(took.count());
-  }
-  return Median(std::move(times));
-}
-
-// Each step's median, in runs of their own, since reading the clock slows them.
-absl::StatusOr<std::vector<Row>> TimeSteps(Session& session, const std::vector<NamedTensor>& inputs,
-                                           int runs, RunResult& result) {
-  constexpr int kMaxRuns = 1000;
-  std::vector<StepTime> steps;
-  std::vector<std::vector<double>> times;
-  for (int run = 0; run < std::min(runs, kMaxRuns); ++run) {
-    steps.clear();
-    SP_RETURN_IF_ERROR(session.Run(inputs, result, {.times = &steps}));
-    times.resize(steps.size());
-    for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(steps[i].milliseconds);
-  }
-  std::vector<Row> rows;
-  rows.reserve(steps.size());
-  for (size_t i = 0; i < steps.size(); ++i) {
-    rows.push_back({Printable(std::string(steps[i].op)), Printable(std::string(steps[i].node)), 1,
-                    Median(times[i]), steps[i].fell_back});
-  }
-  return rows;
-}
 
 std::vector<Row> ByOperator(const std::vector<Row>& steps) {
   std::map<std::string, Row> totals;
@@ -121,14 +79,17 @@ std::string TextRows(const std::vector<Row>& rows, bool by_node) {
 
 }  // namespace
 
-absl::StatusOr<std::string> BenchReport(Session& session, const std::vector<NamedTensor>& inputs,
-                                        const Arguments& arguments, RunResult& result) {
+std::string BenchReport(const api::Session& session, const api::Tensors& inputs,
+                        const Arguments& arguments) {
   const bool json = arguments.format == "json";
-  SP_ASSIGN_OR_RETURN(const double median, TimeWholeRuns(session, inputs, arguments.runs, result));
+  const double median = session.Time(inputs, arguments.runs);
   const bool on_gpu = arguments.device != "cpu";
   std::vector<Row> rows;
   if (on_gpu || !arguments.by.empty()) {
-    SP_ASSIGN_OR_RETURN(rows, TimeSteps(session, inputs, arguments.runs, result));
+    for (const api::StepTime& step : session.TimeSteps(inputs, arguments.runs)) {
+      rows.push_back(
+          {Printable(step.op), Printable(step.node), 1, step.milliseconds, step.fell_back});
+    }
   }
   std::string parts = on_gpu ? FallbackPart(rows, json) : "";
   if (!arguments.by.empty()) {
@@ -141,4 +102,4 @@ absl::StatusOr<std::string> BenchReport(Session& session, const std::vector<Name
               : absl::StrCat(median, " ms, the median of ", arguments.runs, " runs\n", parts);
 }
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

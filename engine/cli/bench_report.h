@@ -1,16 +1,14 @@
 #pragma once
 
+#include <shapeproof/session.hpp>
 #include <string>
-#include <vector>
 
-#include "absl/status/statusor.h"
 #include "engine/cli/arguments.h"
-#include "engine/runtime/session.h"
 
-namespace shapeproof {
+namespace shapeproof::cli {
 
-// Times runs into `result`, and returns what `bench` prints.
-absl::StatusOr<std::string> BenchReport(Session& session, const std::vector<NamedTensor>& inputs,
-                                        const Arguments& arguments, RunResult& result);
+// Times the session, and returns what `bench` prints.
+std::string BenchReport(const api::Session& session, const api::Tensors& inputs,
+                        const Arguments& arguments);
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

@@ -1,83 +1,98 @@
-#include "absl/strings/str_cat.h"
-#include "base/status_macros.h"
-#include "engine/api/counterexample.h"
-#include "engine/cli/commands.h"
-#include "engine/cli/smt_folder.h"
-#include "engine/cli/terminal.h"
-#include "engine/formats/model_reader.h"
-#include "engine/formats/numpy/npz.h"
-#include "engine/prove/audit/auditor.h"
-#include "engine/prove/explain/explainer.h"
-#include "engine/prove/report/report.h"
+#include <algorithm>
+#include <array>
+#include <shapeproof/files.hpp>
+#include <shapeproof/report.hpp>
+#include <utility>
 
-namespace shapeproof {
+#include "engine/cli/commands.h"
+#include "engine/cli/terminal.h"
+
+namespace shapeproof::cli {
 namespace {
 
-int ExitCode(Verdict verdict, bool strict) {
-  if (verdict == Verdict::kUnknown) return kExitUnknown;
-  const bool passes = verdict == Verdict::kProved || (verdict == Verdict::kGuarded && !strict);
+int ExitCode(const api::Report& report, bool strict) {
+  using enum api::Verdict;
+  if (report.audit() && report.audit()->contradicted > 0) return kExitFailed;
+  if (report.verdict() == kUnknown) return kExitUnknown;
+  const bool passes = report.verdict() == kProved || (report.verdict() == kGuarded && !strict);
   return passes ? kExitOk : kExitFailed;
 }
 
-// Returns what to tell the user.
-absl::StatusOr<std::string> WriteCounterexample(const Report& report, const Arguments& arguments,
-                                                Z3Backend& z3) {
-  const absl::StatusOr<FailingInputs> found = FindCounterexample(report, arguments.domain, z3);
-  if (absl::IsNotFound(found.status())) {
-    return absl::StrCat(arguments.counterexample, " is not written: ", found.status().message());
-  }
-  SP_RETURN_IF_ERROR(found.status());
-  SP_RETURN_IF_ERROR(WriteNpz(arguments.counterexample, found->tensors));
-  return absl::StrCat(arguments.counterexample, " holds inputs that break ",
-                      found->finding->constraint, " at node '", found->finding->node, "'");
+int Worse(int a, int b) {
+  constexpr std::array kFromBest = {kExitOk, kExitUnknown, kExitFailed, kExitBadCall};
+  return std::ranges::find(kFromBest, a) < std::ranges::find(kFromBest, b) ? b : a;
+}
+
+api::ReportOptions ReportOptionsOf(const Arguments& arguments) {
+  using enum api::Format;
+  const std::string& name = arguments.format;
+  return {.format = name == "json"    ? kJson
+                    : name == "sarif" ? kSarif
+                    : name == "html"  ? kHtml
+                                      : kText,
+          .all_values = arguments.shapes,
+          .verbose = arguments.verbose,
+          .colour = arguments.output.empty() && WantsColour()};
+}
+
+// Writes the report to --output if there is one, and otherwise gives it back to be printed.
+std::string Deliver(const Arguments& arguments, std::string report) {
+  if (!arguments.output.empty()) api::WriteFile(arguments.output, std::exchange(report, ""));
+  return report;
+}
+
+// With `combined`, the report goes there.
+CommandResult CheckOne(const Arguments& arguments, const std::string& path,
+                       api::CombinedReport* combined) {
+  Progress progress;
+  progress.Say("reading the model");
+  const api::CheckOptions options = {
+      .timeout_seconds = arguments.timeout_seconds,
+      .audit = arguments.audit,
+      .keep_proofs = arguments.format == "html" || !arguments.emit_smt.empty(),
+      .find_failing_inputs = !arguments.counterexample.empty(),
+      .progress = [&](const std::string& activity) { progress.Say(activity); }};
+  return WithModel(arguments, path, api::Model::Load, [&](const auto& model, const auto& domain) {
+    const api::Report report = api::Check(model, domain, options);
+    CommandResult result = {"", ExitCode(report, arguments.strict)};
+    if (combined != nullptr) {
+      combined->Add(report);
+      return result;
+    }
+    std::string text = report.Render(ReportOptionsOf(arguments));
+    progress.Say("writing files");
+    if (options.find_failing_inputs) {
+      result.remarks.push_back(report.WriteFailingInputs(arguments.counterexample));
+    }
+    if (!arguments.emit_smt.empty()) report.WriteSmt(arguments.emit_smt);
+    result.printed = Deliver(arguments, std::move(text));
+    return result;
+  });
 }
 
 }  // namespace
 
-absl::StatusOr<CommandResult> Check(const Arguments& arguments) {
-  Progress progress;
-  progress.Say("reading the model");
-  SP_ASSIGN_OR_RETURN(const Graph graph, ReadModel(arguments.model, arguments.tosa));
-  VerifyOptions options = OptionsOf(arguments);
-  options.keep_proofs = arguments.format == "html" || !arguments.emit_smt.empty();
-  options.progress = [&](size_t done) {
-    progress.Say(absl::StrCat("checking node ", done + 1, " of ", graph.nodes.size()));
-  };
-  Z3Backend z3(options.solver_time);
-  std::optional<Auditor> auditor;
-  if (arguments.audit) SP_RETURN_IF_ERROR(auditor.emplace(options.solver_time).Start());
-  SP_ASSIGN_OR_RETURN(Analysis analysis,
-                      auditor ? auditor->Verify(graph, options, z3) : Verify(graph, options, z3));
-  progress.Say("explaining the findings");
-  Explanation explanation = Explain(graph, options.domain, analysis, z3);
-  std::optional<Audit> audit;
-  if (auditor) {
-    progress.Say("auditing the proof");
-    audit = auditor->Examine(analysis);
-    ApplyAudit(*audit, analysis, explanation);
+CommandResult Check(const Arguments& arguments) {
+  if (arguments.models.size() == 1) return CheckOne(arguments, arguments.models[0], nullptr);
+  if (arguments.format == "html" || !arguments.counterexample.empty() ||
+      !arguments.emit_smt.empty()) {
+    throw api::Error("--format html, --counterexample and --emit-smt take one model at a time");
   }
-  const Report report = {graph,
-                         analysis,
-                         explanation,
-                         arguments.model,
-                         arguments.shapes,
-                         arguments.output.empty() && WantsColour(),
-                         arguments.verbose,
-                         audit ? &*audit : nullptr};
-  const auto write = arguments.format == "json"    ? JsonReport
-                     : arguments.format == "sarif" ? SarifReport
-                     : arguments.format == "html"  ? HtmlReport
-                                                   : TextReport;
-  CommandResult result = {write(report), ExitCode(analysis.verdict, arguments.strict),
-                          VerdictName(analysis.verdict)};
-  if (Contradicts(report.audit)) result.exit_code = kExitFailed;
-  progress.Say("writing files");
-  if (!arguments.counterexample.empty()) {
-    SP_ASSIGN_OR_RETURN(result.remarks.emplace_back(), WriteCounterexample(report, arguments, z3));
+  CommandResult all;
+  api::CombinedReport combined(ReportOptionsOf(arguments));
+  for (const std::string& path : arguments.models) {
+    try {
+      const CommandResult one = CheckOne(arguments, path, &combined);
+      all.exit_code = Worse(all.exit_code, one.exit_code);
+      all.remarks.insert(all.remarks.end(), one.remarks.begin(), one.remarks.end());
+    } catch (const api::Error& error) {
+      combined.Add(path, error);
+      all.exit_code = kExitBadCall;
+      all.remarks.push_back("error: " + path + " was not checked");
+    }
   }
-  if (!arguments.emit_smt.empty()) SP_RETURN_IF_ERROR(WriteSmtFolder(arguments.emit_smt, analysis));
-  SP_RETURN_IF_ERROR(Redirect(arguments, result));
-  return result;
+  all.printed = Deliver(arguments, combined.Render());
+  return all;
 }
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

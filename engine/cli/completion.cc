@@ -5,7 +5,7 @@
 #include "absl/strings/substitute.h"
 #include "base/shell.h"
 
-namespace shapeproof {
+namespace shapeproof::cli {
 namespace {
 
 // Where it offers nothing, the shell completes file names.
@@ -67,4 +67,4 @@ std::string CompletionScript(const std::string& shell, const std::vector<Command
   return start + BashScript(commands);
 }
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

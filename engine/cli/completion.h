@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace shapeproof {
+namespace shapeproof::cli {
 
 struct CommandSyntax {
   struct Flag {
@@ -21,4 +21,4 @@ struct CommandSyntax {
 // The script that makes bash, zsh or fish complete these commands.
 std::string CompletionScript(const std::string& shell, const std::vector<CommandSyntax>& commands);
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

@@ -1,23 +1,15 @@
+#include <shapeproof/operator.hpp>
+
 #include "absl/strings/str_join.h"
-#include "base/status_macros.h"
 #include "engine/cli/commands.h"
-#include "engine/prove/report/rule_text.h"
-#include "ops/registry.h"
 
-namespace shapeproof {
-namespace {
+namespace shapeproof::cli {
 
-absl::StatusOr<std::string> Describe(const std::string& op, const std::string& format) {
-  const std::vector<std::string> all = Registry::BuiltIn().Names();
-  if (format == "markdown") return OperatorReference(op.empty() ? all : std::vector{op});
-  return op.empty() ? absl::StrJoin(all, "\n") + "\n" : OperatorText(op);
+CommandResult Ops(const Arguments& arguments) {
+  const std::string& op = arguments.op;
+  const std::vector<std::string> names = op.empty() ? api::OperatorNames() : std::vector{op};
+  if (arguments.format == "markdown") return {api::OperatorReference(names)};
+  return {op.empty() ? absl::StrJoin(names, "\n") + "\n" : api::OperatorText(op)};
 }
 
-}  // namespace
-
-absl::StatusOr<CommandResult> Ops(const Arguments& arguments) {
-  SP_ASSIGN_OR_RETURN(std::string text, Describe(arguments.op, arguments.format));
-  return CommandResult{std::move(text)};
-}
-
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

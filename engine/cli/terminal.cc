@@ -9,7 +9,7 @@
 
 #include "base/held_signals.h"
 
-namespace shapeproof {
+namespace shapeproof::cli {
 namespace {
 
 using namespace std::chrono_literals;
@@ -59,4 +59,4 @@ void Progress::Show() {
   if (width > 0) std::fprintf(stderr, "\r%*s\r", width, "");
 }
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-namespace shapeproof {
+namespace shapeproof::cli {
 
 // Whether standard output is a terminal whose user has not turned colour off.
 bool WantsColour();
@@ -29,4 +29,4 @@ class Progress {
   std::thread thread_;
 };
 
-}  // namespace shapeproof
+}  // namespace shapeproof::cli

@@ -104,7 +104,7 @@ class Builder {
   void Output(const std::string& name, const Operand& value,
               const Location& at = std::source_location::current());
 
-  // Proofs lean on these, and sessions refuse inputs that break them.
+  // Proofs assume these, and sessions refuse inputs that break them.
   void Assume(const Term& condition);
   // An inclusive range of an input's elements. The ends are literals.
   void AssumeValues(const Value& input, const Operand& low, const Operand& high);

@@ -18,6 +18,14 @@ using DimSizes = std::map<std::string, int64_t>;
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  std::string excerpt;  // The lines of a text file at which it arose, if any.
+};
+
+// No allowed input can run the model, so there is nothing to run, guard or annotate.
+class InvalidModel : public Error {
+ public:
+  using Error::Error;
 };
 
 // The inputs of a run broke a constraint, or lie outside the domain.

@@ -29,6 +29,13 @@ struct TosaTarget {
   std::string function = {};  // The only one to read. By default all are.
 };
 
+// As words of the command line: {"--dim", "seq=1..512"}.
+std::vector<std::string> ToFlags(const Domain& domain);
+// The model's path with the extension .domain, if there is such a file. Otherwise empty.
+std::string DomainFileBeside(const std::string& model_path);
+// Adds the flags in a domain file. A level or a function that is set already stays.
+void AddDomainFile(const std::string& path, Domain& domain, TosaTarget& target);
+
 // What was inferred of a value.
 struct ValueType {
   std::string name;
@@ -43,6 +50,8 @@ class Model {
   // ONNX, or TOSA in MLIR text. Large weights stay in their files until they are needed. If a file
   // has been overwritten by then, that call throws.
   static Model Load(const std::string& path, const TosaTarget& target = {});
+  // Keeps the whole file in memory, so that it may change. External data stays where it is.
+  static Model LoadWhole(const std::string& path, const TosaTarget& target = {});
   // Copies the bytes of an ONNX model, which cannot have external data.
   static Model Parse(std::string_view bytes);
 
@@ -54,6 +63,7 @@ class Model {
 
   // What its builder assumed. This holds in every check and session, beside the caller's domain.
   Domain domain() const;
+  std::vector<std::string> constant_names() const;
 
  private:
   friend Access;

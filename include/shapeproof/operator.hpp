@@ -49,7 +49,7 @@ class Operator {
   // An integer attribute that must name an axis of `input`. The term counts from the front.
   Term Axis(const std::string& name, const Term& input, int64_t fallback);
 
-  // In order: each may lean on those before it. Reports call it "<operator>.<id>".
+  // In order: each may rely on those before it. Reports call it "<operator>.<id>".
   Operator& Require(const std::string& id, const Term& condition,
                     const std::string& explanation = "");
   // `output.dtype() == ...`, `output.shape() == ...`, `AllWithin(output, ...)`, or several joined
@@ -74,5 +74,7 @@ class Operator {
 std::vector<std::string> OperatorNames();
 // Its requirements and guarantees, as `shapeproof ops NAME` prints them.
 std::string OperatorText(const std::string& name);
+// The same for each of them, as a page of Markdown.
+std::string OperatorReference(const std::vector<std::string>& names);
 
 }  // namespace shapeproof::api

@@ -29,7 +29,7 @@ struct [[nodiscard]] OperatorResult {
 
   // SHAPEPROOF_ERROR if not every constraint could be checked.
   shapeproof_status status = SHAPEPROOF_ERROR;
-  // The first that is broken, such as "Gather.index_in_bounds". Those after it may lean on it.
+  // The first that is broken, such as "Gather.index_in_bounds". Those after it may rely on it.
   std::string constraint = {};
   std::string message = {};
   // On success, one for each output. It is empty if contents decide it, as for NonZero.

@@ -1,6 +1,7 @@
 // Proves that a model runs, or refutes it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <shapeproof/model.hpp>
@@ -49,6 +50,15 @@ struct AuditCounts {
   int contradicted = 0;  // With any, the verdict is unknown, and the first findings say where.
 };
 
+enum class Format : uint8_t { kText, kJson, kSarif, kHtml };
+
+struct ReportOptions {
+  Format format = Format::kText;
+  bool all_values = false;  // Lists the type of every value, not only of the outputs.
+  bool verbose = false;     // Text need not fit a screen.
+  bool colour = false;      // Text has a terminal's escape codes.
+};
+
 // Copies share one report, and any number of threads may use it at once.
 class Report {
  public:
@@ -60,14 +70,19 @@ class Report {
   std::vector<ValueType> values() const;  // All of them.
 
   // What `shapeproof check --format` prints.
-  std::string Text(bool verbose = false) const;
-  std::string Json() const;
-  std::string Sarif() const;
-  std::string Html() const;
+  std::string Render(const ReportOptions& options) const;
+  std::string Text(bool verbose = false) const { return Render({.verbose = verbose}); }
+  std::string Json() const { return Render({Format::kJson}); }
+  std::string Sarif() const { return Render({Format::kSarif}); }
+  std::string Html() const { return Render({Format::kHtml}); }
+  // An SMT-LIB file for each obligation, in place of those that an earlier call left there.
+  void WriteSmt(const std::string& folder) const;
 
-  // These two call the solver again. `stop` is as in CheckOptions.
+  // These three call the solver again. `stop` is as in CheckOptions.
   // Inputs that were seen to fail at one of the findings, if any are found.
   std::optional<Tensors> FailingInputs(const std::stop_token& stop = {}) const;
+  // Writes those as .npz. Returns a sentence that says where they fail, or why there are none.
+  std::string WriteFailingInputs(const std::string& path, const std::stop_token& stop = {}) const;
   // What `shapeproof contract` writes, for guard::Contract::Parse. Throws for an invalid model.
   std::string ContractJson(const std::stop_token& stop = {}) const;
 
@@ -86,9 +101,34 @@ struct CheckOptions {
   std::stop_token stop = {};
   // Has the program cvc5 confirm the proof, with a timeout of its own of the same length.
   bool audit = false;
+  // HTML and WriteSmt list the proved obligations, and throw without this. It costs time.
+  bool keep_proofs = true;
+  // Looks for the report's failing inputs at once, in the time that the check leaves.
+  bool find_failing_inputs = false;
+  // Is told what the check is doing: "checking node 3 of 80".
+  std::function<void(const std::string&)> progress = nullptr;
 };
 
 // Throws if the domain is malformed or empty, or if an audit finds no cvc5 on the PATH.
 Report Check(const Model& model, const Domain& domain = {}, const CheckOptions& options = {});
+
+// One report of several models, in any format but HTML. It keeps only their text.
+class CombinedReport {
+ public:
+  explicit CombinedReport(const ReportOptions& options = {});
+
+  void Add(const Report& report);
+  void Add(const std::string& model_path, const Error& error);  // One that could not be checked.
+  std::string Render() const;
+
+ private:
+  struct Part {
+    std::string path, text;
+    std::optional<Verdict> verdict;  // With none, the text is an error.
+  };
+
+  ReportOptions options_;
+  std::vector<Part> parts_;
+};
 
 }  // namespace shapeproof::api

@@ -11,15 +11,20 @@ namespace shapeproof::api {
 // kCuda is the first GPU that CUDA shows.
 enum class Device : uint8_t { kCpu, kCuda };
 
+inline constexpr int kMaxThreads = 1024;
+
 struct SessionOptions {
   Device device = Device::kCpu;
   int threads = 0;  // 0 is one for each CPU.
-  // Runs the proved checks too, and holds each operator to its guarantees.
+  // Runs the proved checks too, and checks each operator against its guarantees.
   bool check_all = false;
   bool fuse = true;
   bool tf32 = false;            // On CUDA, lets f32 products round their factors to 10 bits.
   double timeout_seconds = 20;  // The solver gets at most 0.5. What it leaves is checked.
   std::stop_token stop = {};    // Ends the constructor's check, as in CheckOptions.
+  // With this, the domain may allow an input several dtypes. The session takes the one that is
+  // named here, or else the first that can run.
+  std::optional<std::map<std::string, DType>> dtypes = {};
 };
 
 struct RunOptions {
@@ -31,6 +36,14 @@ struct RunResult {
   Tensors outputs;  // They may outlive the session.
   int64_t checks_executed = 0;
   int64_t checks_skipped = 0;
+};
+
+// One launch: a node, or several that were fused.
+struct StepTime {
+  std::string op;
+  std::string node;
+  double milliseconds = 0;
+  bool fell_back = false;  // A GPU left some of it to the CPU.
 };
 
 // Copies share one session, and any number of threads may run it at once.
@@ -48,6 +61,13 @@ class Session {
   // rank. The session works afterwards. A CUDA session also takes inputs in its GPU's memory: the
   // run starts after the work on the default stream, and has ended when this returns.
   RunResult Run(const Tensors& inputs, const RunOptions& options = {}) const;
+
+  // Inputs of the smallest shape that works, filled with the allowed value nearest to 0.
+  Tensors SampleInputs() const;
+  // The median milliseconds of a run, checks included, after three to warm up.
+  double Time(const Tensors& inputs, int runs) const;
+  // The median of each step, in at most 1000 runs. Reading the clock slows them.
+  std::vector<StepTime> TimeSteps(const Tensors& inputs, int runs) const;
 
  private:
   struct State;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <shapeproof/builder.hpp>
+#include <shapeproof/export.hpp>
+#include <shapeproof/files.hpp>
 #include <shapeproof/model.hpp>
 #include <shapeproof/operator.hpp>
 #include <shapeproof/report.hpp>

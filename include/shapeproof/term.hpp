@@ -16,7 +16,7 @@ namespace shapeproof::api {
 // Each function here throws if it is given the wrong one.
 class Term {
  public:
-  // NOLINTBEGIN(google-explicit-constructor): formulas read better with plain literals.
+  // NOLINTBEGIN(google-explicit-constructor): formulas read better with bare literals.
   template <std::integral T>
   Term(T value) : Term(static_cast<int64_t>(value), std::same_as<T, bool>) {}
   Term(const char* value);

@@ -12,14 +12,11 @@
 #include <shapeproof/guard.hpp>
 #include <shapeproof/shapeproof.hpp>
 
-#include "engine/api/for_python.h"
-
 namespace {
 
 namespace nb = nanobind;
 namespace sp = shapeproof::api;
 namespace guard = shapeproof::guard;
-namespace for_python = shapeproof::for_python;
 
 using Path = std::filesystem::path;
 using Words = std::vector<std::string>;
@@ -139,25 +136,20 @@ void BindModels(nb::module_& module) {
   nb::class_<sp::TosaTarget>(module, "TosaTarget")
       .def(nb::init<Words, Words, std::string, std::string>());
   module.def("domain_file_beside", [](const Path& model) -> std::optional<Path> {
-    const std::string found = for_python::DomainFileBeside(model);
+    const std::string found = sp::DomainFileBeside(model);
     return found.empty() ? std::nullopt : std::optional<Path>(found);
   });
   module.def("add_domain_file", [](const Path& path, sp::Domain& domain, sp::TosaTarget& target) {
-    for_python::AddDomainFile(path, domain, target);
+    sp::AddDomainFile(path, domain, target);
   });
   nb::class_<sp::Model>(module, "Model")
-      .def("assumed",
-           [](const sp::Model& model) {
-             const sp::Domain own = model.domain();
-             return nb::make_tuple(Texts(own.dims), Texts(own.assume), Texts(own.values));
-           })
-      .def("constant_names",
-           [](const sp::Model& model) { return Texts(for_python::ConstantNames(model)); })
+      .def("assumed", [](const sp::Model& model) { return Texts(ToFlags(model.domain())); })
+      .def("constant_names", [](const sp::Model& model) { return Texts(model.constant_names()); })
       .def_static(
           "load",
           [](const Path& path, const sp::TosaTarget& target) {
             // A report or a session may well outlive the file, as when a model is exported again.
-            return for_python::LoadWhole(path, target);
+            return sp::Model::LoadWhole(path, target);
           },
           Unlocked())
       .def_static("parse", [](const nb::bytes& bytes) {

@@ -143,8 +143,7 @@ def check(model: Model, *, audit: bool = False, **options: Unpack[CheckOptions])
     native = interruptibly(lambda stop: _native.check(loaded, domain, timeout, bool(audit), stop))
     # What is not in the call must not go unseen.
     preface = f"with the flags in {str(file)!r}\n" if file else ""
-    stored = zip(("--dim", "--assume", "--values"), loaded.assumed(), strict=True)
-    if words := [word for flag, texts in stored for text in texts for word in (flag, text)]:
+    if words := loaded.assumed():
         preface += f"the model itself assumes {shlex.join(words)!r}\n"
     return Report(native, options, preface)
 

@@ -72,7 +72,7 @@ def test_domains(tmp_path, options, verdict):
     assert check(write_model(tmp_path, *ADD), **options).verdict == verdict
 
 
-def test_outputs_that_are_no_plain_tensors(tmp_path):
+def test_outputs_that_are_no_dense_tensors(tmp_path):
     body = "y1 = SplitToSequence(x) y2 = Optional(x) y3 = Unheard(x)"
     types = [output.type for output in check(write_model(tmp_path, "float[n] x", body)).outputs]
     assert types == ["seq(tensor(float))", "optional(tensor(float))", "tensor(undefined)"]

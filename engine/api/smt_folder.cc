@@ -1,4 +1,4 @@
-#include "engine/cli/smt_folder.h"
+#include "engine/api/smt_folder.h"
 
 #include <unistd.h>
 
