@@ -116,7 +116,7 @@ void Builder::Output(const std::string& name, const Operand& value, const Locati
 
 void Builder::Assume(const Term& condition) {
   state_->NoteDims(Unwrap(condition, Sort::kCondition), true);
-  state_->assumed().assumptions.push_back(ToString(condition));
+  state_->assumed().assume.push_back(ToString(condition));
 }
 
 void Builder::AssumeValues(const Value& input, const Operand& low, const Operand& high) {

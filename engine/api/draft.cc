@@ -1,6 +1,7 @@
 #include "engine/api/draft.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "engine/api/domain.h"
 #include "engine/api/model_state.h"
 #include "engine/api/term_state.h"
 #include "engine/formats/onnx/editable.h"
@@ -200,7 +201,7 @@ api::Model Draft::Build() const {
   for (size_t id = 0; id < values_.size(); ++id) {
     if (!facts_[id].is_named) graph.values[id].name = TakeName(values_[id].name, taken);
   }
-  DeclareOutputs(graph, assumed_);
+  DeclareOutputs(graph, FlagsOf(assumed_));
   return Access::Make<api::Model>(std::move(built), "model", assumed_, opset_);
 }
 

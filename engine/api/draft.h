@@ -33,7 +33,7 @@ class Draft : public std::enable_shared_from_this<Draft> {
   Draft& operator=(const Draft&) = delete;
 
   int opset() const { return opset_; }
-  DomainFlags& assumed() { return assumed_; }
+  api::Domain& assumed() { return assumed_; }
 
   // Throws if the value is another builder's, or its body has ended.
   ValueId IdOf(const api::Value& value, const api::Location& at) const;
@@ -90,7 +90,7 @@ class Draft : public std::enable_shared_from_this<Draft> {
   int node_count_ = 0;
   std::set<std::string> user_names_;
   std::set<std::string> dims_;
-  DomainFlags assumed_;
+  api::Domain assumed_;
 };
 
 struct api::Value::State {

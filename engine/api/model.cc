@@ -1,5 +1,5 @@
+#include "engine/api/domain.h"
 #include "engine/api/model_state.h"
-#include "engine/api/stored_domain.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/model_reader.h"
 #include "engine/formats/onnx/export.h"
@@ -12,7 +12,7 @@ namespace shapeproof {
 namespace {
 
 api::Model FromOnnx(OnnxGraph read, const std::string& path) {
-  DomainFlags assumed = OrThrow(Within(path, ReadStoredDomain(read.file->bytes())));
+  api::Domain assumed = OrThrow(Within(path, ReadStoredDomain(read.file->bytes())));
   return Access::Make<api::Model>(std::move(read), path, std::move(assumed));
 }
 
@@ -20,7 +20,7 @@ api::Model LoadWith(decltype(ReadOnnxFile)& read_onnx, const std::string& path,
                     const api::TosaTarget& target) {
   const TosaOptions options = {target.profiles, target.extensions, target.level, target.function};
   if (IsMlirFile(path)) {
-    return Access::Make<api::Model>(OnnxGraph(), path, DomainFlags(), 0,
+    return Access::Make<api::Model>(OnnxGraph(), path, api::Domain(), 0,
                                     OrThrow(ReadTosaFile(path, options)));
   }
   OnnxGraph read = OrThrow(read_onnx(path));
@@ -57,10 +57,7 @@ void ThrowIfStopped() {
 VerifyOptions OptionsFor(const api::Model& model, const api::Domain& domain,
                          double timeout_seconds) {
   if (!(timeout_seconds >= 0)) Throw("the timeout must be 0 seconds or more");
-  DomainFlags flags = {domain.dims,   domain.assume, domain.values,
-                       domain.dtypes, domain.ranks,  domain.shapes};
-  AddStoredDomain(Access::StateOf(model).assumed, flags);
-  return {.domain = std::move(flags),
+  return {.domain = FlagsOf(model.domain(), domain),
           .solver_time = absl::Seconds(timeout_seconds),
           .progress = [](size_t /*done*/) { ThrowIfStopped(); }};
 }
@@ -111,9 +108,7 @@ void Model::Save(const std::string& path) const {
                        : WriteOnnxCopy(state_->onnx, Bytes(), path));
 }
 
-Domain Model::domain() const {
-  return {state_->assumed.dims, state_->assumed.assumptions, state_->assumed.values};
-}
+Domain Model::domain() const { return state_->assumed; }
 
 std::vector<std::string> Model::constant_names() const {
   std::vector<std::string> names;

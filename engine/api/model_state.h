@@ -18,7 +18,7 @@ struct api::Model::State {
 
   OnnxGraph onnx;    // Empty for TOSA.
   std::string path;  // What reports call it.
-  DomainFlags assumed;
+  api::Domain assumed;
   int built_opset = 0;
   std::optional<TosaGraph> tosa = {};
 };

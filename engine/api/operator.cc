@@ -112,7 +112,7 @@ class Declaration {
     UserKernel kernel = kernel_;
     kernel.input_count = inputs_.size();
     OrThrow(Registry::Register(std::move(rule)));
-    AddUserKernel(rule_.op(), MakerOf(std::move(kernel)));
+    AddUserKernel(rule_.op(), std::move(kernel));
   }
 
  private:

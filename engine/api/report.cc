@@ -6,19 +6,76 @@
 #include <shapeproof/export.hpp>
 #include <shapeproof/report.hpp>
 
-#include "engine/api/counterexample.h"
+#include "base/status_macros.h"
 #include "engine/api/model_state.h"
 #include "engine/api/smt_folder.h"
+#include "engine/api/user_kernel.h"
+#include "engine/compile/fault.h"
+#include "engine/formats/model_reader.h"
 #include "engine/formats/numpy/npz.h"
 #include "engine/prove/audit/auditor.h"
 #include "engine/prove/explain/explainer.h"
+#include "engine/prove/explain/failing_inputs.h"
 #include "engine/prove/report/combined_report.h"
+#include "engine/rewrite/ragged/packing.h"
+#include "engine/runtime/session.h"
 #include "solver/printer.h"
 #include "solver/stop.h"
 
 namespace shapeproof {
+namespace {
 
-struct api::Report::State {
+// By public status.
+constexpr Outcome kOutcomes[] = {Outcome::kRefuted, Outcome::kRuntime, Outcome::kUnknown,
+                                 Outcome::kWarning};
+
+static_assert(static_cast<int>(api::Verdict::kUnknown) == static_cast<int>(Verdict::kUnknown));
+
+api::Finding Publish(const Finding& finding) {
+  const auto status = std::ranges::find(kOutcomes, finding.outcome) - kOutcomes;
+  api::Finding result = {static_cast<api::Finding::Status>(status), finding.node, finding.op,
+                         finding.constraint, finding.message};
+  if (finding.at != nullptr) {
+    result.file = finding.at->origin.file;
+    result.line = finding.at->origin.line;
+  }
+  if (const std::optional<Counterexample>& example = finding.counterexample) {
+    result.counterexample.emplace(example->dims.begin(), example->dims.end());
+  }
+  return result;
+}
+
+absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis, const DomainFlags& flags,
+                      const std::vector<NamedTensor>& inputs) {
+  SP_ASSIGN_OR_RETURN(const std::unique_ptr<const PackedGraph> packed,
+                      PackRagged(graph, analysis, {.domain = flags, .fed = analysis.dtypes}));
+  SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, OpenHostDevice(0));
+  SP_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Session> session,
+      Session::Create(packed ? packed->graph : graph, packed ? packed->analysis : analysis,
+                      std::move(device), {Checks::kAll}));
+  return session->Run(inputs).status();
+}
+
+// As FindFailingInputs, where a run on the CPU confirms what the rules alone cannot.
+absl::StatusOr<FailingInputs> FindCounterexample(const Graph& graph, const DomainFlags& flags,
+                                                 const Analysis& analysis,
+                                                 const Explanation& explanation, Z3Backend& z3) {
+  const auto fails_at = [&](const std::vector<NamedTensor>& inputs, const Finding& finding) {
+    if (IsTosa(graph)) return false;  // It is never run.
+    const absl::Status run = RunOnCpu(graph, analysis.ForChoice(finding.dtypes), flags, inputs);
+    const Fault fault = FaultOf(run);
+    return absl::IsFailedPrecondition(run) && fault.node == finding.node &&
+           fault.constraint == finding.constraint;
+  };
+  return FindFailingInputs(graph, flags, analysis, explanation, fails_at, z3);
+}
+
+}  // namespace
+
+namespace api {
+
+struct Report::State {
   using Failing = absl::StatusOr<shapeproof::FailingInputs>;
 
   void RequireProofs() const {
@@ -46,32 +103,6 @@ struct api::Report::State {
   // Held by whatever may build expressions in the analysis's pool.
   std::unique_ptr<std::mutex> pool_mutex = std::make_unique<std::mutex>();
 };
-
-namespace {
-
-// By public status.
-constexpr Outcome kOutcomes[] = {Outcome::kRefuted, Outcome::kRuntime, Outcome::kUnknown,
-                                 Outcome::kWarning};
-
-static_assert(static_cast<int>(api::Verdict::kUnknown) == static_cast<int>(Verdict::kUnknown));
-
-api::Finding Publish(const Finding& finding) {
-  const auto status = std::ranges::find(kOutcomes, finding.outcome) - kOutcomes;
-  api::Finding result = {static_cast<api::Finding::Status>(status), finding.node, finding.op,
-                         finding.constraint, finding.message};
-  if (finding.at != nullptr) {
-    result.file = finding.at->origin.file;
-    result.line = finding.at->origin.line;
-  }
-  if (const std::optional<Counterexample>& example = finding.counterexample) {
-    result.counterexample.emplace(example->dims.begin(), example->dims.end());
-  }
-  return result;
-}
-
-}  // namespace
-
-namespace api {
 
 std::string ToString(Verdict verdict) {
   return VerdictName(static_cast<shapeproof::Verdict>(verdict));

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <shapeproof/session.hpp>
 
-#include "engine/api/host_device.h"
 #include "engine/api/model_state.h"
+#include "engine/api/user_kernel.h"
 #include "engine/backends/cpu/cpu_count.h"
 #include "engine/backends/gpu/cuda/cuda_device.h"
 #include "engine/backends/stream.h"

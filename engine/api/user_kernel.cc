@@ -1,6 +1,12 @@
 #include "engine/api/user_kernel.h"
 
+#include <map>
+#include <mutex>
+
+#include "base/status_macros.h"
 #include "engine/api/access.h"
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/backends/forwarding_device.h"
 
 namespace shapeproof {
 namespace {
@@ -43,22 +49,55 @@ class Adapter final : public Kernel {
   const UserKernel kernel_;  // With the node's attributes among the defaults.
 };
 
+struct UserKernels {
+  static UserKernels& All() {
+    static auto* const all = new UserKernels;
+    return *all;
+  }
+
+  // Entries are never changed or removed.
+  const UserKernel* Find(const std::string& op) {
+    const std::lock_guard lock(mutex);
+    const auto found = kernels.find(op);
+    return found == kernels.end() ? nullptr : &found->second;
+  }
+
+  std::mutex mutex;
+  std::map<std::string, UserKernel> kernels;
+};
+
+class HostDevice final : public ForwardingDevice {
+ public:
+  using ForwardingDevice::ForwardingDevice;
+
+  absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+    const std::string op = request.domain + "." + request.op;
+    const UserKernel* kernel = UserKernels::All().Find(op);
+    if (kernel == nullptr) return ForwardingDevice::CreateKernel(request);
+    if (!kernel->function) {
+      return absl::UnimplementedError(op + " was registered with no kernel, so it cannot run");
+    }
+    UserKernel bound = *kernel;
+    SP_RETURN_IF_ERROR(Catching([&] {
+      for (const auto& [name, value] : *request.attributes) bound.defaults[name] = Publish(value);
+    }));
+    return std::make_unique<Adapter>(std::move(bound));
+  }
+};
+
 }  // namespace
 
-UserKernelMaker MakerOf(UserKernel kernel) {
-  return [kernel = std::move(kernel)](
-             const KernelRequest& request) -> absl::StatusOr<std::unique_ptr<Kernel>> {
-    if (!kernel.function) {
-      return absl::UnimplementedError(absl::StrCat(
-          request.domain, ".", request.op, " was registered with no kernel, so it cannot run"));
-    }
-    UserKernel bound = kernel;
-    absl::Status status = Catching([&] {
-      for (const auto& [name, value] : *request.attributes) bound.defaults[name] = Publish(value);
-    });
-    if (!status.ok()) return status;
-    return std::make_unique<Adapter>(std::move(bound));
-  };
+void AddUserKernel(const std::string& op, UserKernel kernel) {
+  UserKernels& all = UserKernels::All();
+  const std::lock_guard lock(all.mutex);
+  all.kernels.emplace(op, std::move(kernel));
+}
+
+bool IsUsersOperator(const std::string& op) { return UserKernels::All().Find(op) != nullptr; }
+
+absl::StatusOr<std::unique_ptr<Device>> OpenHostDevice(int threads) {
+  SP_ASSIGN_OR_RETURN(std::unique_ptr<Device> cpu, OpenCpuDevice(threads));
+  return std::make_unique<HostDevice>(std::move(cpu));
 }
 
 }  // namespace shapeproof

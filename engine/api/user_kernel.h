@@ -1,8 +1,12 @@
+// The CPU device, with the kernels of users' operators beside its own.
 #pragma once
 
+#include <memory>
 #include <shapeproof/operator.hpp>
+#include <string>
 
-#include "engine/api/host_device.h"
+#include "absl/status/statusor.h"
+#include "engine/backends/device.h"
 
 namespace shapeproof {
 
@@ -13,6 +17,11 @@ struct UserKernel {
   api::Attributes defaults = {};
 };
 
-UserKernelMaker MakerOf(UserKernel kernel);
+// For the rest of the process. `op` starts with its domain.
+void AddUserKernel(const std::string& op, UserKernel kernel);
+bool IsUsersOperator(const std::string& op);
+
+// `threads` is as for OpenCpuDevice.
+absl::StatusOr<std::unique_ptr<Device>> OpenHostDevice(int threads);
 
 }  // namespace shapeproof

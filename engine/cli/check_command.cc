@@ -12,7 +12,10 @@ namespace {
 
 int ExitCode(const api::Report& report, bool strict) {
   using enum api::Verdict;
-  if (report.audit() && report.audit()->contradicted > 0) return kExitFailed;
+  if (report.audit() &&
+      std::ranges::count(report.findings(), "audit.contradiction", &api::Finding::constraint) > 0) {
+    return kExitFailed;
+  }
   if (report.verdict() == kUnknown) return kExitUnknown;
   const bool passes = report.verdict() == kProved || (report.verdict() == kGuarded && !strict);
   return passes ? kExitOk : kExitFailed;

@@ -73,12 +73,29 @@ TEST_P(ModelFilesTest, IsSavedAfterItsFolderIsGone) {
   EXPECT_THAT(Y<uint8_t>(Model::Load(folder_ / "copy.onnx"), feed_), ElementsAre(7));
 }
 
+TEST_P(ModelFilesTest, ACopyHasTheWeightsThatWereLeftInTheFile) {
+  const Model model = Model::Load(model_);
+  Annotate(model, folder_ / "annotated.onnx");
+  Instrument(model, folder_ / "guarded.onnx");
+  DeriveContract(model, {.embed = folder_ / "embedded.onnx"});
+  for (const char* copy : {"annotated.onnx", "guarded.onnx", "embedded.onnx"}) {
+    EXPECT_THAT(Y<uint8_t>(Model::Load(folder_ / copy), feed_), ElementsAre(7)) << copy;
+  }
+}
+
 TEST_P(ModelFilesTest, IsNotSavedOverItsOwnFiles) {
   fs::create_hard_link(weights_, folder_ / "link");
   const Model model = Model::Load(model_);
   for (const fs::path& path : {model_, weights_, folder_ / "link"}) {
     EXPECT_THAT(ErrorOf([&] { model.Save(path); }), HasSubstr("to another"));
+    EXPECT_THAT(ErrorOf([&] { Annotate(model, path); }), HasSubstr("to another"));
+    EXPECT_THAT(ErrorOf([&] { Instrument(model, path); }), HasSubstr("to another"));
+    EXPECT_THAT(ErrorOf([&] {
+                  RefuseOverwrites({{model_}}, {{"the log", path}});
+                }),
+                HasSubstr("would overwrite"));
   }
+  EXPECT_THAT(ErrorOf([&] { DeriveContract(model, {model_}); }), HasSubstr("to another"));
   EXPECT_THAT(Y<uint8_t>(Model::Load(model_), feed_), ElementsAre(7));
 }
 

@@ -40,6 +40,17 @@ Tensor Vector(const std::vector<T>& elements) {
   return Tensor::Of<T>({std::ssize(elements)}, elements);
 }
 
+inline Model Lookup() {
+  Builder b;
+  const Value table = b.Input("table", kF32, {Dim("rows")});
+  b.Output("y", b.Op("Gather", {table, b.Input("ids", kI64, {Dim("count")})}));
+  return b.Build();
+}
+
+inline Tensors Feed(const std::vector<int64_t>& ids) {
+  return {{"table", Vector<float>({10, 20, 30})}, {"ids", Vector(ids)}};
+}
+
 // The elements of the output "y".
 template <typename T>
 std::vector<T> Y(const Model& model, const Tensors& inputs = {}) {

@@ -8,17 +8,6 @@
 namespace shapeproof::api {
 namespace {
 
-Model Lookup() {
-  Builder b;
-  const Value table = b.Input("table", kF32, {Dim("rows")});
-  b.Output("y", b.Op("Gather", {table, b.Input("ids", kI64, {Dim("count")})}));
-  return b.Build();
-}
-
-Tensors Feed(const std::vector<int64_t>& ids) {
-  return {{"table", Vector<float>({10, 20, 30})}, {"ids", Vector(ids)}};
-}
-
 TEST(Session, AFailedCheckHasFieldsAndLeavesItWorking) {
   const Session session(Lookup());
   const CheckFailure failure = FailureOf(session, Feed({0, 7}));
@@ -61,12 +50,46 @@ TEST(Session, ServesManyThreadsAndItsOutputsOutliveIt) {
   for (int i = 0; i < 3; ++i) EXPECT_THAT(Elements<float>(outputs[i]), ElementsAre(10 * (i + 1)));
 }
 
+TEST(Session, TakesTheDTypeThatItIsToldOrTheFirst) {
+  const Domain either = {.dtypes = {"table=f64,f32"}};
+  EXPECT_EQ(Session(Lookup(), either, {.dtypes = {{{"table", kF32}}}}).inputs()[0].dtype, kF32);
+  EXPECT_EQ(Session(Lookup(), either, {.dtypes = {{{"ids", kI64}}}}).inputs()[0].dtype, kF64);
+}
+
+TEST(Session, TimesItselfOnSampleInputs) {
+  const Session session(Lookup(), {.dims = {"count=2..9"}, .values = {"ids=-9..-1"}});
+  const Tensors inputs = session.SampleInputs();
+  EXPECT_THAT(Elements<int64_t>(inputs.at("ids")), ElementsAre(-1, -1));
+  EXPECT_GT(session.Time(inputs, 2), 0);
+  EXPECT_EQ(session.TimeSteps(inputs, 2).back().node, "Gather_0");
+  EXPECT_THROW(session.Time(Feed({-9, -9}), 1), CheckFailure);
+  EXPECT_THROW(session.Time(inputs, 0), Error);
+}
+
+TEST(Report, TellsItsProgressAndListsNoProofsThatItDidNotKeep) {
+  std::vector<std::string> told;
+  const auto note = [&](const std::string& activity) { told.push_back(activity); };
+  const Report report = Check(Lookup(), {}, {.keep_proofs = false, .progress = note});
+  EXPECT_THAT(told, testing::Contains("checking node 1 of 1"));
+  EXPECT_THAT(report.Render({.format = Format::kJson, .all_values = true}), HasSubstr("tensors"));
+  EXPECT_THAT(ErrorOf([&] { report.Html(); }), HasSubstr("keep_proofs"));
+  EXPECT_THAT(ErrorOf([&] { report.WriteSmt("/dev/null/smt"); }), HasSubstr("keep_proofs"));
+}
+
+TEST(Report, CombinesWithOthersAndWithErrors) {
+  CombinedReport all;
+  all.Add(Check(Lookup()));
+  all.Add("gone.onnx", Error("it is gone"));
+  EXPECT_THAT(all.Render(), HasSubstr("it is gone\n\nguarded  model\nerror    gone.onnx\n"));
+  EXPECT_THROW(CombinedReport({Format::kHtml}), Error);
+}
+
 TEST(Report, HasEveryFormatAContractAndFailingInputs) {
   const Report report = Check(Lookup(), {.dims = {"rows=3"}});
   EXPECT_EQ(ToString(report.verdict()), "guarded");
   EXPECT_EQ(ToString(report.findings().at(0).status), "runtime");
   EXPECT_THAT(report.contract().suggest.value(), ElementsAre("--values", HasSubstr("..2")));
-  EXPECT_THAT(report.Text(), HasSubstr("session_test.cc:"));
+  EXPECT_THAT(report.Text(), HasSubstr("helpers.h:"));
   EXPECT_THAT(report.Json(), HasSubstr(R"("verdict": "guarded")"));
   EXPECT_THAT(report.Sarif(), HasSubstr("startLine"));
   EXPECT_THAT(report.Html(), HasSubstr("Gather.index_type"));

@@ -1,9 +1,10 @@
-// A domain as the command line's flags, and files of those.
+#include "engine/api/domain.h"
 
 #include <algorithm>
 #include <filesystem>
-#include <shapeproof/model.hpp>
+#include <span>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/shell.h"
@@ -11,6 +12,7 @@
 #include "engine/api/access.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/input_file.h"
+#include "engine/formats/onnx/metadata.h"
 
 namespace shapeproof {
 namespace {
@@ -25,6 +27,9 @@ constexpr DomainFlag kDomainFlags[] = {
     {"--dim", &api::Domain::dims},      {"--assume", &api::Domain::assume},
     {"--values", &api::Domain::values}, {"--dtype", &api::Domain::dtypes},
     {"--rank", &api::Domain::ranks},    {"--shape", &api::Domain::shapes}};
+
+constexpr auto kStoredFlags = std::span(kDomainFlags).first<3>();
+constexpr const char* kStoredDomainKey = "shapeproof.domain";
 
 absl::Status AddFlag(const std::string& flag, const std::string& value, api::Domain& domain,
                      api::TosaTarget& tosa) {
@@ -56,6 +61,39 @@ absl::Status AddLine(const std::string& line, api::Domain& domain, api::TosaTarg
 }
 
 }  // namespace
+
+DomainFlags FlagsOf(api::Domain first, const api::Domain& second) {
+  for (const auto& [name, list] : kDomainFlags) {
+    std::ranges::copy(second.*list, std::back_inserter(first.*list));
+  }
+  return {first.dims, first.assume, first.values, first.dtypes, first.ranks, first.shapes};
+}
+
+absl::StatusOr<api::Domain> ReadStoredDomain(std::string_view model) {
+  SP_ASSIGN_OR_RETURN(const MetadataSplit split, SplitMetadata(model, kStoredDomainKey));
+  const std::string text(split.value.value_or(""));
+  api::Domain domain;
+  for (const absl::string_view written : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    const std::string line(absl::StripAsciiWhitespace(written));
+    const std::pair<std::string, std::string> words = absl::StrSplit(line, absl::MaxSplits(' ', 1));
+    const auto flag = std::ranges::find(kStoredFlags, words.first, &DomainFlag::name);
+    if (flag == kStoredFlags.end()) {
+      return Malformed("the metadata ", kStoredDomainKey, " has the line '", line,
+                       "', which is not --dim, --assume or --values");
+    }
+    (domain.*flag->list).push_back(words.second);
+  }
+  return domain;
+}
+
+absl::StatusOr<std::string> WithStoredDomain(std::string model, const api::Domain& domain) {
+  std::string text;
+  for (const auto& [name, list] : kStoredFlags) {
+    for (const std::string& item : domain.*list) absl::StrAppend(&text, name, " ", item, "\n");
+  }
+  if (text.empty()) return model;
+  return WithMetadata(model, kStoredDomainKey, text);
+}
 
 Words api::ToFlags(const Domain& domain) {
   Words words;
