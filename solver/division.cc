@@ -1,6 +1,6 @@
 // The normal form of floor division.
 //
-// A remainder by a constant is written a - c * (a / c). Padding then cancels by plain algebra:
+// A remainder by a constant is written a - c * (a / c). Padding then cancels by algebra:
 // h + (7 - h % 7) % 7 becomes 7 * ((h + 6) / 7), which 7 visibly divides.
 
 #include "solver/expr.h"

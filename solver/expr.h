@@ -35,9 +35,9 @@ enum class ExprKind : uint8_t {
 };
 
 // An integer expression in normal form. Equal forms are one node, so comparing them is free.
-// Constants need no pool: code written over Expr also computes on plain numbers.
+// Constants need no pool: code written over Expr also computes on concrete numbers.
 //
-// The normal form leans on the symbols' ranges. It equals what was written only inside them.
+// The normal form relies on the symbols' ranges. It equals what was written only inside them.
 class Expr {
  public:
   Expr() = default;

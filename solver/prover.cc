@@ -154,11 +154,11 @@ bool Prover::Implies(const Cond& goal) {
   return implied_[goal.expr().node()] = proved;
 }
 
-Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& hidden) {
+Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& quantified) {
   const JournalScope paused(nullptr);
-  const SymbolSet hidden_set(hidden.begin(), hidden.end());
+  const SymbolSet hidden_set(quantified.begin(), quantified.end());
   SatQuery query;
-  query.hidden = hidden;
+  query.quantified = quantified;
   std::vector<Cond> wanted;
   for (const Cond& fact : facts_) {
     (Mentions(fact, hidden_set) ? wanted : query.conditions).push_back(fact);

@@ -38,9 +38,9 @@ class Prover {
   Answer Prove(const Cond& goal);
   // A quick try at a proof. False means only that none was found.
   bool Implies(const Cond& goal);
-  // Whether, wherever the facts without `hidden` hold, some values of `hidden` meet the rest.
-  // The model of a refutation leaves out `hidden`.
-  Answer ProveSatisfiable(const std::vector<const ExprNode*>& hidden);
+  // Whether, wherever the facts without `quantified` hold, some values of `quantified` meet the
+  // rest. The model of a refutation leaves out `quantified`.
+  Answer ProveSatisfiable(const std::vector<const ExprNode*>& quantified);
 
   // A model of the facts and `condition` in which `cost`, which is bounded below, is as small as
   // the solver could make it. `start` is any model of them.

@@ -19,7 +19,7 @@ class SmtLibTerms {
   // From now on `expr` is spelled as a symbol, of which only its range is known.
   void Abstract(const Expr& expr);
 
-  // Declares the symbols met so far, holds each to its range, and defines the shared terms.
+  // Declares the symbols met so far, asserts their ranges, and defines the shared terms.
   std::string Declarations() const;
 
  private:

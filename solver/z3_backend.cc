@@ -66,7 +66,7 @@ std::map<int, const ExprNode*> VisibleSymbols(const SatQuery& query) {
   };
   std::for_each(query.conditions.begin(), query.conditions.end(), add);
   add(query.never);
-  for (const ExprNode* symbol : query.hidden) symbols.erase(symbol->id);
+  for (const ExprNode* symbol : query.quantified) symbols.erase(symbol->id);
   return symbols;
 }
 
@@ -76,7 +76,7 @@ struct Z3Backend::Context {
   z3::expr Never(Z3Terms& terms, const SatQuery& query) {
     z3::expr body = terms.Truth(query.never);
     z3::expr_vector bound(z3);
-    for (const ExprNode* symbol : query.hidden) {
+    for (const ExprNode* symbol : query.quantified) {
       bound.push_back(terms.Number(Expr(symbol)));
       body = body && terms.InRange(symbol);
     }

@@ -11,11 +11,11 @@
 namespace shapeproof {
 
 struct SatQuery {
-  // Every symbol is also held to its range.
+  // Every symbol is also checked against its range.
   std::vector<Cond> conditions;
-  // Must be false for all values of `hidden`, which occur nowhere else in the query.
+  // Must be false for all values of `quantified`, which occur nowhere else in the query.
   Cond never = false;
-  std::vector<const ExprNode*> hidden = {};
+  std::vector<const ExprNode*> quantified = {};
   // For questions whose answer is only nice to have.
   bool low_effort = false;
 };
@@ -23,7 +23,7 @@ struct SatQuery {
 struct SatResult {
   enum class Status { kSat, kUnsat, kUnknown };
   Status status = Status::kUnknown;
-  // Every symbol of the query that is not hidden.
+  // Every symbol of the query that is not quantified.
   Assignment model = {};
 };
 

@@ -28,7 +28,7 @@ class Checker {
   absl::Status Evaluate(const Exprs& formulas, std::vector<int64_t>& values);
   absl::Status Evaluate(const std::map<std::string, Exprs>& formulas, KernelParams& params);
   absl::Status Evaluate(const ElementCondition& condition, ElementRanges& ranges);
-  // For a type whose elements are all followed.
+  // For a type whose elements are all tracked.
   absl::Status WriteElements(const TensorInfo& type, void* host);
 
   // A Refusal that gives the actual values. The first is for a condition, the second for elements.

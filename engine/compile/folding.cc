@@ -127,7 +127,7 @@ class Folder {
     return true;
   }
 
-  // The step's proof may lean on checks that have not run yet, so its whole rule is applied.
+  // The step's proof may rely on checks that have not run yet, so its whole rule is applied.
   absl::StatusOr<bool> MeetsRule(const Step& step, KernelCall& call) {
     std::deque<TensorInfo> inputs;
     Operands operands = {{}, &step.attributes, static_cast<int>(step.outputs.size())};

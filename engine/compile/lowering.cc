@@ -62,17 +62,17 @@ Step ConcreteStep(const Node& node, bool has_claims, Lowered& lowered) {
   return step;
 }
 
-size_t CountFollowedNodes(const Graph& graph, const Analysis& analysis) {
+size_t CountTrackedNodes(const Graph& graph, const Analysis& analysis) {
   const auto splits = [&](const Node& node) { return SplitsTheWalk(node, analysis); };
   return std::ranges::find_if(graph.nodes, splits) - graph.nodes.begin();
 }
 
-// Leaves out the shapes that the dims do not give, or that the proof does not follow.
+// Leaves out the shapes that the dims do not give, or that the proof does not track.
 void KeepShapesOfDims(const Graph& graph, const Formulas& formulas, Lowered& lowered) {
   for (const ProgramValue& value : lowered.program.values) {
     lowered.shaped.push_back(formulas.GiveShape(value.type));
   }
-  for (size_t i = lowered.followed_nodes; i < graph.nodes.size(); ++i) {
+  for (size_t i = lowered.tracked_nodes; i < graph.nodes.size(); ++i) {
     for (const ValueId id : graph.nodes[i].outputs) {
       if (id != kNoValue) lowered.shaped[id] = false;
     }
@@ -100,8 +100,8 @@ std::vector<Preconditions::Size> DistinctSizes(const Graph& graph, const Analysi
 }
 
 // Control flow has no rule, and its checks hold only inside its bodies.
-bool IsPlain(size_t node, const Analysis& analysis, const Lowered& lowered) {
-  return node < lowered.followed_nodes && analysis.nodes[node].rule != nullptr;
+bool HasOwnProof(size_t node, const Analysis& analysis, const Lowered& lowered) {
+  return node < lowered.tracked_nodes && analysis.nodes[node].rule != nullptr;
 }
 
 void FindSizes(const Node& node, const Analysis& analysis, Formulas& formulas, Lowered& lowered) {
@@ -125,7 +125,7 @@ void FindSizes(const Node& node, const Analysis& analysis, Formulas& formulas, L
 }  // namespace
 
 Lowered LowerWithProof(const Graph& graph, const Analysis& analysis) {
-  Lowered lowered = {ValuesOf(graph, analysis), {}, 0, CountFollowedNodes(graph, analysis)};
+  Lowered lowered = {ValuesOf(graph, analysis), {}, 0, CountTrackedNodes(graph, analysis)};
   const Formulas formulas(analysis);
   KeepShapesOfDims(graph, formulas, lowered);
   lowered.preconditions.sizes = DistinctSizes(graph, analysis, lowered.shaped);
@@ -133,27 +133,27 @@ Lowered LowerWithProof(const Graph& graph, const Analysis& analysis) {
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     const NodeAnalysis& proof = analysis.nodes[i];
-    const bool plain = IsPlain(i, analysis, lowered);
+    const bool is_proved = HasOwnProof(i, analysis, lowered);
     for (const Obligation& check : proof.checks) {
-      if (plain && formulas.IsPrecondition(check)) {
+      if (is_proved && formulas.IsPrecondition(check)) {
         lowered.preconditions.checks.push_back({&node, &check});
       }
     }
-    if (plain && formulas.AppendSteps(node, proof, lowered.shaped, steps)) {
+    if (is_proved && formulas.AppendSteps(node, proof, lowered.shaped, steps)) {
       lowered.checks_skipped += proof.proved;
     } else {
-      steps.push_back(ConcreteStep(node, i < lowered.followed_nodes, lowered));
+      steps.push_back(ConcreteStep(node, i < lowered.tracked_nodes, lowered));
     }
   }
   return lowered;
 }
 
-void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lowered) {
+void LowerDataDependentSteps(const Graph& graph, const Analysis& analysis, Lowered& lowered) {
   Formulas formulas(analysis);
   std::vector<Step> steps;
   for (Step& step : lowered.program.steps) {
     const size_t index = step.kind == StepKind::kConcrete ? step.node - graph.nodes.data() : 0;
-    if (step.kind != StepKind::kConcrete || index >= lowered.followed_nodes) {
+    if (step.kind != StepKind::kConcrete || index >= lowered.tracked_nodes) {
       steps.push_back(std::move(step));
       continue;
     }
@@ -164,14 +164,14 @@ void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lower
       }
     };
     note_shapes();
-    const bool plain = IsPlain(index, analysis, lowered);
+    const bool is_proved = HasOwnProof(index, analysis, lowered);
     const size_t first = steps.size();
-    if (plain && formulas.AppendSteps(node, analysis.nodes[index], lowered.shaped, steps)) {
-      for (size_t i = first; i < steps.size(); ++i) steps[i].late = true;
+    if (is_proved && formulas.AppendSteps(node, analysis.nodes[index], lowered.shaped, steps)) {
+      for (size_t i = first; i < steps.size(); ++i) steps[i].data_dependent = true;
       lowered.checks_skipped += analysis.nodes[index].proved;
       continue;
     }
-    if (plain) FindSizes(node, analysis, formulas, lowered);
+    if (is_proved) FindSizes(node, analysis, formulas, lowered);
     note_shapes();
     steps.push_back(std::move(step));
   }
@@ -184,11 +184,11 @@ void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lower
 }
 
 Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis) {
-  Lowered result = {ValuesOf(graph, analysis), {}, 0, CountFollowedNodes(graph, analysis)};
+  Lowered result = {ValuesOf(graph, analysis), {}, 0, CountTrackedNodes(graph, analysis)};
   for (ProgramValue& value : result.program.values) value.type = {value.type.dtype};
   result.shaped.resize(graph.values.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    result.program.steps.push_back(ConcreteStep(graph.nodes[i], i < result.followed_nodes, result));
+    result.program.steps.push_back(ConcreteStep(graph.nodes[i], i < result.tracked_nodes, result));
   }
   return result;
 }

@@ -20,7 +20,7 @@ struct Preconditions {
   };
 
   std::vector<Check> checks;  // In the graph's order.
-  // Tensors that must not be too large, even if they are never made: proofs lean on that.
+  // Tensors that must not be too large, even if they are never made: proofs rely on that.
   std::vector<Size> sizes;
 };
 
@@ -37,7 +37,7 @@ struct Lowered {
   Preconditions preconditions;
   int checks_skipped = 0;
   // How many of the graph's nodes the proof's types and checks can be used for.
-  size_t followed_nodes = 0;
+  size_t tracked_nodes = 0;
   std::vector<FoundSize> found_sizes = {};  // In the order in which a run finds them.
   // By ValueId: the dims and the sizes found so far give the shape that it has in the analysis.
   std::vector<bool> shaped = {};
@@ -45,8 +45,9 @@ struct Lowered {
 
 // For the inputs that the proof covers.
 Lowered LowerWithProof(const Graph& graph, const Analysis& analysis);
-// Turns into late steps the kConcrete ones that are formulas once earlier sizes have been found.
-void LowerLateSteps(const Graph& graph, const Analysis& analysis, Lowered& lowered);
+// Turns into data-dependent steps the kConcrete ones that are formulas once earlier sizes have been
+// found.
+void LowerDataDependentSteps(const Graph& graph, const Analysis& analysis, Lowered& lowered);
 // For any input: each node is a kConcrete step, and only dtypes come from the analysis.
 Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis);
 

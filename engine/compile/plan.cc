@@ -48,7 +48,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
     RunPasses(program);
     program.DropDeadSteps();
   }
-  LowerLateSteps(graph, analysis, lowered);
+  LowerDataDependentSteps(graph, analysis, lowered);
   const std::vector<int> reads = program.CountReads();
   for (size_t id = 0; id < reads.size(); ++id) {
     if (reads[id] == 0) program.values[id].constant.reset();
@@ -95,7 +95,7 @@ class Loader {
     std::ranges::transform(node.inputs, request.constants.begin(),
                            [&](ValueId id) { return ConstantBehind(id); });
     SP_ASSIGN_OR_RETURN(step.kernel, plan_.device.CreateKernel(request));
-    // The rule may hold any integers to a range, whatever the kernel does with them.
+    // The rule may demand a range of any integers, whatever the kernel does with them.
     for (const ValueId id : node.inputs) {
       if (id == kNoValue || !IsIntegral(program_.values[id].type.dtype)) continue;
       SP_RETURN_IF_ERROR(LoadConstants({id}, nullptr));

@@ -14,8 +14,8 @@
 namespace shapeproof {
 
 enum class PlanKind : uint8_t {
-  kFused,    // Leans on the proof, and has been through the passes.
-  kUnfused,  // Leans on the proof.
+  kFused,    // Relies on the proof, and has been through the passes.
+  kUnfused,  // Relies on the proof.
   kChecked,  // Applies every rule to the actual tensors.
 };
 

@@ -1,6 +1,6 @@
 // What a run does, as a list of steps over symbolic shapes. Passes rewrite it.
 //
-// A proof may lean on any check before it in the graph. Checks on dims alone run before all steps,
+// A proof may rely on any check before it in the graph. Checks on dims alone run before all steps,
 // and every other check is a step, or part of a kConcrete one. So a pass may drop, add and merge
 // kKernel and kView steps and do their work later than before, but never ahead of a kCheck or
 // kConcrete step that came before them. A fused step is safe in the place of its last part.
@@ -34,7 +34,7 @@ enum class StepKind : uint8_t {
   kView,
   // Its one output has `type.contents.elements` that are formulas of the input dims. No inputs.
   kFormula,
-  // Holds the elements of its one input to `check`. No outputs. Passes leave it as it is.
+  // Checks the elements of its one input against `check`. No outputs. Passes leave it as it is.
   kCheck,
   // Runs `node` by applying its rule to the actual tensors: control flow, and all whose shapes
   // depend on contents. `inputs` ends with what its bodies read. Passes leave it as it is, and keep
@@ -70,7 +70,7 @@ struct Step {
   Expr offset = 0;                    // For kView.
   const Obligation* check = nullptr;  // For kCheck.
   // Its formulas also use sizes that earlier steps find. Passes never meet such a step.
-  bool late = false;
+  bool data_dependent = false;
   // For kConcrete: whether what the analysis says of its outputs holds as soon as it has run.
   bool has_claims = false;
   std::map<const Subgraph*, Block> bodies = {};

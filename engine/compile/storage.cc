@@ -80,7 +80,7 @@ class Assigner {
   int BufferOf(ValueId id) const { return id == kNoValue ? -1 : buffer_[root_[id]]; }
 
   bool IsPerShape(const Step& step) const {
-    if (step.late) return false;
+    if (step.data_dependent) return false;
     if (step.kind == StepKind::kFormula) return true;
     if (step.kind == StepKind::kView) return per_shape_[step.inputs[0]];
     return step.kind == StepKind::kKernel && !IsRandom(step) &&
@@ -116,9 +116,9 @@ class Assigner {
       if (id == kNoValue) continue;
       per_shape_[id] = step.per_shape;
       if (step.kind == StepKind::kView) {
-        storage_.moves[id] = step.late || storage_.moves[step.inputs[0]];
+        storage_.moves[id] = step.data_dependent || storage_.moves[step.inputs[0]];
       } else if (step.kind != StepKind::kFormula &&
-                 (step.kind == StepKind::kConcrete || step.late || Escapes(id))) {
+                 (step.kind == StepKind::kConcrete || step.data_dependent || Escapes(id))) {
         storage_.moves[id] = true;
       } else if (step.shares >= 0 && id == step.outputs[0]) {
         buffer_[id] = BufferOf(step.inputs[step.shares]);

@@ -25,8 +25,8 @@ struct Storage {
 
   std::vector<Buffer> buffers;  // By first step.
   // By ValueId: its address may change from run to run. These are the caller's inputs, what the
-  // caller gets back, what kConcrete and late steps make, and views of them. They are outside the
-  // arena.
+  // caller gets back, what kConcrete and data-dependent steps make, and views of them. They are
+  // outside the arena.
   std::vector<bool> moves;
 };
 

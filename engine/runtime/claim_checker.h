@@ -10,7 +10,7 @@
 
 namespace shapeproof {
 
-// Holds a run to all that the proof says of the values outside bodies.
+// Checks a run against all that the proof says of the values outside bodies.
 class ClaimChecker {
  public:
   explicit ClaimChecker(const Workspace& space);

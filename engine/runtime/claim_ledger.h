@@ -6,8 +6,8 @@
 
 namespace shapeproof {
 
-// The values of a proof's symbols in one run. A hidden symbol gets its value from the first
-// formula that gives it away, and every later formula is held to that value.
+// The values of a proof's symbols in one run. A data-dependent symbol gets its value from the first
+// formula that gives it away, and every later formula is checked against that value.
 class ClaimLedger {
  public:
   enum class Reading : uint8_t {
@@ -19,7 +19,8 @@ class ClaimLedger {
 
   // Forgets all. The caller binds the input dims in the evaluator that it returns.
   Evaluator& Start();
-  // A symbol's range may lean on the checks before its first use, so it is held to it only then.
+  // A symbol's range may rely on the checks before its first use, so it is checked against it only
+  // then.
   void Observe(const ExprNode* symbol, Wide value) { observed_.emplace(symbol, value); }
 
   // Whether the formula's value lies in `allowed`.

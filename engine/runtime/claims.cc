@@ -94,7 +94,7 @@ class Lister {
   std::vector<ValueClaim> Take() { return std::move(claims_); }
 
  private:
-  // The proof leans on nothing that it has marked as too large to follow.
+  // The proof relies on nothing that it has marked as too large to track.
   void Add(const char* guarantee, std::string subject, const Expr& formula, Interval allowed) {
     if (formula.overflowed()) return;
     claims_.push_back({guarantee, std::move(subject), formula, allowed});
@@ -208,7 +208,7 @@ class Lister {
 }  // namespace
 
 absl::StatusOr<std::vector<ValueClaim>> ClaimsOf(const TensorInfo& claimed, const RunValue& actual,
-                                            Device& device) {
+                                                 Device& device) {
   Lister lister(device);
   SP_RETURN_IF_ERROR(lister.AddValue(claimed, actual));
   return lister.Take();

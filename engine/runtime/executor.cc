@@ -94,7 +94,7 @@ absl::Status Executor::TimeTask(Task& task, std::vector<StepTime>& times) {
 
 absl::Status Executor::RunTask(Task& task) {
   const Step& step = *task.step;
-  if (step.late && sizes_changed_) SP_RETURN_IF_ERROR(PrepareLateTask(task));
+  if (step.data_dependent && sizes_changed_) SP_RETURN_IF_ERROR(PrepareDataDependentTask(task));
   if (step.kind == StepKind::kKernel) return Launch(task);
   if (step.kind == StepKind::kConcrete) return RunConcrete(task);
   if (step.kind == StepKind::kView) View(task);
@@ -144,7 +144,7 @@ absl::Status Executor::RunConcrete(Task& task) {
     if (id == kNoValue) continue;
     const RunValue& output = space_.values[id];
     NoteFoundSizes(id);
-    // Later steps lean on this type.
+    // Later steps rely on this type.
     if (plan_.shaped[id]) {
       static const DeviceTensor kNoTensor;
       SP_RETURN_IF_ERROR(space_.checker.ConfirmType(

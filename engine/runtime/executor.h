@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/runtime/claim_checker.h"
 #include "engine/runtime/input_binding.h"
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/recordings.h"
-#include "engine/runtime/claim_checker.h"
 #include "engine/runtime/run_result.h"
 #include "engine/runtime/workspace.h"
 
@@ -18,7 +18,7 @@ namespace shapeproof {
 // Carries out a plan, for one run at a time.
 class Executor {
  public:
-  // With `checks_all`, the outputs of each node are also held to the proof.
+  // With `checks_all`, the outputs of each node are also checked against the proof.
   static absl::StatusOr<std::unique_ptr<Executor>> Create(const Plan& plan, bool checks_all);
 
   // Checks the dims, and works out every shape, param and address for them. It does nothing if
@@ -69,7 +69,7 @@ class Executor {
   absl::Status ShapeOutputs(const Step& step);
   absl::Status LayOutArena();
   absl::Status PrepareTask(Task& task);
-  absl::Status PrepareLateTask(Task& task);
+  absl::Status PrepareDataDependentTask(Task& task);
 
   absl::Status TakeInputs(const InputBinding& inputs, const RunOptions& options);
   absl::Status RunTasks(const Schedule& schedule, std::vector<StepTime>* times);
@@ -97,7 +97,7 @@ class Executor {
   Stream* const stream_;
   Workspace space_;
   std::optional<ClaimChecker> claims_;  // With `checks_all`.
-  std::deque<Task> tasks_;          // Those of one block lie together, in its order.
+  std::deque<Task> tasks_;              // Those of one block lie together, in its order.
   Schedule main_;
   bool has_kept_results_ = false;
 
@@ -105,7 +105,7 @@ class Executor {
   bool prepared_ = false;
   std::vector<int64_t> found_sizes_;
   size_t sizes_found_ = 0;  // In this run.
-  // The late tasks from here on were prepared for other sizes, or not at all.
+  // The data-dependent tasks from here on were prepared for other sizes, or not at all.
   bool sizes_changed_ = true;
   Shape any_shape_;
   std::vector<size_t> buffer_bytes_;

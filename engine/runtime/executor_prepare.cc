@@ -42,7 +42,7 @@ absl::StatusOr<Executor::Schedule> Executor::MakeTasks(const Block& block) {
       task.call.inputs.resize(step.inputs.size());
       task.call.outputs.resize(step.outputs.size());
       task.call.scratch = &space_.scratch;
-    } else if (step.kind != StepKind::kCheck && !step.late && !moves[step.outputs[0]]) {
+    } else if (step.kind != StepKind::kCheck && !step.data_dependent && !moves[step.outputs[0]]) {
       continue;
     }
     schedule.first_run.push_back(&task);
@@ -79,7 +79,7 @@ absl::Status Executor::Prepare(const std::vector<int64_t>& dims) {
   }
   SP_RETURN_IF_ERROR(LayOutArena());
   for (Task& task : tasks_) {
-    if (task.step->late) continue;
+    if (task.step->data_dependent) continue;
     if (const absl::Status status = PrepareTask(task); !status.ok()) {
       return AtNode(task.step->node, status);
     }
@@ -146,7 +146,7 @@ absl::Status Executor::LayOutArena() {
   return absl::OkStatus();
 }
 
-absl::Status Executor::PrepareLateTask(Task& task) {
+absl::Status Executor::PrepareDataDependentTask(Task& task) {
   for (const ValueId id : task.step->outputs) {
     DeviceTensor& tensor = space_.values[id].tensor;
     SP_RETURN_IF_ERROR(space_.checker.Evaluate(*plan_.analysis.values[id].shape, tensor.shape));

@@ -9,7 +9,7 @@
 namespace shapeproof {
 
 bool Executor::CanDefer(const Task& check) const {
-  // A table of faults is read for its message, and the sizes of later views may lean on it.
+  // A table of faults is read for its message, and the sizes of later views may rely on it.
   return stream_ != nullptr && !check.step->check->advisory && !check.ranges.low.empty() &&
          check.ranges.low.size() <= kMaxDeferredRanges &&
          check.step->check->elements->faults.empty();

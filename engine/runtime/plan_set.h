@@ -10,7 +10,7 @@
 
 namespace shapeproof {
 
-// A proof, and the plans that lean on it.
+// A proof, and the plans that rely on it.
 struct Planned {
   const Analysis* analysis = nullptr;
   std::unique_ptr<const Analysis> owned = nullptr;

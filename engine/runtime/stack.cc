@@ -28,7 +28,7 @@ absl::Status Stack::Push(const RunValue& value) {
   return absl::OkStatus();
 }
 
-// With no iteration there is no tensor to go by. Later steps lean on what the proof says.
+// With no iteration there is no tensor to go by. Later steps rely on what the proof says.
 void Stack::DescribeEmpty(int64_t axis, DeviceTensor& result) const {
   const TensorInfo& proved = space_.plan.analysis.values[each_];
   const DeclaredType& declared = space_.plan.graph.values[each_].declared;

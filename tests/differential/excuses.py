@@ -40,13 +40,12 @@ def has_infinity(site):
     return any(np.isinf(array).any() for array in site.operands.values())
 
 
-def spoils_the_same_places(site):
-    """The outputs differ only in whether they hold NaN or an infinity there."""
-    pairs = ((array, site.theirs.outputs[name]) for name, array in site.ours.outputs.items())
-    blurred = (
-        [np.where(np.isfinite(x), x, np.nan).astype(x.dtype) for x in pair] for pair in pairs
-    )
-    return has_infinity(site) and not any(difference(*pair) for pair in blurred)
+def spoils_the_same_transforms(site):
+    """The outputs differ only in complex numbers that are not finite on one side or the other."""
+    ((name, ours),) = site.ours.outputs.items()
+    theirs = site.theirs.outputs[name]
+    finite = (np.isfinite(ours) & np.isfinite(theirs)).all(axis=-1)
+    return has_infinity(site) and not difference(ours[finite], theirs[finite])
 
 
 def has_odd_flag(site):
@@ -244,7 +243,7 @@ EXCUSES = [
     ),
     Excuse(
         "ONNX Runtime's kernel and shape inference read a flag that is neither 0 nor 1 differently",
-        (FAILED,),
+        (FAILED, SHAPE),
         "If|Loop|Scan",
         lambda site: any(i not in (0, 1) for i in in_bodies(site, "noop_with_empty_axes")),
     ),
@@ -323,9 +322,26 @@ EXCUSES = [
         "whether an infinity turns to NaN depends on the order of the arithmetic",
         (VALUES,),
         "DFT|STFT",
-        spoils_the_same_places,
+        spoils_the_same_transforms,
     ),
-    Excuse("NaN has no place in an order", (SHAPE, VALUES), "Unique|Max(Roi)?Pool", has_nan),
+    Excuse(
+        "ONNX Runtime leaves out the product of a zero state and an infinite weight",
+        (VALUES,),
+        "RNN|GRU|LSTM",
+        lambda site: not np.isfinite(site.input(2)).all(),
+    ),
+    Excuse(
+        "an empty batch has no statistics",
+        (VALUES,),
+        "BatchNormalization",
+        lambda site: site.attribute("training_mode") and site.input(0).size == 0,
+    ),
+    Excuse(
+        "NaN has no place in an order",
+        (SHAPE, VALUES),
+        "Unique|Max(Roi)?Pool|Hardmax|(Arg|Reduce)(Max|Min)",
+        has_nan,
+    ),
     Excuse(
         "ONNX Runtime's variance is a difference that may round below 0",
         (VALUES,),

@@ -30,7 +30,7 @@ class AuditTest : public testing::Test {
             .facts = std::make_shared<const std::vector<Cond>>(std::move(facts))};
   }
 
-  // a = Relu(x), b = Add(a, x), c = Relu(b). `plant` runs as the walk gets to the Add.
+  // a = Relu(x), b = Add(a, x), c = Relu(b). `plant` runs as the analysis gets to the Add.
   Audit AuditWith(const std::function<void(Journal&)>& plant) {
     graph_ = {};
     graph_.values = {{"x", {}, {}}, {"a", {}, {}}, {"b", {}, {}}, {"c", {}, {}}};

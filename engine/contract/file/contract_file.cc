@@ -119,7 +119,7 @@ class Place {
     if (!json_->is_string()) Fail("must be a string");
     return json_->get<std::string>();
   }
-  // Someone who edits a formula into a plain number may drop its quotes.
+  // Someone who edits a formula into a concrete number may drop its quotes.
   std::string Formula() const { return json_->is_number() ? json_->dump() : Text(); }
   int64_t Size() const {
     if (!json_->is_number_unsigned() || json_->get<uint64_t>() > INT64_MAX) {

@@ -37,7 +37,8 @@ struct ContractFile {
   struct Range {
     std::string input;
     std::optional<Slice> slice = {};
-    // Element p, in row-major order, is held to the ends at p % size(). No ends leave a side open.
+    // Element p, in row-major order, is checked against the ends at p % size(). No ends leave a
+    // side open.
     std::vector<std::string> low = {};
     std::vector<std::string> high = {};
     bool outside = false;

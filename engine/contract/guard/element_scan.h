@@ -97,7 +97,7 @@ struct ElementScan {
   bool is_float = false;
   double low = 0;  // For floats.
   double high = 0;
-  // For integers: position p is held to allowed[p % period].
+  // For integers: position p is checked against allowed[p % period].
   int period = 1;
   Arc allowed[kMaxRank];
 };

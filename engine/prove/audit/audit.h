@@ -25,7 +25,7 @@ inline bool Contradicts(const Audit* audit) {
 }
 
 // Adds what the audit has to say. A contradiction makes every verdict unknown, and withdraws the
-// advice that leans on the prover.
+// advice that relies on the prover.
 void ApplyAudit(const Audit& audit, Analysis& analysis, Explanation& explanation);
 
 }  // namespace shapeproof

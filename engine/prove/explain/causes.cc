@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "engine/prove/verify/survey.h"
+#include "engine/prove/verify/collected_constraints.h"
 
 namespace shapeproof {
 namespace {
@@ -76,7 +76,7 @@ bool HasLookalike(const Analysis& analysis, const std::vector<Node>& nodes, cons
     if (a == kNoValue || b == kNoValue) return a == b;
     const TensorInfo& one = analysis.values[a];
     const TensorInfo& other = analysis.values[b];
-    // What varied before the fault may be a plain number after it.
+    // What varied before the fault may be a concrete number after it.
     const auto same_form = [](const Expr& x, const Expr& y) { return x.Is(y) || !y.constant(); };
     return one.dtype == other.dtype && one.shape && other.shape &&
            std::equal(one.shape->begin(), one.shape->end(), other.shape->begin(),
@@ -92,11 +92,11 @@ bool HasLookalike(const Analysis& analysis, const std::vector<Node>& nodes, cons
   });
 }
 
-// Once a fault is found it is assumed away, so the nodes that share it were proved. A second walk
-// that forgets each time shows them.
+// Once a fault is found it is assumed away, so the nodes that share it were proved. A second
+// analysis that forgets each time shows them.
 void AddLaterNodes(const Inquiry& inquiry, std::vector<Diagnostic>& diagnostics) {
   std::map<std::pair<std::string, std::string>, Diagnostic*> faults;
-  SurveyOptions options;
+  CollectOptions options;
   for (Diagnostic& diagnostic : diagnostics) {
     const Finding& finding = diagnostic.finding;
     if (finding.outcome != Outcome::kRefuted || finding.dtypes != inquiry.analysis.dtypes ||
@@ -109,10 +109,10 @@ void AddLaterNodes(const Inquiry& inquiry, std::vector<Diagnostic>& diagnostics)
     options.forgotten.insert(finding.constraint);
   }
   if (faults.empty() || inquiry.analysis.verdict == Verdict::kInvalid) return;
-  const absl::StatusOr<Survey> survey =
-      TakeSurvey(inquiry.graph, inquiry.flags, {inquiry.analysis.dtypes}, options, inquiry.z3);
-  if (!survey.ok()) return;
-  for (const Demand& demand : survey->demands) {
+  const absl::StatusOr<CollectedConstraints> collected = CollectConstraints(
+      inquiry.graph, inquiry.flags, {inquiry.analysis.dtypes}, options, inquiry.z3);
+  if (!collected.ok()) return;
+  for (const Demand& demand : collected->demands) {
     const auto fault = faults.find({demand.obligation.id, demand.obligation.message.Text()});
     if (fault != faults.end()) AddRepeat(*fault->second, demand.node);
   }

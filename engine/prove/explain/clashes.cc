@@ -35,7 +35,7 @@ const Decided* FatalObligation(const Analysis& analysis) {
   return nullptr;
 }
 
-// The normal form leans on the dims' ranges, so a flag can be left out only by walking again.
+// The normal form relies on the dims' ranges, so a flag can be left out only by analyzing again.
 std::vector<std::string> Clashes(const Inquiry& inquiry) {
   const Decided* fatal = FatalObligation(inquiry.analysis);
   std::optional<Analysis> loosest;

@@ -24,11 +24,11 @@ struct Guess {
   std::vector<Wide> values;  // By input.
 };
 
-Guess GuessIn(const Survey& survey, const Assignment& model) {
-  const Domain& domain = survey.analysis.domain;
+Guess GuessIn(const CollectedConstraints& collected, const Assignment& model) {
+  const Domain& domain = collected.analysis.domain;
   // Ones keep a NonZero or a threshold from emptying a tensor before the node is reached.
   Guess guess = {SizesIn(domain, model), std::vector<Wide>(domain.inputs.size(), 1)};
-  for (const OpenRange& range : survey.ranges)
+  for (const OpenRange& range : collected.ranges)
     guess.values[range.input] = *ValueIn(model, range.low);
   return guess;
 }
@@ -68,24 +68,24 @@ DimSizes WithoutRivals(const Inquiry& inquiry, const Dataflow& dataflow,
 // Contents that get through the checks before the finding's, and for a run-time check break it.
 std::optional<Guess> Solve(const Inquiry& inquiry, const Finding& finding, const DimSizes& sizes) {
   const DomainPart part = {inquiry.analysis.dtypes, {sizes.begin(), sizes.end()}};
-  const absl::StatusOr<Survey> survey =
-      TakeSurvey(inquiry.graph, inquiry.flags, part, {.open_ranges = true}, inquiry.z3);
-  if (!survey.ok()) return std::nullopt;
+  const absl::StatusOr<CollectedConstraints> collected =
+      CollectConstraints(inquiry.graph, inquiry.flags, part, {.open_ranges = true}, inquiry.z3);
+  if (!collected.ok()) return std::nullopt;
   Prover prover(inquiry.z3);
-  prover.Assume(AllOf(survey->analysis.domain.facts));
+  prover.Assume(AllOf(collected->analysis.domain.facts));
   const auto wish = [&](const Cond& condition) {
     if (prover.Prove(!condition).kind == Answer::Kind::kRefuted) prover.Assume(condition);
   };
-  for (const OpenRange& range : survey->ranges) prover.Assume(range.low == range.high);
-  for (const Demand& demand : survey->demands) {
+  for (const OpenRange& range : collected->ranges) prover.Assume(range.low == range.high);
+  for (const Demand& demand : collected->demands) {
     if (IsAbout(demand, finding) && !finding.counterexample) {
       wish(!demand.sufficient);
       break;
     }
     wish(demand.sufficient);
   }
-  const std::optional<Assignment> model = LeastPoint(*survey, prover);
-  return model ? std::optional(GuessIn(*survey, *model)) : std::nullopt;
+  const std::optional<Assignment> model = LeastPoint(*collected, prover);
+  return model ? std::optional(GuessIn(*collected, *model)) : std::nullopt;
 }
 
 bool FailsInReplay(const Inquiry& inquiry, const Guess& guess, const Finding& finding) {
@@ -142,7 +142,7 @@ absl::StatusOr<std::vector<NamedTensor>> InputsFor(const Inquiry& inquiry, const
   if (solved) {
     SP_ASSIGN_OR_RETURN(std::vector<NamedTensor> tensors, TensorsOf(inquiry, *solved));
     if (FailsInReplay(inquiry, *solved, finding) || fails_at(tensors, finding)) return tensors;
-    // The rules do not follow most floats, so these can only be tried.
+    // The rules do not track most floats, so these can only be tried.
     for (const Wide value : {0, 1, -1, 1 << 14, -(1 << 14)}) {
       SP_ASSIGN_OR_RETURN(std::vector<NamedTensor> other,
                           TensorsOf(inquiry, {solved->sizes, std::vector(count, value)}));

@@ -17,8 +17,8 @@ struct FailingInputs {
 // Runs the graph on the tensors, and says whether that finding is what stops it.
 using FailsAt = std::function<bool(const std::vector<NamedTensor>&, const Finding&)>;
 
-// Inputs for the first finding whose failure can be confirmed, by the rules on plain numbers or by
-// `fails_at`. kNotFound says why there are none.
+// Inputs for the first finding whose failure can be confirmed, by the rules on concrete numbers or
+// by `fails_at`. kNotFound says why there are none.
 absl::StatusOr<FailingInputs> FindFailingInputs(const Graph& graph, const DomainFlags& flags,
                                                 const Analysis& analysis,
                                                 const Explanation& explanation,

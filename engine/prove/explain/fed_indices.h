@@ -7,8 +7,8 @@
 
 namespace shapeproof {
 
-// What the run-time checks that read an input's own elements ask of them. Most only hold ids to the
-// size of a table, or lengths to a dim.
+// What the run-time checks that read an input's own elements ask of them. Most only limit ids to
+// the size of a table, or lengths to a dim.
 struct FedIndices {
   std::map<const InputSpec*, Bounds> ranges = {};  // Over the input dims.
   bool are_all_checks = true;

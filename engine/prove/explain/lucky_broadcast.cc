@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "engine/prove/verify/survey.h"
+#include "engine/prove/verify/collected_constraints.h"
 #include "ops/lang/claim.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
@@ -72,8 +72,8 @@ std::vector<Diagnostic> Warn(const Graph& graph, const Met& met, const Domain& d
   return warnings;
 }
 
-// Narrow flags turn the size into a plain 1, or prove the obligation. So the obligations are taken
-// from a walk without them, and the flags are applied afterwards.
+// Narrow flags turn the size into the constant 1, or prove the obligation. So the obligations are
+// taken from an analysis without them, and the flags are applied afterwards.
 std::vector<Diagnostic> WarnUnderNarrowFlags(const Inquiry& inquiry) {
   const Analysis& narrow = inquiry.analysis;
   DomainFlags flags = {
@@ -81,8 +81,8 @@ std::vector<Diagnostic> WarnUnderNarrowFlags(const Inquiry& inquiry) {
   for (const InputDim& dim : narrow.domain.dims) {
     if (dim.value.range().low == 0) flags.dims.push_back(dim.name + "=0..");
   }
-  const absl::StatusOr<Survey> wide =
-      TakeSurvey(inquiry.graph, flags, {narrow.dtypes}, {}, inquiry.z3);
+  const absl::StatusOr<CollectedConstraints> wide =
+      CollectConstraints(inquiry.graph, flags, {narrow.dtypes}, {}, inquiry.z3);
   if (!wide.ok()) return {};
   const Domain& domain = wide->analysis.domain;
   Prover working(inquiry.z3);

@@ -21,7 +21,7 @@ constexpr int kMaxRounds = 4;
 // A fault that starts above this size is one of number formats, which any dim may meet.
 constexpr Wide kHugeSize = 1 << 20;
 constexpr Interval kSmallValues = {-63, 63};
-// Nodes that a search by trial may walk in all, and the values that it tries.
+// Nodes that a search by trial may visit in all, and the values that it tries.
 constexpr size_t kTrialNodes = 40'000;
 constexpr Interval kTrialValues = {-(1 << 24), 1 << 24};
 
@@ -191,29 +191,30 @@ class Suggester {
     return switches;
   }
 
-  absl::StatusOr<Survey> SurveyUnder(const Narrowing& narrowing) const {
-    return TakeSurvey(graph_, narrowing.AddedTo(inquiry_.flags), {inquiry_.analysis.dtypes},
-                      {.open_ranges = true}, inquiry_.z3);
+  absl::StatusOr<CollectedConstraints> CollectUnder(const Narrowing& narrowing) const {
+    return CollectConstraints(graph_, narrowing.AddedTo(inquiry_.flags), {inquiry_.analysis.dtypes},
+                              {.open_ranges = true}, inquiry_.z3);
   }
 
   // Sums and products of wide ranges may wrap, and then their bounds are lost.
-  absl::StatusOr<Survey> SurveyThatKeepsBounds() const {
-    SP_ASSIGN_OR_RETURN(Survey survey, SurveyUnder(narrowing_));
+  absl::StatusOr<CollectedConstraints> CollectKeepingBounds() const {
+    SP_ASSIGN_OR_RETURN(CollectedConstraints collected, CollectUnder(narrowing_));
     Narrowing small = narrowing_;
-    for (const Demand& demand : survey.demands) {
+    for (const Demand& demand : collected.demands) {
       if (!demand.sufficient.IsFalse()) continue;
       for (const InputSpec* input : InputsBehind(*demand.node, &demand.obligation)) {
         if (IsInteger(input->type.dtype)) small.SetValues(NameOf(*input), kSmallValues);
       }
     }
-    if (small.Words() == narrowing_.Words()) return survey;
-    return SurveyUnder(small);
+    if (small.Words() == narrowing_.Words()) return collected;
+    return CollectUnder(small);
   }
 
   // If the range ends where one dim starts, as the k of a TopK does, it may well end at that dim.
-  static std::optional<Expr> EndThatGrows(const Survey& survey, size_t range, Wide high) {
-    const Domain& domain = survey.analysis.domain;
-    const Expr& end = survey.ranges[range].high;
+  static std::optional<Expr> EndThatGrows(const CollectedConstraints& collected, size_t range,
+                                          Wide high) {
+    const Domain& domain = collected.analysis.domain;
+    const Expr& end = collected.ranges[range].high;
     for (const InputDim& dim : domain.dims) {
       const Wide offset = high - dim.value.range().low;
       const Cond within = end <= dim.value + offset;
@@ -222,7 +223,7 @@ class Suggester {
         const auto is_it = [&](const Expr& part) { return part.Is(within.expr()); };
         return is_it(all) || std::ranges::any_of(all.args(), is_it);
       };
-      if (dim.symbol != nullptr && std::ranges::any_of(survey.demands, demands_it)) {
+      if (dim.symbol != nullptr && std::ranges::any_of(collected.demands, demands_it)) {
         return dim.value + offset;
       }
     }
@@ -238,31 +239,31 @@ class Suggester {
       limited.insert(NameOf(*input));
     }
     for (const InputSpec* input : Switches()) switches_.insert(NameOf(*input));
-    const absl::StatusOr<Survey> survey = SurveyThatKeepsBounds();
+    const absl::StatusOr<CollectedConstraints> collected = CollectKeepingBounds();
     const std::optional<ValueRanges> found =
-        survey.ok() ? WidestRanges(*survey, inquiry_.z3) : std::nullopt;
+        collected.ok() ? WidestRanges(*collected, inquiry_.z3) : std::nullopt;
     if (!found) return true;
-    const Domain& domain = survey->analysis.domain;
+    const Domain& domain = collected->analysis.domain;
     // Each branch is fed in its own way, such as with an empty cache.
     const auto relates_dims = [](const Cond& one) { return one.expr().symbols().size() > 1; };
     if (!switches_.empty() && std::ranges::any_of(found->on_dims, relates_dims)) return false;
     narrowing_.Require(Shorten({found->on_dims}, domain, inquiry_.z3).conditions, domain,
                        inquiry_.z3);
     for (size_t i = 0; i < found->ranges.size(); ++i) {
-      const Interval limit = survey->ranges[i].low.range();
+      const Interval limit = collected->ranges[i].low.range();
       const Interval& range = found->ranges[i];
-      const std::string& name = NameOf(domain.inputs[survey->ranges[i].input]);
+      const std::string& name = NameOf(domain.inputs[collected->ranges[i].input]);
       if (limited.contains(name)) continue;
       if (!found->ends_at_a_limit[i] && range.high < limit.high) {
         if (switches_.contains(name)) return false;
-        if (const std::optional<Expr> high = EndThatGrows(*survey, i, range.high)) {
+        if (const std::optional<Expr> high = EndThatGrows(*collected, i, range.high)) {
           narrowing_.LimitValues(name, {std::max<Wide>(range.low, 0), *high});
           continue;
         }
         if (!MayAdmitNormalUse(name, range)) return false;
       }
       closed_[name] = range.low == limit.low ? range : FromZero(range);
-      // An end that met nothing but the survey's own limit may well be free.
+      // An end that met nothing but the collection's own limit may well be free.
       narrowing_.SetValues(name, FromZero({range.low == limit.low ? -kInfinity : range.low,
                                            range.high == limit.high ? kInfinity : range.high}));
     }
@@ -274,7 +275,8 @@ class Suggester {
     return !std::exchange(closed_, {}).empty();
   }
 
-  // For what a survey cannot follow with open ranges: floats, and arithmetic that wraps.
+  // For what constraint collection cannot track with open ranges: floats, and arithmetic that
+  // wraps.
   bool SearchByTrial(const Analysis& guarded) {
     std::vector<std::string> names;
     std::vector<Interval> limits;

@@ -11,10 +11,11 @@ constexpr Wide kHugeLimit = 1 << 20;
 
 class RangeSearch {
  public:
-  RangeSearch(const Survey& survey, Z3Backend& z3) : survey_(survey), allowed_(z3) {
-    allowed_.Assume(AllOf(survey.analysis.domain.facts));
-    for (const OpenRange& range : survey.ranges) limits_.push_back(range.low.range());
-    for (const Demand& demand : survey.demands) demands_.push_back(demand.sufficient);
+  RangeSearch(const CollectedConstraints& collected, Z3Backend& z3)
+      : collected_(collected), allowed_(z3) {
+    allowed_.Assume(AllOf(collected.analysis.domain.facts));
+    for (const OpenRange& range : collected.ranges) limits_.push_back(range.low.range());
+    for (const Demand& demand : collected.demands) demands_.push_back(demand.sufficient);
     sensible_ = Sensible();
   }
 
@@ -40,7 +41,7 @@ class RangeSearch {
     if (is_wider) found = From(masks).value_or(*found);
     for (size_t i = 0; i < masks.size(); ++i) {
       found->ends_at_a_limit.push_back(
-          all.Implies(survey_.ranges[i].high <= found->ranges[i].high));
+          all.Implies(collected_.ranges[i].high <= found->ranges[i].high));
     }
     return found;
   }
@@ -48,7 +49,7 @@ class RangeSearch {
  private:
   // Ranges are of no use if they go only with empty tensors, or only with huge ones.
   Cond Sensible() {
-    const Domain& domain = survey_.analysis.domain;
+    const Domain& domain = collected_.analysis.domain;
     Cond sensible = domain.TotalSize() <= domain.TotalSize().range().low + kHugeLimit;
     for (const InputDim& dim : domain.dims) {
       if (!allowed_.Implies(dim.value == 0)) sensible = sensible && dim.value >= 1;
@@ -63,10 +64,10 @@ class RangeSearch {
       box.push_back({value, value});
     }
     if (AllOf(At(box)).IsTrue()) return box;
-    const std::optional<Assignment> model = LeastPoint(survey_, all);
+    const std::optional<Assignment> model = LeastPoint(collected_, all);
     if (!model) return std::nullopt;
     for (size_t i = 0; i < box.size(); ++i) {
-      box[i].low = box[i].high = *ValueIn(*model, survey_.ranges[i].low);
+      box[i].low = box[i].high = *ValueIn(*model, collected_.ranges[i].low);
     }
     return box;
   }
@@ -74,8 +75,8 @@ class RangeSearch {
   std::vector<Cond> At(const Box& box) const {
     RewriteCache values;
     for (size_t i = 0; i < box.size(); ++i) {
-      values[survey_.ranges[i].low.node()] = box[i].low;
-      values[survey_.ranges[i].high.node()] = box[i].high;
+      values[collected_.ranges[i].low.node()] = box[i].low;
+      values[collected_.ranges[i].high.node()] = box[i].high;
     }
     std::vector<Cond> conditions;
     conditions.reserve(demands_.size());
@@ -106,7 +107,7 @@ class RangeSearch {
     return found;
   }
 
-  const Survey& survey_;
+  const CollectedConstraints& collected_;
   Prover allowed_;
   Cond sensible_ = true;
   Box limits_;
@@ -115,8 +116,8 @@ class RangeSearch {
 
 }  // namespace
 
-std::optional<ValueRanges> WidestRanges(const Survey& survey, Z3Backend& z3) {
-  return RangeSearch(survey, z3).Run();
+std::optional<ValueRanges> WidestRanges(const CollectedConstraints& collected, Z3Backend& z3) {
+  return RangeSearch(collected, z3).Run();
 }
 
 Box Widen(Box ranges, const Box& limits, const std::function<bool(const Box&)>& holds) {
@@ -153,16 +154,16 @@ Box Widen(Box ranges, const Box& limits, const std::function<bool(const Box&)>& 
   return ranges;
 }
 
-std::optional<Assignment> LeastPoint(const Survey& survey, Prover prover) {
+std::optional<Assignment> LeastPoint(const CollectedConstraints& collected, Prover prover) {
   Expr magnitude = 0;
-  for (const OpenRange& range : survey.ranges) {
+  for (const OpenRange& range : collected.ranges) {
     prover.Assume(range.low == range.high);
     // Of two values that are as close, the positive one.
     magnitude = magnitude + Max(2 * range.low, 1 - 2 * range.low);
   }
   const Answer any = prover.Prove(false);
   if (any.kind != Answer::Kind::kRefuted) return std::nullopt;
-  const Expr size = survey.analysis.domain.TotalSize();
+  const Expr size = collected.analysis.domain.TotalSize();
   const Assignment smallest = prover.Minimize(size, true, any.model);
   return prover.Minimize(magnitude, size <= ValueIn(smallest, size).value_or(0), smallest);
 }

@@ -49,7 +49,7 @@ struct Decided {
   const Node* node = nullptr;  // At any depth. After a split, a node is met once for each branch.
   Obligation obligation;
   Outcome outcome = Outcome::kProved;
-  // What it may lean on, beyond the symbols' own ranges.
+  // What it may rely on, beyond the symbols' own ranges.
   std::shared_ptr<const std::vector<Cond>> facts = nullptr;
 };
 
@@ -79,7 +79,7 @@ struct NodeAnalysis {
 
 // All that verification found out. It refers to its graph's nodes and constants.
 //
-// Each formula and each proof may lean on the checks of the nodes before its own, so the nodes must
+// Each formula and each proof may rely on the checks of the nodes before its own, so the nodes must
 // run in the graph's order.
 struct Analysis {
   int Count(Outcome outcome) const;
@@ -97,10 +97,11 @@ struct Analysis {
   std::vector<Analysis> other_choices;
   DTypeChoice dtypes;
   Contract contract;
-  bool cut_short = false;           // The walk gave up where `keeps_formulas_small` told it to.
+  bool cut_short = false;           // The analysis gave up where `keeps_formulas_small` told it to.
   std::vector<TensorInfo> values;   // By ValueId, as each is when it is made.
   std::vector<NodeAnalysis> nodes;  // In the graph's order.
-  // In the order of the walk. Those that are proved are here only if `keep_proofs` was asked for.
+  // In the order of the analysis. Those that are proved are here only if `keep_proofs` was asked
+  // for.
   std::vector<Decided> obligations;
   std::vector<ElementSymbol> element_symbols;
 };

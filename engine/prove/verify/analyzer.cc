@@ -265,7 +265,7 @@ void Analyzer::Define(const Node& node, ValueId id, AbstractValue value) {
   RequireDeclaredType(*this, node, id, value);
   state_.Simplify(value);
   const auto is_too_large = [&](const Expr& item) {
-    return IsOutOfHand(item) && !state_.judge.hidden().OccurIn(item);
+    return IsOutOfHand(item) && !state_.judge.data_symbols().OccurIn(item);
   };
   for (const std::optional<Exprs>* list : {&value.tensor.shape, &value.tensor.contents.elements}) {
     if (*list && std::ranges::any_of(**list, is_too_large)) CutShort();

@@ -9,7 +9,7 @@
 
 namespace shapeproof {
 
-// A declared type that does not bind is a claim to check, never a fact to lean on. Returns what is
+// A declared type that does not bind is a claim to check, never a fact to rely on. Returns what is
 // wrong with it. A dim name that is no input dim, and no formula of them, claims nothing.
 std::optional<std::string> AnnotationFault(const Value& value, const TensorInfo& actual,
                                            const Domain& domain, Prover& prover);

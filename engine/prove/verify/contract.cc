@@ -33,7 +33,7 @@ std::optional<Wide> Extreme(Prover& prover, const Expr& dim, const Expr& cost,
   return ValueIn(prover.Minimize(cost, condition, any.model), dim);
 }
 
-// Plain bounds and steps where Z3 confirms that they say the same; otherwise `raw`.
+// Simple bounds and steps where Z3 confirms that they say the same; otherwise `raw`.
 Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
   Prover prover(z3);
   const Cond whole = AllOf(raw);
@@ -45,7 +45,7 @@ Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
     const bool readable = IsReadable(whole.expr());
     const Cond sufficient = !AllOf(*guess) || whole;
     if (necessary && (readable ? proves(sufficient) : prover.Implies(sufficient))) return *guess;
-    // Such as which sizes above 2^24 a float can hold. The plain part is of more use than all of
+    // Such as which sizes above 2^24 a float can hold. The simple part is of more use than all of
     // it.
     if (necessary && !readable) {
       exact = false;

@@ -22,7 +22,7 @@ void RequireDeclaredType(Analyzer& analyzer, const Node& node, ValueId id, Abstr
   const DeclaredType& declared = state.graph.values[id].declared;
   if (!declared.is_binding || state.stuck) return;
   TensorInfo& tensor = value.tensor;
-  // Elements that are not followed are left to run time, even if constants alone decide them.
+  // Elements that are not tracked are left to run time, even if constants alone decide them.
   value.from_contents |= !tensor.contents.elements;
   const auto require = [&](const Cond& fits) {
     if (fits.IsTrue()) return true;

@@ -65,7 +65,7 @@ class DomainBuilder {
           std::any_of(type.shape->begin(), type.shape->end(), named)) {
         type.shape.reset();
       }
-      // Where types bind, those of later values let the walk go on without it.
+      // Where types bind, those of later values let the analysis go on without it.
       if (type.shape || type.is_sequence || type.is_binding) continue;
       return absl::InvalidArgumentError(NoRankText(name));
     }
@@ -295,6 +295,13 @@ DimSizes SizesIn(const Domain& domain, const Assignment& model) {
     sizes.emplace_back(dim.name, ValueIn(model, dim.value).value_or(0));
   }
   return sizes;
+}
+
+bool Allows(const Domain& domain, const DimSizes& sizes) {
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (!domain.dims[i].value.range().Contains(sizes[i].second)) return false;
+  }
+  return Cond(AtSizes(AllOf(domain.facts).expr(), domain, sizes)).IsTrue();
 }
 
 Expr AtSizes(const Expr& formula, const Domain& domain, const DimSizes& sizes) {

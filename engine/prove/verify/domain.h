@@ -93,6 +93,7 @@ using DimSizes = std::vector<std::pair<std::string, Wide>>;
 DimSizes SizesIn(const Domain& domain, const Assignment& model);
 // With the sizes in place of the dims.
 Expr AtSizes(const Expr& formula, const Domain& domain, const DimSizes& sizes);
+bool Allows(const Domain& domain, const DimSizes& sizes);
 // Whether it has no symbol but those of the input dims.
 bool IsOverDims(const Expr& formula, const Domain& domain);
 

@@ -7,7 +7,7 @@
 
 namespace shapeproof {
 
-// What the claims call the ends of the range that elements are held to.
+// What the claims call the ends of the range that elements are checked against.
 inline constexpr const char* kLeastAllowed = "the least allowed";
 inline constexpr const char* kMostAllowed = "the most allowed";
 
@@ -17,7 +17,7 @@ struct Restatement {
   std::vector<Obligation> necessary;
   // Once `necessary` holds, this implies the condition. It is true if nothing more is needed.
   Cond sufficient = true;
-  // `sufficient`, and the necessary parts that are plainly true. Null if there are neither.
+  // `sufficient`, and the necessary parts that are trivially true. Null if there are neither.
   std::shared_ptr<const Claim> claim;
 };
 

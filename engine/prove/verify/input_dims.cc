@@ -14,7 +14,7 @@ namespace {
 
 using Labels = Coverage::Labels;
 
-bool IsPlain(const std::string& name) {
+bool HasOwnProof(const std::string& name) {
   return std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
 }
 
@@ -61,7 +61,7 @@ class DimNamer {
     return name;
   }
 
-  // For a label such as `past + seq`, which is built from plain ones.
+  // For a label such as `past + seq`, which is built from simple ones.
   struct Formula {
     size_t dim_count = 0;
     std::optional<Wide> fed_value;
@@ -71,7 +71,7 @@ class DimNamer {
     const JournalScope paused(nullptr);  // A journal is of one pool.
     std::set<std::string> used;
     const auto lookup = [&](const std::string& part) -> absl::StatusOr<Expr> {
-      if (part == label || !first_sizes_.contains(part) || !IsPlain(part)) {
+      if (part == label || !first_sizes_.contains(part) || !HasOwnProof(part)) {
         return absl::NotFoundError(part);
       }
       used.insert(part);
@@ -182,7 +182,7 @@ std::vector<bool> Caches(const Graph& graph, const Domain& domain) {
   for (size_t i = 0; i < joins.size(); ++i) {
     const std::string& label = domain.dims[i].label;
     caches.push_back(joins[i] > 0 || only_in_caches[i] ||
-                     (IsPlain(label) && absl::StartsWith(label, "past")));
+                     (HasOwnProof(label) && absl::StartsWith(label, "past")));
   }
   return caches;
 }

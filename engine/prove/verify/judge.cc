@@ -57,11 +57,11 @@ void Judge::Assume(const Cond& fact) {
   for (size_t level = 0; level < scopes_.size(); ++level) {
     scopes_[level].prover.Assume(SeenFrom(level, fact));
   }
-  if (learns_ && LoopDepth() == 0 && !hidden_.OccurIn(fact.expr())) prover().Learn(fact);
+  if (learns_ && LoopDepth() == 0 && !data_symbols_.OccurIn(fact.expr())) prover().Learn(fact);
 }
 
-void Judge::AddHidden(const HiddenSymbols::Entry& entry) {
-  hidden_.Add(entry);
+void Judge::AddDataSymbol(const DataSymbols::Entry& entry) {
+  data_symbols_.Add(entry);
   Assume(Expr(entry.symbol) >= entry.low && Expr(entry.symbol) <= entry.high);
 }
 
@@ -76,7 +76,7 @@ std::vector<Iterations> Judge::FirstAndLastIterations() const {
   std::vector<Iterations> corners(1);
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
     if (scope->iteration == nullptr) continue;
-    const Expr last = Max(hidden_.Bound(scope->trips, false) - 1, 0);
+    const Expr last = Max(data_symbols_.Bound(scope->trips, false) - 1, 0);
     for (size_t i = 0, count = corners.size(); i < count; ++i) {
       if (count < kMaxCorners) {
         corners.push_back(Iterations(corners[i]));
@@ -89,7 +89,7 @@ std::vector<Iterations> Judge::FirstAndLastIterations() const {
 }
 
 Cond Judge::GuessSufficient(const Cond& condition) const {
-  const Cond strong = !hidden_.Weaken(!SeenFrom(0, condition));
+  const Cond strong = !data_symbols_.Weaken(!SeenFrom(0, condition));
   std::vector<Cond> corners;
   for (const Iterations& corner : FirstAndLastIterations()) {
     corners.emplace_back(AtIterations(strong.expr(), corner));
@@ -102,13 +102,13 @@ std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped)
   std::vector<Decision> decisions;
   const bool anywhere =
       scopes_.size() == 1 || (even_if_skipped && !MentionsIteration(condition.expr()));
-  if (anywhere && !hidden_.OccurIn(condition.expr())) {
+  if (anywhere && !data_symbols_.OccurIn(condition.expr())) {
     DecideOnDims(condition, {}, decisions);
     return decisions;
   }
   if (prover().Prove(condition).kind == Kind::kProved) return decisions;
   const Cond whole = SeenFrom(0, condition);
-  const Cond on_dims = hidden_.Weaken(whole);
+  const Cond on_dims = data_symbols_.Weaken(whole);
   for (const Iterations& corner : FirstAndLastIterations()) {
     DecideOnDims(on_dims, corner, decisions);
   }
@@ -120,10 +120,10 @@ std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped)
     DecideOnDims(on_dims, failing, decisions);
   }
   const bool settled = (!decisions.empty() && decisions.back().always) ||
-                       (!hidden_.OccurIn(whole.expr()) && !MentionsIteration(whole.expr())) ||
+                       (!data_symbols_.OccurIn(whole.expr()) && !MentionsIteration(whole.expr())) ||
                        prover().Prove(condition).kind == Kind::kProved;
-  if (!settled && hidden_.OccurIn(whole.expr())) {
-    decisions.push_back(DecideOnHidden(condition));
+  if (!settled && data_symbols_.OccurIn(whole.expr())) {
+    decisions.push_back(DecideOnData(condition));
     return decisions;
   }
   if (!settled) {
@@ -178,9 +178,10 @@ void Judge::MoveToFirstFailure(const Cond& general, Decision& decision) const {
 }
 
 // A run-time check is all that is needed only if, at every shape, some contents would pass it.
-Decision Judge::DecideOnHidden(const Cond& condition) {
-  const Outcome checked =
-      hidden_.ContentsDecide(SeenFrom(0, condition).expr()) ? Outcome::kRuntime : Outcome::kUnknown;
+Decision Judge::DecideOnData(const Cond& condition) {
+  const Outcome checked = data_symbols_.ContentsDecide(SeenFrom(0, condition).expr())
+                              ? Outcome::kRuntime
+                              : Outcome::kUnknown;
   Assume(condition);
   if (!gives_verdict_) {
     MarkInexact();
@@ -202,23 +203,24 @@ Decision Judge::DecideOnHidden(const Cond& condition) {
   return {some_shape_has_no_contents_ ? checked : Outcome::kUnknown};
 }
 
-// Guessing the hidden values, as formulas of the dims, spares Z3 the quantifier in most graphs.
+// Guessing the data-dependent values, as formulas of the dims, spares Z3 the quantifier in most
+// graphs.
 Answer Judge::ProveContentsExist() {
   Prover& whole_graph = scopes_[0].prover;
   const Answer any = whole_graph.Prove(false);
   if (any.kind == Kind::kProved) return {};
   std::vector<Cond> wanted;
   std::copy_if(whole_graph.facts().begin(), whole_graph.facts().end(), std::back_inserter(wanted),
-               [&](const Cond& fact) { return hidden_.OccurIn(fact.expr()); });
-  using Guess = std::function<Expr(const HiddenSymbols::Entry&)>;
+               [&](const Cond& fact) { return data_symbols_.OccurIn(fact.expr()); });
+  using Guess = std::function<Expr(const DataSymbols::Entry&)>;
   const Guess as_in_model = [&](const auto& entry) {
     return Min(Max(*ValueIn(any.model, Expr(entry.symbol)), entry.low), entry.high);
   };
   for (const Guess& guess :
-       {as_in_model, Guess(&HiddenSymbols::Entry::high), Guess(&HiddenSymbols::Entry::low)}) {
+       {as_in_model, Guess(&DataSymbols::Entry::high), Guess(&DataSymbols::Entry::low)}) {
     RewriteCache guessed;
     const auto fill = [&](const Expr& expr) { return Rewrite(expr, std::identity(), guessed); };
-    for (const auto& [id, entry] : hidden_.entries()) {
+    for (const auto& [id, entry] : data_symbols_.entries()) {
       const Interval& range = entry.symbol->range;
       const Expr value = Min(Max(fill(guess(entry)), range.low), range.high);
       guessed[entry.symbol] = value;
@@ -228,7 +230,7 @@ Answer Judge::ProveContentsExist() {
     };
     if (std::all_of(wanted.rbegin(), wanted.rend(), follows)) return {Kind::kProved};
   }
-  return whole_graph.ProveSatisfiable(hidden_.symbols());
+  return whole_graph.ProveSatisfiable(data_symbols_.symbols());
 }
 
 Assignment Judge::LeastWithoutContents(Assignment start) {
@@ -237,7 +239,7 @@ Assignment Judge::LeastWithoutContents(Assignment start) {
     const Wide limit = low + (high - low) / 2;
     Prover smaller = scopes_[0].prover;
     smaller.Assume(size_ <= limit);
-    Answer answer = smaller.ProveSatisfiable(hidden_.symbols());
+    Answer answer = smaller.ProveSatisfiable(data_symbols_.symbols());
     if (answer.kind == Kind::kUnknown) break;
     if (answer.kind == Kind::kProved) {
       low = limit + 1;

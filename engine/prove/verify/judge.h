@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/prove/verify/analysis.h"
-#include "engine/prove/verify/hidden_symbols.h"
+#include "engine/prove/verify/data_symbols.h"
 #include "solver/prover.h"
 
 namespace shapeproof {
@@ -42,16 +42,16 @@ class Judge {
   Answer::Kind ProveUnreachable() { return prover().Prove(false).kind; }
 
   void Assume(const Cond& fact);
-  // Declares a hidden symbol, and assumes its bounds.
-  void AddHidden(const HiddenSymbols::Entry& entry);
-  const HiddenSymbols& hidden() const { return hidden_; }
+  // Declares a data-dependent symbol, and assumes its bounds.
+  void AddDataSymbol(const DataSymbols::Entry& entry);
+  const DataSymbols& data_symbols() const { return data_symbols_; }
 
   // Empty if it is proved. With `even_if_skipped`, one over the input dims alone must hold whether
   // or not this place is reached.
   std::vector<Decision> Decide(const Cond& condition, bool even_if_skipped);
 
-  // A condition with no hidden symbol or iteration, under which `condition` holds here. Of a loop
-  // it tries only the first and last iterations, so it is no proof.
+  // A condition with no data-dependent symbol or iteration, under which `condition` holds here. Of
+  // a loop it tries only the first and last iterations, so it is no proof.
   Cond GuessSufficient(const Cond& condition) const;
 
   // Knows all that holds here. For questions only: facts go through the judge.
@@ -74,14 +74,14 @@ class Judge {
   void DecideOnDims(const Cond& condition, const Iterations& iterations,
                     std::vector<Decision>& decisions);
   void MoveToFirstFailure(const Cond& general, Decision& decision) const;
-  Decision DecideOnHidden(const Cond& condition);
+  Decision DecideOnData(const Cond& condition);
   Answer ProveContentsExist();
   Assignment LeastWithoutContents(Assignment start);
 
   std::vector<Scope> scopes_;  // The first is the whole graph.
   Prover on_dims_;             // With only the facts that are over input dims.
   Expr size_;                  // The sum of the input dims, which counterexamples keep least.
-  HiddenSymbols hidden_;
+  DataSymbols data_symbols_;
   bool gives_verdict_;
   bool learns_;  // Where no label ties the axes together, the obligations must.
   bool some_shape_has_no_contents_ = false;

@@ -109,7 +109,7 @@ std::optional<Lineage::Sums> Lineage::SumsOf(ValueId offsets, Prover& prover) co
 }
 
 std::optional<Expr> Lineage::StepOf(ValueId id) const {
-  // Bounds that may have wrapped are forgotten, but elements that have are followed.
+  // Bounds that may have wrapped are forgotten, but elements that have are tracked.
   const TensorInfo& source = type_of_(Source(id));
   if (!source.bounds().attained || source.contents.elements) return std::nullopt;
   if (const Node* range = MadeBy(id, "Range")) return OnlyElement(range->inputs[2]);
@@ -184,7 +184,7 @@ bool Lineage::IsCountOf(const Expr& size, ValueId lengths, Prover& prover) const
     const auto* written = FindAttribute<int64_t>(node->attributes, "axis");
     const int64_t axis =
         written == nullptr ? 0 : (*written + std::ssize(found)) % std::ssize(found);
-    // Only then is the node known to be of this walk, with inputs that fit its rule.
+    // Only then is the node known to be of this analysis, with inputs that fit its rule.
     if (!found[axis].Is(size) || Source(node->inputs[1]) != summed) return false;
     // Flags beyond the axis are not counted.
     const Exprs& given = *type_of_(node->inputs[0]).shape;

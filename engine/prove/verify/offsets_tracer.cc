@@ -9,16 +9,16 @@
 
 namespace shapeproof {
 
-Expr OffsetsTracer::Hidden(const std::string& name, int64_t most, bool from_contents) {
+Expr OffsetsTracer::NewSymbol(const std::string& name, int64_t most, bool from_contents) {
   const Expr symbol = analysis_.pool->Symbol(name, {0, most});
-  judge_.AddHidden({symbol.node(), 0, most, from_contents});
+  judge_.AddDataSymbol({symbol.node(), 0, most, from_contents});
   return symbol;
 }
 
 // The judge forgets what it learnt while a loop's invariants were being tried out.
 bool OffsetsTracer::IsRemembered(const Expr& formula) const {
   return std::ranges::all_of(formula.symbols(), [&](const ExprNode* symbol) {
-    return judge_.hidden().OccurIn(Expr(symbol)) ||
+    return judge_.data_symbols().OccurIn(Expr(symbol)) ||
            std::ranges::count(analysis_.domain.dims, symbol, &InputDim::symbol) > 0;
   });
 }
@@ -88,7 +88,7 @@ bool OffsetsTracer::EndsAt(const Expr& total, ValueId offsets,
     const bool is_last =
         element != all.end()
             ? lineage_->IsLastOf(element->value, element->position, offsets, judge_.prover())
-            : sums && judge_.hidden().OccurIn(Expr(symbol)) &&
+            : sums && judge_.data_symbols().OccurIn(Expr(symbol)) &&
                   lineage_->IsCountOf(Expr(symbol), sums->lengths, judge_.prover());
     return is_last && judge_.prover().Implies(total == Expr(symbol));
   });
@@ -101,7 +101,7 @@ void OffsetsTracer::Trace(ValueId offsets, bool from_contents, OffsetsFacts& fac
   const std::string& name = graph_.values[offsets].name;
   Family& family = families_[{sums.has_value(), lineage_->Source(sums ? sums->lengths : offsets)}];
   if (family.dim.constant() || !IsRemembered(family.dim)) {
-    family = {Hidden(absl::StrCat("ragged(", name, ")"), kMaxElements, true)};
+    family = {NewSymbol(absl::StrCat("ragged(", name, ")"), kMaxElements, true)};
   }
   facts.dim = family.dim;
   facts.elements = ElementsOf(offsets);
@@ -125,18 +125,18 @@ void OffsetsTracer::Trace(ValueId offsets, bool from_contents, OffsetsFacts& fac
   }
   const bool has_end = facts.last || !facts.total;
   if (!facts.total) {
-    facts.total = facts.last ? *facts.last : Hidden(name + ".last", kMaxElements, from_contents);
+    facts.total = facts.last ? *facts.last : NewSymbol(name + ".last", kMaxElements, from_contents);
   }
   if (judge_.prover().Implies(facts.rising)) facts.rising = true;
-  // A last offset that is known is held to the total by an obligation of its own.
+  // A last offset that is known is checked against the total by an obligation of its own.
   facts.valid = facts.rising && has_end;
   const Bounds all = type_of_(offsets).bounds();
   const Cond possible =
       all.low <= 0 && all.high >= *facts.total && (count > 0 || *facts.total == 0);
   if (facts.valid.IsTrue() || possible.IsFalse()) return;
-  facts.valid = facts.valid || Hidden(name + ".valid", 1, from_contents) == 1;
+  facts.valid = facts.valid || NewSymbol(name + ".valid", 1, from_contents) == 1;
   // The formulas above may rest on the conditions of the branches round this node.
-  const Cond reached = Hidden(name + ".reached", 1, from_contents) == 1;
+  const Cond reached = NewSymbol(name + ".reached", 1, from_contents) == 1;
   judge_.Assume(reached);
   const Cond ends_there = facts.last.value_or(*facts.total) == *facts.total;
   family.checks.push_back({reached && facts.valid && ends_there, *facts.total, summed_as});

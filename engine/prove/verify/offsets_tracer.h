@@ -12,7 +12,7 @@
 
 namespace shapeproof {
 
-// Tells the rules of ragged tensors what one walk knows of offsets.
+// Tells the rules of ragged tensors what one analysis knows of offsets.
 class OffsetsTracer {
  public:
   OffsetsTracer(const Graph& graph, const Analysis& analysis, Judge& judge, TypeLookup type_of)
@@ -36,7 +36,7 @@ class OffsetsTracer {
     std::vector<Check> checks = {};
   };
 
-  Expr Hidden(const std::string& name, int64_t most, bool from_contents);
+  Expr NewSymbol(const std::string& name, int64_t most, bool from_contents);
   bool IsRemembered(const Expr& formula) const;
   std::shared_ptr<const Exprs> ElementsOf(ValueId id) const;
   bool TraceUnnested(ValueId offsets, OffsetsFacts& facts) const;

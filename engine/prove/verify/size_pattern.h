@@ -7,7 +7,7 @@
 
 namespace shapeproof {
 
-// A guess at a plain form of a condition on one dim, from the sizes that meet it among the first
+// A guess at a simple form of a condition on one dim, from the sizes that meet it among the first
 // few thousand: some runs of sizes, then a repeating pattern. The parts are to be joined by &&.
 std::optional<std::vector<Cond>> GuessSizePattern(const Expr& dim, const Cond& condition);
 

@@ -59,7 +59,7 @@ void SymbolicState::Simplify(AbstractValue& value) {
   if (tensor.shape && !tensor.length && !tensor.has_value) memory_.NoteTensor(*tensor.shape);
   if (const std::optional<Exprs>& elements = tensor.contents.elements) {
     value.from_contents = std::any_of(elements->begin(), elements->end(), [&](const Expr& element) {
-      return judge.hidden().ContentsDecide(element);
+      return judge.data_symbols().ContentsDecide(element);
     });
   }
 }
@@ -104,7 +104,7 @@ Expr SymbolicState::NewSymbol(const std::string& name, const Expr& low, const Ex
                               bool from_contents) {
   if (low.Is(high)) return low;
   const Expr symbol = analysis.pool->Symbol(name, Hull(memory_.Of(low), memory_.Of(high)));
-  judge.AddHidden({symbol.node(), low, high, from_contents});
+  judge.AddDataSymbol({symbol.node(), low, high, from_contents});
   return symbol;
 }
 

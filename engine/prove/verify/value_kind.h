@@ -6,7 +6,7 @@ namespace shapeproof {
 
 inline bool IsContainer(const TensorInfo& value) { return value.length || value.has_value; }
 
-// A value of no known kind is a tensor, unless the walk has reported that it gave up on it.
+// A value of no known kind is a tensor, unless the analysis has reported that it gave up on it.
 inline bool HasKnownKind(const TensorInfo& value) { return value.shape || IsContainer(value); }
 
 }  // namespace shapeproof

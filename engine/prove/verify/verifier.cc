@@ -35,6 +35,8 @@ absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options
   for (const DTypeChoice& choice : choices) {
     Analysis analysis;
     const auto confirm = [&](const Counterexample& example) {
+      // Where the solver has given up, the sizes may be no model of anything.
+      if (!Allows(analysis.domain, example.dims)) return false;
       const DomainPart point = {
           choice, {example.dims.begin(), example.dims.end()}, options.coverage};
       Analysis replay;

@@ -22,11 +22,11 @@ struct VerifyOptions {
   DTypeChoice fed = {};
   // Whether Analysis::obligations lists the proved ones too.
   bool keep_proofs = false;
-  // Told, as the walk goes, how many of the graph's nodes are done.
+  // Told, as the analysis goes, how many of the graph's nodes are done.
   std::function<void(size_t done)> progress = nullptr;
   Coverage coverage = {};
-  // Without this, the walk only finds what must be checked. Its counterexamples are neither least
-  // nor confirmed, and of its verdicts only `proved` and `invalid` can be relied on.
+  // Without this, the analysis only finds what must be checked. Its counterexamples are neither
+  // least nor confirmed, and of its verdicts only `proved` and `invalid` can be relied on.
   bool gives_verdict = true;
   // Gives up on the rest of the graph at the first size whose formula grows out of hand.
   bool keeps_formulas_small = false;
@@ -43,7 +43,8 @@ absl::StatusOr<Analysis> VerifyBriefly(const Graph& graph, VerifyOptions options
 // What a session opens with. That is about the usual feeds, unless none of those can run.
 absl::StatusOr<Analysis> VerifyForSession(const Graph& graph, VerifyOptions options);
 
-// Applies the rules where every dim is a plain number, so that no simplification can mislead them.
+// Applies the rules where every dim is a concrete number, so that no simplification can mislead
+// them.
 absl::StatusOr<Analysis> Replay(const Graph& graph, const DomainFlags& flags,
                                 const DomainPart& point, Z3Backend& z3);
 

@@ -31,7 +31,8 @@ bool RequireUnwrapped(Analyzer& analyzer, const Node& node, const Cond& conditio
       return true;
     }
     // The last size before it wraps to 0 reads as -1, which often has a meaning.
-    const bool matters = !state.judge.hidden().OccurIn(size) && state.memory().DividesASize(size) &&
+    const bool matters = !state.judge.data_symbols().OccurIn(size) &&
+                         state.memory().DividesASize(size) &&
                          state.Implies(!condition || fits || size >= kWrap - 1);
     return !matters ||
            analyzer.Require(

@@ -257,9 +257,14 @@ class Oracle:
         )
         try:
             session = session_for(bare.SerializeToString(), dtypes, self.opset, is_reference)
-            return list(map(np.asarray, session.run(None, dict(zip(names, inputs, strict=True)))))
+            results = list(
+                map(np.asarray, session.run(None, dict(zip(names, inputs, strict=True))))
+            )
         except Exception as error:  # Their errors share no narrower base class.
             raise Unfit(str(error)) from error
+        # ONNX Runtime divides by a deviation of 0, where the specification adds an epsilon.
+        self.is_unsure |= node.op_type == "MeanVarianceNormalization" and np.isnan(results[0]).any()
+        return results
 
     def by_component(self, node, inputs, x):
         op = node.op_type

@@ -11,7 +11,7 @@ function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
-// The gravest first, and otherwise in the order of the walk.
+// The gravest first, and otherwise in the order of the analysis.
 function readRows() {
   const lines = byId("rows").content.textContent.split("\n").slice(0, -1);
   const rows = lines.map((line) => ({

@@ -73,7 +73,7 @@ std::optional<Results> VisitBranch(ControlNode& at, const RestOfGraph& rest) {
     condition = state.NewSymbol(node.name + ".taken", 0, 1, true);
   }
   const Cond taken = *condition != 0;
-  const bool by_contents = state.judge.hidden().ContentsDecide(*condition);
+  const bool by_contents = state.judge.data_symbols().ContentsDecide(*condition);
   const auto visit_branch = [&](const Subgraph& branch) {
     Results values = at.VisitBody(branch, passed);
     at.RequireDeclaredTypes(node.outputs, values);

@@ -159,7 +159,7 @@ void VisitCountedLoop(ControlNode& at) {
     AbstractValue output = i < count ? finals[i]
                            : stacked ? (*stacked)[i - count]
                                      : AbstractValue();
-    output.from_contents |= state.judge.hidden().ContentsDecide(trips);
+    output.from_contents |= state.judge.data_symbols().ContentsDecide(trips);
     if (i < count) {
       at.analyzer.Define(node, node.outputs[i], std::move(output));
     } else {
@@ -191,7 +191,7 @@ void VisitTestedLoop(ControlNode& at) {
     });
     if (!next) next = values;
     next->insert(next->begin(), ScalarOf(DType::kBool, *flag));
-    next->front().from_contents = state.judge.hidden().ContentsDecide(*flag);
+    next->front().from_contents = state.judge.data_symbols().ContentsDecide(*flag);
     return next;
   };
   const Expr trial = NewIteration(at, kMaxTrips);

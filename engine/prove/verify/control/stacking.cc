@@ -27,7 +27,7 @@ AbstractValue Stacked(ControlNode& at, const AbstractValue& each, const Expr& it
   for (Expr dim : *each.tensor.shape) {
     const size_t axis = stacked.tensor.shape->size() - 1;
     if (IsLocal(dim, iteration, false)) {
-      const bool by_contents = state.judge.hidden().ContentsDecide(dim);
+      const bool by_contents = state.judge.data_symbols().ContentsDecide(dim);
       const Obligation same = control::KeepsSize(node, axis, dim, dim);
       if (!by_contents) state.judge.MarkInexact();
       at.analyzer.Report(node, by_contents ? Outcome::kRuntime : Outcome::kUnknown, same.id,
@@ -40,7 +40,7 @@ AbstractValue Stacked(ControlNode& at, const AbstractValue& each, const Expr& it
         dim = Select(trips > 0, first, control::DeclaredSize(declared, axis).value_or(0));
       } else {
         // With no iteration to go by, a run knows only the sizes that the input dims give.
-        dim = state.judge.hidden().OccurIn(first) ? Select(trips > 0, first, 0) : first;
+        dim = state.judge.data_symbols().OccurIn(first) ? Select(trips > 0, first, 0) : first;
       }
     }
     stacked.tensor.shape->push_back(dim);
@@ -56,7 +56,7 @@ void DefineStacked(ControlNode& at, ValueId id, AbstractValue stacked, const Exp
       // With no iteration, nothing has checked what keeps the body's sizes from being negative.
       dim = IsLocal(dim, iteration, true)
                 ? state.NewSymbol(node.name + ".size", 0, kMaxElements,
-                                  state.judge.hidden().ContentsDecide(dim))
+                                  state.judge.data_symbols().ContentsDecide(dim))
                 : Max(dim, 0);
     }
   }

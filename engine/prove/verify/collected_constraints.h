@@ -10,7 +10,7 @@
 
 namespace shapeproof {
 
-// An obligation that does not plainly follow from those before it.
+// An obligation that does not trivially follow from those before it.
 struct Demand {
   const Node* node = nullptr;
   Obligation obligation;
@@ -25,22 +25,24 @@ struct OpenRange {
   Expr high = 0;
 };
 
-struct SurveyOptions {
+struct CollectOptions {
   bool open_ranges = false;
-  // Ids of constraints that later nodes do not lean on, so that each node that needs one shows.
+  // Ids of constraints that later nodes do not rely on, so that each node that needs one shows.
   std::set<std::string> forgotten = {};
 };
 
 // What a graph demands of its inputs. Nothing in it is decided, so it serves only to find guesses,
 // which a true verification then confirms.
-struct Survey {
-  SurveyOptions options;
+struct CollectedConstraints {
+  CollectOptions options;
   Analysis analysis = {};  // For its pool, domain and values.
   std::vector<Demand> demands = {};
   std::vector<OpenRange> ranges = {};
 };
 
-absl::StatusOr<Survey> TakeSurvey(const Graph& graph, const DomainFlags& flags,
-                                  const DomainPart& part, SurveyOptions options, Z3Backend& z3);
+absl::StatusOr<CollectedConstraints> CollectConstraints(const Graph& graph,
+                                                        const DomainFlags& flags,
+                                                        const DomainPart& part,
+                                                        CollectOptions options, Z3Backend& z3);
 
 }  // namespace shapeproof

@@ -1,22 +1,22 @@
-#include "engine/prove/verify/hidden_symbols.h"
+#include "engine/prove/verify/data_symbols.h"
 
 #include <algorithm>
 
 namespace shapeproof {
 
-std::vector<const ExprNode*> HiddenSymbols::symbols() const {
+std::vector<const ExprNode*> DataSymbols::symbols() const {
   std::vector<const ExprNode*> symbols;
   symbols.reserve(entries_.size());
   for (const auto& [id, entry] : entries_) symbols.push_back(entry.symbol);
   return symbols;
 }
 
-bool HiddenSymbols::OccurIn(const Expr& expr) const {
+bool DataSymbols::OccurIn(const Expr& expr) const {
   return std::any_of(expr.symbols().begin(), expr.symbols().end(),
                      [&](const ExprNode* symbol) { return entries_.contains(symbol->id); });
 }
 
-bool HiddenSymbols::ContentsDecide(const Expr& expr) const {
+bool DataSymbols::ContentsDecide(const Expr& expr) const {
   return OccurIn(expr) &&
          std::all_of(expr.symbols().begin(), expr.symbols().end(), [&](const ExprNode* symbol) {
            const auto entry = entries_.find(symbol->id);
@@ -24,7 +24,7 @@ bool HiddenSymbols::ContentsDecide(const Expr& expr) const {
          });
 }
 
-Expr HiddenSymbols::Bound(const Expr& expr, bool upper) const {
+Expr DataSymbols::Bound(const Expr& expr, bool upper) const {
   if (!OccurIn(expr)) return expr;
   const std::vector<Expr>& args = expr.args();
   const auto non_negative = [](const Expr& factor) { return factor.range().low >= 0; };
@@ -64,7 +64,7 @@ Expr HiddenSymbols::Bound(const Expr& expr, bool upper) const {
   return Expr::OrOverflow(CheckedAdd(upper ? expr.range().high : expr.range().low, 0));
 }
 
-Cond HiddenSymbols::Weaken(const Cond& condition) const {
+Cond DataSymbols::Weaken(const Cond& condition) const {
   const Expr& expr = condition.expr();
   if (!OccurIn(expr)) return condition;
   const Expr& operand = expr.args()[0];

@@ -1,4 +1,4 @@
-#include "engine/prove/verify/survey.h"
+#include "engine/prove/verify/collected_constraints.h"
 
 #include "base/status_macros.h"
 #include "engine/prove/verify/analyzer.h"
@@ -9,10 +9,10 @@ namespace {
 
 class CollectingPolicy final : public Policy {
  public:
-  explicit CollectingPolicy(Survey& survey) : survey_(survey) {}
+  explicit CollectingPolicy(CollectedConstraints& collected) : collected_(collected) {}
 
   void Start(SymbolicState& state) override {
-    const size_t count = survey_.options.open_ranges ? state.analysis.domain.inputs.size() : 0;
+    const size_t count = collected_.options.open_ranges ? state.analysis.domain.inputs.size() : 0;
     for (size_t place = 0; place < count; ++place) OpenRangeOf(state, place);
   }
 
@@ -49,33 +49,35 @@ class CollectingPolicy final : public Policy {
     }
     value.tensor.contents = {.bounds = Bounds{low, high}, .chain = value.tensor.contents.chain};
     state.Set(input.value, std::move(value));
-    survey_.ranges.push_back({place, low, high});
+    collected_.ranges.push_back({place, low, high});
   }
 
   void Collect(SymbolicState& state, const Node& node, const Obligation& obligation,
                const Cond& condition) {
     if (condition.IsTrue() || state.Implies(condition)) return;
-    survey_.demands.push_back({&node, obligation, state.judge.GuessSufficient(condition)});
+    collected_.demands.push_back({&node, obligation, state.judge.GuessSufficient(condition)});
     if (condition.IsFalse()) return;
-    if (!node.bodies.empty() || !survey_.options.forgotten.contains(obligation.id)) {
+    if (!node.bodies.empty() || !collected_.options.forgotten.contains(obligation.id)) {
       return state.judge.Assume(condition);
     }
     state.judge.Enter(condition);
     ++forgotten_scopes_;
   }
 
-  Survey& survey_;
+  CollectedConstraints& collected_;
   int forgotten_scopes_ = 0;  // Those that were entered for this node alone.
 };
 
 }  // namespace
 
-absl::StatusOr<Survey> TakeSurvey(const Graph& graph, const DomainFlags& flags,
-                                  const DomainPart& part, SurveyOptions options, Z3Backend& z3) {
-  Survey survey = {std::move(options)};
-  CollectingPolicy policy(survey);
-  SP_RETURN_IF_ERROR(Analyze(graph, flags, part, policy, z3, survey.analysis));
-  return survey;
+absl::StatusOr<CollectedConstraints> CollectConstraints(const Graph& graph,
+                                                        const DomainFlags& flags,
+                                                        const DomainPart& part,
+                                                        CollectOptions options, Z3Backend& z3) {
+  CollectedConstraints collected = {std::move(options)};
+  CollectingPolicy policy(collected);
+  SP_RETURN_IF_ERROR(Analyze(graph, flags, part, policy, z3, collected.analysis));
+  return collected;
 }
 
 }  // namespace shapeproof
