@@ -144,9 +144,9 @@ void GraphBuilder::Annotate(const ValueName& name, DeclaredType type) {
   declared.is_optional |= type.is_optional;
 }
 
-bool GraphBuilder::IsConstant(const ValueName& name) const {
+Value* GraphBuilder::FindConstant(const ValueName& name) {
   const ValueId id = scopes_.back().Find(name);
-  return id != kNoValue && definitions_[id].origin == Origin::kConstant;
+  return id != kNoValue && definitions_[id].origin == Origin::kConstant ? &values_[id] : nullptr;
 }
 
 std::vector<ValueId> GraphBuilder::OwnValues() const {
@@ -204,12 +204,7 @@ absl::Status GraphBuilder::CloseBody(int node, const std::string& attribute) {
 absl::StatusOr<Graph> GraphBuilder::Build() && {
   std::vector<ValueId> no_outer_reads;
   SP_ASSIGN_OR_RETURN(Subgraph main, Close(no_outer_reads));
-  Graph graph;
-  graph.values = std::move(values_);
-  graph.nodes = std::move(main.nodes);
-  graph.inputs = std::move(main.inputs);
-  graph.outputs = std::move(main.outputs);
-  return graph;
+  return Graph{std::move(main), std::move(values_)};
 }
 
 }  // namespace shapeproof

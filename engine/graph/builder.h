@@ -44,7 +44,11 @@ class GraphBuilder {
   // unknown names are dropped, and what `type` leaves open keeps its earlier claim.
   void Annotate(const ValueName& name, DeclaredType type);
 
-  bool IsConstant(const ValueName& name) const;
+  void SetSource(SourceId source) { scopes_.back().graph.source = source; }
+
+  size_t value_count() const { return values_.size(); }
+  // Null unless the open graph has a constant of that name.
+  Value* FindConstant(const ValueName& name);
   // The values of the open graph that are named in space 0, in the order of their ids.
   std::vector<ValueId> OwnValues() const;
 

@@ -17,6 +17,11 @@ using ValueId = int;
 // An optional input or output that is left out.
 inline constexpr ValueId kNoValue = -1;
 
+// The reader's number for the part of a file that a node or a graph was read from. By it a writer
+// finds what the Graph has no room for.
+using SourceId = int;
+inline constexpr SourceId kNoSource = -1;
+
 // A size of 0 or more, or a name. The empty name is a dim that the file says nothing about.
 using DeclaredDim = std::variant<int64_t, std::string>;
 
@@ -35,6 +40,9 @@ struct Value {
   std::string name;
   DeclaredType declared;
   std::optional<StoredTensor> constant;
+  // For a constant that is only a default: the type of the feed that may replace it.
+  std::optional<DeclaredType> overridable = {};
+  bool is_redeclared = false;  // So `declared` is not what the file says.
 };
 
 struct Node;
@@ -45,6 +53,7 @@ struct Subgraph {
   std::vector<Node> nodes;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  SourceId source = kNoSource;
 };
 
 // Where a node came from in the author's program. What the exporter did not record is empty, or 0.
@@ -56,24 +65,24 @@ struct Origin {
 };
 
 struct Node {
-  std::string name;    // Never empty.
-  std::string domain;  // Empty for the standard ONNX operators.
-  std::string op;
+  std::string name = {};    // Never empty.
+  std::string domain = {};  // Empty for the standard ONNX operators.
+  std::string op = {};
   int opset = 0;  // The version of `domain` that the model imports.
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
-  Attributes attributes;
+  std::vector<ValueId> inputs = {};
+  std::vector<ValueId> outputs = {};
+  Attributes attributes = {};
   std::map<std::string, Subgraph> bodies = {};  // By attribute name.
   Origin origin = {};
+  SourceId source = kNoSource;
 };
 
-// Every value is a graph input, a constant or the output of one node. A node comes after those
-// that make its inputs.
-struct Graph {
+// Every value is a graph input, a constant or the output of one node, unless a patch took it out.
+// A node comes after those that make its inputs. The caller must feed the inputs: none is a
+// constant.
+struct Graph : Subgraph {
   std::vector<Value> values;
-  std::vector<Node> nodes;
-  std::vector<ValueId> inputs;  // Those that the caller must feed: none is a constant.
-  std::vector<ValueId> outputs;
+  int opset = 0;  // Of the standard ONNX operators, if a file imports them.
 };
 
 }  // namespace shapeproof

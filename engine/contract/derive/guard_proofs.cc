@@ -7,7 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
-#include "engine/formats/onnx/editable.h"
+#include "engine/graph/names.h"
+#include "engine/graph/traversal.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -25,13 +26,6 @@ std::array<Coverage, 5> NarrowerCoverages() {
            {Labels::kIgnored, {0, kDefaultDimRange.high}},
            {Labels::kIgnored, kDefaultDimRange, true},
            {Labels::kAssumed, kDefaultDimRange, true}}};
-}
-
-void NameApart(std::vector<Node>& nodes, std::set<std::string>& taken) {
-  for (Node& node : nodes) {
-    node.name = TakeName(node.name, taken);
-    for (auto& [attribute, body] : node.bodies) NameApart(body.nodes, taken);
-  }
 }
 
 // The conditions that the walk could not put as formulas of sizes, though no contents decide them.
@@ -57,7 +51,7 @@ absl::Status WhyInvalid(const Analysis& analysis, const char* advice = "") {
 
 absl::StatusOr<GuardProofs> ProveForGuards(Graph& graph, VerifyOptions options, Z3Backend& z3) {
   std::set<std::string> names;
-  NameApart(graph.nodes, names);
+  ForEachNode(graph, [&](Node& node) { node.name = TakeName(node.name, names); });
   options.shorten_contract = false;
   // Its domain may be empty where that of the guards is not.
   const absl::StatusOr<Analysis> labelled = Verify(graph, options, z3);

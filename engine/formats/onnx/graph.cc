@@ -50,7 +50,7 @@ struct PendingBody {
   std::string attribute;
   std::string_view message;
   FramePointer frame;
-  bool from_call;
+  SourceId call;
 };
 
 // What waits until all the nodes of a GraphProto are read.
@@ -92,30 +92,53 @@ absl::StatusOr<BoundAttributes> BindAttributes(const OnnxNode& read, const Frame
 class GraphReader {
  public:
   GraphReader(const std::string& path, const std::shared_ptr<const ModelFile>& file,
-              const Opsets& opsets, const OnnxFunctions& functions)
+              int64_t ir_version, const Opsets& opsets, const OnnxFunctions& functions)
       : tensors_(path, file), opsets_(opsets), functions_(functions) {
     result_.file = file;
+    sources_.ir_version = ir_version;
   }
 
   absl::StatusOr<OnnxGraph> Read(std::string_view message) && {
     SP_RETURN_IF_ERROR(ReadGraph(message, std::make_shared<Frame>(), 0));
     SP_ASSIGN_OR_RETURN(result_.graph, std::move(builder_).Build());
+    if (opsets_.contains("")) result_.graph.opset = static_cast<int>(opsets_.at(""));
     result_.data = tensors_.external();
     return std::move(result_);
   }
 
  private:
+  bool InCall() const { return call_ != kNoSource; }
+
+  // The values that are defined from now on come from this part.
+  SourceId BeginPart(std::string_view message, uint32_t field) {
+    EndPart();
+    sources_.parts.push_back({message, field, graph_, call_});
+    return static_cast<SourceId>(sources_.parts.size()) - 1;
+  }
+  void EndPart() {
+    sources_.makers.resize(builder_.value_count(),
+                           static_cast<SourceId>(sources_.parts.size()) - 1);
+  }
+
   absl::Status ReadGraph(std::string_view message, const FramePointer& frame, int depth) {
+    const SourceId outer = std::exchange(graph_, BeginPart(message, 0));
+    builder_.SetSource(graph_);
     PendingParts pending;
     for (auto fields = wire::Fields(message); fields.next();) {
       SP_RETURN_IF_ERROR(ReadField(fields, frame, depth, pending));
     }
     if (depth == 0 && pending.outputs.empty()) return Malformed("the graph has no outputs");
+    BeginPart("", graph_field::kInput);
     for (ValueInfo& input : pending.inputs) {
       const ValueName name = {std::move(input.name), frame->space};
-      if (builder_.IsConstant(name)) continue;
-      SP_RETURN_IF_ERROR(builder_.AddInput(name, std::move(input.type)));
+      Value* constant = builder_.FindConstant(name);
+      if (constant == nullptr) {
+        SP_RETURN_IF_ERROR(builder_.AddInput(name, std::move(input.type)));
+      } else if (depth == 0 && sources_.ir_version >= kFirstIrWithOverriding) {
+        constant->overridable = std::move(input.type);
+      }
     }
+    EndPart();
     for (ValueInfo& info : pending.annotations) {
       builder_.Annotate({std::move(info.name), frame->space}, std::move(info.type));
     }
@@ -123,22 +146,23 @@ class GraphReader {
       builder_.AddOutput({output.name, frame->space});
       builder_.Annotate({output.name, frame->space}, std::move(output.type));
     }
-    if (!in_call_) result_.values_by_message[message.data()] = builder_.OwnValues();
+    if (!InCall()) sources_.named[graph_] = builder_.OwnValues();
     for (const PendingBody& body : pending.bodies) {
       SP_RETURN_IF_ERROR(
           Within(absl::StrCat("node '", body.node_name, "', attribute '", body.attribute, "'"),
                  ReadBody(body, depth + 1)));
     }
+    graph_ = outer;
     return absl::OkStatus();
   }
 
   absl::Status ReadBody(const PendingBody& body, int depth) {
     if (depth > kMaxNesting) return Malformed("graphs are nested over ", kMaxNesting, " deep");
-    const bool was_in_call = std::exchange(in_call_, in_call_ || body.from_call);
-    if (in_call_) SP_RETURN_IF_ERROR(CountInlined(body.message.size()));
+    const SourceId outer_call = std::exchange(call_, body.call);
+    if (InCall()) SP_RETURN_IF_ERROR(CountInlined(body.message.size()));
     builder_.OpenBody();
     SP_RETURN_IF_ERROR(ReadGraph(body.message, body.frame, depth));
-    in_call_ = was_in_call;
+    call_ = outer_call;
     return builder_.CloseBody(body.node, body.attribute);
   }
 
@@ -148,7 +172,7 @@ class GraphReader {
       case Bytes(1):
         return AddNode(wire::View(field), frame, depth, pending);
       case Bytes(5):
-        return AddInitializer(tensors_.ReadDense(wire::View(field)), *frame);
+        return AddInitializer(wire::View(field), graph_field::kDense, *frame);
       case Bytes(11):
         return AppendValueInfo(wire::View(field), pending.inputs);
       case Bytes(12):
@@ -156,16 +180,19 @@ class GraphReader {
       case Bytes(13):
         return AppendValueInfo(wire::View(field), pending.annotations);
       case Bytes(15):
-        return AddInitializer(tensors_.ReadSparse(wire::View(field)), *frame);
+        return AddInitializer(wire::View(field), graph_field::kSparse, *frame);
       default:
         field.skip();
         return absl::OkStatus();
     }
   }
 
-  absl::Status AddInitializer(absl::StatusOr<NamedStoredTensor> read, const Frame& frame) {
-    if (!read.ok()) return read.status();
-    return builder_.AddConstant({std::move(read->name), frame.space}, std::move(read->tensor));
+  absl::Status AddInitializer(std::string_view message, uint32_t field, const Frame& frame) {
+    BeginPart(message, field);
+    SP_ASSIGN_OR_RETURN(NamedStoredTensor read, field == graph_field::kDense
+                                                    ? tensors_.ReadDense(message)
+                                                    : tensors_.ReadSparse(message));
+    return builder_.AddConstant({std::move(read.name), frame.space}, std::move(read.tensor));
   }
 
   absl::Status CountInlined(size_t bytes) {
@@ -192,20 +219,24 @@ class GraphReader {
                        PendingParts& pending) {
     SP_ASSIGN_OR_RETURN(OnnxNode read, ReadOnnxNode(message, node_count_++));
     Node& node = read.node;
+    node.source = BeginPart(message, graph_field::kNode);
     node.name.insert(0, frame->prefix);
     if (frame->function != nullptr) InheritOrigin(frame->origin, node.origin);
     SP_ASSIGN_OR_RETURN(node.opset, OpsetOf(node, *frame));
     SP_ASSIGN_OR_RETURN(BoundAttributes attributes, BindAttributes(read, frame));
-    if (in_call_) {
+    if (InCall()) {
       size_t bytes = message.size() + (1 + read.outputs.size()) * frame->prefix.size();
       bytes += node.origin.module.size() + node.origin.file.size() + node.origin.code.size();
-      for (const auto& entry : attributes) bytes += entry.second.message.size();
+      for (const auto& [name, attribute] : attributes) {
+        bytes += attribute.message.size();
+        sources_.parts.back().attributes.emplace_back(name, attribute.message);
+      }
       SP_RETURN_IF_ERROR(CountInlined(bytes));
     }
     operand_count_ += read.inputs.size() + read.outputs.size();
     if (node_count_ > kMaxNodes || operand_count_ > kMaxOperands) {
       return absl::ResourceExhaustedError(
-          absl::StrCat(in_call_ ? "the model's functions expand to" : "the model has", " over ",
+          absl::StrCat(InCall() ? "the model's functions expand to" : "the model has", " over ",
                        kMaxNodes, " nodes or ", kMaxOperands, " operands and results"));
     }
     // A runtime prefers its own standard operator to a function of that name.
@@ -218,7 +249,7 @@ class GraphReader {
     const size_t first_body = pending.bodies.size();
     for (const auto& [name, attribute] : attributes) {
       if (attribute.graph) {
-        pending.bodies.push_back({0, node.name, name, *attribute.graph, attribute.frame, in_call_});
+        pending.bodies.push_back({0, node.name, name, *attribute.graph, attribute.frame, call_});
         continue;
       }
       absl::StatusOr<Attribute> value = ReadAttributeValue(attribute.message, tensors_);
@@ -260,13 +291,13 @@ class GraphReader {
     const auto frame =
         std::make_shared<const Frame>(Frame{&function, caller, prefix, builder_.NewSpace(prefix),
                                             std::move(attributes), call.node.origin});
+    const SourceId outer_call = call_;
+    if (!InCall()) sources_.parts.back().call = call_ = call.node.source;
     SP_RETURN_IF_ERROR(Within(place, BindValues(call, *frame)));
-
-    const bool was_in_call = std::exchange(in_call_, true);
     for (const std::string_view node : function.nodes) {
       SP_RETURN_IF_ERROR(AddNode(node, frame, depth, pending));
     }
-    in_call_ = was_in_call;
+    call_ = outer_call;
     return absl::OkStatus();
   }
 
@@ -293,9 +324,9 @@ class GraphReader {
       const ValueName outer = {call.outputs[i], frame.caller->space};
       if (builder_.AddAlias(inner, outer)) continue;
       // The function returns one of its inputs, or one value twice.
-      Node copy;
-      copy.name = frame.prefix + inner.text;
-      copy.op = "Identity";
+      Node copy = {.name = frame.prefix + inner.text,
+                   .op = "Identity",
+                   .source = BeginPart("", graph_field::kNode)};
       SP_ASSIGN_OR_RETURN(copy.opset, OpsetOf(copy, frame));
       SP_RETURN_IF_ERROR(builder_.AddNode(std::move(copy), {inner}, {outer}).status());
     }
@@ -307,9 +338,11 @@ class GraphReader {
   const OnnxFunctions& functions_;
   GraphBuilder builder_;
   OnnxGraph result_;
+  OnnxSources& sources_ = result_.sources;
   size_t node_count_ = 0;
   size_t operand_count_ = 0;
-  bool in_call_ = false;  // What is being read may be read again for another call.
+  SourceId graph_ = kNoSource;  // The open one.
+  SourceId call_ = kNoSource;   // The outermost open one. Its parts may be read again for another.
   size_t inlined_nodes_ = 0;
   size_t inlined_bytes_ = 0;
 };
@@ -318,8 +351,9 @@ class GraphReader {
 
 absl::StatusOr<OnnxGraph> ReadOnnxGraph(std::string_view message, const std::string& path,
                                         const std::shared_ptr<const ModelFile>& file,
-                                        const Opsets& opsets, const OnnxFunctions& functions) {
-  return GraphReader(path, file, opsets, functions).Read(message);
+                                        int64_t ir_version, const Opsets& opsets,
+                                        const OnnxFunctions& functions) {
+  return GraphReader(path, file, ir_version, opsets, functions).Read(message);
 }
 
 }  // namespace shapeproof

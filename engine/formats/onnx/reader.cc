@@ -1,5 +1,6 @@
 #include "engine/formats/onnx/reader.h"
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx/graph.h"
+#include "engine/formats/onnx/metadata.h"
 #include "engine/formats/onnx/schema.h"
 #include "engine/formats/onnx/wire.h"
 
@@ -38,11 +40,15 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
 
   std::optional<std::string_view> graph;
   int graph_count = 0;
+  int64_t ir_version = 0;
   Opsets opsets;
   std::vector<std::string_view> function_messages;
   try {
     for (auto fields = wire::Fields(bytes); fields.next();) {
       switch (fields.tag_and_type()) {
+        case Varint(1):
+          ir_version = fields.get_int64();
+          break;
         case Bytes(7):
           ++graph_count;
           graph = wire::View(fields);
@@ -77,13 +83,22 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
     for (const std::string_view message : function_messages) {
       SP_RETURN_IF_ERROR(AddFunction(message, functions));
     }
-    return ReadOnnxGraph(*graph, path, file, opsets, functions);
+    return ReadOnnxGraph(*graph, path, file, ir_version, opsets, functions);
   } catch (const protozero::exception& error) {
     return Malformed("the graph is damaged (protobuf: ", error.what(), ")");
   }
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> OnnxGraph::Metadata(std::string_view key) const {
+  SP_ASSIGN_OR_RETURN(const MetadataSplit split, SplitMetadata(file->bytes(), key));
+  return std::string(split.value.value_or(""));
+}
+
+bool OnnxGraph::HasCalls() const {
+  return std::ranges::any_of(sources.parts, [](const auto& one) { return one.call != kNoSource; });
+}
 
 absl::StatusOr<OnnxGraph> ReadOnnxLazily(const std::string& path) {
   SP_ASSIGN_OR_RETURN(const auto file, Within(path, ModelFile::Outline(path)));

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/formats/model_file.h"
 #include "engine/formats/onnx/external_data.h"
+#include "engine/formats/onnx/sources.h"
 #include "engine/graph/graph.h"
 
 namespace shapeproof {
@@ -22,10 +21,13 @@ absl::StatusOr<Graph> ReadOnnx(const std::string& path);
 
 // A graph, and where in its file it came from.
 struct OnnxGraph {
+  // The model's entry for the key, or "".
+  absl::StatusOr<std::string> Metadata(std::string_view key) const;
+  bool HasCalls() const;
+
   Graph graph;
   std::shared_ptr<const ModelFile> file;
-  // The values that each GraphProto outside functions defines, by the address of its first byte.
-  std::map<const char*, std::vector<ValueId>> values_by_message;
+  OnnxSources sources;
   ExternalData data;
 };
 

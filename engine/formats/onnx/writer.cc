@@ -1,6 +1,5 @@
 #include "engine/formats/onnx/writer.h"
 
-#include <algorithm>
 #include <map>
 #include <utility>
 #include <vector>
@@ -8,7 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx/data_copies.h"
-#include "engine/formats/onnx/wire.h"
+#include "engine/formats/onnx/wire_message.h"
 #include "engine/formats/output_file.h"
 
 namespace shapeproof {
@@ -42,20 +41,9 @@ absl::Status WriteModel(const std::string& bytes, const std::string& path) {
 }  // namespace
 
 absl::StatusOr<std::string> InUsualOrder(std::string model) try {
-  using Field = std::pair<uint32_t, std::string_view>;
-  std::vector<Field> all;
-  const char* start = model.data();
-  for (auto fields = wire::Fields(model); fields.next(); start = fields.data().data()) {
-    const uint32_t number = fields.tag();
-    fields.skip();
-    all.emplace_back(number, std::string_view(start, fields.data().data()));
-  }
-  if (std::ranges::is_sorted(all, {}, &Field::first)) return model;
-  const std::multimap<uint32_t, std::string_view> by_number(all.begin(), all.end());
-  std::string ordered;
-  ordered.reserve(model.size());
-  for (const auto& [number, field] : by_number) ordered += field;
-  return ordered;
+  const absl::Cord ordered = wire::Message(model).Joined();
+  if (ordered == model) return model;
+  return std::string(ordered);
 } catch (const protozero::exception&) {
   return Malformed("not an ONNX model, or a damaged one");
 }

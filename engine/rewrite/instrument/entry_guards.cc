@@ -56,17 +56,16 @@ class EntryGuards {
     }
     if (value.declared.shape) return;
     const int64_t rank = std::ssize(input.dims);
-    const std::string shape = chain_.ShapeOf(input.value);
-    const std::string same =
-        formulas_.Node("Equal", {formulas_.Node("Size", {shape}), model_.Int(rank)});
+    const ValueId shape = chain_.ShapeOf(input.value);
+    const ValueId same = model_.Add("Equal", {model_.Add("Size", {shape}), model_.Int(rank)});
     chain_.RequireNone(absl::StrCat("requires rank ", rank, " of ", value.name),
-                       formulas_.Cast(formulas_.Node("Not", {same}), DType::kI64));
+                       formulas_.Cast(model_.Add("Not", {same}), DType::kI64));
     if (rank == 0) return;
     // The other guards may run first, and must find as many sizes as they expect.
     Shape axes(rank);
     std::iota(axes.begin(), axes.end(), 0);
-    const std::string padded = formulas_.Joined({shape, model_.Ints(Shape(rank, 1))});
-    chain_.SetShapeOf(input.value, formulas_.Node("Gather", {padded, model_.Ints(axes)}));
+    const ValueId padded = formulas_.Joined({shape, model_.Ints(Shape(rank, 1))});
+    chain_.SetShapeOf(input.value, model_.Add("Gather", {padded, model_.Ints(axes)}));
   }
 
   // Engines check the sizes that the file declares, but not those of --shape.
@@ -117,7 +116,7 @@ class EntryGuards {
   }
 
   // An int64 scalar: 1 if the analysis covers the inputs, and otherwise 0.
-  std::string Covered() {
+  ValueId Covered() {
     std::vector<int64_t> low(dims_.size(), 0);
     std::vector<int64_t> high(dims_.size(), INT64_MAX);
     for (size_t i = 0; i < dims_.size(); ++i) {
@@ -127,10 +126,10 @@ class EntryGuards {
       high[i] = static_cast<int64_t>(range.high);
     }
     if (dims_.empty()) return model_.Int(1);
-    const std::string outside = chain_.Outside(AllSizes(), model_.Ints(low), model_.Ints(high));
-    std::string covered = formulas_.Node("Equal", {formulas_.Count(outside), model_.Int(0)});
+    const ValueId outside = chain_.Outside(AllSizes(), model_.Ints(low), model_.Ints(high));
+    ValueId covered = model_.Add("Equal", {formulas_.Count(outside), model_.Int(0)});
     if (const Cond& labels = analysis_.domain.assumed_labels; !labels.IsTrue()) {
-      covered = formulas_.Node("And", {covered, formulas_.Broken(!labels)});
+      covered = model_.Add("And", {covered, formulas_.Broken(!labels)});
     }
     return formulas_.Cast(covered, DType::kI64);
   }
@@ -150,14 +149,14 @@ class EntryGuards {
       const auto& [dim, low, high] = key;
       const std::vector<std::string> texts = RangeConditions(allowed.dims[dim].name, {low, high});
       if (texts.empty()) continue;
-      const std::string sizes = formulas_.Node("Gather", {AllSizes(), model_.Ints(places)});
-      const std::string least = low > 0 ? formulas_.Saturated(low) : "";
-      const std::string most = high != kInfinity ? formulas_.Saturated(high) : "";
+      const ValueId sizes = model_.Add("Gather", {AllSizes(), model_.Ints(places)});
+      const ValueId least = low > 0 ? formulas_.Saturated(low) : kNoValue;
+      const ValueId most = high != kInfinity ? formulas_.Saturated(high) : kNoValue;
       if (texts.size() == 2) {
         chain_.RequireNone("requires " + texts[0],
-                           formulas_.Count(chain_.Outside(sizes, least, "")));
+                           formulas_.Count(chain_.Outside(sizes, least, kNoValue)));
       }
-      const std::string outside = chain_.Outside(sizes, texts.size() == 2 ? "" : least, most);
+      const ValueId outside = chain_.Outside(sizes, texts.size() == 2 ? kNoValue : least, most);
       chain_.RequireNone("requires " + texts.back(), formulas_.Count(outside));
     }
   }
@@ -184,7 +183,7 @@ class EntryGuards {
   }
 
   void RequireValues(const InputSpec& input) {
-    const std::string& name = chain_.NameOf(input.value);
+    const std::string& name = chain_.context().graph.values[input.value].name;
     const DType dtype = input.type.dtype;
     if (!input.integer_range && !input.float_range) return;
     if (!IsPlainTensor(analysis_.values[input.value])) {
@@ -199,12 +198,12 @@ class EntryGuards {
                       ElementCondition{0, {ends.low}, {ends.high}}, input.value});
     } else {
       const auto [low, high] = *input.float_range;
-      std::string broken = IsNaN(name, dtype);
-      const auto forbid_less = [&](const std::string& a, const std::string& b) {
-        broken = formulas_.Node("Or", {broken, formulas_.Node("Less", {a, b})});
+      ValueId broken = IsNaN(input.value, dtype);
+      const auto forbid_less = [&](ValueId a, ValueId b) {
+        broken = model_.Add("Or", {broken, model_.Add("Less", {a, b})});
       };
-      if (low != -HUGE_VAL) forbid_less(name, model_.Float(low, dtype));
-      if (high != HUGE_VAL) forbid_less(model_.Float(high, dtype), name);
+      if (low != -HUGE_VAL) forbid_less(input.value, model_.Float(low, dtype));
+      if (high != HUGE_VAL) forbid_less(model_.Float(high, dtype), input.value);
       chain_.RequireNone(
           RangeRequirement(name, FloatText(low, dtype) + ".." + FloatText(high, dtype), false),
           formulas_.Count(broken));
@@ -229,25 +228,25 @@ class EntryGuards {
       left.insert(left.end(), {a, b});
       right.insert(right.end(), {b, a});
     }
-    const std::string some = formulas_.Node("Gather", {AllSizes(), model_.Ints(left)});
-    const std::string others = formulas_.Node("Gather", {AllSizes(), model_.Ints(right)});
+    const ValueId some = model_.Add("Gather", {AllSizes(), model_.Ints(left)});
+    const ValueId others = model_.Add("Gather", {AllSizes(), model_.Ints(right)});
     chain_.RequireNone(name, formulas_.Count(formulas_.Less(some, others)));
   }
 
   // The shapes of `sized_inputs_`, end to end.
-  std::string AllSizes() {
-    if (!all_sizes_.empty()) return all_sizes_;
-    std::vector<std::string> shapes;
+  ValueId AllSizes() {
+    if (all_sizes_ != kNoValue) return all_sizes_;
+    std::vector<ValueId> shapes;
     shapes.reserve(sized_inputs_.size());
     for (const ValueId id : sized_inputs_) shapes.push_back(chain_.ShapeOf(id));
     return all_sizes_ = formulas_.Joined(shapes);
   }
 
-  std::string IsNaN(const std::string& value, DType dtype) {
-    if (model_.opset() >= kOpsetWithIsNaN) return formulas_.Node("IsNaN", {value});
-    const std::string below = formulas_.Node("Less", {value, model_.Float(1, dtype)});
-    const std::string above = formulas_.Node("Less", {model_.Float(0, dtype), value});
-    return formulas_.Node("Not", {formulas_.Node("Or", {below, above})});
+  ValueId IsNaN(ValueId value, DType dtype) {
+    if (model_.opset() >= kOpsetWithIsNaN) return model_.Add("IsNaN", {value});
+    const ValueId below = model_.Add("Less", {value, model_.Float(1, dtype)});
+    const ValueId above = model_.Add("Less", {model_.Float(0, dtype), value});
+    return model_.Add("Not", {model_.Add("Or", {below, above})});
   }
 
   GuardChain& chain_;
@@ -256,7 +255,7 @@ class EntryGuards {
   const Analysis& analysis_;
   std::vector<ValueId> sized_inputs_;  // Those with a dim that is not fixed.
   std::vector<int> dims_;              // For each of their axes, as in InputSpec::dims.
-  std::string all_sizes_;
+  ValueId all_sizes_ = kNoValue;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -11,7 +10,6 @@
 namespace shapeproof {
 
 // Adds nodes that compute formulas to one graph, from operators that every opset from 7 on has.
-// Each function gives the name of a value.
 //
 // Formulas are over true integers, and int64 wraps. A sum or a product is right if its result fits,
 // whatever its steps did. Where the ranges do not show that it fits, it is worked out in doubles as
@@ -19,51 +17,46 @@ namespace shapeproof {
 class FormulaWriter {
  public:
   // `read` gives a symbol's value, as an int64 scalar.
-  FormulaWriter(GuardModel& model, std::vector<EditableNode>& nodes,
-                std::function<std::string(const ExprNode*)> read)
-      : model_(model), nodes_(nodes), read_(std::move(read)) {}
+  FormulaWriter(GuardModel& model, std::function<ValueId(const ExprNode*)> read)
+      : model_(model), read_(std::move(read)) {}
 
   // Whether no dividend can be too large, so that Broken() is never true just for that.
   static bool IsExact(const Expr& formula);
 
-  std::string Node(const char* op, std::vector<std::string> inputs,
-                   std::vector<EditableAttribute> attributes = {});
-  std::string Cast(const std::string& value, DType dtype);
+  ValueId Cast(ValueId value, DType dtype);
   // Along the first axis.
-  std::string Joined(const std::vector<std::string>& tensors);
+  ValueId Joined(const std::vector<ValueId>& tensors);
   // Of all elements, as a scalar.
-  std::string Sum(const std::string& tensor);
+  ValueId Sum(ValueId tensor);
   // How many elements of a bool tensor are true.
-  std::string Count(const std::string& flags) { return Sum(Cast(flags, DType::kI64)); }
+  ValueId Count(ValueId flags) { return Sum(Cast(flags, DType::kI64)); }
   // For int64 tensors.
-  std::string Less(const std::string& a, const std::string& b);
+  ValueId Less(ValueId a, ValueId b);
 
   // A bool scalar: the condition is false, or a dividend in it is beyond 2^62.
-  std::string Broken(const Cond& condition);
+  ValueId Broken(const Cond& condition);
   // An int64 scalar. If the formula may not fit, it is cut off at 2^62 and -2^62.
-  std::string Saturated(const Expr& formula);
+  ValueId Saturated(const Expr& formula);
 
  private:
-  using Names = std::unordered_map<const ExprNode*, std::string>;
+  using Known = std::unordered_map<const ExprNode*, ValueId>;
 
-  std::string Truth(const Expr& condition);
-  std::string Compare(const ExprNode& comparison);
-  std::string TakesFirst(const ExprNode& choice);
-  std::string Choose(const std::string& flag, const std::string& yes, const std::string& no,
-                     DType dtype);
+  ValueId Truth(const Expr& condition);
+  ValueId Compare(const ExprNode& comparison);
+  ValueId TakesFirst(const ExprNode& choice);
+  ValueId Choose(ValueId flag, ValueId yes, ValueId no, DType dtype);
   // As an int64, right modulo 2^64; or as a double, rounded.
-  std::string Number(const Expr& formula, DType dtype);
-  std::string Compute(const ExprNode& node, DType dtype);
-  std::string Quotient(const Expr& dividend, const Expr& divisor);
-  std::string IsHuge(const Expr& formula);
-  void AppendHugeDividends(const Expr& formula, std::vector<std::string>& flags);
+  ValueId Number(const Expr& formula, DType dtype);
+  ValueId Compute(const ExprNode& node, DType dtype);
+  ValueId Quotient(const Expr& dividend, const Expr& divisor);
+  ValueId IsHuge(const Expr& formula);
+  void AppendHugeDividends(const Expr& formula, std::vector<ValueId>& flags);
 
   GuardModel& model_;
-  std::vector<EditableNode>& nodes_;
-  std::function<std::string(const ExprNode*)> read_;
-  Names truths_;
-  Names integers_;
-  Names doubles_;
+  std::function<ValueId(const ExprNode*)> read_;
+  Known truths_;
+  Known integers_;
+  Known doubles_;
 };
 
 }  // namespace shapeproof

@@ -34,132 +34,121 @@ bool FeedsFixedView(ValueId id, absl::Span<const Node> readers, const Analysis& 
 
 }  // namespace
 
-GuardChain::GuardChain(const GuardContext& context, std::vector<EditableNode>& nodes)
+GuardChain::GuardChain(const GuardContext& context)
     : context_(context),
       model_(context.model),
-      nodes_(nodes),
-      formulas_(model_, nodes, [this](const ExprNode* symbol) { return Read(symbol); }) {}
+      formulas_(model_, [this](const ExprNode* symbol) { return Read(symbol); }) {}
 
-GuardChain::GuardChain(const GuardChain& outer, std::vector<EditableNode>& nodes,
-                       std::string varying)
-    : GuardChain(outer.context_, nodes) {
-  varying_ = std::move(varying);
-  gates_ = outer.gates_;
+GuardChain::GuardChain(const GuardChain& outer, ValueId varying) : GuardChain(outer.context_) {
+  varying_ = varying;
   applies_ = outer.applies_;
 }
 
-const std::string& GuardChain::NameOf(ValueId id) const {
-  return gates_.contains(id) ? gates_.at(id) : context_.graph.values[id].name;
-}
-
-std::string GuardChain::ShapeOf(ValueId id) {
-  if (!shapes_.contains(id)) shapes_[id] = formulas_.Node("Shape", {NameOf(id)});
+ValueId GuardChain::ShapeOf(ValueId id) {
+  if (!shapes_.contains(id)) shapes_[id] = model_.Add("Shape", {id});
   return shapes_[id];
 }
 
-std::string GuardChain::Read(const ExprNode* symbol) {
+ValueId GuardChain::Read(const ExprNode* symbol) {
   const auto& [kind, id, place] = context_.readings.at(symbol);
   switch (kind) {
     case Reading::Kind::kDim:
-      return formulas_.Node("Gather", {ShapeOf(id), model_.Int(place)});
+      return model_.Add("Gather", {ShapeOf(id), model_.Int(place)});
     case Reading::Kind::kElement: {
-      const std::string wide = formulas_.Cast(NameOf(id), kI64);
-      const std::string flat = formulas_.Node("Reshape", {wide, model_.Ints({-1})});
-      return formulas_.Node("Gather", {flat, model_.Int(place)});
+      const ValueId wide = formulas_.Cast(id, kI64);
+      const ValueId flat = model_.Add("Reshape", {wide, model_.Ints({-1})});
+      return model_.Add("Gather", {flat, model_.Int(place)});
     }
     case Reading::Kind::kRank:
-      return formulas_.Node("Size", {ShapeOf(id)});
+      return model_.Add("Size", {ShapeOf(id)});
     case Reading::Kind::kLength:
-      return formulas_.Node("SequenceLength", {NameOf(id)});
+      return model_.Add("SequenceLength", {id});
     case Reading::Kind::kHasValue:
       break;
   }
-  return formulas_.Cast(formulas_.Node("OptionalHasElement", {NameOf(id)}), kI64);
+  return formulas_.Cast(model_.Add("OptionalHasElement", {id}), kI64);
 }
 
-std::string GuardChain::Outside(const std::string& tensor, const std::string& low,
-                                const std::string& high) {
-  if (low.empty()) return formulas_.Less(high, tensor);
-  if (high.empty()) return formulas_.Less(tensor, low);
-  return formulas_.Node("Or", {formulas_.Less(tensor, low), formulas_.Less(high, tensor)});
+ValueId GuardChain::Outside(ValueId tensor, ValueId low, ValueId high) {
+  if (low == kNoValue) return formulas_.Less(high, tensor);
+  if (high == kNoValue) return formulas_.Less(tensor, low);
+  return model_.Add("Or", {formulas_.Less(tensor, low), formulas_.Less(high, tensor)});
 }
 
 // A scalar, or a list that broadcasts along the last axis.
-std::string GuardChain::Ends(const Exprs& ends, Wide shift) {
+ValueId GuardChain::Ends(const Exprs& ends, Wide shift) {
   if (ends.size() == 1) return formulas_.Saturated(ends[0] + shift);
-  std::vector<std::string> items;
+  std::vector<ValueId> items;
   for (const Expr& end : ends) {
-    items.push_back(
-        formulas_.Node("Reshape", {formulas_.Saturated(end + shift), model_.Ints({1})}));
+    items.push_back(model_.Add("Reshape", {formulas_.Saturated(end + shift), model_.Ints({1})}));
   }
   return formulas_.Joined(items);
 }
 
-std::string GuardChain::CountViolations(const ElementCondition& condition, ValueId tensor) {
+ValueId GuardChain::CountViolations(const ElementCondition& condition, ValueId tensor) {
   const DType dtype = context_.analysis.values[tensor].dtype;
-  std::string elements = dtype == kI64 ? NameOf(tensor) : formulas_.Cast(NameOf(tensor), kI64);
+  ValueId elements = dtype == kI64 ? tensor : formulas_.Cast(tensor, kI64);
   // A u64 is moved down by 2^63, which keeps its order as an int64.
   const int64_t shift = dtype == kU64 ? INT64_MIN : 0;
-  if (shift != 0) elements = formulas_.Node("Add", {elements, model_.Int(shift)});
+  if (shift != 0) elements = model_.Add("Add", {elements, model_.Int(shift)});
   const auto below_dtype = [&](const Expr& end) { return (end <= RangeOf(dtype).low).IsTrue(); };
   const auto above_dtype = [&](const Expr& end) { return (end >= RangeOf(dtype).high).IsTrue(); };
   const bool open_above = std::all_of(condition.high.begin(), condition.high.end(), above_dtype);
   const bool open_below =
       !open_above && std::all_of(condition.low.begin(), condition.low.end(), below_dtype);
-  const std::string low = open_below ? "" : Ends(condition.low, shift);
-  const std::string outside = Outside(elements, low, open_above ? "" : Ends(condition.high, shift));
-  return formulas_.Count(condition.forbidden ? formulas_.Node("Not", {outside}) : outside);
+  const ValueId low = open_below ? kNoValue : Ends(condition.low, shift);
+  const ValueId outside =
+      Outside(elements, low, open_above ? kNoValue : Ends(condition.high, shift));
+  return formulas_.Count(condition.forbidden ? model_.Add("Not", {outside}) : outside);
 }
 
 void GuardChain::Require(const NodeCheck& check) {
-  std::string count = check.elements ? CountViolations(*check.elements, check.tensor)
-                                     : formulas_.Cast(formulas_.Broken(check.condition), kI64);
+  ValueId count = check.elements ? CountViolations(*check.elements, check.tensor)
+                                 : formulas_.Cast(formulas_.Broken(check.condition), kI64);
   const std::vector<ValueId> reads = check.Reads(context_.readings);
   const auto constant = [&](ValueId id) { return context_.graph.values[id].constant.has_value(); };
-  if (!varying_.empty() && std::all_of(reads.begin(), reads.end(), constant)) {
+  if (varying_ != kNoValue && std::all_of(reads.begin(), reads.end(), constant)) {
     // A guard made of constants would fail when the model is loaded, not when the body is reached.
-    const std::string flag = formulas_.Cast(varying_, kBool);
-    const std::string never = formulas_.Node("And", {flag, formulas_.Node("Not", {flag})});
-    count = formulas_.Node("Add", {count, formulas_.Count(never)});
+    const ValueId flag = formulas_.Cast(varying_, kBool);
+    const ValueId never = model_.Add("And", {flag, model_.Add("Not", {flag})});
+    count = model_.Add("Add", {count, formulas_.Count(never)});
   }
-  RequireNone(check.name, std::move(count));
+  RequireNone(check.name, count);
 }
 
-void GuardChain::RequireNone(const std::string& name, std::string count) {
-  if (!applies_.empty()) count = formulas_.Node("Mul", {count, applies_});
+void GuardChain::RequireNone(const std::string& name, ValueId count) {
+  if (applies_ != kNoValue) count = model_.Add("Mul", {count, applies_});
   counts_.push_back(count);
   if (context_.on_failure != OnFailure::kFlag) {
-    const std::string pair = formulas_.Node("Add", {model_.Ints({1, 2}), count});
-    unsummed_.push_back(formulas_.Node("Reshape", {pair, pair}));
+    const ValueId pair = model_.Add("Add", {model_.Ints({1, 2}), count});
+    unsummed_.push_back(model_.Add("Reshape", {pair, pair}));
     zeros_.clear();
   }
-  nodes_.back().name = model_.NewNodeName(name);
-  context_.result.guards.push_back(nodes_.back().name);
+  context_.result.guards.push_back(model_.NameLastNode(name));
 }
 
-std::string GuardChain::ZerosAfterGuards(size_t count) {
-  std::string& name = zeros_[count];
-  if (!name.empty()) return name;
+ValueId GuardChain::ZerosAfterGuards(size_t count) {
+  if (zeros_.contains(count)) return zeros_[count];
   if (!unsummed_.empty()) {
-    const std::string sum = formulas_.Sum(formulas_.Joined(std::exchange(unsummed_, {})));
-    sum_ = sum_.empty() ? sum : formulas_.Node("Add", {sum_, sum});
+    const ValueId sum = formulas_.Sum(formulas_.Joined(std::exchange(unsummed_, {})));
+    sum_ = sum_ == kNoValue ? sum : model_.Add("Add", {sum_, sum});
   }
   // The output of a guard that passes holds 1 and 2.
   const int64_t passed = 3 * int64_t{guard_count()};
-  return name = formulas_.Node(
+  return zeros_[count] = model_.Add(
              "Add", {sum_, count == 0 ? model_.Int(-passed) : model_.Ints(Shape(count, -passed))});
 }
 
-std::string GuardChain::ShapeAfterGuards(ValueId id) {
-  if (context_.on_failure == OnFailure::kFlag) return formulas_.Node("Identity", {ShapeOf(id)});
-  return formulas_.Node("Add", {ShapeOf(id), ZerosAfterGuards(0)});
+ValueId GuardChain::ShapeAfterGuards(ValueId id) {
+  if (context_.on_failure == OnFailure::kFlag) return model_.Add("Identity", {ShapeOf(id)});
+  return model_.Add("Add", {ShapeOf(id), ZerosAfterGuards(0)});
 }
 
-std::string GuardChain::Gate(ValueId id, absl::Span<const Node> readers) {
+GuardChain::Gated GuardChain::Gate(ValueId id, absl::Span<const Node> readers) {
   const TensorInfo& type = context_.analysis.values[id];
   if (context_.on_failure == OnFailure::kFlag || counts_.empty() || type.dtype == kUnknown ||
       !IsPlainTensor(type))
-    return "";
+    return {};
   // Expand copies, and is implemented for fewer dtypes.
   const bool common = type.dtype == kF32 || type.dtype == kF16 || type.dtype == kF64 ||
                       (IsIntegral(type.dtype) && BitWidth(type.dtype) >= 8);
@@ -170,17 +159,16 @@ std::string GuardChain::Gate(ValueId id, absl::Span<const Node> readers) {
   // Inputs of one rank share a shape of zeros, each of which copies a dim.
   const std::vector<ValueId>& inputs = context_.graph.inputs;
   const size_t rank = std::count(inputs.begin(), inputs.end(), id) > 0 ? type.shape->size() : 0;
-  const std::string shape = expand || rank == 0 ? ShapeAfterGuards(id) : ZerosAfterGuards(rank);
-  const std::string gate = model_.NewGate();
-  nodes_.push_back({expand ? "Expand" : "Reshape", {NameOf(id), shape}, {gate}, gate});
-  renamed_[NameOf(id)] = gate;
-  return gates_[id] = gate;
+  const ValueId shape = expand || rank == 0 ? ShapeAfterGuards(id) : ZerosAfterGuards(rank);
+  const ValueId gate = model_.Add(expand ? "Expand" : "Reshape", {id, shape}, {}, model_.NewGate());
+  model_.Shunt(id, gate);
+  return {gate, expand};
 }
 
-std::string GuardChain::TotalCount(const std::string& start) {
-  std::string total = formulas_.Node("Identity", {start});
+ValueId GuardChain::TotalCount(ValueId start) {
+  ValueId total = model_.Add("Identity", {start});
   for (const auto* counts : {&counts_, &inner_counts_}) {
-    for (const std::string& count : *counts) total = formulas_.Node("Add", {total, count});
+    for (ValueId count : *counts) total = model_.Add("Add", {total, count});
   }
   return total;
 }

@@ -18,9 +18,7 @@ struct InnerChecks {
   std::set<const Node*> stacking;
 };
 
-// Moves `own_nodes`, which are the main graph's, to `nodes`, with guards among them and in their
-// bodies. `chain` writes to `nodes`. No node may be a call of a function.
-absl::Status GuardNodes(const InnerChecks& checks, std::vector<EditableNode> own_nodes,
-                        std::vector<EditableNode>& nodes, GuardChain& chain);
+// Adds guards among the nodes of the main graph, whose chain this is, and in their bodies.
+absl::Status GuardNodes(const InnerChecks& checks, GuardChain& chain);
 
 }  // namespace shapeproof

@@ -7,8 +7,7 @@
 #include "engine/contract/derive/entry_conditions.h"
 #include "engine/contract/derive/guard_proofs.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/onnx/inliner.h"
-#include "engine/formats/onnx/metadata.h"
+#include "engine/formats/onnx/export.h"
 #include "engine/prove/verify/split.h"
 #include "engine/rewrite/instrument/entry_guards.h"
 #include "engine/rewrite/instrument/inner_guards.h"
@@ -41,39 +40,37 @@ class Instrumenter {
   size_t unguarded_count() const { return result_.unguarded.size(); }
 
   // `partial` is for every input, where this one's analysis is not.
-  absl::StatusOr<Instrumented> Write(EditableModel& model, OnFailure on_failure,
+  absl::StatusOr<Instrumented> Write(const OnnxGraph& source, OnFailure on_failure,
                                      const Instrumenter* partial,
                                      const std::vector<ValueId>& pinned) && {
-    GuardModel names(model);
-    const GuardContext context = {graph_, analysis_, readings_, on_failure, names, result_};
-    EditableGraph& main = model.graph;
-    std::vector<EditableNode> own_nodes = std::exchange(main.nodes, {});
-    GuardChain chain(context, main.nodes);
+    GuardModel model(graph_);
+    const GuardContext context = {graph_, analysis_, readings_, on_failure, model, result_};
+    GuardChain chain(context);
     const Instrumenter& widest = partial != nullptr ? *partial : *this;
     if (partial != nullptr) readings_.insert(partial->readings_.begin(), partial->readings_.end());
     GuardEntry(widest.analysis_.domain, widest.conditions_, readings_, chain);
     for (const NodeCheck& check : widest.on_inputs_) chain.Require(check);
     for (const ValueId id : pinned) SP_RETURN_IF_ERROR(RequireStoredValue(id, chain));
     if (partial != nullptr) GuardCoveredInputs(*partial, chain);
-    GateInputs(chain, main);
-    if (has_inner_checks()) {
-      SP_RETURN_IF_ERROR(GuardNodes(inner_, std::move(own_nodes), main.nodes, chain));
-    } else {
-      for (EditableNode& node : own_nodes)
-        chain.RewireReads(main.nodes.emplace_back(std::move(node)));
-    }
+    GateInputs(chain);
+    if (has_inner_checks()) SP_RETURN_IF_ERROR(GuardNodes(inner_, chain));
     if (on_failure != OnFailure::kRaise) {
-      if (names.has_ok_name()) return Malformed("the model has a value named ", kOkOutput);
-      const std::string total = chain.TotalCount(names.Int(0));
-      main.nodes.push_back({"Equal", {total, names.Int(0)}, {kOkOutput}, names.NewNodeName("ok")});
-      main.outputs.push_back(EditableValue::Of(kOkOutput, DType::kBool, {}));
-    }
-    if (!result_.guards.empty() || on_failure != OnFailure::kRaise) {
-      SP_ASSIGN_OR_RETURN(model.rest, WithMetadata(model.rest, kGuardsKey, names.prefix()));
+      if (model.has_ok_name()) return Malformed("the model has a value named ", kOkOutput);
+      model.MoveToEnd(graph_);
+      const ValueId total = chain.TotalCount(model.Int(0));
+      const ValueId ok = model.Add("Equal", {total, model.Int(0)}, {}, model.AddValue(kOkOutput));
+      model.NameLastNode("ok");
+      model.Declare(ok, {DType::kBool, std::vector<DeclaredDim>()});
+      model.PortsOf(graph_).outputs.push_back(ok);
     }
     // A stored contract has the fingerprint of the model as it was.
-    SP_ASSIGN_OR_RETURN(model.rest, WithMetadata(model.rest, kContractKey, std::nullopt));
-    result_.bytes = model.Bytes();
+    ExportOptions options = {{{std::string(kContractKey), std::nullopt}}};
+    if (!result_.guards.empty() || on_failure != OnFailure::kRaise) {
+      options.metadata[kGuardsKey] = model.prefix();
+    }
+    SP_ASSIGN_OR_RETURN(Graph guarded, std::move(model).Apply());
+    RestoreDefaults(source.graph, guarded);
+    SP_ASSIGN_OR_RETURN(result_.bytes, ExportOnnx(guarded, source, options));
     return std::move(result_);
   }
 
@@ -129,18 +126,15 @@ class Instrumenter {
   }
 
   // Each gate is declared as its input is, since optimisers fuse by such types.
-  void GateInputs(GuardChain& chain, EditableGraph& main) const {
+  void GateInputs(GuardChain& chain) const {
     for (const ValueId id : graph_.inputs) {
-      const std::string gate = chain.Gate(id, graph_.nodes);
-      // Engines share memory between copies that have the same labels, which may be wrong.
-      const bool copies = !gate.empty() && main.nodes.back().op == "Expand";
+      const auto [gate, is_copy] = chain.Gate(id, graph_.nodes);
       const std::optional<Exprs>& shape = analysis_.values[id].shape;
       const bool has_label = shape && !Product(*shape).constant();
-      for (const EditableValue& input : main.inputs) {
-        if (!gate.empty() && input.name == graph_.values[id].name && !(copies && has_label)) {
-          main.annotations.push_back({gate, input.rest});
-        }
-      }
+      // Engines share memory between copies that have the same labels, which may be wrong.
+      if (gate == kNoValue || (is_copy && has_label)) continue;
+      const Value& input = graph_.values[id];
+      chain.context().model.Declare(gate, input.overridable.value_or(input.declared));
     }
   }
 
@@ -171,10 +165,10 @@ absl::StatusOr<std::unique_ptr<Attempt>> Try(Graph graph, std::vector<ValueId> p
 }
 
 // Lets feeds replace as many initializers as can be without leaving more unguarded.
-absl::StatusOr<std::unique_ptr<Attempt>> BestAttempt(const Graph& graph, const EditableModel& model,
+absl::StatusOr<std::unique_ptr<Attempt>> BestAttempt(const Graph& graph,
                                                      const VerifyOptions& options, Z3Backend& z3) {
   SP_ASSIGN_OR_RETURN(std::unique_ptr<Attempt> attempt, Try(graph, {}, options, z3));
-  const std::vector<ValueId> overridable = OverridableInitializers(graph, model);
+  const std::vector<ValueId> overridable = OverridableInitializers(graph);
   if (overridable.empty()) return attempt;
   const size_t unavoidable = attempt->whole->unguarded_count();
   for (const std::vector<ValueId>& pinned : WaysToPin(graph, overridable)) {
@@ -185,33 +179,38 @@ absl::StatusOr<std::unique_ptr<Attempt>> BestAttempt(const Graph& graph, const E
   return attempt;
 }
 
-// `graph` is what the reader makes of `model`, which lies in the bytes of `original`.
-absl::StatusOr<Instrumented> Guard(const Graph& graph, EditableModel& model,
-                                   const OnnxGraph& original, const std::string& path,
+// What a runtime would make of `graph`, once it is written.
+absl::StatusOr<OnnxGraph> Reread(const Graph& graph, const OnnxGraph& source,
+                                 const std::string& path, const ExportOptions& options) {
+  SP_ASSIGN_OR_RETURN(const std::string bytes, Within(path, ExportOnnx(graph, source, options)));
+  return ReadOnnxBytes(bytes, path);
+}
+
+absl::StatusOr<Instrumented> Guard(const OnnxGraph& model, const std::string& path,
                                    const VerifyOptions& given, OnFailure on_failure) {
+  const Graph& graph = model.graph;
   VerifyOptions options = given;
   options.gives_verdict = false;
   for (const ValueId id : graph.inputs) {
     options.fed[graph.values[id].name] = graph.values[id].declared.dtype;
   }
   Z3Backend z3(options.solver_time);
-  SP_ASSIGN_OR_RETURN(const auto attempt, BestAttempt(graph, model, options, z3));
+  SP_ASSIGN_OR_RETURN(const auto attempt, BestAttempt(graph, options, z3));
   const GuardProofs& proofs = *attempt->proofs;
   for (const auto& [input, dtype] : proofs.whole.dtypes) {
     if (dtype == options.fed[input]) continue;
     return Malformed("the guarded model keeps its inputs' dtypes, and --dtype leaves out the ",
                      DTypeName(options.fed[input]), " of '", input, "'");
   }
-  if (!attempt->whole->has_inner_checks() || !model.may_call_functions) {
+  if (!attempt->whole->has_inner_checks() || !model.HasCalls()) {
     std::optional<Instrumenter> partial;
     if (proofs.partial) partial.emplace(attempt->graph, *proofs.partial, z3);
     return std::move(*attempt->whole)
         .Write(model, on_failure, partial ? &*partial : nullptr, attempt->pinned);
   }
-  // Each call of a function may need other guards.
-  SP_RETURN_IF_ERROR(Within(path, InlineFunctions(original.file->bytes(), model)));
-  SP_ASSIGN_OR_RETURN(const OnnxGraph inlined, ReadOnnxBytes(model.Bytes(), path));
-  return Guard(inlined.graph, model, original, path, given, on_failure);
+  // Each call of a function may need other guards, and its nodes come under the model's opsets.
+  SP_ASSIGN_OR_RETURN(const OnnxGraph inlined, Reread(graph, model, path, {.inline_calls = true}));
+  return Guard(inlined, path, given, on_failure);
 }
 
 }  // namespace
@@ -222,16 +221,14 @@ absl::StatusOr<Instrumented> Instrument(const OnnxGraph& model, const std::strin
     return absl::UnimplementedError(
         "guards are standard ONNX, which has no ragged tensors; 'run' makes this model's checks");
   }
-  const std::string_view bytes = model.file->bytes();
-  SP_ASSIGN_OR_RETURN(EditableModel editable, Within(path, EditableModel::Read(bytes)));
-  SP_ASSIGN_OR_RETURN(const MetadataSplit mark, Within(path, SplitMetadata(bytes, kGuardsKey)));
-  if (!mark.value || !mark.value->starts_with(kShortestPrefix)) {
-    return Guard(model.graph, editable, model, path, options, on_failure);
-  }
-  RemoveGuards(editable.graph, std::string(*mark.value));
-  SP_ASSIGN_OR_RETURN(editable.rest, WithMetadata(editable.rest, kGuardsKey, std::nullopt));
-  SP_ASSIGN_OR_RETURN(const OnnxGraph plain, ReadOnnxBytes(editable.Bytes(), path));
-  return Guard(plain.graph, editable, model, path, options, on_failure);
+  SP_ASSIGN_OR_RETURN(const std::string prefix, Within(path, model.Metadata(kGuardsKey)));
+  if (!prefix.starts_with(kShortestPrefix)) return Guard(model, path, options, on_failure);
+  const absl::StatusOr<Graph> graph = WithoutGuards(model.graph, prefix);
+  if (!graph.ok())
+    return Malformed(path, ": its guards cannot be removed: ", graph.status().message());
+  SP_ASSIGN_OR_RETURN(const OnnxGraph unguarded,
+                      Reread(*graph, model, path, {{{kGuardsKey, std::nullopt}}}));
+  return Guard(unguarded, path, options, on_failure);
 }
 
 }  // namespace shapeproof

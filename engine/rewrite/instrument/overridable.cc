@@ -1,7 +1,6 @@
 #include "engine/rewrite/instrument/overridable.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -20,15 +19,11 @@ bool MayBeRead(const StoredTensor& stored) {
 
 }  // namespace
 
-std::vector<ValueId> OverridableInitializers(const Graph& graph, const EditableModel& model) {
+std::vector<ValueId> OverridableInitializers(const Graph& graph) {
   std::vector<ValueId> found;
-  if (model.ir_version < kFirstIrWithPlainInitializers) return found;
-  std::set<std::string> names;
-  for (const EditableValue& input : model.graph.inputs) names.insert(input.name);
   for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
     const Value& value = graph.values[id];
-    // A body may reuse the name, but its values come later.
-    if (names.erase(value.name) == 0 || !value.constant) continue;
+    if (!value.overridable) continue;
     const Shape& shape = value.constant->shape;
     const bool is_fixed =
         value.declared.shape == std::vector<DeclaredDim>(shape.begin(), shape.end());
@@ -50,6 +45,11 @@ Graph WithInputsFor(Graph graph, const std::vector<ValueId>& overridable,
   return graph;
 }
 
+void RestoreDefaults(const Graph& original, Graph& graph) {
+  for (const ValueId id : graph.inputs) graph.values[id] = original.values[id];
+  graph.inputs = original.inputs;
+}
+
 std::vector<std::vector<ValueId>> WaysToPin(const Graph& graph,
                                             const std::vector<ValueId>& overridable) {
   std::vector<std::vector<ValueId>> ways(1);
@@ -69,15 +69,16 @@ std::vector<std::vector<ValueId>> WaysToPin(const Graph& graph,
 absl::Status RequireStoredValue(ValueId id, GuardChain& chain) {
   const Value& value = chain.context().graph.values[id];
   SP_ASSIGN_OR_RETURN(const Tensor stored, value.constant->load());
+  GuardModel& model = chain.context().model;
   FormulaWriter& formulas = chain.formulas();
-  const std::string copy =
-      chain.context().model.Constant(stored.dtype, stored.shape, stored.data.get(), stored.bytes());
+  const ValueId copy =
+      model.Constant(stored.dtype, stored.shape, stored.data.get(), stored.bytes());
   const bool integral = IsIntegral(stored.dtype);
-  const std::string was = formulas.Cast(copy, integral ? DType::kI64 : DType::kF64);
-  const std::string is = formulas.Cast(value.name, integral ? DType::kI64 : DType::kF64);
-  const std::string differs = integral ? formulas.Node("Not", {formulas.Node("Equal", {is, was})})
-                                       : formulas.Node("Or", {formulas.Node("Less", {is, was}),
-                                                              formulas.Node("Less", {was, is})});
+  const ValueId was = formulas.Cast(copy, integral ? DType::kI64 : DType::kF64);
+  const ValueId is = formulas.Cast(id, integral ? DType::kI64 : DType::kF64);
+  const ValueId differs =
+      integral ? model.Add("Not", {model.Add("Equal", {is, was})})
+               : model.Add("Or", {model.Add("Less", {is, was}), model.Add("Less", {was, is})});
   chain.RequireNone(absl::StrCat("requires ", value.name, " to keep its stored value"),
                     formulas.Count(differs));
   return absl::OkStatus();

@@ -4,20 +4,22 @@
 
 #include <vector>
 
-#include "engine/formats/onnx/editable.h"
 #include "engine/graph/graph.h"
 #include "engine/rewrite/instrument/guard_chain.h"
 
 namespace shapeproof {
 
 // Those of which a proof may use more than the engine checks of a replacement.
-std::vector<ValueId> OverridableInitializers(const Graph& graph, const EditableModel& model);
+std::vector<ValueId> OverridableInitializers(const Graph& graph);
 
 // Makes inputs of them, but for those in `pinned`.
 Graph WithInputsFor(Graph graph, const std::vector<ValueId>& overridable,
                     const std::vector<ValueId>& pinned);
 
-// Which to hold to their stored values, from none to all that are small. Replacing the axes of a
+// Undoes that, also in a patch of the result.
+void RestoreDefaults(const Graph& original, Graph& graph);
+
+// Which to pin to their stored values, from none to all that are small. Replacing the axes of a
 // Squeeze, say, would leave nothing after it that could be guarded.
 std::vector<std::vector<ValueId>> WaysToPin(const Graph& graph,
                                             const std::vector<ValueId>& overridable);

@@ -52,7 +52,7 @@ void NodePacker::FromPadded() {
     writer_.Internal("SegmentUnpad", {padded, packing.offsets, rows},
                      {{"component_axis", axis}, {"axis", axis + 1}}, output);
   };
-  // This gives no rows. It checks the number of components, on which the next checks may lean.
+  // This gives no rows. It checks the number of components, on which the next checks may rely.
   unpad(writer_.List({0}), kNoValue);
   ValueId total = borrows ? TotalOf(1) : kNoValue;
   if (!borrows) {

@@ -70,7 +70,7 @@ void NodePacker::Broadcast() {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (HasInput(i)) inputs[i] = Type(i).ragged ? Matched(i) : Spread(i);
   }
-  // What is spread over an empty component is gone, but proofs lean on a check of every element.
+  // What is spread over an empty component is gone, but proofs rely on a check of every element.
   for (const Obligation& obligation : instance_.obligations) {
     const size_t i = obligation.elements ? obligation.elements->input : lead_;
     if (Type(i).ragged || inputs[i] == node_.inputs[i]) continue;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/graph/traversal.h"
 #include "engine/rewrite/ragged/node_packer.h"
 #include "ops/ragged/offsets_facts.h"
 #include "ops/ragged/use.h"
@@ -16,17 +17,10 @@ namespace {
 
 using ragged::Writer;
 
-bool AnyIsRagged(const std::vector<Node>& nodes) {
-  return std::ranges::any_of(nodes, [](const Node& node) {
-    return node.domain == ragged::kDomain || std::ranges::any_of(node.bodies, [](const auto& body) {
-             return AnyIsRagged(body.second.nodes);
-           });
-  });
-}
-
 class GraphPacker {
  public:
-  GraphPacker(const Graph& graph, const Analysis& analysis) : source_(graph), analysis_(analysis) {
+  GraphPacker(const Graph& graph, const Analysis& analysis)
+      : source_(graph), analysis_(analysis), patch_(graph) {
     for (const Decided& decided : analysis.obligations) {
       if (decided.outcome != Outcome::kProved)
         unproved_[decided.node].insert(decided.obligation.id);
@@ -34,13 +28,13 @@ class GraphPacker {
   }
 
   absl::StatusOr<Graph> Run() && {
-    packed_ = source_;
-    SP_ASSIGN_OR_RETURN(packed_.nodes, Pack(source_.nodes));
-    packed_.outputs.clear();
+    SP_RETURN_IF_ERROR(Pack(source_));
+    patch_.MoveToEnd(source_);
+    patch_.PortsOf(source_).outputs.clear();
     for (const ValueId id : source_.outputs) SP_RETURN_IF_ERROR(AddOutput(id));
     // What the file claims is about the ragged form.
-    for (const auto& [id, packing] : packings_) packed_.values[id].declared = {};
-    return std::move(packed_);
+    for (const auto& [id, packing] : packings_) patch_.Declare(id, {});
+    return std::move(patch_).Apply();
   }
 
  private:
@@ -48,20 +42,18 @@ class GraphPacker {
     return std::ranges::any_of(ids, [&](ValueId id) { return packings_.contains(id); });
   }
 
-  absl::StatusOr<std::vector<Node>> Pack(const std::vector<Node>& nodes) {
-    std::vector<Node> packed;
-    for (const Node& node : nodes) {
+  absl::Status Pack(const Subgraph& graph) {
+    for (const Node& node : graph.nodes) {
       if (node.domain == ragged::kDomain || HasRagged(node.inputs)) {
-        SP_RETURN_IF_ERROR(PackNode(node, packed));
+        SP_RETURN_IF_ERROR(PackNode(node));
         continue;
       }
-      Node& copy = packed.emplace_back(node);
       for (const auto& [name, body] : node.bodies) {
-        SP_ASSIGN_OR_RETURN(copy.bodies.at(name).nodes, Pack(body.nodes));
+        SP_RETURN_IF_ERROR(Pack(body));
         if (HasRagged(body.outputs)) return WhyNot(node);
       }
     }
-    return packed;
+    return absl::OkStatus();
   }
 
   absl::Status WhyNot(const Node& node) const {
@@ -92,11 +84,11 @@ class GraphPacker {
     return Instantiate(rule, operands);
   }
 
-  absl::Status PackNode(const Node& node, std::vector<Node>& packed) {
+  absl::Status PackNode(const Node& node) {
     const absl::StatusOr<const Rule*> rule =
         Registry::BuiltIn().Find(node.domain, node.op, node.opset);
     if (!rule.ok() || !(*rule)->ragged_use()) return WhyNot(node);
-    // A type may be missing, or be the join of what two walks found.
+    // A type may be missing, or be the join of what two passes of the analyzer found.
     const auto is_typed = [&](ValueId id) {
       return id == kNoValue || (analysis_.values[id].shape &&
                                 packings_.contains(id) == (analysis_.values[id].ragged != nullptr));
@@ -110,13 +102,16 @@ class GraphPacker {
       if (!output.shape || !proved.shape || !output.ragged != !proved.ragged) return WhyNot(node);
     }
     if (node.outputs.empty()) return WhyNot(node);
-    Writer writer(packed_, packed, node, unproved_[&node]);
+    patch_.Remove(node);
+    patch_.MoveBefore(node);
+    Writer writer(patch_, node, unproved_[&node]);
     return ragged::NodePacker(writer, **rule, instance, analysis_.values, packings_).Run();
   }
 
   absl::Status AddOutput(ValueId id) {
+    std::vector<ValueId>& outputs = patch_.PortsOf(source_).outputs;
     if (!packings_.contains(id)) {
-      packed_.outputs.push_back(id);
+      outputs.push_back(id);
       return absl::OkStatus();
     }
     const std::string &name = source_.values[id].name, offsets_name = name + ".offsets";
@@ -126,29 +121,29 @@ class GraphPacker {
                                                      "' need the name of the output '",
                                                      offsets_name, "'"));
     }
-    const Node node = {
-        .name = name, .domain = "", .op = "", .inputs = {}, .outputs = {}, .attributes = {}};
-    Writer writer(packed_, packed_.nodes, node, {});
+    const Node node = {.name = name};
+    Writer writer(patch_, node, {});
     const ValueId axes = writer.List({analysis_.values[id].ragged->component_axis});
-    const auto add = [&](ValueId output, const std::string& its_name) {
-      packed_.values[output].name = its_name;
-      packed_.outputs.push_back(output);
-    };
-    add(writer.Standard("Squeeze", {id, axes}), name);
-    add(writer.Standard("Identity", {packings_.at(id).offsets}), offsets_name);
+    outputs.push_back(writer.Standard("Squeeze", {id, axes}, {}, patch_.AddValue(name)));
+    outputs.push_back(
+        writer.Standard("Identity", {packings_.at(id).offsets}, {}, patch_.AddValue(offsets_name)));
     return absl::OkStatus();
   }
 
   const Graph& source_;
   const Analysis& analysis_;
   std::map<const Node*, std::set<std::string>> unproved_;
-  Graph packed_;
+  GraphPatch patch_;
   ragged::Packings packings_;
 };
 
 }  // namespace
 
-bool HasRaggedNodes(const Graph& graph) { return AnyIsRagged(graph.nodes); }
+bool HasRaggedNodes(const Graph& graph) {
+  bool found = false;
+  ForEachNode(graph, [&](const Node& node) { found |= node.domain == ragged::kDomain; });
+  return found;
+}
 
 absl::StatusOr<std::unique_ptr<const PackedGraph>> PackRagged(const Graph& graph,
                                                               const Analysis& analysis,

@@ -9,24 +9,17 @@
 
 namespace shapeproof::ragged {
 
-Writer::Writer(Graph& graph, std::vector<Node>& nodes, const Node& node,
-               std::set<std::string> unproved)
-    : graph_(graph),
-      nodes_(nodes),
+Writer::Writer(GraphPatch& patch, const Node& node, std::set<std::string> unproved)
+    : patch_(patch),
       node_(node),
       op_(node.domain.empty() ? node.op : node.domain + "." + node.op),
       unproved_(std::move(unproved)) {}
-
-ValueId Writer::NewValue() {
-  graph_.values.emplace_back().name = node_.name + "/packed";
-  return static_cast<ValueId>(graph_.values.size()) - 1;
-}
 
 ValueId Writer::Add(Node node, ValueId output) {
   node.name = node_.name;
   node.origin = node_.origin;
   node.outputs = {output == kNoValue ? NewValue() : output};
-  return nodes_.emplace_back(std::move(node)).outputs[0];
+  return patch_.AddNode(std::move(node)).outputs[0];
 }
 
 ValueId Writer::Standard(const char* op, std::vector<ValueId> inputs, Attributes attributes,
@@ -41,7 +34,7 @@ ValueId Writer::Internal(const char* op, std::vector<ValueId> inputs, Attributes
 }
 
 void Writer::Copy(std::vector<ValueId> inputs, std::vector<ValueId> outputs) {
-  Node& copy = nodes_.emplace_back(node_);
+  Node& copy = patch_.AddNode(node_);
   copy.inputs = std::move(inputs);
   copy.outputs = std::move(outputs);
 }
@@ -49,9 +42,7 @@ void Writer::Copy(std::vector<ValueId> inputs, std::vector<ValueId> outputs) {
 ValueId Writer::List(const Ints& elements) {
   const auto held = std::make_shared<Ints>(elements);
   const Tensor list = {DType::kI64, {std::ssize(elements)}, {held, held->data()}};
-  const ValueId id = NewValue();
-  graph_.values[id].constant = StoredTensor::Of(list);
-  return id;
+  return patch_.AddConstant(node_.name + "/packed", StoredTensor::Of(list));
 }
 
 ValueId Writer::Dim(ValueId x, int64_t axis) {

@@ -4,20 +4,20 @@
 #include <string>
 #include <vector>
 
-#include "engine/graph/graph.h"
+#include "engine/graph/patch.h"
 #include "ops/lang/datum.h"
 
 namespace shapeproof::ragged {
 
-// Writes the nodes that take the place of one of the user's. They all bear its name.
+// Adds the nodes that replace one of the user's at the patch's cursor. They all bear its name.
 class Writer {
  public:
   // `unproved` has the ids of the node's constraints that are left to check.
-  Writer(Graph& graph, std::vector<Node>& nodes, const Node& node, std::set<std::string> unproved);
+  Writer(GraphPatch& patch, const Node& node, std::set<std::string> unproved);
 
   const Node& node() const { return node_; }
 
-  ValueId NewValue();
+  ValueId NewValue() { return patch_.AddValue(node_.name + "/packed"); }
   // Each gives its one output: `output`, or a new value.
   ValueId Standard(const char* op, std::vector<ValueId> inputs, Attributes attributes = {},
                    ValueId output = kNoValue);
@@ -44,8 +44,7 @@ class Writer {
   void Check(const char* id, const char* finder, std::vector<ValueId> inputs, Attributes attributes,
              std::vector<std::string> wordings);
 
-  Graph& graph_;
-  std::vector<Node>& nodes_;
+  GraphPatch& patch_;
   const Node& node_;
   const std::string op_;  // With its domain.
   const std::set<std::string> unproved_;
