@@ -3,7 +3,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "engine/api/model_state.h"
 #include "engine/api/term_state.h"
-#include "engine/formats/onnx/editable.h"
+#include "engine/graph/names.h"
 #include "engine/prove/report/inferred_types.h"
 #include "solver/parser.h"
 
