@@ -1,6 +1,5 @@
 #include "base/status_macros.h"
-#include "engine/formats/onnx/editable.h"
-#include "engine/formats/onnx/inliner.h"
+#include "engine/formats/onnx/export.h"
 #include "engine/formats/onnx/metadata.h"
 #include "engine/formats/onnx/reader.h"
 #include "tests/fuzz/graph_promises.h"
@@ -13,10 +12,13 @@ absl::Status Try(std::string_view input) {
   SP_ASSIGN_OR_RETURN(const OnnxGraph model, ReadOnnxBytes(input, "/dev/null/model.onnx"));
   GraphPromises(model.graph).Check();
 
-  // The rewriters read the bytes again, and trust what the reader has accepted.
-  SP_ASSIGN_OR_RETURN(EditableModel editable, EditableModel::Read(input));
-  SP_RETURN_IF_ERROR(InlineFunctions(input, editable));
-  Require(!editable.Bytes().empty(), "a model can be written again");
+  // The writer reads the bytes again, and trusts what the reader has accepted.
+  for (const bool inline_calls : {false, true}) {
+    SP_ASSIGN_OR_RETURN(const std::string bytes,
+                        ExportOnnx(model.graph, model, {.inline_calls = inline_calls}));
+    const absl::StatusOr<OnnxGraph> again = ReadOnnxBytes(bytes, "/dev/null/model.onnx");
+    Require(inline_calls || again.ok(), "a model that is written can be read");
+  }
   return absl::OkStatus();
 }
 
