@@ -16,7 +16,7 @@ namespace shapeproof {
 
 struct EntryConditions {
   std::vector<Cond> conditions;
-  // The unproved obligations that they do not imply, in the order of the walk.
+  // The unproved obligations that they do not imply, in the order of the analysis.
   std::vector<const Decided*> left;
 };
 

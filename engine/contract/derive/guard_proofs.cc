@@ -28,7 +28,8 @@ std::array<Coverage, 5> NarrowerCoverages() {
            {Labels::kAssumed, kDefaultDimRange, true}}};
 }
 
-// The conditions that the walk could not put as formulas of sizes, though no contents decide them.
+// The conditions that the analyzer could not put as formulas of sizes, though no contents decide
+// them.
 int64_t Losses(const Analysis& analysis) {
   return std::ranges::count_if(analysis.findings, [&](const Finding& finding) {
     return finding.outcome == Outcome::kUnknown &&

@@ -67,12 +67,6 @@ absl::StatusOr<Message> AttributeMessage(const Attribute& value) {
   return attribute;
 }
 
-Message Renamed(std::string_view old, uint32_t number, std::string_view name) {
-  Message message(old, {number});
-  message.Add(number, name);
-  return message;
-}
-
 class Exporter {
  public:
   // `file` has the bytes of the source with all its weights, or none.
@@ -91,7 +85,7 @@ class Exporter {
     Opsets imported;
     for (const std::string_view import : AllBytes(file_, 8)) AddOpsetImport(import, imported);
     for (const auto& [domain, version] : opsets_) {
-      Message import = Renamed("", 1, domain);
+      Message import = Message::With("", 1, domain);
       import.Add(2, version);
       if (!imported.contains(domain)) model.Add(8, import);
     }
@@ -100,7 +94,7 @@ class Exporter {
       if (given.empty() || !given.contains(std::string(Part(entry, 1)))) model.Keep(14, entry);
     }
     for (const auto& [key, value] : options.metadata) {
-      Message entry = Renamed("", 1, key);
+      Message entry = Message::With("", 1, key);
       entry.Add(2, value.value_or(""));
       if (value) model.Add(14, entry);
     }
@@ -143,11 +137,10 @@ class Exporter {
     const SourceId part = source_.sources.Of(id);
     const std::string_view old = MessageOf(part);
     if (source_.sources[part].field == graph_field::kSparse) {
-      Message sparse(old, {1});
-      sparse.Add(1, Renamed(Part(old, 1), tensor_field::kName, value.name));
-      graph.Add(graph_field::kSparse, sparse);
+      const Message values = Message::With(Part(old, 1), tensor_field::kName, value.name);
+      graph.Add(graph_field::kSparse, Message::With(old, 1, values));
     } else if (part != kNoSource) {
-      graph.Add(graph_field::kDense, Renamed(old, tensor_field::kName, value.name));
+      graph.Add(graph_field::kDense, Message::With(old, tensor_field::kName, value.name));
     } else {
       SP_ASSIGN_OR_RETURN(Message tensor, TensorMessage(*value.constant));
       tensor.Add(tensor_field::kName, value.name);
@@ -180,11 +173,11 @@ class Exporter {
       declared.insert(id);
       if (!old.empty() &&
           (!value.is_redeclared || (field == graph_field::kInput && value.constant))) {
-        message.Add(field, Renamed(old, 1, value.name));
+        message.Add(field, Message::With(old, 1, value.name));
       } else if (value.declared.dtype != DType::kUnknown) {
         message.Add(field, ValueInfoMessage(value.name, value.declared, old));
       } else if (field != graph_field::kValueInfo) {
-        message.Add(field, Renamed("", 1, value.name));
+        message.Add(field, Message::With("", 1, value.name));
       }
     };
     for (const uint32_t field : {graph_field::kInput, graph_field::kOutput}) {

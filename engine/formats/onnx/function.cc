@@ -11,25 +11,8 @@
 
 namespace shapeproof {
 
-using wire::Bytes;
-using wire::Varint;
-
 void AddOpsetImport(std::string_view message, Opsets& opsets) {
-  std::string domain;
-  int64_t version = 0;
-  for (auto fields = wire::Fields(message); fields.next();) {
-    switch (fields.tag_and_type()) {
-      case Bytes(1):
-        domain = CanonicalDomain(fields.get_string());
-        break;
-      case Varint(2):
-        version = fields.get_int64();
-        break;
-      default:
-        fields.skip();
-    }
-  }
-  opsets[domain] = version;
+  opsets[CanonicalDomain(std::string(wire::Part(message, 1)))] = wire::FindInt(message, 2);
 }
 
 absl::Status CheckOpsets(const Opsets& opsets) {
@@ -47,40 +30,14 @@ absl::Status CheckOpsets(const Opsets& opsets) {
 }
 
 absl::Status AddFunction(std::string_view message, OnnxFunctions& functions) {
-  OnnxFunction function;
-  std::string domain;
-  std::string name;
-  std::string overload;
-  for (auto fields = wire::Fields(message); fields.next();) {
-    switch (fields.tag_and_type()) {
-      case Bytes(1):
-        name = fields.get_string();
-        break;
-      case Bytes(4):
-        function.inputs.push_back(fields.get_string());
-        break;
-      case Bytes(5):
-        function.outputs.push_back(fields.get_string());
-        break;
-      case Bytes(7):
-        function.nodes.push_back(wire::View(fields));
-        break;
-      case Bytes(9):
-        AddOpsetImport(wire::View(fields), function.opsets);
-        break;
-      case Bytes(10):
-        domain = CanonicalDomain(fields.get_string());
-        break;
-      case Bytes(11):
-        function.defaults.push_back(wire::View(fields));
-        break;
-      case Bytes(13):
-        overload = fields.get_string();
-        break;
-      default:
-        fields.skip();
-    }
-  }
+  using wire::AllBytes;
+  const std::string name(wire::Part(message, 1)), overload(wire::Part(message, 13));
+  const std::string domain = CanonicalDomain(std::string(wire::Part(message, 10)));
+  OnnxFunction function = {{}, {}, AllBytes(message, 7), AllBytes(message, 11), {}};
+  for (const std::string_view input : AllBytes(message, 4)) function.inputs.emplace_back(input);
+  for (const std::string_view output : AllBytes(message, 5)) function.outputs.emplace_back(output);
+  for (const std::string_view import : AllBytes(message, 9))
+    AddOpsetImport(import, function.opsets);
   std::set<std::string> defaults;
   for (const std::string_view attribute : function.defaults) {
     const auto [given, is_new] = defaults.insert(ReadAttributeHeader(attribute).name);

@@ -92,10 +92,10 @@ absl::StatusOr<BoundAttributes> BindAttributes(const OnnxNode& read, const Frame
 class GraphReader {
  public:
   GraphReader(const std::string& path, const std::shared_ptr<const ModelFile>& file,
-              int64_t ir_version, const Opsets& opsets, const OnnxFunctions& functions)
+              const Opsets& opsets, const OnnxFunctions& functions)
       : tensors_(path, file), opsets_(opsets), functions_(functions) {
     result_.file = file;
-    sources_.ir_version = ir_version;
+    sources_.ir_version = wire::FindInt(file->bytes(), 1);
   }
 
   absl::StatusOr<OnnxGraph> Read(std::string_view message) && {
@@ -351,9 +351,8 @@ class GraphReader {
 
 absl::StatusOr<OnnxGraph> ReadOnnxGraph(std::string_view message, const std::string& path,
                                         const std::shared_ptr<const ModelFile>& file,
-                                        int64_t ir_version, const Opsets& opsets,
-                                        const OnnxFunctions& functions) {
-  return GraphReader(path, file, ir_version, opsets, functions).Read(message);
+                                        const Opsets& opsets, const OnnxFunctions& functions) {
+  return GraphReader(path, file, opsets, functions).Read(message);
 }
 
 }  // namespace shapeproof

@@ -14,7 +14,6 @@ namespace shapeproof {
 // `functions`. Malformed wire data throws protozero::exception.
 absl::StatusOr<OnnxGraph> ReadOnnxGraph(std::string_view message, const std::string& path,
                                         const std::shared_ptr<const ModelFile>& file,
-                                        int64_t ir_version, const Opsets& opsets,
-                                        const OnnxFunctions& functions);
+                                        const Opsets& opsets, const OnnxFunctions& functions);
 
 }  // namespace shapeproof

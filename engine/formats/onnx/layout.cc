@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "engine/formats/onnx/wire_writer.h"
+#include "engine/formats/onnx/wire.h"
 #include "engine/graph/names.h"
 #include "engine/graph/traversal.h"
 

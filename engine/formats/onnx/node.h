@@ -44,7 +44,7 @@ std::string CanonicalDomain(std::string domain);
 // data throws protozero::exception.
 absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index);
 
-// What an AttributeProto is called, and what it holds if that is not a plain value.
+// What an AttributeProto is called, and what it holds if that is a graph or a reference.
 struct AttributeHeader {
   std::string name;
   std::string reference;  // In a function, the attribute of the call that it stands for.

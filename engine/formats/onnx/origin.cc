@@ -153,8 +153,8 @@ std::string Shortened(string_view code) {
 
 void OriginRecord::AddProperty(string_view message) try {
   const std::optional<string_view> key = wire::FindBytes(message, 1);
-  if (key == "pkg.torch.onnx.stack_trace") stack_trace = wire::FindBytes(message, 2).value_or("");
-  if (key == "pkg.torch.onnx.name_scopes") name_scopes = wire::FindBytes(message, 2).value_or("");
+  if (key == "pkg.torch.onnx.stack_trace") stack_trace = wire::Part(message, 2);
+  if (key == "pkg.torch.onnx.name_scopes") name_scopes = wire::Part(message, 2);
 } catch (const protozero::exception&) {
   return;
 }

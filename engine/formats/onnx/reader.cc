@@ -40,15 +40,11 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
 
   std::optional<std::string_view> graph;
   int graph_count = 0;
-  int64_t ir_version = 0;
   Opsets opsets;
   std::vector<std::string_view> function_messages;
   try {
     for (auto fields = wire::Fields(bytes); fields.next();) {
       switch (fields.tag_and_type()) {
-        case Varint(1):
-          ir_version = fields.get_int64();
-          break;
         case Bytes(7):
           ++graph_count;
           graph = wire::View(fields);
@@ -83,7 +79,7 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
     for (const std::string_view message : function_messages) {
       SP_RETURN_IF_ERROR(AddFunction(message, functions));
     }
-    return ReadOnnxGraph(*graph, path, file, ir_version, opsets, functions);
+    return ReadOnnxGraph(*graph, path, file, opsets, functions);
   } catch (const protozero::exception& error) {
     return Malformed("the graph is damaged (protobuf: ", error.what(), ")");
   }

@@ -286,24 +286,12 @@ absl::StatusOr<NamedStoredTensor> OnnxTensorReader::ReadDense(std::string_view m
 }
 
 absl::StatusOr<NamedStoredTensor> OnnxTensorReader::ReadSparse(std::string_view message) {
-  std::string_view values_message;
-  std::string_view indices_message;
+  const std::string_view values_message = wire::Part(message, 1);
+  const std::string_view indices_message = wire::Part(message, 2);
   Shape shape;
-  for (auto fields = wire::Fields(message); fields.next();) {
-    switch (fields.tag_and_type()) {
-      case Bytes(1):
-        values_message = wire::View(fields);
-        break;
-      case Bytes(2):
-        indices_message = wire::View(fields);
-        break;
-      case Varint(3):
-      case Bytes(3):
-        wire::AppendInts(fields, shape);
-        break;
-      default:
-        fields.skip();
-    }
+  for (auto fields = wire::Fields(message); fields.next(3);) {
+    const bool is_ints = fields.tag_and_type() == Varint(3) || wire::IsPacked(fields);
+    is_ints ? wire::AppendInts(fields, shape) : fields.skip();
   }
   if (values_message.empty() || indices_message.empty()) {
     return Malformed("a sparse tensor lacks its values or its indices");

@@ -1,7 +1,7 @@
 #include "engine/formats/onnx/tensor_header.h"
 
 #include "engine/formats/errors.h"
-#include "engine/formats/onnx/wire_writer.h"
+#include "engine/formats/onnx/wire.h"
 
 namespace shapeproof {
 

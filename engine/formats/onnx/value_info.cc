@@ -3,17 +3,15 @@
 #include <optional>
 
 #include "engine/formats/errors.h"
-#include "engine/formats/onnx/wire_writer.h"
 
 namespace shapeproof {
 namespace {
 
 using wire::AllBytes;
-using wire::AppendBytes;
 using wire::Bytes;
+using wire::Message;
 using wire::Part;
 using wire::Varint;
-using wire::Without;
 
 DeclaredDim ReadDim(protozero::pbf_reader fields) {
   DeclaredDim dim = std::string();
@@ -31,19 +29,13 @@ DeclaredDim ReadDim(protozero::pbf_reader fields) {
   return dim;
 }
 
-DeclaredType ReadTensorType(protozero::pbf_reader fields) {
-  DeclaredType type;
-  while (fields.next()) {
-    if (fields.tag_and_type() == Varint(1)) {
-      type.dtype = DTypeFromNumber(fields.get_int64());
-    } else if (fields.tag_and_type() == Bytes(2)) {
-      auto& shape = type.shape.emplace();
-      auto dims = fields.get_message();
-      while (dims.next(1, protozero::pbf_wire_type::length_delimited)) {
-        shape.push_back(ReadDim(dims.get_message()));
-      }
-    } else {
-      fields.skip();
+DeclaredType ReadTensorType(std::string_view message) {
+  DeclaredType type = {DTypeFromNumber(wire::FindInt(message, 1)), std::nullopt};
+  if (const auto shape = wire::FindBytes(message, 2)) {
+    type.shape.emplace();
+    auto dims = wire::Fields(*shape);
+    while (dims.next(1, protozero::pbf_wire_type::length_delimited)) {
+      type.shape->push_back(ReadDim(dims.get_message()));
     }
   }
   return type;
@@ -52,43 +44,40 @@ DeclaredType ReadTensorType(protozero::pbf_reader fields) {
 // Each of these spells one message, and keeps from the `old` one all that is not a dtype or a
 // size, such as denotations.
 
-std::string ShapeMessage(const std::vector<DeclaredDim>& dims, std::string_view old) {
+Message ShapeMessage(const std::vector<DeclaredDim>& dims, std::string_view old) {
   const std::vector<std::string_view> old_dims = AllBytes(old, 1);
-  std::string shape;
+  Message shape(old, {1});
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    std::string dim;
+    Message dim(old_dims.size() == dims.size() ? old_dims[axis] : "", {1, 2});
     if (const auto* size = std::get_if<int64_t>(&dims[axis])) {
-      wire::AppendInt(1, *size, dim);
+      dim.Add(1, *size);
     } else if (const auto& name = std::get<std::string>(dims[axis]); !name.empty()) {
-      AppendBytes(2, name, dim);
+      dim.Add(2, name);
     }
-    if (old_dims.size() == dims.size()) dim += Without(old_dims[axis], {1, 2});
-    AppendBytes(1, dim, shape);
+    shape.Add(1, dim);
   }
-  return shape + Without(old, {1});
+  return shape;
 }
 
-std::string TensorTypeMessage(const DeclaredType& type, std::string_view old) {
-  std::string tensor;
-  wire::AppendInt(1, static_cast<int>(type.dtype), tensor);
-  if (!type.shape) return tensor + Without(old, {1});
-  AppendBytes(2, ShapeMessage(*type.shape, Part(old, 2)), tensor);
-  return tensor + Without(old, {1, 2});
+Message TensorTypeMessage(const DeclaredType& type, std::string_view old) {
+  Message tensor = type.shape ? Message(old, {1, 2}) : Message(old, {1});
+  tensor.Add(1, static_cast<int64_t>(type.dtype));
+  if (type.shape) tensor.Add(2, ShapeMessage(*type.shape, Part(old, 2)));
+  return tensor;
 }
 
-std::string TypeMessage(DeclaredType type, std::string_view old) {
-  std::string message;
+Message TypeMessage(DeclaredType type, std::string_view old) {
+  // The kinds of type exclude each other.
+  Message message(old, {1, 4, 5, 7, 8, 9});
   if (type.is_optional || type.is_sequence) {
     const uint32_t kind = type.is_optional ? 9 : 4;
     (type.is_optional ? type.is_optional : type.is_sequence) = false;
-    std::string container;
-    AppendBytes(1, TypeMessage(std::move(type), Part(Part(old, kind), 1)), container);
-    AppendBytes(kind, container + Without(Part(old, kind), {1}), message);
+    const Message inside = TypeMessage(std::move(type), Part(Part(old, kind), 1));
+    message.Add(kind, Message::With(Part(old, kind), 1, inside));
   } else {
-    AppendBytes(1, TensorTypeMessage(type, Part(old, 1)), message);
+    message.Add(1, TensorTypeMessage(type, Part(old, 1)));
   }
-  // The kinds of type exclude each other.
-  return message + Without(old, {1, 4, 5, 7, 8, 9});
+  return message;
 }
 
 }  // namespace
@@ -96,37 +85,28 @@ std::string TypeMessage(DeclaredType type, std::string_view old) {
 // Follows a dense tensor, a sequence of them, and an optional of either.
 DeclaredType ReadType(std::string_view type) {
   const auto optional = wire::FindBytes(type, 9);
-  if (optional) type = wire::FindBytes(*optional, 1).value_or("");
+  if (optional) type = Part(*optional, 1);
   const auto sequence = wire::FindBytes(type, 4);
-  if (sequence) type = wire::FindBytes(*sequence, 1).value_or("");
-  DeclaredType declared = ReadTensorType(wire::Fields(wire::FindBytes(type, 1).value_or("")));
+  if (sequence) type = Part(*sequence, 1);
+  DeclaredType declared = ReadTensorType(Part(type, 1));
   declared.is_optional = optional.has_value();
   declared.is_sequence = sequence.has_value();
   return declared;
 }
 
 absl::Status AppendValueInfo(std::string_view message, std::vector<ValueInfo>& infos) {
-  ValueInfo& info = infos.emplace_back();
-  for (auto fields = wire::Fields(message); fields.next();) {
-    if (fields.tag_and_type() == Bytes(1)) {
-      info.name = fields.get_string();
-    } else if (fields.tag_and_type() == Bytes(2)) {
-      info.type = ReadType(wire::View(fields));
-    } else {
-      fields.skip();
-    }
-  }
+  const ValueInfo& info =
+      infos.emplace_back(ValueInfo{std::string(Part(message, 1)), ReadType(Part(message, 2))});
   if (!info.type.shape || std::ssize(*info.type.shape) <= kMaxRank) return absl::OkStatus();
   return Malformed("the value '", info.name, "' has rank ", info.type.shape->size(),
                    ", over the limit of ", kMaxRank);
 }
 
-std::string ValueInfoMessage(std::string_view name, const DeclaredType& type,
-                             std::string_view old) {
-  std::string info;
-  AppendBytes(1, name, info);
-  AppendBytes(2, TypeMessage(type, Part(old, 2)), info);
-  return info + Without(old, {1, 2});
+Message ValueInfoMessage(std::string_view name, const DeclaredType& type, std::string_view old) {
+  Message info(old, {1, 2});
+  info.Add(1, name);
+  info.Add(2, TypeMessage(type, Part(old, 2)));
+  return info;
 }
 
 }  // namespace shapeproof

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "engine/formats/onnx/wire_message.h"
 #include "engine/graph/graph.h"
 
 namespace shapeproof {
@@ -19,6 +20,7 @@ DeclaredType ReadType(std::string_view type);
 absl::Status AppendValueInfo(std::string_view message, std::vector<ValueInfo>& infos);
 
 // Writes a ValueInfoProto. It keeps all of the `old` one that is not a name, a dtype or a size.
-std::string ValueInfoMessage(std::string_view name, const DeclaredType& type, std::string_view old);
+wire::Message ValueInfoMessage(std::string_view name, const DeclaredType& type,
+                               std::string_view old);
 
 }  // namespace shapeproof

@@ -43,6 +43,27 @@ inline std::optional<std::string_view> FindBytes(std::string_view message, uint3
   return found;
 }
 
+inline std::string_view Part(std::string_view message, uint32_t number) {
+  return FindBytes(message, number).value_or("");
+}
+
+inline std::vector<std::string_view> AllBytes(std::string_view message, uint32_t number) {
+  std::vector<std::string_view> found;
+  auto fields = Fields(message);
+  while (fields.next(number, protozero::pbf_wire_type::length_delimited)) {
+    found.push_back(View(fields));
+  }
+  return found;
+}
+
+// The last field of this number that holds an integer, or 0.
+inline int64_t FindInt(std::string_view message, uint32_t number) {
+  int64_t found = 0;
+  auto fields = Fields(message);
+  while (fields.next(number, protozero::pbf_wire_type::varint)) found = fields.get_int64();
+  return found;
+}
+
 inline bool IsPacked(const protozero::pbf_reader& field) {
   return field.wire_type() == protozero::pbf_wire_type::length_delimited;
 }

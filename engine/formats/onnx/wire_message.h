@@ -6,7 +6,8 @@
 #include <string_view>
 
 #include "absl/strings/cord.h"
-#include "engine/formats/onnx/wire_writer.h"
+#include "engine/formats/onnx/wire.h"
+#include "protozero/buffer_string.hpp"
 
 namespace shapeproof::wire {
 
@@ -15,14 +16,14 @@ namespace shapeproof::wire {
 class Message {
  public:
   Message() = default;
-  // Keeps the fields of `old`, but for the strings and messages of the `replaced` numbers.
+  // Keeps the fields of `old`, but for those of the `replaced` numbers.
   explicit Message(std::string_view old, std::initializer_list<uint32_t> replaced = {}) {
     const char* start = old.data();
     for (auto fields = Fields(old); fields.next(); start = fields.data().data()) {
       const uint32_t number = fields.tag();
-      const bool is_kept = !IsPacked(fields) || std::ranges::count(replaced, number) == 0;
       fields.skip();
-      if (is_kept) fields_[number].Append(Lent({start, fields.data().data()}));
+      if (std::ranges::count(replaced, number) > 0) continue;
+      fields_[number].Append(Lent({start, fields.data().data()}));
     }
   }
 
@@ -36,6 +37,14 @@ class Message {
     std::string field;
     protozero::add_varint_to_buffer(&field, Fixed32(number));
     fields_[number].Append(field.append(reinterpret_cast<const char*>(&value), sizeof value));
+  }
+
+  // `old`, with this one field in place of those of its number.
+  template <typename Contents>
+  static Message With(std::string_view old, uint32_t number, const Contents& contents) {
+    Message message(old, {number});
+    message.Add(number, contents);
+    return message;
   }
 
   absl::Cord Joined() const {
