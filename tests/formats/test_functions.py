@@ -81,3 +81,35 @@ def test_bad_functions_are_errors(shapeproof, tmp_path, functions, cause):
     result = shapeproof("check", write(tmp_path, "y = my.F0(x)", *functions))
     assert result.returncode == 2
     assert cause in result.stderr
+
+
+ODD_CALLS = {
+    "constant": ("c = my.F() y = Add(x, c)", "F () => (b) { b = Constant<value_float = 1.0>() }"),
+    "constant_attribute": (
+        "y, c = my.F<v = 2.0>(x)",
+        "F <v> (a) => (b, k) { k = Constant<value_float: float = @v>() b = Add(a, k) }",
+    ),
+    "unread_operand": ("y = my.F(x, z)", "F (a, unread) => (b) { b = Neg(a) }"),
+    "body": (
+        "y = my.F(x)",
+        """F (a) => (b) { on = Constant<value = bool {1}>()
+            b = If<then_branch = t () => (p) { k = Constant<value_float = 1.0>() p = Add(a, k) },
+                   else_branch = e () => (q) { q = Neg(a) }>(on) }""",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ODD_CALLS)
+@pytest.mark.parametrize("inner_check", [False, True])
+def test_a_guarded_model_keeps_or_inlines_any_call(shapeproof, tmp_path, name, inner_check):
+    body, text = ODD_CALLS[name]
+    if inner_check:
+        body += " found = NonZero(x) picked = Gather(z, found)"
+    model, output = write(tmp_path, body, function(text)), tmp_path / "guarded.onnx"
+    result = shapeproof("instrument", model, "--dim", "n=..4", "--output", output)
+    assert result.returncode == 0, result.stderr
+    assert ("my" in {node.domain for node in onnx.load(output).graph.node}) != inner_check
+    oracle = Oracle(model)
+    feeds = oracle.feeds({"n": 2, "m": 3})
+    assert Oracle(output).run(feeds)["y"].tolist() == oracle.run(feeds)["y"].tolist()
+    assert Oracle(output).run(oracle.feeds({"n": 5, "m": 9})) is None

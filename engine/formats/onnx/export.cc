@@ -116,10 +116,9 @@ class Exporter {
   std::string_view MessageOf(SourceId id) const { return InFile(source_.sources[id].message); }
 
   absl::StatusOr<Message> GraphMessage(const Subgraph& graph, const std::string& name) {
-    using namespace graph_field;
     const std::string_view old = MessageOf(graph.source);
-    Message message(
-        old, {graph_field::kNode, kDense, kInput, kOutput, graph_field::kValueInfo, kSparse});
+    Message message(old, {graph_field::kNode, graph_field::kDense, graph_field::kInput,
+                          graph_field::kOutput, graph_field::kValueInfo, graph_field::kSparse});
     if (old.empty()) message.Add(2, name);
     for (const Node& node : graph.nodes) {
       SP_ASSIGN_OR_RETURN(const Message written, NodeMessage(node));
@@ -229,8 +228,9 @@ class Exporter {
     for (const std::string_view attribute : AllBytes(is_own ? old : "", 5)) {
       keep(std::string(Part(attribute, 1)), attribute);
     }
-    for (const auto& [key, bound] : source_.sources[node.source].attributes)
+    for (const auto& [key, bound] : source_.sources[node.source].attributes) {
       keep(key, InFile(bound));
+    }
     if (old.empty()) {
       message.Add(4, node.op);
       if (const Origin& origin = node.origin; !origin.file.empty()) {

@@ -18,12 +18,18 @@ class Message {
   Message() = default;
   // Keeps the fields of `old`, but for those of the `replaced` numbers.
   explicit Message(std::string_view old, std::initializer_list<uint32_t> replaced = {}) {
+    auto fields = Fields(old);
     const char* start = old.data();
-    for (auto fields = Fields(old); fields.next(); start = fields.data().data()) {
+    for (bool has_more = fields.next(); has_more;) {
+      // A long list that is not packed is kept in one piece.
       const uint32_t number = fields.tag();
-      fields.skip();
-      if (std::ranges::count(replaced, number) > 0) continue;
-      fields_[number].Append(Lent({start, fields.data().data()}));
+      const char* end = nullptr;
+      for (; has_more && fields.tag() == number; has_more = fields.next()) {
+        fields.skip();
+        end = fields.data().data();
+      }
+      if (std::ranges::count(replaced, number) == 0) fields_[number].Append(Lent({start, end}));
+      start = end;
     }
   }
 
