@@ -1,5 +1,6 @@
 #include "engine/formats/onnx/reader.h"
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "base/status_macros.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx/graph.h"
+#include "engine/formats/onnx/metadata.h"
 #include "engine/formats/onnx/schema.h"
 #include "engine/formats/onnx/wire.h"
 
@@ -84,6 +86,15 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> OnnxGraph::Metadata(std::string_view key) const {
+  SP_ASSIGN_OR_RETURN(const MetadataSplit split, SplitMetadata(file->bytes(), key));
+  return std::string(split.value.value_or(""));
+}
+
+bool OnnxGraph::HasCalls() const {
+  return std::ranges::any_of(sources.parts, [](const auto& one) { return one.call != kNoSource; });
+}
 
 absl::StatusOr<OnnxGraph> ReadOnnxLazily(const std::string& path) {
   SP_ASSIGN_OR_RETURN(const auto file, Within(path, ModelFile::Outline(path)));
