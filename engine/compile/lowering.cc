@@ -63,7 +63,7 @@ Step ConcreteStep(const Node& node, bool has_claims, Lowered& lowered) {
 }
 
 size_t CountTrackedNodes(const Graph& graph, const Analysis& analysis) {
-  const auto splits = [&](const Node& node) { return SplitsTheWalk(node, analysis); };
+  const auto splits = [&](const Node& node) { return SplitsTheAnalysis(node, analysis); };
   return std::ranges::find_if(graph.nodes, splits) - graph.nodes.begin();
 }
 

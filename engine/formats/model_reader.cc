@@ -39,16 +39,6 @@ absl::Status RefuseTosaOptions(const TosaOptions& options) {
   return Malformed("--profile, --extension, --level and --function are for TOSA, not for ONNX");
 }
 
-absl::StatusOr<Graph> ReadModel(const std::string& path, const TosaOptions& options) {
-  if (IsMlirFile(path)) {
-    SP_ASSIGN_OR_RETURN(TosaGraph model, ReadTosaFile(path, options));
-    return std::move(model.graph);
-  }
-  SP_ASSIGN_OR_RETURN(Graph graph, ReadOnnx(path));
-  SP_RETURN_IF_ERROR(RefuseTosaOptions(options));
-  return graph;
-}
-
 // Only that reader declares types that bind.
 bool IsTosa(const Graph& graph) {
   return !graph.values.empty() && graph.values[0].declared.is_binding;

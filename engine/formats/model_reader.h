@@ -13,8 +13,6 @@ bool IsMlirFile(const std::string& path);
 
 absl::StatusOr<TosaGraph> ReadTosaFile(const std::string& path, const TosaOptions& options);
 
-// In either format. It is an error to give options for an ONNX file.
-absl::StatusOr<Graph> ReadModel(const std::string& path, const TosaOptions& options = {});
 // kInvalidArgument if there are options.
 absl::Status RefuseTosaOptions(const TosaOptions& options);
 

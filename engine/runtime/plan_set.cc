@@ -46,7 +46,8 @@ absl::Status PlanSet::CheckDims(const Analysis& analysis, const std::vector<int6
   Evaluator evaluator;
   BindDims(analysis.domain, dims, evaluator);
   Checker checker(graph_, device_, evaluator);
-  for (size_t i = 0; i < graph_.nodes.size() && !SplitsTheWalk(graph_.nodes[i], analysis); ++i) {
+  for (size_t i = 0; i < graph_.nodes.size() && !SplitsTheAnalysis(graph_.nodes[i], analysis);
+       ++i) {
     const Node& node = graph_.nodes[i];
     for (const Obligation& check : analysis.nodes[i].checks) {
       if (!node.bodies.empty() || check.elements) continue;

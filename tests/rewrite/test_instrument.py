@@ -346,3 +346,13 @@ def test_what_cannot_be_guarded_is_said(shapeproof, tmp_path):
     result = shapeproof("instrument", model, "--output", output)
     assert result.returncode == 0 and result.stdout.startswith("unchecked: Frobnicate.rule")
     assert shapeproof("instrument", model, "--output", output, "--dtype", "x=f16").returncode == 2
+
+
+def test_guarded_indices_of_an_unpooling_keep_their_rank(instrument, tmp_path):
+    """Without it, ONNX Runtime crashes as it loads the model."""
+    body = "at = Abs(i) y = MaxUnpool<kernel_shape = [2]>(x, at)"
+    model = write_model(tmp_path, "float[n, 1, 3] x, int64[n, 1, 3] i", body, opset=11)
+    graph = onnx.load(instrument(model)).graph
+    (unpool,) = (node for node in graph.node if node.op_type == "MaxUnpool")
+    ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in graph.value_info}
+    assert ranks[unpool.input[1]] == 3

@@ -26,7 +26,7 @@ EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
                                       const std::function<bool(const Cond&)>& usable);
 
 // Neither a sequence nor an optional.
-inline bool IsPlainTensor(const TensorInfo& value) { return !value.length && !value.has_value; }
+inline bool IsBareTensor(const TensorInfo& value) { return !value.length && !value.has_value; }
 
 // An obligation in the words of reports.
 ContractFile::Unchecked Describe(const Decided& decided);

@@ -105,7 +105,7 @@ std::string UncoveredText(const Domain& domain) {
   if (!domain.assumed_labels.IsTrue()) kinds.insert("a broken label");
   if (kinds.empty()) return "";
   return absl::StrCat("an input with ", absl::StrJoin(kinds, " or "),
-                      " is checked only as far into the graph as its sizes can be followed");
+                      " is checked only as far into the graph as its sizes can be tracked");
 }
 
 }  // namespace shapeproof

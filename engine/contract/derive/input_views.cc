@@ -51,7 +51,7 @@ std::optional<InputView> InputViews::Of(ValueId id) const {
     }
   }
   const TensorInfo& source = analysis_.values[id];
-  if (std::count(graph_.inputs.begin(), graph_.inputs.end(), id) == 0 || !IsPlainTensor(source) ||
+  if (std::count(graph_.inputs.begin(), graph_.inputs.end(), id) == 0 || !IsBareTensor(source) ||
       !IsScannableInteger(source.dtype)) {
     return std::nullopt;
   }

@@ -35,7 +35,7 @@ class ContractMaker {
     std::set<const Node*> always_reached;
     for (const Node& node : graph_.nodes) {
       always_reached.insert(&node);
-      if (SplitsTheWalk(node, analysis_)) break;
+      if (SplitsTheAnalysis(node, analysis_)) break;
     }
     for (const Decided* decided : entry.left) {
       const bool added =
@@ -79,7 +79,7 @@ class ContractMaker {
     const TensorInfo& type = analysis_.values[id];
     ContractFile::Output& output =
         file_.outputs.emplace_back(ContractFile::Output{NameOf(id), type.dtype});
-    if (!type.shape || !IsPlainTensor(type)) return;
+    if (!type.shape || !IsBareTensor(type)) return;
     output.shape.emplace();
     for (const Expr& dim : *type.shape) output.shape->push_back(Spell(dim).value_or(""));
   }
@@ -222,7 +222,7 @@ absl::StatusOr<ContractFile> MakeContract(Graph graph, const VerifyOptions& opti
   SP_ASSIGN_OR_RETURN(const GuardProofs proofs, ProveForGuards(graph, options, z3));
   const Analysis& analysis = proofs.whole;
   for (const ValueId id : graph.inputs) {
-    if (analysis.values[id].shape || !IsPlainTensor(analysis.values[id])) continue;
+    if (analysis.values[id].shape || !IsBareTensor(analysis.values[id])) continue;
     return absl::InvalidArgumentError(NoRankText(graph.values[id].name));
   }
   ContractFile file = ContractMaker(graph, analysis).Make(z3);

@@ -43,7 +43,7 @@ void ForgetBodiesAfterSplits(const std::vector<Node>& nodes, const Analysis& ana
     for (const auto& entry : node.bodies) {
       ForgetBodiesAfterSplits(entry.second.nodes, analysis, after_split, types);
     }
-    after_split |= SplitsTheWalk(node, analysis);
+    after_split |= SplitsTheAnalysis(node, analysis);
     for (const ValueId id : node.outputs) {
       if (forget && id != kNoValue) types[id] = {};
     }

@@ -25,7 +25,7 @@ constexpr const char* kPreface = R"(# Operator reference
 
 What each operator requires of its inputs, and guarantees of its outputs. These are the declarations
 that the prover and the run-time checks use, and reports name a constraint by the id shown here.
-Requirements are read in order, and each may lean on those before it.
+Requirements are read in order, and each may rely on those before it.
 
 | Notation | Meaning |
 | --- | --- |

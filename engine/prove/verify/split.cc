@@ -6,7 +6,7 @@
 
 namespace shapeproof {
 
-bool SplitsTheWalk(const Node& node, const Analysis& analysis) {
+bool SplitsTheAnalysis(const Node& node, const Analysis& analysis) {
   if (!IsBranch(node.domain, node.op, node.opset) || node.bodies.size() != 2) return false;
   const std::vector<ValueId>& yes = node.bodies.begin()->second.outputs;
   const std::vector<ValueId>& no = node.bodies.rbegin()->second.outputs;

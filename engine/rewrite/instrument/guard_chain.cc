@@ -147,7 +147,7 @@ ValueId GuardChain::ShapeAfterGuards(ValueId id) {
 GuardChain::Gated GuardChain::Gate(ValueId id, absl::Span<const Node> readers) {
   const TensorInfo& type = context_.analysis.values[id];
   if (context_.on_failure == OnFailure::kFlag || counts_.empty() || type.dtype == kUnknown ||
-      !IsPlainTensor(type))
+      !IsBareTensor(type))
     return {};
   // Expand copies, and is implemented for fewer dtypes.
   const bool common = type.dtype == kF32 || type.dtype == kF16 || type.dtype == kF64 ||
@@ -162,6 +162,13 @@ GuardChain::Gated GuardChain::Gate(ValueId id, absl::Span<const Node> readers) {
   const ValueId shape = expand || rank == 0 ? ShapeAfterGuards(id) : ZerosAfterGuards(rank);
   const ValueId gate = model_.Add(expand ? "Expand" : "Reshape", {id, shape}, {}, model_.NewGate());
   model_.Shunt(id, gate);
+  // ONNX's shape inference crashes on a MaxUnpool whose indices have no rank.
+  const auto unpools = [&](const Node& node) {
+    return node.op == "MaxUnpool" && std::ranges::count(node.inputs, id) > 0;
+  };
+  if (type.shape && std::ranges::any_of(readers, unpools)) {
+    model_.Declare(gate, {type.dtype, std::vector<DeclaredDim>(type.shape->size(), "")});
+  }
   return {gate, expand};
 }
 

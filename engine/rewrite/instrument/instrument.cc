@@ -107,7 +107,7 @@ class Instrumenter {
           (early ? on_inputs_ : inner_.before[&node]).push_back(std::move(check));
         }
       }
-      after_split |= SplitsTheWalk(node, analysis_);
+      after_split |= SplitsTheAnalysis(node, analysis_);
     }
   }
 

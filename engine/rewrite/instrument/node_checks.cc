@@ -86,7 +86,7 @@ class ReadableInputs {
     TensorInfo& tensor = tensors_[input];
     const std::optional<Shape> shape = tensor.TrackableShape();
     // A u64 does not fit the guards' arithmetic.
-    if (!shape || !IsPlainTensor(tensor) || tensor.dtype == DType::kU64) return std::nullopt;
+    if (!shape || !IsBareTensor(tensor) || tensor.dtype == DType::kU64) return std::nullopt;
     const std::optional<Exprs>& known = analysis_.values[id].contents.elements;
     Exprs elements;
     for (int64_t i = 0; i < ElementCount(*shape); ++i) {

@@ -37,7 +37,7 @@ struct NodeChecks {
 
 // Applies the node's rule afresh, to symbols that can be read off its inputs, and keeps the
 // constraints that `unproved` belong to. The result is right in any branch or iteration, and
-// whatever made those inputs. `after_split` is as SplitsTheWalk says of an earlier node.
+// whatever made those inputs. `after_split` is as SplitsTheAnalysis says of an earlier node.
 NodeChecks MakeNodeChecks(const Node& node, const std::vector<const Decided*>& unproved,
                           bool after_split, const Graph& graph, const Analysis& analysis,
                           Readings& readings);
