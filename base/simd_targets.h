@@ -1,7 +1,9 @@
 #pragma once
 
-// Include before any Highway header. Each target compiles the kernels once more, so those that add
-// little to the baseline, AVX2, AVX-512 and NEON are left out. The kernels also hold vectors in
-// arrays, which rules out SVE and RVV.
+// Include before any Highway header. Each target compiles the kernels once more, so there are only
+// AVX-512, AVX2 and a baseline: SSE2, NEON or portable code. The kernels also hold vectors in
+// arrays, which rules out SVE and RVV. simd_targets.cc must detect each target above the baseline.
 #define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_NEON_WITHOUT_AES | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLE_PCLMUL_AES
+#define HWY_HEADER_ONLY

@@ -30,7 +30,7 @@ shapeproof_library(instrument SOURCES rewrite/instrument/*.cc
 shapeproof_library(device SOURCES backends/*.cc backends/portable/*.cc
   PUBLIC shapeproof_types absl::inlined_vector)
 shapeproof_library(cpu SOURCES backends/cpu/*.cc backends/cpu/*/*.cc
-  PUBLIC shapeproof_device PRIVATE absl::function_ref hwy::hwy Threads::Threads)
+  PUBLIC shapeproof_device PRIVATE absl::function_ref hwy::hwy pocketfft::pocketfft Threads::Threads)
 shapeproof_library(gpu SOURCES backends/gpu/*.cc PUBLIC shapeproof_device absl::function_ref)
 add_subdirectory(backends/gpu/cuda)
 

@@ -1,4 +1,4 @@
-// Sessions use only the best instruction set. This holds each of the others to the same results.
+// Sessions use only the best instruction set. This compares each of the others with it.
 
 #include <algorithm>
 #include <cmath>
@@ -31,8 +31,8 @@ void ExpectTargetsAgree(Exercise exercise) {
   for (const int64_t size : {1, 3, 8, 16, 21, 48, 77}) {
     Floats best(kRoom);
     exercise(in.data(), size, best.data());
-    for (const int64_t target : {HWY_AVX2, HWY_EMU128}) {
-      if (target != HWY_EMU128 && (supported & target) == 0) continue;
+    for (const int64_t target : {HWY_AVX2, HWY_STATIC_TARGET}) {
+      if ((supported & target) == 0) continue;
       Floats out(kRoom);
       hwy::DisableTargets(target - 1);
       exercise(in.data(), size, out.data());

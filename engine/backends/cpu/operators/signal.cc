@@ -3,6 +3,7 @@
 #include <complex>
 #include <numbers>
 
+#include "engine/backends/cpu/operators/fourier.h"
 #include "engine/backends/cpu/operators/plain.h"
 #include "engine/backends/portable/placement.h"
 
@@ -13,50 +14,18 @@ using Complex = std::complex<double>;
 
 constexpr double kTurn = 2 * std::numbers::pi;
 
-// Cooley and Tukey's method over the prime factors of the size, so a large prime takes its square.
-struct Fourier {
-  int64_t size;
-  const Complex* roots;
-
-  // Transforms `count` elements of `in`, which are size / count apart. `terms` is working memory.
-  void Transform(const Complex* in, Complex* out, int64_t count, Complex* terms) const {
-    if (count == 1) {
-      *out = *in;
-      return;
-    }
-    int64_t radix = 2;
-    while (count % radix != 0) radix = radix * radix > count ? count : radix + 1;
-    const int64_t part = count / radix, stride = size / count;
-    for (int64_t r = 0; r < radix; ++r) Transform(in + r * stride, out + r * part, part, terms);
-    for (int64_t k = 0; k < part; ++k) {
-      for (int64_t r = 0; r < radix; ++r) terms[r] = out[r * part + k];
-      for (int64_t place = k; place < count; place += part) {
-        Complex sum = terms[0];
-        for (int64_t r = 1, root = 0; r < radix; ++r) {
-          root += place * stride;
-          if (root >= size) root -= size;
-          sum += terms[r] * roots[root];
-        }
-        out[place] = sum;
-      }
-    }
-  }
-};
-
 // For each line, `read` fills a signal that starts as zeros, and `write` takes its transform.
 absl::Status TransformLines(const PlainCall& c, int64_t lines, int64_t size, bool inverse,
                             absl::FunctionRef<void(int64_t, Complex*)> read,
                             absl::FunctionRef<void(int64_t, const Complex*)> write) {
-  SP_ASSIGN_OR_RETURN(Complex * roots, c.Take<Complex>({size}));
-  for (int64_t i = 0; i < size; ++i) {
-    roots[i] = std::polar(
-        1.0, (inverse ? kTurn : -kTurn) * static_cast<double>(i) / static_cast<double>(size));
-  }
-  return c.ForEachWith<Complex>(3 * size, lines, 64 * size, [&](int64_t line, Complex* signal) {
+  if (lines == 0 || size == 0) return absl::OkStatus();
+  SP_ASSIGN_OR_RETURN(const Fourier fourier, Fourier::Plan(size));
+  const int64_t room = size + Fourier::Room(size);
+  return c.ForEachWith<Complex>(room, lines, 64 * size, [&](int64_t line, Complex* signal) {
     std::fill_n(signal, size, 0);
     read(line, signal);
-    Fourier{size, roots}.Transform(signal, signal + size, size, signal + 2 * size);
-    write(line, signal + size);
+    fourier.Transform(signal, inverse, signal + size);
+    write(line, signal);
   });
 }
 
