@@ -2,12 +2,8 @@
 # `nanobind` if those are set. shapeproof_install_licenses sets the other variables.
 cmake_policy(VERSION 3.22)
 
-set(borrowed CLI/CLI.hpp dlpack/dlpack.h nlohmann/json.hpp protozero/pbf_reader.hpp xxhash.h)
-list(TRANSFORM borrowed PREPEND include/)
-list(APPEND borrowed ${carried})
-
 set(unlicensed "")
-file(MAKE_DIRECTORY "${licenses}/common-licenses")
+file(MAKE_DIRECTORY "${licenses}")
 function(copy_first_license name)
   file(GLOB found ${ARGN})
   if(found)
@@ -18,38 +14,33 @@ function(copy_first_license name)
   endif()
 endfunction()
 
-foreach(file IN LISTS borrowed)
-  execute_process(COMMAND dpkg-query --search "/*/${file}" OUTPUT_VARIABLE owner ERROR_QUIET)
-  string(REGEX MATCH "^[^:,]+" package "${owner}")
-  if(package)
-    copy_first_license(${package} /usr/share/doc/${package}/copyright)
-  else()
-    list(APPEND unlicensed ${file})
-  endif()
+# For a library whose notice is the comment at the top of a header.
+function(copy_header_notice name header)
+  file(READ "${header}" text)
+  string(FIND "${text}" "#ifndef" end_of_notice)
+  string(SUBSTRING "${text}" 0 ${end_of_notice} text)
+  file(WRITE "${licenses}/${name}.txt" "${text}")
+endfunction()
+
+# Debian names a library's package for the library, but for OpenSSL's.
+list(TRANSFORM carried REPLACE "[._].*" "")
+list(TRANSFORM carried REPLACE libcrypto libssl)
+list(REMOVE_DUPLICATES carried)
+foreach(package libcli11-dev libdlpack-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev ${carried})
+  copy_first_license(${package} /usr/share/doc/${package}*/copyright)
 endforeach()
+# Their notices, and Highway's, point to this text instead of holding it.
+copy_first_license(Apache-2.0 /usr/share/common-licenses/Apache-2.0)
+copy_header_notice(hwy "${highway}/hwy/base.h")
+copy_header_notice(pocketfft "${pocketfft}/pocketfft.hpp")
 
 # The z3-solver wheel has had no licence file, so Debian's copy of it may have to serve.
 copy_first_license(z3 "${z3}/LICENSE.txt" "${z3}/../z3_solver-*.dist-info/licenses/LICENSE*"
   /usr/share/doc/libz3-*/copyright)
 
-# Debian's notices point to the common texts instead of holding them, also for files that are not
-# carried, such as those of its packaging.
-file(GLOB notices "${licenses}/*.txt")
-foreach(notice IN LISTS notices)
-  file(READ "${notice}" text)
-  string(REGEX MATCHALL "/usr/share/common-licenses/[-.A-Za-z0-9]*[A-Za-z0-9]" common "${text}")
-  foreach(path IN LISTS common)
-    cmake_path(GET path FILENAME name)
-    copy_first_license(common-licenses/${name} ${path})
-  endforeach()
-endforeach()
-
 if(nanobind)
   copy_first_license(nanobind "${nanobind}/../nanobind-*.dist-info/licenses/LICENSE")
-  file(READ "${nanobind}/ext/robin_map/include/tsl/robin_map.h" text)
-  string(FIND "${text}" "#ifndef" end_of_license)
-  string(SUBSTRING "${text}" 0 ${end_of_license} text)
-  file(WRITE "${licenses}/robin-map.txt" "${text}")
+  copy_header_notice(robin-map "${nanobind}/ext/robin_map/include/tsl/robin_map.h")
 endif()
 
 if(cuda)
@@ -68,5 +59,5 @@ if(unlicensed)
   message(WARNING "${text}\n  ${unlicensed}")
 endif()
 
-file(GLOB_RECURSE written "${licenses}/*.txt")
+file(GLOB written "${licenses}/*.txt")
 list(APPEND CMAKE_INSTALL_MANIFEST_FILES ${written})

@@ -42,6 +42,8 @@ function(shapeproof_install_licenses folder)
   install(CODE "
     set(licenses \"${folder}\")
     set(z3 \"${Z3_INCLUDE_DIR}/..\")
+    set(highway \"${HWY_INCLUDE_DIR}\")
+    set(pocketfft \"${POCKETFFT_INCLUDE_DIR}\")
     set(cuda \"${cuda_folder}\")
     include(\"${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Licenses.cmake\")
   " ${ARGN})
