@@ -96,7 +96,7 @@ def test_what_is_compiled_in_or_carried_comes_with_its_licence(prefix):
         assert "Microsoft Corporation" in (folder / "z3.txt").read_text()
     else:
         assert "z3" in missing.split() or (folder / "z3.txt").exists()
-    assert (folder / "libcli11-dev.txt").exists() or "include/CLI/CLI.hpp" in missing
+    assert (folder / "libcli11-dev.txt").exists() or "libcli11-dev" in missing
 
 
 def test_public_headers_include_nothing_private(prefix):
@@ -108,14 +108,14 @@ def test_public_headers_include_nothing_private(prefix):
 
 
 @pytest.mark.skipif(
-    not all(map(shutil.which, ("dpkg-shlibdeps", "file"))) or (ROOT / ".deps/root").exists(),
+    not all(map(shutil.which, ("dpkg-shlibdeps", "file"))) or (ROOT / ".deps/conda").exists(),
     reason="it needs dpkg-dev and file, and libraries that dpkg has installed",
 )
 def test_the_debian_package_holds_it_all_and_names_what_it_needs(build, tmp_path):
     run("cpack", "-B", tmp_path, "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=none", cwd=build)
     [package] = tmp_path.glob("shapeproof_*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends")
-    assert all(name in depends for name in ("libabsl", "libhwy", "libzip", "libdlpack-dev"))
+    assert all(name in depends for name in ("libabsl", "libzip", "libdlpack-dev"))
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     usr = tmp_path / "root/usr"
     assert run(usr / "bin/shapeproof", "--version").startswith("shapeproof ")

@@ -23,9 +23,9 @@ def test_a_missing_compiler_is_named(tmp_path):
 
 
 def test_all_missing_packages_are_named_at_once(tmp_path):
-    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("absl", "hwy", "Python")]
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("absl", "CLI11", "Python")]
     cache = (ROOT / "build" / "CMakeCache.txt").read_text().splitlines()
     # Whoever works without root has a compiler in a folder of their own.
     compiler = [f"-D{line}" for line in cache if line.startswith(TOOLCHAIN)]
     message = complaint(tmp_path, *hidden, *compiler, "-DSKBUILD=2")
-    assert "apt-get install libabsl-dev libhwy-dev" in message and "python3-dev" in message
+    assert "apt-get install libabsl-dev libcli11-dev" in message and "python3-dev" in message

@@ -37,5 +37,5 @@ for binary in package / "bin" / "shapeproof", *package.glob("*.so"):
 
 licenses = {file.stem for file in metadata.files("shapeproof") if "licenses" in file.parts}
 assert "MISSING" not in licenses, licenses
-for name in "absl", "hwy", "libzip", "nanobind", "cli11", "z3", "Apache-2.0":
+for name in "absl", "hwy", "pocketfft", "libzip", "nanobind", "cli11", "z3", "Apache-2.0":
     assert any(name in stem for stem in licenses), f"{name} is not among {licenses}"
