@@ -1,170 +1,100 @@
-# Gets Debian packages: with apt where we may, and by unpacking them under .deps/ where we may not.
+# Gets system packages with apt or, for a user who cannot, the whole toolchain with micromamba.
 
-unpacked=$deps/root
-unpacked_libraries=$unpacked/usr/lib/$(uname -m)-linux-gnu
+conda=$deps/conda
+
+# DEBIAN_PACKAGE:PROBE
+build_packages=(
+  g++:g++ cmake:cmake ninja-build:ninja ccache:ccache
+  python3-venv:venv libpython3-dev:python-headers
+  libabsl-dev:absl/status/statusor.h
+  libcli11-dev:CLI/CLI.hpp
+  libdlpack-dev:dlpack/dlpack.h
+  libgmock-dev:gmock/gmock.h
+  libgtest-dev:gtest/gtest.h
+  libprotozero-dev:protozero/pbf_reader.hpp
+  libxxhash-dev:xxhash.h
+  libzip-dev:zip.h
+  nlohmann-json3-dev:nlohmann/json.hpp
+)
+# The same from conda-forge. Its libraries need its own compiler, so they come all together.
+conda_packages=(
+  gxx=13 cmake ninja ccache python=3.12
+  libabseil cli11 dlpack gmock gtest protozero xxhash libzip nlohmann_json
+)
 
 # Sets $python to a Python that is new enough for the pinned wheels and can make a venv.
 find_python() {
-  local pip_wheels=("$unpacked"/usr/share/python-wheels/pip-*.whl) needs="sys, ensurepip"
-  [[ -e ${pip_wheels[0]} ]] && needs="sys, venv"
-  for python in /usr/bin/python3 python3; do
-    "$python" -c "import $needs; sys.exit(sys.version_info < (3, 11))" 2>/dev/null && return
+  for python in "$venv/bin/python" "$conda/bin/python3" /usr/bin/python3 python3; do
+    "$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
   done
   return 1
 }
 
-have_python_headers() {
-  local python=$venv/bin/python folder
-  [[ -x $python ]] || find_python || return
-  folder=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
-  [[ -e $folder/Python.h || -e $unpacked$folder/Python.h ]]
-}
-
-# A PROBE is a command, a header, a file's whole path, or one of the three special cases below.
+# A PROBE is a command, a header, a file's whole path, or one of the two special cases below.
 have() {
   case $1 in
-    venv) [[ -x $venv/bin/python ]] || find_python ;;
-    python-headers) have_python_headers ;;
-    certificates) [[ -s /etc/ssl/certs/ca-certificates.crt || -s $deps/certificates.pem ]] ;;
-    /*) [[ -e $1 ]] ;;
-    *.h | *.hpp)
-      [[ -e /usr/include/$1 || -e /usr/local/include/$1 || -e $unpacked/usr/include/$1 ]]
+    venv) find_python ;;
+    python-headers)
+      find_python &&
+        [[ -e $("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]]
       ;;
+    /*) [[ -e $1 ]] ;;
+    *.h | *.hpp) [[ -e /usr/include/$1 || -e /usr/local/include/$1 ]] ;;
     *) type -P "$1" >/dev/null ;;
   esac
 }
 
-# Points the tools, CMake and the programs that we link at what was unpacked, if anything was.
-use_unpacked() {
-  unpacked_options=()
-  [[ -d $unpacked ]] || return 0
-  if [[ :$PATH: != *:$unpacked/usr/bin:* ]]; then
-    export PATH=$unpacked/usr/bin:$PATH
-    export LD_LIBRARY_PATH=$unpacked_libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-  fi
-  if [[ -s $deps/certificates.pem ]]; then
-    export SSL_CERT_FILE=${SSL_CERT_FILE:-$deps/certificates.pem}
-    export PIP_CERT=${PIP_CERT:-$deps/certificates.pem}
-  fi
-  # The old kind of run path also serves the libraries that our libraries need.
-  unpacked_options=(
-    "-DCMAKE_PREFIX_PATH=$unpacked/usr"
-    "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags \"-Wl,-rpath,$unpacked_libraries\""
-    "-DCMAKE_SHARED_LINKER_FLAGS=-Wl,--disable-new-dtags \"-Wl,-rpath,$unpacked_libraries\""
-  )
-  if [[ -x $unpacked/usr/bin/g++ ]]; then
-    unpacked_options+=(
-      "-DCMAKE_CXX_COMPILER=$unpacked/usr/bin/g++"
-      "-DCMAKE_CXX_FLAGS=\"--sysroot=$unpacked\""
-    )
-  fi
-  if [[ -x $unpacked/usr/bin/gcc ]]; then
-    unpacked_options+=(
-      "-DCMAKE_C_COMPILER=$unpacked/usr/bin/gcc"
-      "-DCMAKE_C_FLAGS=\"--sysroot=$unpacked\""
-    )
-  fi
+# Sets $missing to the packages among PACKAGE:PROBE... whose probe finds nothing. Fails if any does.
+have_all() {
+  local entry
+  missing=()
+  for entry in "$@"; do have "${entry#*:}" || missing+=("${entry%%:*}"); done
+  ((${#missing[@]} == 0))
 }
 
-may_use_sudo() {
-  [[ -z ${SHAPEPROOF_NO_SUDO:-} ]] && have sudo || return 1
+may_use_apt() {
+  have apt-get || return
+  ((EUID == 0)) && return
+  [[ -z ${SHAPEPROOF_NO_SUDO:-} ]] && have sudo || return
   sudo -n true 2>/dev/null && return
   [[ -t 2 && " $(id -Gn) " =~ \ (sudo|admin|wheel)\  ]] && sudo -v
 }
 
-install_with_apt() {
-  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-  ((EUID == 0)) || apt=(sudo "${apt[@]}")
-  # One broken source fails the update, though the others may have all that we need.
-  "${apt[@]}" update || true
-  "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
-}
-
-# Fetches packages, and what they need that is not installed, with package lists of our own.
-download_packages() {
-  mkdir -p "$deps/apt/lists/partial" "$deps/apt/cache/archives/partial"
-  cat >"$deps/apt/config" <<CONFIG
-Dir::State::Lists "$deps/apt/lists";
-Dir::Cache "$deps/apt/cache";
-Debug::NoLocking "true";
-#clear APT::Update::Pre-Invoke;
-#clear APT::Update::Post-Invoke;
-#clear APT::Update::Post-Invoke-Success;
-CONFIG
-  local apt=(apt-get -qq -c "$deps/apt/config")
-  "${apt[@]}" update || true
-  "${apt[@]}" install -y --download-only --no-install-recommends "$@" >/dev/null
-}
-
-# Unpacked files expect their dependencies beside them. Links stand in for those that are installed.
-link_installed_files() {
-  local link target system_libraries=${unpacked_libraries#"$unpacked"}
-  while IFS= read -r -d '' link; do
-    target=$unpacked$(readlink "$link")
-    if [[ -e $target && $target != "$link" && ! -L $target ]]; then ln -sfn "$target" "$link"; fi
-  done < <(find "$unpacked/usr" -type l -lname '/*' -print0)
-
-  link_missing "$unpacked_libraries" "$system_libraries"/*.so.*
-  if [[ -x $unpacked/usr/bin/g++ ]]; then
-    link_missing "$unpacked" /lib64
-    link_missing "$unpacked_libraries" "$system_libraries"/*.{a,o,so}
-    link_missing "$unpacked/usr" /usr/include
-    link_missing "$unpacked/usr/lib" /usr/lib/gcc
-    link_missing "$unpacked/usr/libexec" /usr/libexec/gcc
-  fi
-}
-
-# link_missing FOLDER PATH...: mirrors each PATH in FOLDER, and replaces nothing.
-link_missing() {
-  mkdir -p "$1"
-  cp --recursive --symbolic-link --no-clobber --target-directory "$@" 2>/dev/null || true
-}
-
-unpack_packages() {
-  download_packages "$@" || return
-  mkdir -p "$unpacked_libraries"
-  ln -sfn usr/lib "$unpacked/lib"
-  local package
-  for package in "$deps"/apt/cache/archives/*.deb; do
-    [[ -e $package ]] || continue
-    # The C library only works with the loader that it was installed with.
-    if [[ ${package##*/} != libc6_* ]]; then
-      dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$unpacked" || return
-    fi
-    rm "$package"
-  done
-  link_installed_files
-  if ! have certificates; then
-    cat "$unpacked"/usr/share/ca-certificates/mozilla/*.crt >"$deps/certificates.pem"
-  fi
-  use_unpacked
-}
-
-# Prints the packages among PACKAGE:PROBE... whose probe finds nothing.
-missing_packages() {
-  local entry
-  for entry in "$@"; do
-    have "${entry#*:}" || echo "${entry%%:*}"
-  done
+apt_advice() {
+  echo "On Debian or Ubuntu, have an administrator run:"
+  echo "  apt-get update && apt-get install ${missing[*]}"
 }
 
 # need_packages PACKAGE:PROBE...
 need_packages() {
-  local missing
-  mapfile -t missing < <(missing_packages "$@")
-  ((${#missing[@]})) || return 0
-  have apt-get || fail "there is no apt here; install your system's equivalents of: ${missing[*]}"
+  have_all "$@" && return
+  may_use_apt || fail "some packages are missing, and apt cannot be used here. $(apt_advice)"
+  say "installing with apt: ${missing[*]}"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  # One broken source fails the update, though the others may have all that we need.
+  "${apt[@]}" update || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null && have_all "$@" ||
+    fail "could not install ${missing[*]}; Debian 12 or Ubuntu 24.04, or later, is needed"
+}
 
-  if ((EUID == 0)) || may_use_sudo; then
-    say "installing with apt: ${missing[*]}"
-    install_with_apt "${missing[@]}" || fail "apt could not install: ${missing[*]}"
+# conda_create FOLDER PACKAGE...
+conda_create() {
+  say "installing into $1: ${*:2}"
+  rm -rf "$1"
+  micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
+}
+
+need_toolchain() {
+  [[ -e $conda/ready && $(<"$conda/ready") == "${conda_packages[*]}" ]] && return
+  if have_all "${build_packages[@]}" || may_use_apt; then
+    need_packages "${build_packages[@]}"
+  elif have micromamba; then
+    conda_create "$conda" "${conda_packages[@]}" || fail "micromamba failed. $(apt_advice)"
+    rm -rf "$venv"
+    echo "${conda_packages[*]}" >"$conda/ready"
   else
-    say "no root access, so unpacking into $unpacked: ${missing[*]}"
-    unpack_packages "${missing[@]}" || true
+    fail "some packages are missing, and apt cannot be used here. $(apt_advice)" \
+      $'\nOr put micromamba on PATH and try again, which needs no root.'
   fi
-
-  mapfile -t missing < <(missing_packages "$@")
-  ((${#missing[@]})) || return 0
-  fail "some packages are still missing (Debian 12 or Ubuntu 24.04, or later, is needed)." \
-    "Ask an administrator to run: apt-get install ${missing[*]}"
 }

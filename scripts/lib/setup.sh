@@ -15,49 +15,23 @@ fail() {
 }
 
 source "$root/scripts/lib/packages.sh"
-use_unpacked
+PATH=$conda/bin:$PATH
 
 # With relative paths in its keys, the compiler cache also serves a clone in another folder.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_COMPILERCHECK=content
 # A service account may have no home to keep caches in.
-[[ -w ${HOME:-} || -n ${XDG_CACHE_HOME:-} ]] || export XDG_CACHE_HOME=$deps/cache
+if [[ ! -w ${HOME:-} ]]; then
+  export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$deps/cache}
+  export MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$XDG_CACHE_HOME/mamba}
+fi
 # The CUDA Toolkit's installer leaves it off PATH.
 if ! have nvcc && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
 
-build_packages=(
-  g++:g++ cmake:cmake ninja-build:ninja ccache:ccache
-  python3-venv:venv libpython3-dev:python-headers ca-certificates:certificates
-  libabsl-dev:absl/status/statusor.h
-  libcli11-dev:CLI/CLI.hpp
-  libdlpack-dev:dlpack/dlpack.h
-  libgmock-dev:gmock/gmock.h
-  libgtest-dev:gtest/gtest.h
-  libhwy-dev:hwy/highway.h
-  libprotozero-dev:protozero/pbf_reader.hpp
-  libxxhash-dev:xxhash.h
-  libzip-dev:zip.h
-  nlohmann-json3-dev:nlohmann/json.hpp
-)
-
 make_venv() {
-  find_python || fail "Python 3.11 or later, with its venv module, is needed"
+  need_toolchain
   say "making a Python environment in $venv"
   rm -rf "$venv"
-  if "$python" -c 'import ensurepip' 2>/dev/null && [[ $(type -P "$python") != "$unpacked"/* ]]; then
-    "$python" -m venv "$venv"
-  else
-    "$python" -m venv --without-pip "$venv"
-    local wheels=("$unpacked"/usr/share/python-wheels/pip-*.whl)
-    # Debian's pip does not start without certificates in /etc, so it only fetches the usual pip.
-    PYTHONPATH=${wheels[-1]} "$venv/bin/python" - <<'PYTHON' || fail "could not install pip"
-import os, runpy, sys
-from pip._vendor import certifi
-if not os.path.exists(certifi.where()):
-    certifi.where = lambda: os.environ["SSL_CERT_FILE"]
-sys.argv = ["pip", "install", "--quiet", "--disable-pip-version-check", "--ignore-installed", "pip"]
-runpy.run_module("pip", run_name="__main__")
-PYTHON
-  fi
+  find_python && "$python" -m venv "$venv" || fail "Python could not make $venv"
   touch "$venv/ready"
 }
 
@@ -77,7 +51,7 @@ need_wheels() {
 
 # The programs that some tests compare with. Those tests skip without them.
 need_test_tools() {
-  need_packages "${build_packages[@]}" cvc5:cvc5 fish:fish dpkg-dev:dpkg-shlibdeps file:file
+  need_packages cvc5:cvc5 fish:fish dpkg-dev:dpkg-shlibdeps file:file
   if grep -qx ID=ubuntu /etc/os-release; then
     # Ubuntu has Chromium only as a snap.
     need_wheels test
@@ -88,22 +62,21 @@ need_test_tools() {
   # TOSA's text and checks change with each LLVM, and neither distribution has 21.
   [[ -x $deps/mlir/bin/mlir-opt ]] && return
   have micromamba || fail "micromamba is needed on PATH, to get mlir-opt 21 from conda-forge"
-  say "installing into $deps/mlir: mlir 21"
-  micromamba create --quiet --yes --prefix "$deps/mlir" --override-channels --channel conda-forge \
-    mlir=21 || fail "micromamba could not install mlir"
+  conda_create "$deps/mlir" mlir=21 || fail "micromamba could not install mlir"
 }
 
 # configure [CMAKE_OPTION...]
 configure() {
-  need_packages "${build_packages[@]}"
+  need_toolchain
   need_wheels build
   local z3=("$venv"/lib/python3*/site-packages/z3)
   local options=(
-    -S "$root" -B "$build" -G Ninja "-DZ3_ROOT=${z3[0]}" "${unpacked_options[@]}"
+    -S "$root" -B "$build" -G Ninja "-DZ3_ROOT=${z3[0]}"
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "-DPython_EXECUTABLE=$venv/bin/python"
   )
-  local headers=("$unpacked"/usr/include/python3*/Python.h)
-  if [[ -e ${headers[0]} ]]; then options+=("-DPython_INCLUDE_DIR=${headers[0]%/*}"); fi
+  if [[ -e $conda/ready ]]; then
+    options+=("-DCMAKE_PREFIX_PATH=$conda" "-DCMAKE_CXX_COMPILER=$conda/bin/g++")
+  fi
   if have nvcc; then options+=(-DCMAKE_CUDA_COMPILER_LAUNCHER=ccache); fi
   local stamp=$build/setup-options
   if [[ ! -e $stamp || $(<"$stamp") != "${options[*]}" ]]; then
