@@ -61,7 +61,7 @@ may_use_apt() {
 }
 
 apt_advice() {
-  echo "On Debian or Ubuntu, have an administrator run:"
+  echo "An administrator can install them with:"
   echo "  apt-get update && apt-get install ${missing[*]}"
 }
 
@@ -82,7 +82,9 @@ need_packages() {
 conda_create() {
   say "installing into $1: ${*:2}"
   rm -rf "$1"
-  micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
+  [[ -w ${HOME:-} ]] || local -x HOME=$deps
+  micromamba create --log-level error --yes --override-channels --channel conda-forge \
+    --prefix "$@" >/dev/null
 }
 
 need_toolchain() {
@@ -90,11 +92,12 @@ need_toolchain() {
   if have_all "${build_packages[@]}" || may_use_apt; then
     need_packages "${build_packages[@]}"
   elif have micromamba; then
-    conda_create "$conda" "${conda_packages[@]}" || fail "micromamba failed. $(apt_advice)"
+    conda_create "$conda" "${conda_packages[@]}" ||
+      fail "micromamba could not get the packages. $(apt_advice)"
     rm -rf "$venv"
     echo "${conda_packages[*]}" >"$conda/ready"
   else
-    fail "some packages are missing, and apt cannot be used here. $(apt_advice)" \
-      $'\nOr put micromamba on PATH and try again, which needs no root.'
+    fail "some packages are missing. Without root, put micromamba on PATH and try again." \
+      "$(apt_advice)"
   fi
 }
