@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each C++ file of a build, except those that have passed just as they are.
+"""Runs clang-tidy on each batch or lone C++ file of a build, unless it has passed just as it is.
 
 A pass is remembered outside the checkout, under a hash of the tool, its settings, the compile
 command and every file that the compiler reads. So it also serves a clone in another folder.
@@ -77,13 +77,13 @@ def main() -> int:
     units = {
         entry["file"]: Unit(entry["file"], entry["directory"], entry["command"])
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if entry["file"].endswith((".cc", ".cxx"))
+        if entry["file"].endswith((".cc", ".cxx")) and "/nanobind-" not in entry["file"]
     }
     CACHE.mkdir(parents=True, exist_ok=True)
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
     with ThreadPoolExecutor(jobs) as pool:
         passed = list(pool.map(functools.partial(check, build), units.values()))
-    print(f"clang-tidy: {sum(passed)} of {len(passed)} files are clean")
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} units are clean")
     return 0 if passed and all(passed) else 1
 
 
