@@ -7,6 +7,8 @@ deps=$root/.deps
 venv=$deps/venv
 build=$root/build
 program=$build/bin/shapeproof
+# If true, `configure` leaves out the CUDA back end, unless another script has asked for it.
+cuda_optional=false
 
 say() { echo "shapeproof set-up: $*" >&2; }
 fail() {
@@ -20,10 +22,7 @@ PATH=$conda/bin:$PATH
 # With relative paths in its keys, the compiler cache also serves a clone in another folder.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_COMPILERCHECK=content
 # A service account may have no home to keep caches in.
-if [[ ! -w ${HOME:-} ]]; then
-  export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$deps/cache}
-  export MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$XDG_CACHE_HOME/mamba}
-fi
+[[ -w ${HOME:-} || -n ${XDG_CACHE_HOME:-} ]] || export XDG_CACHE_HOME=$deps/cache
 # The CUDA Toolkit's installer leaves it off PATH.
 if ! have nvcc && [[ -x /usr/local/cuda/bin/nvcc ]]; then PATH=$PATH:/usr/local/cuda/bin; fi
 
@@ -78,8 +77,12 @@ configure() {
     options+=("-DCMAKE_PREFIX_PATH=$conda" "-DCMAKE_CXX_COMPILER=$conda/bin/g++")
   fi
   if have nvcc; then options+=(-DCMAKE_CUDA_COMPILER_LAUNCHER=ccache); fi
-  local stamp=$build/setup-options
-  if [[ ! -e $stamp || $(<"$stamp") != "${options[*]}" ]]; then
+  local stamp=$build/setup-options configured=
+  [[ ! -e $stamp ]] || configured=$(<"$stamp")
+  if $cuda_optional && have nvcc && [[ $configured != "${options[*]}" ]]; then
+    options+=(-DSHAPEPROOF_CUDA=OFF)
+  fi
+  if [[ $configured != "${options[*]}" ]]; then
     # What CMake found for another folder or other packages no longer holds.
     rm -f "$build/CMakeCache.txt"
   elif (($# == 0)) && [[ -e $build/CMakeCache.txt && -e $build/build.ninja ]]; then
