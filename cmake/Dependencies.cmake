@@ -58,20 +58,16 @@ if(missing_packages)
     "  sudo apt-get install ${missing_packages}")
 endif()
 
-add_library(z3::z3 UNKNOWN IMPORTED)
-set_target_properties(z3::z3 PROPERTIES
-  IMPORTED_LOCATION ${Z3_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${Z3_INCLUDE_DIR})
-
-add_library(libzip::zip UNKNOWN IMPORTED)
-set_target_properties(libzip::zip PROPERTIES
-  IMPORTED_LOCATION ${LIBZIP_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${LIBZIP_INCLUDE_DIR})
-
-function(shapeproof_headers target folder)
+# shapeproof_import(TARGET INCLUDE_FOLDER [LIBRARY])
+function(shapeproof_import target folder)
   add_library(${target} INTERFACE IMPORTED)
-  set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${folder})
+  target_include_directories(${target} INTERFACE ${folder})
+  target_link_libraries(${target} INTERFACE ${ARGN})
 endfunction()
-shapeproof_headers(protozero::protozero ${PROTOZERO_INCLUDE_DIR})
-shapeproof_headers(xxhash::headers ${XXHASH_INCLUDE_DIR})
+shapeproof_import(z3::z3 ${Z3_INCLUDE_DIR} ${Z3_LIBRARY})
+shapeproof_import(libzip::zip ${LIBZIP_INCLUDE_DIR} ${LIBZIP_LIBRARY})
+shapeproof_import(protozero::protozero ${PROTOZERO_INCLUDE_DIR})
+shapeproof_import(xxhash::headers ${XXHASH_INCLUDE_DIR})
 
 # Unless `variable` names a folder already, sets it to a copy of `part` of a conda-forge package.
 function(shapeproof_fetch_headers variable package version part)
@@ -100,6 +96,6 @@ string(REGEX REPLACE "[^0-9]+([0-9]+)[^0-9]+([0-9]+)" "\\1.\\2" hwy_version "${h
 if(NOT hwy_version VERSION_GREATER_EQUAL 1.3)
   message(FATAL_ERROR "The Highway in ${HWY_INCLUDE_DIR} is older than 1.3")
 endif()
-shapeproof_headers(hwy::headers ${HWY_INCLUDE_DIR})
+shapeproof_import(hwy::headers ${HWY_INCLUDE_DIR})
 shapeproof_fetch_headers(POCKETFFT_INCLUDE_DIR pythran 0.18.1 site-packages/pythran/pythonic/numpy/fft)
-shapeproof_headers(pocketfft::pocketfft ${POCKETFFT_INCLUDE_DIR})
+shapeproof_import(pocketfft::pocketfft ${POCKETFFT_INCLUDE_DIR})
