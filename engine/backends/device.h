@@ -76,7 +76,7 @@ class Kernel {
   virtual bool Reads(int /*input*/) const { return true; }
 };
 
-// Element i of an integer tensor is held to the inclusive range number i % low.size().
+// Element i of an integer tensor is checked against the inclusive range number i % low.size().
 struct ElementRanges {
   std::vector<int64_t> low;
   std::vector<int64_t> high;

@@ -32,7 +32,7 @@ class Recording {
   virtual absl::Status Replay() = 0;
 };
 
-// Once a check has failed, no kernel that could lean on it does anything, and whatever would show
+// Once a check has failed, no kernel that could rely on it does anything, and whatever would show
 // the host a tensor's elements is an error. That lasts until Finish.
 class Stream {
  public:

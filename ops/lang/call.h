@@ -43,7 +43,7 @@ TermFunction Adapt(Result (*function)(Params...)) {
 
 }  // namespace call_internal
 
-// A term that applies a plain function over symbolic dims, and prints as `name(args)`. A name
+// A term that applies a C++ function over symbolic dims, and prints as `name(args)`. A name
 // stands for one function.
 template <typename Result, typename... Params, typename... Args>
 Term Call(const char* name, Result (*function)(Params...), const Args&... args) {

@@ -27,7 +27,8 @@ std::string ToString(const Datum& datum);
 // Says that a rule needs a fact that is not known until the graph runs.
 absl::Status NotKnownYet(const std::string& what);
 
-// Reads a datum as the parameter of a shape function. The plain C++ types need it to be constant.
+// Reads a datum as the parameter of a shape function. The built-in C++ types need it to be
+// constant.
 absl::Status Unpack(const Datum& datum, Expr& out);
 absl::Status Unpack(const Datum& datum, Cond& out);
 absl::Status Unpack(const Datum& datum, Exprs& out);

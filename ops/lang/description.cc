@@ -23,14 +23,14 @@ bool IsComparison(const Term& term) {
 }
 
 // Whether it is no more than arithmetic on operands and attributes, which the user knows by name.
-bool IsPlain(const Term& term) {
+bool IsReadable(const Term& term) {
   switch (term.kind()) {
     case TermKind::kCall:
       if (term.name() != "[]" && term.name() != "-" && !term.name().empty()) return false;
       [[fallthrough]];
     case TermKind::kInfix:
     case TermKind::kMember:
-      return std::ranges::all_of(term.args(), IsPlain);
+      return std::ranges::all_of(term.args(), IsReadable);
     case TermKind::kLiteral:
     case TermKind::kInput:
     case TermKind::kInputs:
@@ -43,9 +43,9 @@ bool IsPlain(const Term& term) {
   }
 }
 
-// Nothing for a plain number, and for what only the rule's source could spell.
+// Nothing for a literal, and for what only the rule's source could spell.
 std::optional<std::string> NameOf(const Term& term) {
-  if (term.kind() == TermKind::kLiteral || !IsPlain(term)) return std::nullopt;
+  if (term.kind() == TermKind::kLiteral || !IsReadable(term)) return std::nullopt;
   return absl::StrReplaceAll(ToString(term), {{".elements", ""}});
 }
 

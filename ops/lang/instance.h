@@ -12,7 +12,7 @@ namespace shapeproof {
 
 // A rule applied to one node. The outputs and params are right only if the obligations hold.
 struct Instance {
-  // If one is plainly false it is the last, and the outputs have no shapes.
+  // If one is trivially false it is the last, and the outputs have no shapes.
   std::vector<Obligation> obligations;
   std::vector<TensorInfo> outputs;
   std::map<std::string, Exprs> params;

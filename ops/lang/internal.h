@@ -1,5 +1,5 @@
 // Nodes that only the engine makes. Each does part of the work of one of the user's nodes, and may
-// lean on what the others have checked, so a model must not be able to hold one.
+// rely on what the others have checked, so a model must not be able to hold one.
 #pragma once
 
 #include <string>

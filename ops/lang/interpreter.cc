@@ -17,7 +17,7 @@ absl::Status Misused(const Term& term) {
   return absl::InternalError(absl::StrCat("the rule cannot evaluate ", ToString(term), " here"));
 }
 
-bool IsPlainlyTrue(const Term& term) {
+bool IsTriviallyTrue(const Term& term) {
   const Cond* value = std::get_if<Cond>(&term.literal());
   return value != nullptr && value->IsTrue();
 }
@@ -244,7 +244,7 @@ absl::Status Interpreter::Collect(const Constraint& constraint,
 
 absl::Status Interpreter::Split(const Constraint& constraint, const Term& term,
                                 std::vector<Obligation>& out) {
-  if (EndsInFailure(out) || IsPlainlyTrue(term)) return absl::OkStatus();
+  if (EndsInFailure(out) || IsTriviallyTrue(term)) return absl::OkStatus();
   if (term.kind() == TermKind::kAnd) {
     for (const Term& part : term.args()) SP_RETURN_IF_ERROR(Split(constraint, part, out));
     return absl::OkStatus();

@@ -26,7 +26,7 @@ class Interpreter {
     return value.ok() ? Unpack(*value, out) : value.status();
   }
 
-  // Appends the constraint's obligations, and stops after one that is plainly false.
+  // Appends the constraint's obligations, and stops after one that is trivially false.
   absl::Status Collect(const Constraint& constraint, std::vector<Obligation>& obligations);
 
  private:

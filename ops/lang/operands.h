@@ -20,20 +20,20 @@ struct Operands {
   const Attributes* attributes = nullptr;
   int output_count = 1;
 
-  // Stand-ins for the elements of a small integer input that are not being followed.
+  // Stand-ins for the elements of a small integer input that are not tracked.
   std::function<std::optional<Exprs>(int input)> unknown_elements = nullptr;
   // A new symbol for a size that the inputs' elements decide, within bounds that can both occur.
   std::function<Expr(const std::string& name, const Expr& low, const Expr& high)> new_size =
       nullptr;
   // Whether a value lies in a range, from facts beyond its symbols' own ranges.
   std::function<bool(const Expr&, const Interval&)> stays_within = nullptr;
-  // Whether obligations that are plainly true get a claim too.
+  // Whether obligations that are trivially true get a claim too.
   bool claim_all = false;
   // Finds what the graph shows of an input that holds the offsets of a ragged dim.
   std::function<void(int input, OffsetsFacts& facts)> trace_offsets = nullptr;
 };
 
-// Position k of the input's last axis is held to the k-th range, or all to the only one.
+// Position k of the input's last axis is checked against the k-th range, or all to the only one.
 struct ElementCondition {
   int input = 0;
   Exprs low;

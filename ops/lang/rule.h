@@ -43,7 +43,7 @@ class Rule {
   // Attributes that only the kernel reads. Those in any other term are known already.
   Rule& Accepts(const std::vector<Term>& attributes);
 
-  // In order: each may lean on those before it.
+  // In order: each may rely on those before it.
   Rule& Require(const std::string& id, const Term& condition, const char* explanation = "");
   // Marks the requirements with this id as ones that ONNX Runtime does not always enforce.
   Rule& Tolerated(const std::string& id);

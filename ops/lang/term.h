@@ -38,7 +38,7 @@ using TermFunction = std::function<absl::StatusOr<Datum>(const std::vector<Datum
 
 class Term {
  public:
-  // NOLINTBEGIN(google-explicit-constructor): rules read better with plain literals.
+  // NOLINTBEGIN(google-explicit-constructor): rules read better with bare literals.
   Term(int value);
   Term(int64_t value);
   Term(bool value);
@@ -139,7 +139,7 @@ Term ForAxesExcept(const Term& tensor, const Term& axis, const Body& body);
 Term ForEach(const Term& list, const Body& body);
 
 // Requirements on an input's elements. They may stand under &&, ForAll and a decided If only.
-// With lists for bounds, position k of the last axis is held to the k-th range.
+// With lists for bounds, position k of the last axis is checked against the k-th range.
 Term AllWithin(const Term& input, const Term& low, const Term& high);
 Term NoneZero(const Term& input);
 

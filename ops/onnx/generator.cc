@@ -84,7 +84,7 @@ void Range(Rule& rule, int opset) {
   const TypeSet integers = kIndices | DType::kI16;
   const Term integral = IsType(start, integers);
   const Term first = start.elements()[0], step = delta.elements()[0];
-  // Floats that are not followed may give any count, or -1 for none.
+  // Floats that are not tracked may give any count, or -1 for none.
   const Term float_count = If(Call("has_step_count", HasStepCount, start, limit, delta),
                               Call("float_step_count", FloatStepCount, start, limit, delta),
                               DataSize("steps", 0, kMaxElements) - 1);

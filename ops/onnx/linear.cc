@@ -26,7 +26,7 @@ void MatMul(Rule& rule, int opset) {
   rule.Takes({a, b}).TakesRagged(RaggedUse::kMatMul).Gives(Output(0, "Y"), a.dtype(), shape);
 }
 
-// The kernel stacks the rows of an A that is not a matrix, which is right only for a plain layer.
+// The kernel stacks the rows of an A that is not a matrix, which is right only for a simple layer.
 absl::StatusOr<Cond> IsPlainLayer(bool transposed, int64_t bias_rank) {
   if (!transposed && bias_rank <= 1) return Cond(true);
   return absl::UnimplementedError(

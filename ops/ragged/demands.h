@@ -33,7 +33,7 @@ inline Expr DimFromEnd(const TensorInfo& x, int64_t axis) {
 // As the rule names it.
 std::string OperandName(const Rule& rule, size_t input);
 
-// Adds a node's obligations on ragged tensors. Nothing is added after one that is plainly false.
+// Adds a node's obligations on ragged tensors. Nothing is added after one that is trivially false.
 class Demands {
  public:
   Demands(const Rule& rule, const Operands& operands, std::vector<Obligation>& obligations)

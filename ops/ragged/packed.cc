@@ -2,7 +2,7 @@
 //
 // A packed tensor has the rank of the ragged one, with 1 on the component axis and the total on the
 // ragged axis. The attributes `component_axis` and `axis` name those two. These rules state only
-// what depends on sizes: dtypes and ranks were held to the rule of the user's node.
+// what depends on sizes: dtypes and ranks were checked against the rule of the user's node.
 
 #include "ops/onnx/linear.h"
 #include "ops/ragged/families.h"

@@ -11,7 +11,7 @@
 namespace shapeproof {
 namespace {
 
-// A longer run of like tensors is followed only by its length and their one shape.
+// A longer run of like tensors is tracked only by its length and their one shape.
 constexpr int64_t kMaxItems = 1024;
 // Each edit copies the list, so a row of edits would cost the square of its length.
 constexpr int64_t kMaxEditedItems = 256;

@@ -1,4 +1,4 @@
-// What is followed of f32 and f64 tensors: the exact elements of small ones, which is how sizes
+// What is tracked of f32 and f64 tensors: the exact elements of small ones, which is how sizes
 // pass through floats, and the range of those that cannot hold a NaN.
 
 #include <algorithm>

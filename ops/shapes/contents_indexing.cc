@@ -8,7 +8,7 @@
 namespace shapeproof {
 namespace {
 
-// For a tensor whose elements are followed.
+// For a tensor whose elements are tracked.
 std::optional<Shape> FollowedShape(const TensorInfo& x) {
   return x.contents.elements ? x.TrackableShape() : std::nullopt;
 }

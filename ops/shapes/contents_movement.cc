@@ -11,7 +11,7 @@ std::optional<Shape> Trackable(const Exprs& shape) {
   return TensorInfo{DType::kI64, shape}.TrackableShape();
 }
 
-// In elements, for a tensor whose elements are followed.
+// In elements, for a tensor whose elements are tracked.
 Exprs Strides(const Exprs& shape) {
   Exprs strides;
   for (int64_t d = 0; d < std::ssize(shape); ++d) {

@@ -16,7 +16,7 @@ Contents Sums(const TensorInfo& x, const Expr& fewest, const Expr& most) {
                            each.low.Is(each.high)});
 }
 
-// For a tensor whose elements are followed, and that has some.
+// For a tensor whose elements are tracked, and that has some.
 Contents Folded(const TensorInfo& x, const Ints& axes, const Expr& count, Binary combine) {
   const Exprs reduced(axes.begin(), axes.end());
   Ints order;

@@ -26,7 +26,7 @@ bool IsTooLarge(const Expr& value) {
 
 ExactFloat Lost(int precision) { return {Expr::Overflow(), 1, precision}; }
 
-// The greatest divisor of `limit` that plainly divides `n`.
+// The greatest divisor of `limit` that evidently divides `n`.
 Wide CommonFactor(const Expr& n, Wide limit) {
   if (n.kind() != ExprKind::kSum) return Gcd(limit, n.constant().value_or(1));
   Wide common = Gcd(limit, n.node()->constant);

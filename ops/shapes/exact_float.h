@@ -22,7 +22,7 @@ struct ExactFloat {
   bool settled = false;  // The fraction is known to be a float already.
 };
 
-// The significant bits of f32 and f64, and 0 for the dtypes that are not followed.
+// The significant bits of f32 and f64, and 0 for the dtypes that are not tracked.
 int PrecisionOf(DType dtype);
 
 // The elements of a small f32 or f64 tensor, if they are known.
@@ -39,7 +39,7 @@ ExactFloat Settled(const ExactFloat& x);
 ExactFloat operator+(const ExactFloat& a, const ExactFloat& b);
 ExactFloat operator-(const ExactFloat& x);
 ExactFloat operator*(const ExactFloat& a, const ExactFloat& b);
-// Followed only for a constant divisor other than 0.
+// Tracked only for a constant divisor other than 0.
 ExactFloat operator/(const ExactFloat& a, const ExactFloat& b);
 ExactFloat Larger(const ExactFloat& a, const ExactFloat& b);
 

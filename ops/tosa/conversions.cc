@@ -7,7 +7,7 @@
 namespace shapeproof::tosa {
 namespace {
 
-// Floats are not followed: TOSA rounds them to integers, where Converted would truncate.
+// Floats are not tracked: TOSA rounds them to integers, where Converted would truncate.
 void Cast(Rule& rule) {
   const Term input = Input(0, "input");
   RequireTypes(rule.Takes({input}), {input.dtype(), ResultDType()});

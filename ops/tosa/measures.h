@@ -1,4 +1,4 @@
-// The plain functions that TOSA's rules call, beyond those in ops/shapes/.
+// The functions that TOSA's rules call, beyond those in ops/shapes/.
 #pragma once
 
 #include "absl/status/statusor.h"

@@ -13,7 +13,7 @@ namespace shapeproof {
 
 using Exprs = std::vector<Expr>;
 
-// Integer tensors up to this size are followed element by element.
+// Integer tensors up to this size are tracked element by element.
 inline constexpr int64_t kMaxTrackedElements = 64;
 
 // Bounds on elements. They say nothing of a tensor that has none, and `low` may then exceed `high`.

@@ -1,4 +1,5 @@
-// Holds every kernel to its operator's rule, over all dtypes and at the edges of what it admits.
+// Checks every kernel against its operator's rule, over all dtypes and at the edges of what it
+// admits.
 
 #include <gtest/gtest.h>
 
@@ -81,7 +82,7 @@ class Trial {
     });
   }
 
-  // With every check on, the session holds each output to the rule's guarantees.
+  // With every check on, the session checks each output against the rule's guarantees.
   absl::StatusOr<Outputs> Run(Checks checks = Checks::kAll) const {
     SP_ASSIGN_OR_RETURN(const Analysis analysis, Verify(graph_, {.shorten_contract = false}));
     SP_ASSIGN_OR_RETURN(const auto session,

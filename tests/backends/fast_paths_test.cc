@@ -8,7 +8,7 @@
 namespace shapeproof {
 namespace {
 
-void ExpectMatchesPortableBodies(const std::vector<Case>& cases) {
+void ExpectMatchesPortableFunctors(const std::vector<Case>& cases) {
   const auto reference = OpenReferenceDevice();
   ExpectSameResults(*OpenCpuDevice(3).value(), *reference, cases);
   // A device keeps the best instruction set that was allowed when it opened.
@@ -22,11 +22,11 @@ void ExpectMatchesPortableBodies(const std::vector<Case>& cases) {
   }
 }
 
-TEST(CpuFastPaths, Elementwise) { ExpectMatchesPortableBodies(ElementwiseCases()); }
-TEST(CpuFastPaths, Movement) { ExpectMatchesPortableBodies(MovementCases()); }
-TEST(CpuFastPaths, Products) { ExpectMatchesPortableBodies(ProductCases()); }
-TEST(CpuFastPaths, Windows) { ExpectMatchesPortableBodies(WindowCases()); }
-TEST(CpuFastPaths, Reductions) { ExpectMatchesPortableBodies(ReductionCases()); }
+TEST(CpuFastPaths, Elementwise) { ExpectMatchesPortableFunctors(ElementwiseCases()); }
+TEST(CpuFastPaths, Movement) { ExpectMatchesPortableFunctors(MovementCases()); }
+TEST(CpuFastPaths, Products) { ExpectMatchesPortableFunctors(ProductCases()); }
+TEST(CpuFastPaths, Windows) { ExpectMatchesPortableFunctors(WindowCases()); }
+TEST(CpuFastPaths, Reductions) { ExpectMatchesPortableFunctors(ReductionCases()); }
 
 void ExpectAccurate(const char* op, double (*exact)(double), double limit) {
   constexpr int64_t kPoints = 20001;

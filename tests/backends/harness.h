@@ -36,7 +36,7 @@ void ExpectSameResults(Device& device, Device& reference, const std::vector<Case
 // Checks FindViolation for every dtype that it takes.
 void ExpectFindsViolations(Device& device);
 
-// Runs the portable bodies one item at a time, as a GPU thread would, with no fast path.
+// Runs the portable functors one item at a time, as a GPU thread would, with no fast path.
 std::unique_ptr<Device> OpenReferenceDevice();
 
 // Seeded cases at awkward sizes. Together they cover every operator.

@@ -1,4 +1,4 @@
-// Pins down the portable bodies, which every other path is compared with.
+// Pins down the portable functors, which every other path is compared with.
 
 #include <cmath>
 

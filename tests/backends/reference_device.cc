@@ -18,10 +18,10 @@ class ReferenceDevice final : public ForwardingDevice {
         [this](const KernelRequest& exact) { return CreatePortableKernel(*this, exact); }, request);
   }
 
-  // Backwards, to expose a body that depends on the order of its items.
-  template <typename Body>
-  absl::Status Run(const Body& body) const {
-    for (int64_t i = body.count() - 1; i >= 0; --i) body(i);
+  // Backwards, to expose a functor that depends on the order of its items.
+  template <typename Functor>
+  absl::Status Run(const Functor& functor) const {
+    for (int64_t i = functor.count() - 1; i >= 0; --i) functor(i);
     return absl::OkStatus();
   }
 };

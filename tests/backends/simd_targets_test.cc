@@ -1,4 +1,4 @@
-// Sessions use only the best instruction set. This holds each of the others to the same results.
+// Sessions use only the best instruction set. This checks that the others give the same results.
 
 #include <algorithm>
 #include <cmath>

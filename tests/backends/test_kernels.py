@@ -1,4 +1,4 @@
-"""Holds the kernels' results to ONNX Runtime's, on sizes that leave vectors partly full."""
+"""Checks the kernels' results against ONNX Runtime's, on sizes that leave vectors partly full."""
 
 import itertools
 

@@ -99,7 +99,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-fusion"]], ids=["fused", "plain"])
+@pytest.mark.parametrize("flags", [[], ["--no-fusion"]], ids=["fused", "unfused"])
 @pytest.mark.parametrize("name", CASES)
 def test_sum_stays_accurate(name, flags, run, tmp_path):
     g = Sums()

@@ -1,4 +1,4 @@
-"""Holds the rules of network layers to ONNX Runtime, over a sweep of shapes."""
+"""Checks the rules of network layers against ONNX Runtime, over a sweep of shapes."""
 
 import random
 

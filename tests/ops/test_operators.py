@@ -1,4 +1,4 @@
-"""Holds each rule and kernel to ONNX Runtime, over a sweep of shapes."""
+"""Checks each rule and kernel against ONNX Runtime, over a sweep of shapes."""
 
 import numpy as np
 import pytest

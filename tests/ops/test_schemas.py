@@ -1,4 +1,4 @@
-"""Holds the rules' signatures and dtypes to the schemas of `onnx` and ONNX Runtime."""
+"""Checks the rules' signatures and dtypes against the schemas of `onnx` and ONNX Runtime."""
 
 import json
 import re

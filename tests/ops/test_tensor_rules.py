@@ -1,4 +1,4 @@
-"""Holds the rules of operators that move, select and resize elements to ONNX Runtime."""
+"""Checks the rules of operators that move, select and resize elements against ONNX Runtime."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Holds what is proved of a TOSA graph with `?` dims to checks of it at plain sizes.
+"""Checks what is proved of a TOSA graph with `?` dims against checks of it at concrete sizes.
 
 SHAPEPROOF_TOSA_GRAPHS says how many graphs to try.
 """
@@ -92,7 +92,7 @@ def checked_graph(check, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_graph_at_plain_sizes(check, seed):
+def test_a_random_graph_at_concrete_sizes(check, seed):
     graph, level, report = checked_graph(check, seed)
     for shown in [f["counterexample"] for f in report["findings"] if "counterexample" in f][:2]:
         assert check(graph.text(shown["dims"]), level)["verdict"] == "invalid", graph.text()

@@ -80,17 +80,22 @@ Converter FindConverter(DType from, DType to) {
 }
 
 template <typename Exact>
-bool CastFast(const CpuContext& cpu, const CastBody<Exact>& body) {
-  const Converter convert = FindConverter(body.from, body.to);
+bool CastFast(const CpuContext& cpu, const CastFunctor<Exact>& functor) {
+  const Converter convert = FindConverter(functor.from, functor.to);
   if (convert == nullptr) return false;
-  cpu.pool.ForRanges(body.size, 1,
-                     [&](int64_t begin, int64_t end) { convert(body.in, body.out, begin, end); });
+  cpu.pool.ForRanges(functor.size, 1, [&](int64_t begin, int64_t end) {
+    convert(functor.in, functor.out, begin, end);
+  });
   return true;
 }
 
 }  // namespace
 
-bool RunFast(const CpuContext& cpu, const CastBody<double>& body) { return CastFast(cpu, body); }
-bool RunFast(const CpuContext& cpu, const CastBody<int64_t>& body) { return CastFast(cpu, body); }
+bool RunFast(const CpuContext& cpu, const CastFunctor<double>& functor) {
+  return CastFast(cpu, functor);
+}
+bool RunFast(const CpuContext& cpu, const CastFunctor<int64_t>& functor) {
+  return CastFast(cpu, functor);
+}
 
 }  // namespace shapeproof

@@ -44,11 +44,11 @@ class Convolution {
     const auto filter = FilterShape::Of(call.inputs[1].shape, window.groups, transposed_);
     if (transposed_)
       return Transposed(DescribeConv<float, true>(call, window), filter, *call.scratch);
-    const auto body = DescribeConv<float, false>(call, window);
+    const auto functor = DescribeConv<float, false>(call, window);
     if (window.in_channels == window.groups && filter.rows == 1 && filter.depth <= kStretch) {
-      Depthwise(body);
+      Depthwise(functor);
     } else {
-      Forward(body, filter);
+      Forward(functor, filter);
     }
     return absl::OkStatus();
   }
@@ -59,22 +59,22 @@ class Convolution {
             filter.strides.column};
   }
 
-  void Forward(const ConvBody<float, false>& body, const FilterShape& filter) const {
-    const Window& window = body.window;
+  void Forward(const ConvFunctor<float, false>& functor, const FilterShape& filter) const {
+    const Window& window = functor.window;
     const GemmSize size = {window.batch * window.groups, filter.rows, Volume(window.out),
                            filter.depth};
-    for (int64_t image = 0; image < window.batch && body.bias != nullptr; ++image) {
-      cpu_.matrices.copy({body.bias, window.out_channels, size.columns, 1, 0},
-                         body.out + image * window.out_channels * size.columns, size.columns);
+    for (int64_t image = 0; image < window.batch && functor.bias != nullptr; ++image) {
+      cpu_.matrices.copy({functor.bias, window.out_channels, size.columns, 1, 0},
+                         functor.out + image * window.out_channels * size.columns, size.columns);
     }
     const auto operands = [&](int64_t batch) {
-      float* out = body.out + batch * size.rows * size.columns;
+      float* out = functor.out + batch * size.rows * size.columns;
       return GemmOperands{
-          .a = Filters(body.weights, filter, batch % window.groups),
-          .b = body.in + batch * (window.in_channels / window.groups) * Volume(window.in),
+          .a = Filters(functor.weights, filter, batch % window.groups),
+          .b = functor.in + batch * (window.in_channels / window.groups) * Volume(window.in),
           .out = out,
           .out_stride = size.columns,
-          .epilogue = {.addend = body.bias != nullptr ? out : nullptr,
+          .epilogue = {.addend = functor.bias != nullptr ? out : nullptr,
                        .addend_stride = size.columns}};
     };
     Gemm(cpu_, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
@@ -83,18 +83,18 @@ class Convolution {
   }
 
   // With one filter for each channel, nothing would reuse a panel.
-  void Depthwise(const ConvBody<float, false>& body) const {
-    const Window& window = body.window;
+  void Depthwise(const ConvFunctor<float, false>& functor) const {
+    const Window& window = functor.window;
     const int64_t taps = Volume(window.kernel);
     const int64_t step = window.strides[2];
     const auto convolve = [&](int64_t plane) {
       const int64_t channel = plane % window.groups;
-      const float* in = body.in + plane * Volume(window.in);
-      float* out = body.out + plane * Volume(window.out);
-      std::fill_n(out, Volume(window.out), body.bias != nullptr ? body.bias[channel] : 0);
+      const float* in = functor.in + plane * Volume(window.in);
+      float* out = functor.out + plane * Volume(window.out);
+      std::fill_n(out, Volume(window.out), functor.bias != nullptr ? functor.bias[channel] : 0);
       ForEachTapRow(window, window.out, window.in,
                     [&](int64_t tap, int64_t to, int64_t from, int64_t length) {
-                      const float weight = body.weights[channel * taps + tap];
+                      const float weight = functor.weights[channel * taps + tap];
                       for (int64_t i = 0; i < length; ++i)
                         out[to + i] += weight * in[from + i * step];
                     });
@@ -106,12 +106,12 @@ class Convolution {
   }
 
   // A product gives what each input position sends through each tap; those are then added up.
-  absl::Status Transposed(const ConvBody<float, true>& body, const FilterShape& filter,
+  absl::Status Transposed(const ConvFunctor<float, true>& functor, const FilterShape& filter,
                           Scratch& scratch) const {
-    const Window& window = body.window;
+    const Window& window = functor.window;
     if (MostOverlaps(window) > kStretch) {
-      cpu_.pool.ForRanges(body.count(), body.cost(), [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) body(i);
+      cpu_.pool.ForRanges(functor.count(), functor.cost(), [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) functor(i);
       });
       return absl::OkStatus();
     }
@@ -123,8 +123,8 @@ class Convolution {
     for (int64_t image = 0; image < window.batch; ++image) {
       const auto operands = [&](int64_t group) {
         return GemmOperands{
-            .a = Filters(body.weights, filter, group),
-            .b = body.in + (image * window.groups + group) * size.depth * size.columns,
+            .a = Filters(functor.weights, filter, group),
+            .b = functor.in + (image * window.groups + group) * size.depth * size.columns,
             .out = sent + group * size.rows * size.columns,
             .out_stride = size.columns};
       };
@@ -132,8 +132,8 @@ class Convolution {
         CopyPanel(cpu_, in, {size.columns, 1}, span, panel);
       });
       const auto collect = [&](int64_t channel) {
-        float* out = body.out + (image * window.out_channels + channel) * Volume(window.out);
-        std::fill_n(out, Volume(window.out), body.bias != nullptr ? body.bias[channel] : 0);
+        float* out = functor.out + (image * window.out_channels + channel) * Volume(window.out);
+        std::fill_n(out, Volume(window.out), functor.bias != nullptr ? functor.bias[channel] : 0);
         ForEachTapRow(window, window.in, window.out,
                       [&](int64_t tap, int64_t from, int64_t to, int64_t length) {
                         const float* terms = sent + (channel * taps + tap) * size.columns + from;

@@ -18,9 +18,9 @@ void CopyRun(int64_t bytes, const void* source, int64_t from, void* target, int6
 // A transpose: the source is contiguous along `axis`, but the target along the innermost axis.
 // Walking a few of the source's neighbours together uses each cache line that is fetched.
 template <typename Word>
-void CopyTiled(const CpuContext& cpu, const CopyBody& body, int axis) {
+void CopyTiled(const CpuContext& cpu, const CopyFunctor& functor, int axis) {
   constexpr int64_t kTile = 16;
-  const Layout<2>& layout = body.layout;
+  const Layout<2>& layout = functor.layout;
   const int64_t rows = layout.dims[axis];
   const int64_t columns = layout.inner_dim();
   const int64_t row_step = layout.strides[axis][1];
@@ -32,8 +32,8 @@ void CopyTiled(const CpuContext& cpu, const CopyBody& body, int axis) {
   const int64_t bands = CeilDiv(rows, band_rows);
   const int64_t count = layout.count / rows / columns * bands;
   cpu.pool.ForRanges(count, 2 * band_rows * columns, [&](int64_t begin, int64_t end) {
-    const void* source = body.source;
-    void* target = body.target;
+    const void* source = functor.source;
+    void* target = functor.target;
     for (int64_t band = begin; band < end; ++band) {
       const int64_t first = band % bands * band_rows;
       const int64_t height = std::min(band_rows, rows - first);
@@ -61,16 +61,16 @@ void CopyTiled(const CpuContext& cpu, const CopyBody& body, int axis) {
 }
 
 template <typename Word>
-bool CopyStrided(const CpuContext& cpu, const CopyBody& body) {
-  const auto& steps = body.layout.inner_strides();
-  for (int axis = 0; axis + 1 < body.layout.rank && steps[0] > 1; ++axis) {
-    if (body.layout.strides[axis][0] != 1) continue;
-    CopyTiled<Word>(cpu, body, axis);
+bool CopyStrided(const CpuContext& cpu, const CopyFunctor& functor) {
+  const auto& steps = functor.layout.inner_strides();
+  for (int axis = 0; axis + 1 < functor.layout.rank && steps[0] > 1; ++axis) {
+    if (functor.layout.strides[axis][0] != 1) continue;
+    CopyTiled<Word>(cpu, functor, axis);
     return true;
   }
-  ForEachRun(cpu, body.layout, 2, [&](int64_t /*first*/, const auto& at, int64_t length) {
-    const void* source = body.source;
-    void* target = body.target;
+  ForEachRun(cpu, functor.layout, 2, [&](int64_t /*first*/, const auto& at, int64_t length) {
+    const void* source = functor.source;
+    void* target = functor.target;
     const auto [from_step, to_step] = steps;
     for (int64_t i = 0; i < length; ++i) {
       CopyWord<Word>(source, at[0] + i * from_step, target, at[1] + i * to_step);
@@ -81,45 +81,45 @@ bool CopyStrided(const CpuContext& cpu, const CopyBody& body) {
 
 }  // namespace
 
-bool RunFast(const CpuContext& cpu, const CopyBody& body) {
-  if (body.layout.inner_strides() == Layout<2>::Offsets{1, 1}) {
-    ForEachRun(cpu, body.layout, 1, [&](int64_t /*first*/, const auto& at, int64_t length) {
-      CopyRun(body.bytes, body.source, at[0], body.target, at[1], length);
+bool RunFast(const CpuContext& cpu, const CopyFunctor& functor) {
+  if (functor.layout.inner_strides() == Layout<2>::Offsets{1, 1}) {
+    ForEachRun(cpu, functor.layout, 1, [&](int64_t /*first*/, const auto& at, int64_t length) {
+      CopyRun(functor.bytes, functor.source, at[0], functor.target, at[1], length);
     });
     return true;
   }
-  switch (body.bytes) {
+  switch (functor.bytes) {
     case 1:
-      return CopyStrided<uint8_t>(cpu, body);
+      return CopyStrided<uint8_t>(cpu, functor);
     case 2:
-      return CopyStrided<uint16_t>(cpu, body);
+      return CopyStrided<uint16_t>(cpu, functor);
     case 4:
-      return CopyStrided<uint32_t>(cpu, body);
+      return CopyStrided<uint32_t>(cpu, functor);
     case 8:
-      return CopyStrided<uint64_t>(cpu, body);
+      return CopyStrided<uint64_t>(cpu, functor);
     default:
       return false;
   }
 }
 
-bool RunFast(const CpuContext& cpu, const GatherRowsBody& body) {
-  if (body.row_size <= 1) return false;
-  cpu.pool.ForRanges(body.rows.count, body.row_size, [&](int64_t begin, int64_t end) {
+bool RunFast(const CpuContext& cpu, const GatherRowsFunctor& functor) {
+  if (functor.row_size <= 1) return false;
+  cpu.pool.ForRanges(functor.rows.count, functor.row_size, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      CopyRun(body.bytes, body.data, body.RowStart(row), body.out, row * body.row_size,
-              body.row_size);
+      CopyRun(functor.bytes, functor.data, functor.RowStart(row), functor.out,
+              row * functor.row_size, functor.row_size);
     }
   });
   return true;
 }
 
 // Where neighbouring lines share their indices, as in ScatterND, each step is one run.
-bool RunFast(const CpuContext& cpu, const ScatterBody<Overwrite>& body) {
-  const ScatterPlan& plan = body.plan;
+bool RunFast(const CpuContext& cpu, const ScatterFunctor<Overwrite>& functor) {
+  const ScatterPlan& plan = functor.plan;
   if (plan.lines.inner_strides() != Layout<3>::Offsets{1, 0, 1}) return false;
   ForEachRun(cpu, plan.lines, plan.steps, [&](int64_t /*first*/, const auto& at, int64_t length) {
     for (int64_t step = 0; step < plan.steps; ++step) {
-      CopyRun(body.combine.bytes, plan.updates, at[2] + step * plan.update_stride, plan.out,
+      CopyRun(functor.combine.bytes, plan.updates, at[2] + step * plan.update_stride, plan.out,
               at[0] + plan.indices.Offset(at[1] + step * plan.tuple_stride), length);
     }
   });
@@ -145,9 +145,9 @@ void CopyOut(const CpuContext& cpu, const float* in, const Layout<1>& layout, in
 
 KernelOr CreateStridedCopy(const CpuContext& cpu, const KernelRequest& /*request*/) {
   return KernelOf([&cpu](const KernelCall& call) {
-    const CopyBody& body = call.memo.Get([&] { return DescribeStridedCopy(call); });
-    return RunFast(cpu, body) ? absl::OkStatus()
-                              : absl::InternalError("cannot copy elements of this size");
+    const CopyFunctor& functor = call.memo.Get([&] { return DescribeStridedCopy(call); });
+    return RunFast(cpu, functor) ? absl::OkStatus()
+                                 : absl::InternalError("cannot copy elements of this size");
   });
 }
 

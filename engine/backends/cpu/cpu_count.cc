@@ -51,8 +51,8 @@ std::optional<std::string> OwnGroup(const std::string& root, bool unified) {
 
 // mountinfo writes a space as \040.
 std::string Unescaped(const std::string& path) {
-  std::string plain;
-  return absl::CUnescape(path, &plain) ? plain : path;
+  std::string unescaped;
+  return absl::CUnescape(path, &unescaped) ? unescaped : path;
 }
 
 // A container may see only its own part of the tree. Empty if the group is not under that part.

@@ -58,7 +58,7 @@ class CpuDevice final : public Device {
       if (kernel != nullptr) return kernel;
     }
     absl::StatusOr<std::unique_ptr<Kernel>> portable = CreatePortableKernel(*this, request);
-    if (absl::IsUnimplemented(portable.status())) return CreatePlainKernel(cpu_, request);
+    if (absl::IsUnimplemented(portable.status())) return CreateCpuKernel(cpu_, request);
     return portable;
   }
 
@@ -87,33 +87,33 @@ class CpuDevice final : public Device {
   }
 
   // The launcher for the portable kernels.
-  template <typename Body>
-  absl::Status Run(const Body& body) const {
-    if (body.count() == 0) return absl::OkStatus();
-    if constexpr (requires { RunFast(cpu_, body); }) {
-      if (RunFast(cpu_, body)) return absl::OkStatus();
+  template <typename Functor>
+  absl::Status Run(const Functor& functor) const {
+    if (functor.count() == 0) return absl::OkStatus();
+    if constexpr (requires { RunFast(cpu_, functor); }) {
+      if (RunFast(cpu_, functor)) return absl::OkStatus();
     }
-    RunPortable(body);
+    RunPortable(functor);
     return absl::OkStatus();
   }
 
  private:
-  template <typename Body>
-  void RunPortable(const Body& body) const {
-    // An item of a portable body takes several times as long as a streamed element.
+  template <typename Functor>
+  void RunPortable(const Functor& functor) const {
+    // An item of a portable functor takes several times as long as a streamed element.
     int64_t cost = 4;
-    if constexpr (requires { body.cost(); }) cost = WrappingMul(cost, body.cost());
-    if constexpr (requires { &Body::At; }) {
-      ForEachRun(cpu_, body.layout, cost, [&](int64_t first, auto at, int64_t length) {
-        const auto steps = body.layout.inner_strides();
+    if constexpr (requires { functor.cost(); }) cost = WrappingMul(cost, functor.cost());
+    if constexpr (requires { &Functor::At; }) {
+      ForEachRun(cpu_, functor.layout, cost, [&](int64_t first, auto at, int64_t length) {
+        const auto steps = functor.layout.inner_strides();
         for (int64_t i = first; i < first + length; ++i) {
-          body.At(i, at);
+          functor.At(i, at);
           for (size_t n = 0; n < at.size(); ++n) at[n] += steps[n];
         }
       });
     } else {
-      cpu_.pool.ForRanges(body.count(), cost, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) body(i);
+      cpu_.pool.ForRanges(functor.count(), cost, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) functor(i);
       });
     }
   }

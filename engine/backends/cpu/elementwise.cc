@@ -63,29 +63,30 @@ bool MapAll(const CpuContext& cpu, std::optional<Curve> curve, const float* in, 
 
 }  // namespace
 
-bool RunFast(const CpuContext& cpu, const BinaryBody<float>& body) {
-  const std::optional<Opcode> op = OpcodeOf(body.op);
+bool RunFast(const CpuContext& cpu, const BinaryFunctor<float>& functor) {
+  const std::optional<Opcode> op = OpcodeOf(functor.op);
   if (!op) return false;
   const BinaryRow combine = cpu.rows.find_binary(*op);
   // A broadcast operand's innermost stride is 1 or 0.
-  const auto& steps = body.layout.inner_strides();
-  ForEachRun(cpu, body.layout, 1, [&](int64_t i, const auto& at, int64_t length) {
-    combine({body.a + at[0], steps[0] == 0}, {body.b + at[1], steps[1] == 0}, body.out + i, length);
+  const auto& steps = functor.layout.inner_strides();
+  ForEachRun(cpu, functor.layout, 1, [&](int64_t i, const auto& at, int64_t length) {
+    combine({functor.a + at[0], steps[0] == 0}, {functor.b + at[1], steps[1] == 0}, functor.out + i,
+            length);
   });
   return true;
 }
 
-bool RunFast(const CpuContext& cpu, const PowBody<float>& body) {
-  if (body.layout.rank != 1 || body.layout.inner_strides() != Layout<2>::Offsets{1, 0})
+bool RunFast(const CpuContext& cpu, const PowFunctor<float>& functor) {
+  if (functor.layout.rank != 1 || functor.layout.inner_strides() != Layout<2>::Offsets{1, 0})
     return false;
-  const auto exponent = LoadAs<double>(body.exponent_dtype, body.exponent, 0);
+  const auto exponent = LoadAs<double>(functor.exponent_dtype, functor.exponent, 0);
   if (exponent != 2 && exponent != 3) return false;
-  return MapAll(cpu, exponent == 2 ? Curve::kSquare : Curve::kCube, body.base, body.out,
-                body.count(), 1);
+  return MapAll(cpu, exponent == 2 ? Curve::kSquare : Curve::kCube, functor.base, functor.out,
+                functor.count(), 1);
 }
 
-bool RunFast(const CpuContext& cpu, const UnaryBody<float>& body) {
-  return MapAll(cpu, CurveOf(body.op), body.in, body.out, body.size, body.cost());
+bool RunFast(const CpuContext& cpu, const UnaryFunctor<float>& functor) {
+  return MapAll(cpu, CurveOf(functor.op), functor.in, functor.out, functor.size, functor.cost());
 }
 
 }  // namespace shapeproof

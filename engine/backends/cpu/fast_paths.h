@@ -17,23 +17,23 @@
 
 namespace shapeproof {
 
-// Each does a body's work a faster way, or does nothing and returns false.
-bool RunFast(const CpuContext& cpu, const BinaryBody<float>& body);
-bool RunFast(const CpuContext& cpu, const PowBody<float>& body);
-bool RunFast(const CpuContext& cpu, const UnaryBody<float>& body);
-bool RunFast(const CpuContext& cpu, const CopyBody& body);
-bool RunFast(const CpuContext& cpu, const CastBody<double>& body);
-bool RunFast(const CpuContext& cpu, const CastBody<int64_t>& body);
-bool RunFast(const CpuContext& cpu, const PadBody& body);
-bool RunFast(const CpuContext& cpu, const ClipBody<float>& body);
-bool RunFast(const CpuContext& cpu, const RmsNormBody<float>& body);
-bool RunFast(const CpuContext& cpu, const GatherRowsBody& body);
-bool RunFast(const CpuContext& cpu, const ScatterBody<Overwrite>& body);
-bool RunFast(const CpuContext& cpu, const ReduceBody<float>& body);
-bool RunFast(const CpuContext& cpu, const SoftmaxBody<float>& body);
-bool RunFast(const CpuContext& cpu, const LayerNormBody<float>& body);
-bool RunFast(const CpuContext& cpu, const MatMulBody<float>& body);
-bool RunFast(const CpuContext& cpu, const MaxPoolBody<float>& body);
+// Each does a functor's work a faster way, or does nothing and returns false.
+bool RunFast(const CpuContext& cpu, const BinaryFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const PowFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const UnaryFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const CopyFunctor& functor);
+bool RunFast(const CpuContext& cpu, const CastFunctor<double>& functor);
+bool RunFast(const CpuContext& cpu, const CastFunctor<int64_t>& functor);
+bool RunFast(const CpuContext& cpu, const PadFunctor& functor);
+bool RunFast(const CpuContext& cpu, const ClipFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const RmsNormFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const GatherRowsFunctor& functor);
+bool RunFast(const CpuContext& cpu, const ScatterFunctor<Overwrite>& functor);
+bool RunFast(const CpuContext& cpu, const ReduceFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const SoftmaxFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const LayerNormFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const MatMulFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const MaxPoolFunctor<float>& functor);
 
 // Kernels that take the place of portable ones. Each gives null for a request that is not its own.
 absl::StatusOr<std::unique_ptr<Kernel>> CreateConstantMatMul(const CpuContext& cpu,

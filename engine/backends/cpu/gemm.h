@@ -48,7 +48,7 @@ inline int64_t PaddedColumns(const CpuContext& cpu, int64_t columns) {
   return (columns + cpu.gemm.panel_width - 1) & -int64_t{cpu.gemm.panel_width};
 }
 
-// Makes a panel of a plain matrix.
+// Makes a panel of a dense matrix.
 void CopyPanel(const CpuContext& cpu, const float* b, MatrixStrides strides, const PanelSpan& span,
                float* panel);
 

@@ -7,31 +7,31 @@ namespace shapeproof {
 namespace {
 
 // Writes beta * c, for the product to add to.
-void WriteAddend(const CpuContext& cpu, const MatMulBody<float>& body) {
-  const ProductShape& shape = body.shape;
+void WriteAddend(const CpuContext& cpu, const MatMulFunctor<float>& functor) {
+  const ProductShape& shape = functor.shape;
   const BinaryRow multiply = cpu.rows.find_binary(fused::Opcode::kMul);
   cpu.pool.ForRanges(shape.rows, shape.columns, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      multiply({body.c + shape.c.At(row, 0), shape.c.column == 0}, {&body.beta, true},
-               body.out + row * shape.columns, shape.columns);
+      multiply({functor.c + shape.c.At(row, 0), shape.c.column == 0}, {&functor.beta, true},
+               functor.out + row * shape.columns, shape.columns);
     }
   });
 }
 
-// `packed_b` stands in for the body's b, unless it is null.
-void Multiply(const CpuContext& cpu, const MatMulBody<float>& body, const float* packed_b) {
-  const ProductShape& shape = body.shape;
-  if (body.c != nullptr) WriteAddend(cpu, body);
+// `packed_b` stands in for the functor's b, unless it is null.
+void Multiply(const CpuContext& cpu, const MatMulFunctor<float>& functor, const float* packed_b) {
+  const ProductShape& shape = functor.shape;
+  if (functor.c != nullptr) WriteAddend(cpu, functor);
   const GemmSize size = {shape.batches.count, shape.rows, shape.columns, shape.depth};
   const auto operands = [&](int64_t batch) {
     const auto at = shape.batches.Locate(batch);
-    float* out = body.out + batch * shape.rows * shape.columns;
+    float* out = functor.out + batch * shape.rows * shape.columns;
     return GemmOperands{
-        .a = {body.a + at[0], shape.a.row, shape.a.column},
-        .b = packed_b != nullptr ? packed_b : body.b + at[1],
+        .a = {functor.a + at[0], shape.a.row, shape.a.column},
+        .b = packed_b != nullptr ? packed_b : functor.b + at[1],
         .out = out,
         .out_stride = shape.columns,
-        .epilogue = {body.alpha, nullptr, body.c != nullptr ? out : nullptr, shape.columns}};
+        .epilogue = {functor.alpha, nullptr, functor.c != nullptr ? out : nullptr, shape.columns}};
   };
   if (packed_b != nullptr) return PackedGemm(cpu, size, operands);
   Gemm(cpu, size, operands, [&](const float* b, const PanelSpan& span, float* panel) {
@@ -59,9 +59,9 @@ absl::StatusOr<PackedWeights> PackWeights(const CpuContext& cpu, const StoredTen
 
 }  // namespace
 
-bool RunFast(const CpuContext& cpu, const MatMulBody<float>& body) {
-  if (body.shape.depth == 0) return false;
-  Multiply(cpu, body, nullptr);
+bool RunFast(const CpuContext& cpu, const MatMulFunctor<float>& functor) {
+  if (functor.shape.depth == 0) return false;
+  Multiply(cpu, functor, nullptr);
   return true;
 }
 

@@ -6,12 +6,12 @@
 namespace shapeproof {
 namespace {
 
-void PoolPlane(const CpuContext& cpu, const MaxPoolBody<float>& body, int64_t plane) {
-  const Window& window = body.window;
+void PoolPlane(const CpuContext& cpu, const MaxPoolFunctor<float>& functor, int64_t plane) {
+  const Window& window = functor.window;
   const int64_t size = Volume(window.out);
   const int64_t step = window.strides[2];
-  const float* in = body.in + plane * Volume(window.in);
-  float* out = body.out + plane * size;
+  const float* in = functor.in + plane * Volume(window.in);
+  float* out = functor.out + plane * size;
   std::fill_n(out, size, Least<float>());
   // Without NaNs, a maximum is one instruction and no branch.
   if (!IsNan(cpu.rows.largest(in, Volume(window.in)))) {
@@ -24,21 +24,22 @@ void PoolPlane(const CpuContext& cpu, const MaxPoolBody<float>& body, int64_t pl
                     }
                   });
   }
-  // The body does what is left: planes with a NaN, and windows that hold nothing or only -inf.
+  // The functor does what is left: planes with a NaN, and windows that hold nothing or only -inf.
   for (int64_t i = 0; i < size; ++i) {
-    if (out[i] == Least<float>()) body(plane * size + i);
+    if (out[i] == Least<float>()) functor(plane * size + i);
   }
 }
 
 }  // namespace
 
-bool RunFast(const CpuContext& cpu, const MaxPoolBody<float>& body) {
-  const Window& window = body.window;
-  if (body.indices != nullptr || window.KernelInside() != window.kernel) return false;
+bool RunFast(const CpuContext& cpu, const MaxPoolFunctor<float>& functor) {
+  const Window& window = functor.window;
+  if (functor.indices != nullptr || window.KernelInside() != window.kernel) return false;
   cpu.pool.ForRanges(window.batch * window.out_channels,
-                     WrappingMul(body.cost(), Volume(window.out)), [&](int64_t begin, int64_t end) {
+                     WrappingMul(functor.cost(), Volume(window.out)),
+                     [&](int64_t begin, int64_t end) {
                        for (int64_t plane = begin; plane < end; ++plane)
-                         PoolPlane(cpu, body, plane);
+                         PoolPlane(cpu, functor, plane);
                      });
   return true;
 }

@@ -15,50 +15,51 @@ float Reduce(const SimdRows& rows, ReduceOp op, const float* in, int64_t size) {
 
 }  // namespace
 
-bool RunFast(const CpuContext& cpu, const ReduceBody<float>& body) {
-  const Grouping& grouping = body.grouping;
+bool RunFast(const CpuContext& cpu, const ReduceFunctor<float>& functor) {
+  const Grouping& grouping = functor.grouping;
   if (!grouping.HasContiguousGroups()) return false;
-  cpu.pool.ForRanges(body.count(), body.cost(), [&](int64_t begin, int64_t end) {
+  cpu.pool.ForRanges(functor.count(), functor.cost(), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      body.out[row] =
-          Reduce(cpu.rows, body.op, body.in + grouping.Start(row), grouping.members.count);
+      functor.out[row] =
+          Reduce(cpu.rows, functor.op, functor.in + grouping.Start(row), grouping.members.count);
     }
   });
   return true;
 }
 
-bool RunFast(const CpuContext& cpu, const SoftmaxBody<float>& body) {
-  const Grouping& grouping = body.grouping;
+bool RunFast(const CpuContext& cpu, const SoftmaxFunctor<float>& functor) {
+  const Grouping& grouping = functor.grouping;
   if (!grouping.HasContiguousGroups()) return false;
-  const UnaryRow normalize = body.logarithm ? cpu.rows.log_softmax : cpu.rows.softmax;
-  cpu.pool.ForRanges(body.count(), body.cost(), [&](int64_t begin, int64_t end) {
+  const UnaryRow normalize = functor.logarithm ? cpu.rows.log_softmax : cpu.rows.softmax;
+  cpu.pool.ForRanges(functor.count(), functor.cost(), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       const int64_t start = grouping.Start(row);
-      normalize(body.in + start, body.out + start, grouping.members.count);
+      normalize(functor.in + start, functor.out + start, grouping.members.count);
     }
   });
   return true;
 }
 
-bool RunFast(const CpuContext& cpu, const LayerNormBody<float>& body) {
-  if (body.row_size == 0) return false;
+bool RunFast(const CpuContext& cpu, const LayerNormFunctor<float>& functor) {
+  if (functor.row_size == 0) return false;
   const BinaryRow multiply = cpu.rows.find_binary(fused::Opcode::kMul);
   const BinaryRow add = cpu.rows.find_binary(fused::Opcode::kAdd);
-  const auto& steps = body.affine.inner_strides();
+  const auto& steps = functor.affine.inner_strides();
   const auto scale_and_shift = [&](int64_t i, const auto& at, int64_t length) {
-    float* out = body.out + i;
-    multiply({out, false}, {body.scale + at[0], steps[0] == 0}, out, length);
-    if (body.bias != nullptr) add({out, false}, {body.bias + at[1], steps[1] == 0}, out, length);
+    float* out = functor.out + i;
+    multiply({out, false}, {functor.scale + at[0], steps[0] == 0}, out, length);
+    if (functor.bias != nullptr)
+      add({out, false}, {functor.bias + at[1], steps[1] == 0}, out, length);
   };
-  cpu.pool.ForRanges(body.rows, body.cost(), [&](int64_t begin, int64_t end) {
+  cpu.pool.ForRanges(functor.rows, functor.cost(), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      const int64_t start = row * body.row_size;
-      const Moments moments = cpu.rows.normalize(body.in + start, {body.epsilon, true},
-                                                 body.out + start, body.row_size);
-      ForEachRun(body.affine, start, start + body.row_size, scale_and_shift);
-      if (body.means != nullptr) body.means[row] = moments.mean;
-      if (body.inverse_deviations != nullptr)
-        body.inverse_deviations[row] = moments.inverse_deviation;
+      const int64_t start = row * functor.row_size;
+      const Moments moments = cpu.rows.normalize(functor.in + start, {functor.epsilon, true},
+                                                 functor.out + start, functor.row_size);
+      ForEachRun(functor.affine, start, start + functor.row_size, scale_and_shift);
+      if (functor.means != nullptr) functor.means[row] = moments.mean;
+      if (functor.inverse_deviations != nullptr)
+        functor.inverse_deviations[row] = moments.inverse_deviation;
     }
   });
   return true;

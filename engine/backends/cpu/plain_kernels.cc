@@ -4,15 +4,15 @@
 #include <map>
 #include <string>
 
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/operators/offsets.h"
-#include "engine/backends/cpu/operators/plain.h"
 
 namespace shapeproof {
 namespace {
 
 class BoundKernel final : public Kernel {
  public:
-  BoundKernel(const CpuContext& cpu, const PlainKernel& kernel, const KernelRequest& request,
+  BoundKernel(const CpuContext& cpu, const CpuKernel& kernel, const KernelRequest& request,
               std::shared_ptr<void> packed)
       : cpu_(cpu),
         kernel_(kernel),
@@ -35,27 +35,27 @@ class BoundKernel final : public Kernel {
   }
 
  private:
-  PlainCall Bind(const KernelCall& call, uint64_t launches) const {
+  CpuCall Bind(const KernelCall& call, uint64_t launches) const {
     return {cpu_, call, attributes_, opset_, packed_.get(), launches};
   }
 
   const CpuContext& cpu_;
-  const PlainKernel& kernel_;
+  const CpuKernel& kernel_;
   const Attributes& attributes_;
   int opset_;
   std::shared_ptr<void> packed_;
   std::atomic<uint64_t> launches_ = 0;
 };
 
-const std::map<std::string, PlainKernel>& AllKernels() {
+const std::map<std::string, CpuKernel>& AllKernels() {
   static const auto* const kernels = [] {
-    auto* all = new std::map<std::string, PlainKernel>();
+    auto* all = new std::map<std::string, CpuKernel>();
     for (const auto family :
          {AttentionKernels, BoxKernels, EinsumKernels, IntegerProductKernels, LinearKernels,
           MicrosoftAttentionKernels, OffsetKernels, PackedWeightKernels, PackingKernels,
           QuantizeKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
           ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
-      for (const PlainKernel& kernel : family()) all->emplace(kernel.op, kernel);
+      for (const CpuKernel& kernel : family()) all->emplace(kernel.op, kernel);
     }
     return all;
   }();
@@ -64,11 +64,11 @@ const std::map<std::string, PlainKernel>& AllKernels() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Kernel>> CreatePlainKernel(const CpuContext& cpu,
-                                                          const KernelRequest& request) {
+absl::StatusOr<std::unique_ptr<Kernel>> CreateCpuKernel(const CpuContext& cpu,
+                                                        const KernelRequest& request) {
   const auto found = AllKernels().find(QualifiedName(request));
   if (found == AllKernels().end()) return NoKernelError(request);
-  const PlainKernel& kernel = found->second;
+  const CpuKernel& kernel = found->second;
   SP_RETURN_IF_ERROR(kernel.accepts(request));
   std::shared_ptr<void> packed;
   if (kernel.pack != nullptr && kernel.packed_input < std::ssize(request.constants)) {

@@ -22,7 +22,7 @@ int TileAxis(const Layout<2>& layout, int operand) {
   return -1;
 }
 
-absl::Status CopyInTiles(Gpu& gpu, const CopyBody& copy, int down, int across) {
+absl::Status CopyInTiles(Gpu& gpu, const CopyFunctor& copy, int down, int across) {
   Layout<2> batches = copy.layout;
   const int64_t rows = std::exchange(batches.dims[down], 1);
   const int64_t columns = std::exchange(batches.dims[across], 1);
@@ -50,7 +50,7 @@ absl::StatusOr<Walk> WalkOfWords(const Layout<1>& layout, int width) {
 }
 
 struct Copier {
-  absl::Status Run(const CopyBody& copy) const {
+  absl::Status Run(const CopyFunctor& copy) const {
     if (copy.count() == 0) return absl::OkStatus();
     if (!IsAligned(copy.source, copy.bytes) || !IsAligned(copy.target, copy.bytes))
       return Declined();

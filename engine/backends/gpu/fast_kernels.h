@@ -20,7 +20,7 @@ struct Context {
 struct FastKernel {
   LaunchFunction launch = nullptr;
   std::function<absl::StatusOr<int64_t>(const KernelCall&)> measure = nullptr;
-  // The same as `launch`, and it holds input 1 to the guard's ranges.
+  // The same as `launch`, and it checks input 1 against the guard's ranges.
   std::function<absl::Status(const KernelCall&, const Guard&)> launch_checked = nullptr;
   std::vector<int> unread_inputs = {};
 };

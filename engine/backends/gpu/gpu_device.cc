@@ -12,8 +12,9 @@
 namespace shapeproof::gpu {
 namespace {
 
-// Bodies are found by an operator's bare name, which a user's operator of another domain may share.
-bool MayHaveBody(const KernelRequest& request) {
+// Functors are found by an operator's bare name, which a user's operator of another domain may
+// share.
+bool MayHaveFunctor(const KernelRequest& request) {
   constexpr std::string_view kMicrosoftOps[] = {"BiasGelu",
                                                 "FastGelu",
                                                 "FusedMatMul",
@@ -121,7 +122,7 @@ class GpuDevice final : public Device, public Stream {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    if (!MayHaveBody(request)) return CreateHostKernel(*host_, link_, request, host_launches_);
+    if (!MayHaveFunctor(request)) return CreateHostKernel(*host_, link_, request, host_launches_);
     SP_RETURN_IF_ERROR(CheckWindowAxes(request));
     return Place(request, [this](const KernelRequest& declined) { return CreateSlow(declined); });
   }

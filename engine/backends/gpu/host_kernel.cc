@@ -57,7 +57,7 @@ class HostKernel final : public Kernel {
 
   // The call with its inputs on the host.
   absl::StatusOr<KernelCall> Fetch(const KernelCall& call) {
-    // The kernel may lean on any check so far.
+    // The kernel may rely on any check so far.
     SP_RETURN_IF_ERROR(link_.Settle());
     KernelCall local = call;
     local.scratch = &scratch_;

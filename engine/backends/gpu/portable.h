@@ -1,4 +1,4 @@
-// The portable bodies as kernels, with a thread for each item and indices of 64 bits. Only a back
+// The portable functors as kernels, with a thread for each item and indices of 64 bits. Only a back
 // end includes this.
 #pragma once
 
@@ -9,16 +9,16 @@
 
 namespace shapeproof::gpu {
 
-template <typename Body>
-struct RunBody : ManyItems {
+template <typename Functor>
+struct RunFunctor : ManyItems {
   template <typename Thread>
   SP_DEVICE void operator()(const Thread& thread) const {
     if (flag->check != FailureFlag::kNone) return;
-    for (int64_t i = FirstOf(thread); i < count; i += threads()) body(i);
+    for (int64_t i = FirstOf(thread); i < count; i += threads()) functor(i);
   }
 
   const FailureFlag* flag;
-  Body body;
+  Functor functor;
 };
 
 // `backend.Launch(kernel)` launches a kernel of any type.
@@ -35,11 +35,11 @@ class PortableKernel final : public Kernel {
 
   absl::Status Launch(const KernelCall& call) override { return kernel_->Launch(call); }
 
-  template <typename Body>
-  absl::Status Run(const Body& body) const {
-    static_assert(sizeof(RunBody<Body>) <= 4096, "a kernel's arguments must fit in 4 KiB");
-    if (body.count() == 0) return absl::OkStatus();
-    return backend_.Launch(RunBody<Body>{{body.count()}, flag_, body});
+  template <typename Functor>
+  absl::Status Run(const Functor& functor) const {
+    static_assert(sizeof(RunFunctor<Functor>) <= 4096, "a kernel's arguments must fit in 4 KiB");
+    if (functor.count() == 0) return absl::OkStatus();
+    return backend_.Launch(RunFunctor<Functor>{{functor.count()}, flag_, functor});
   }
 
  private:

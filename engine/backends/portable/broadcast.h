@@ -1,6 +1,6 @@
 #pragma once
 
-// Element-wise operators whose operands broadcast. Their bodies also offer At, so that a launcher
+// Element-wise operators whose operands broadcast. Their functors also offer At, so that a launcher
 // that walks in order can step the offsets instead of dividing for each element.
 
 #include <cmath>
@@ -18,7 +18,7 @@
 namespace shapeproof {
 
 template <typename T>
-struct BinaryBody {
+struct BinaryFunctor {
   Layout<2> layout;
   BinaryOp op;
   const T* a;
@@ -33,7 +33,7 @@ struct BinaryBody {
 };
 
 template <typename T>
-struct PowBody {
+struct PowFunctor {
   Layout<2> layout;
   const T* base;
   const void* exponent;
@@ -62,7 +62,7 @@ struct Comparison {
 };
 
 template <typename T>
-struct CompareBody {
+struct CompareFunctor {
   Layout<2> layout;
   Comparison wanted;
   const T* a;
@@ -81,7 +81,7 @@ struct CompareBody {
 // The result for none, one and two true operands.
 using TruthTable = std::array<uint8_t, 3>;
 
-struct LogicBody {
+struct LogicFunctor {
   Layout<2> layout;
   TruthTable table;
   const uint8_t* a;
@@ -95,7 +95,7 @@ struct LogicBody {
   SP_HOST_DEVICE void operator()(int64_t i) const { At(i, layout.Locate(i)); }
 };
 
-struct WhereBody {
+struct WhereFunctor {
   Layout<3> layout;
   const uint8_t* condition;
   const void* if_true;
@@ -116,8 +116,8 @@ inline Layout<2> PairLayout(const KernelCall& call) {
 }
 
 template <typename T>
-BinaryBody<T> DescribeBinary(BinaryOp op, const DeviceTensor& a, const DeviceTensor& b,
-                             const DeviceTensor& out) {
+BinaryFunctor<T> DescribeBinary(BinaryOp op, const DeviceTensor& a, const DeviceTensor& b,
+                                const DeviceTensor& out) {
   return {BroadcastLayout(out.shape, a.shape, b.shape), op, Elements<T>(a), Elements<T>(b),
           Elements<T>(out)};
 }
@@ -184,7 +184,7 @@ LaunchFunction MakePow(Launcher& launcher, const KernelRequest& request) {
   return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [](const KernelCall& call) {
       const DeviceTensor& exponent = call.inputs[1];
-      return PowBody<T>{
+      return PowFunctor<T>{
           PairLayout(call), Elements<T>(call.inputs[0]), exponent.data,
           exponent.dtype,   IsIntegral(exponent.dtype),  Elements<T>(call.outputs[0])};
     });
@@ -201,8 +201,8 @@ LaunchFunction MakeCompare(Launcher& launcher, const KernelRequest& request) {
   if (!wanted) return nullptr;
   return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [wanted = *wanted](const KernelCall& call) {
-      return CompareBody<T>{PairLayout(call), wanted, Elements<T>(call.inputs[0]),
-                            Elements<T>(call.inputs[1]), Elements<uint8_t>(call.outputs[0])};
+      return CompareFunctor<T>{PairLayout(call), wanted, Elements<T>(call.inputs[0]),
+                               Elements<T>(call.inputs[1]), Elements<uint8_t>(call.outputs[0])};
     });
   });
 }
@@ -214,8 +214,8 @@ LaunchFunction MakeLogic(Launcher& launcher, const KernelRequest& request) {
       {{"And", {0, 0, 1}}, {"Or", {0, 1, 1}}, {"Xor", {0, 1, 0}}, {"Equal", {1, 0, 1}}});
   if (!table || InputDType(request, 0) != DType::kBool) return nullptr;
   return Launching(launcher, [table = *table](const KernelCall& call) {
-    return LogicBody{PairLayout(call), table, Elements<uint8_t>(call.inputs[0]),
-                     Elements<uint8_t>(call.inputs[1]), Elements<uint8_t>(call.outputs[0])};
+    return LogicFunctor{PairLayout(call), table, Elements<uint8_t>(call.inputs[0]),
+                        Elements<uint8_t>(call.inputs[1]), Elements<uint8_t>(call.outputs[0])};
   });
 }
 
@@ -225,12 +225,13 @@ LaunchFunction MakeWhere(Launcher& launcher, const KernelRequest& request) {
   if (request.op != "Where" || bytes == 0) return nullptr;
   return Launching(launcher, [bytes](const KernelCall& call) {
     const std::vector<DeviceTensor>& in = call.inputs;
-    return WhereBody{BroadcastLayout(call.outputs[0].shape, in[0].shape, in[1].shape, in[2].shape),
-                     Elements<uint8_t>(in[0]),
-                     in[1].data,
-                     in[2].data,
-                     call.outputs[0].data,
-                     bytes};
+    return WhereFunctor{
+        BroadcastLayout(call.outputs[0].shape, in[0].shape, in[1].shape, in[2].shape),
+        Elements<uint8_t>(in[0]),
+        in[1].data,
+        in[2].data,
+        call.outputs[0].data,
+        bytes};
   });
 }
 

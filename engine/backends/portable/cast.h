@@ -13,7 +13,7 @@ namespace shapeproof {
 
 // `Exact` holds every value of the input's dtype, so an element is rounded only once.
 template <typename Exact>
-struct CastBody {
+struct CastFunctor {
   // So many elements of any dtype fill whole bytes.
   static constexpr int64_t kItemSize = 4;
 
@@ -35,7 +35,7 @@ struct CastBody {
 
 // `Wide` is double or int64_t.
 template <typename Wide>
-struct RangeBody {
+struct RangeFunctor {
   DType dtype;
   const void* start;
   const void* delta;
@@ -61,14 +61,14 @@ LaunchFunction MakeCast(Launcher& launcher, const KernelRequest& request) {
   return TypeList<double, int64_t, uint64_t>::Select(exact, [&]<typename Exact>(Exact) {
     return Launching(launcher, [rounding](const KernelCall& call) {
       const DeviceTensor &in = call.inputs[0], &out = call.outputs[0];
-      return CastBody<Exact>{in.dtype, out.dtype, rounding,
-                             in.data,  out.data,  ElementCount(in.shape)};
+      return CastFunctor<Exact>{in.dtype, out.dtype, rounding,
+                                in.data,  out.data,  ElementCount(in.shape)};
     });
   });
 }
 
 template <typename Wide>
-RangeBody<Wide> DescribeRange(const KernelCall& call) {
+RangeFunctor<Wide> DescribeRange(const KernelCall& call) {
   const DeviceTensor& out = call.outputs[0];
   return {out.dtype, call.inputs[0].data, call.inputs[2].data, out.data, ElementCount(out.shape)};
 }

@@ -22,7 +22,7 @@ enum class FoldOp : uint8_t {
 };
 
 template <typename T>
-struct FoldBody {
+struct FoldFunctor {
   Grouping grouping;
   FoldOp op;
   double power;  // Of the norm.
@@ -79,7 +79,7 @@ struct FoldBody {
 
 // ArgMax and ArgMin write `places`, and Hardmax writes `marks`. NaN beats every number.
 template <typename T>
-struct PeakBody {
+struct PeakFunctor {
   Grouping grouping;
   bool largest, last;
   const T* in;
@@ -113,7 +113,7 @@ SP_HOST_DEVICE inline double LogAddExp(double a, double b) {
 }
 
 template <typename T>
-struct RunningTotalBody {
+struct RunningTotalFunctor {
   Grouping grouping;
   FoldOp op;
   bool exclusive, reverse;
@@ -151,8 +151,8 @@ LaunchFunction MakeFold(Launcher& launcher, const KernelRequest& request) {
   const auto power = static_cast<double>(AttributeOr<int64_t>(AttributesOf(request), "p", 2));
   return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [op = *op, power](const KernelCall& call) {
-      return FoldBody<T>{ReducedGroups(call), op, power, Elements<T>(call.inputs[0]),
-                         Elements<T>(call.outputs[0])};
+      return FoldFunctor<T>{ReducedGroups(call), op, power, Elements<T>(call.inputs[0]),
+                            Elements<T>(call.outputs[0])};
     });
   });
 }
@@ -165,12 +165,12 @@ LaunchFunction MakePeak(Launcher& launcher, const KernelRequest& request) {
   return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [marks, largest, last](const KernelCall& call) {
       const DeviceTensor& out = call.outputs[0];
-      return PeakBody<T>{ReducedGroups(call),
-                         largest,
-                         last,
-                         Elements<T>(call.inputs[0]),
-                         marks ? nullptr : Elements<int64_t>(out),
-                         marks ? Elements<T>(out) : nullptr};
+      return PeakFunctor<T>{ReducedGroups(call),
+                            largest,
+                            last,
+                            Elements<T>(call.inputs[0]),
+                            marks ? nullptr : Elements<int64_t>(out),
+                            marks ? Elements<T>(out) : nullptr};
     });
   });
 }
@@ -185,7 +185,7 @@ LaunchFunction MakeRunningTotal(Launcher& launcher, const KernelRequest& request
   const bool reverse = AttributeOr<int64_t>(AttributesOf(request), "reverse", 0) != 0;
   return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [op = *op, exclusive, reverse](const KernelCall& call) {
-      return RunningTotalBody<T>{
+      return RunningTotalFunctor<T>{
           ReducedGroups(call),         op, exclusive, reverse, Elements<T>(call.inputs[0]),
           Elements<T>(call.outputs[0])};
     });

@@ -17,15 +17,15 @@ IndexTuples TuplesOf(const KernelCall& call, size_t begin, size_t end) {
   return tuples;
 }
 
-GatherRowsBody GatherRows(const KernelCall& call, const Layout<2>& rows, const IndexTuples& indices,
-                          int64_t row_size) {
+GatherRowsFunctor GatherRows(const KernelCall& call, const Layout<2>& rows,
+                             const IndexTuples& indices, int64_t row_size) {
   const DeviceTensor& data = call.inputs[0];
   return {rows, indices, row_size, data.data, call.outputs[0].data, ElementBytes(data.dtype)};
 }
 
 }  // namespace
 
-GatherRowsBody DescribeGather(const KernelCall& call) {
+GatherRowsFunctor DescribeGather(const KernelCall& call) {
   const Shape& shape = call.inputs[0].shape;
   const size_t axis = ScalarParam(call, "axis");
   const auto rows =
@@ -35,7 +35,7 @@ GatherRowsBody DescribeGather(const KernelCall& call) {
                     DimProduct(shape, axis + 1, shape.size()));
 }
 
-GatherRowsBody DescribeGatherElements(const KernelCall& call) {
+GatherRowsFunctor DescribeGatherElements(const KernelCall& call) {
   const Shape& extents = call.inputs[1].shape;
   const size_t axis = ScalarParam(call, "axis");
   Strides strides = DenseStrides(call.inputs[0].shape);
@@ -44,7 +44,7 @@ GatherRowsBody DescribeGatherElements(const KernelCall& call) {
                     TuplesOf(call, axis, axis + 1), 1);
 }
 
-GatherRowsBody DescribeGatherNd(const KernelCall& call) {
+GatherRowsFunctor DescribeGatherNd(const KernelCall& call) {
   const Shape& shape = call.inputs[0].shape;
   const Shape& extents = call.inputs[1].shape;
   // ScatterND has none.

@@ -37,7 +37,7 @@ struct IndexTuples {
 };
 
 // Gather and GatherND: the output is rows of `row_size` elements, each contiguous in the data.
-struct GatherRowsBody {
+struct GatherRowsFunctor {
   Layout<2> rows;  // The data's offset off the indexed axes, and the tuple.
   IndexTuples indices;
   int64_t row_size;
@@ -90,7 +90,7 @@ struct AddToDoubles {
 };
 
 template <typename Combine>
-struct ScatterBody {
+struct ScatterFunctor {
   ScatterPlan plan;
   Combine combine;
 
@@ -105,9 +105,9 @@ struct ScatterBody {
   }
 };
 
-GatherRowsBody DescribeGather(const KernelCall& call);
-GatherRowsBody DescribeGatherElements(const KernelCall& call);
-GatherRowsBody DescribeGatherNd(const KernelCall& call);
+GatherRowsFunctor DescribeGather(const KernelCall& call);
+GatherRowsFunctor DescribeGatherElements(const KernelCall& call);
+GatherRowsFunctor DescribeGatherNd(const KernelCall& call);
 ScatterPlan PlanScatterElements(const KernelCall& call);
 ScatterPlan PlanScatterNd(const KernelCall& call);
 std::optional<BinaryOp> FindScatterReduction(const std::string& name);
@@ -118,7 +118,7 @@ inline bool HasIndices(const KernelRequest& request) {
 
 template <typename Launcher>
 LaunchFunction MakeGather(Launcher& launcher, const KernelRequest& request) {
-  const auto describe = FindByName<GatherRowsBody (*)(const KernelCall&)>(
+  const auto describe = FindByName<GatherRowsFunctor (*)(const KernelCall&)>(
       request.op, {{"Gather", DescribeGather},
                    {"GatherElements", DescribeGatherElements},
                    {"GatherND", DescribeGatherNd}});
@@ -135,22 +135,24 @@ absl::Status ScatterLongSums(Launcher& launcher, const KernelCall& call, Scatter
   const int64_t size = ElementCount(call.outputs[0].shape);
   SP_ASSIGN_OR_RETURN(plan.out, call.scratch->Take<double>(size));
   SP_RETURN_IF_ERROR(launcher.Run(
-      CastBody<double>{DType::kF32, DType::kF64, {}, call.inputs[0].data, plan.out, size}));
-  SP_RETURN_IF_ERROR(launcher.Run(ScatterBody<AddToDoubles>{plan, {}}));
+      CastFunctor<double>{DType::kF32, DType::kF64, {}, call.inputs[0].data, plan.out, size}));
+  SP_RETURN_IF_ERROR(launcher.Run(ScatterFunctor<AddToDoubles>{plan, {}}));
   return launcher.Run(
-      CastBody<double>{DType::kF64, DType::kF32, {}, plan.out, call.outputs[0].data, size});
+      CastFunctor<double>{DType::kF64, DType::kF32, {}, plan.out, call.outputs[0].data, size});
 }
 
 template <typename Launcher, typename Combine>
 LaunchFunction Scattering(Launcher& launcher, ScatterPlanner plan, Combine combine) {
   return [&launcher, plan, combine](const KernelCall& call) {
-    const auto& body = call.memo.Get([&] { return ScatterBody<Combine>{plan(call), combine}; });
+    const auto& functor = call.memo.Get([&] {
+      return ScatterFunctor<Combine>{plan(call), combine};
+    });
     if constexpr (std::is_same_v<Combine, Accumulate<float>>) {
-      if (combine.op == BinaryOp::kAdd && body.plan.steps > kStretch)
-        return ScatterLongSums(launcher, call, body.plan);
+      if (combine.op == BinaryOp::kAdd && functor.plan.steps > kStretch)
+        return ScatterLongSums(launcher, call, functor.plan);
     }
     SP_RETURN_IF_ERROR(launcher.Run(BroadcastCopy(call.inputs[0], call.outputs[0])));
-    return launcher.Run(body);
+    return launcher.Run(functor);
   };
 }
 

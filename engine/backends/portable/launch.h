@@ -2,13 +2,13 @@
 
 // What the portable kernels are built from.
 //
-// A *body* is a plain struct that describes one launch. It has `int64_t count() const` work items,
+// A *functor* is a struct that describes one launch. It has `int64_t count() const` work items,
 // which are independent, and `SP_HOST_DEVICE void operator()(int64_t item) const` does one of them.
 // If an item is more than a few instructions, `int64_t cost() const` says about how many elements
 // it reads.
 //
-// A *launcher* has `absl::Status Run(const Body&)`, which does every item. A back end gains a fast
-// path by overloading Run for that body.
+// A *launcher* has `absl::Status Run(const Functor&)`, which does every item. A back end gains a
+// fast path by overloading Run for that functor.
 
 #include <cstdint>
 #include <functional>
@@ -66,7 +66,7 @@ std::optional<Value> FindByName(const std::string& name,
   return std::nullopt;
 }
 
-// Runs the body that `describe` makes of each call.
+// Runs the functor that `describe` makes of each call.
 template <typename Launcher, typename Describe>
 LaunchFunction Launching(Launcher& launcher, Describe describe) {
   return [&launcher, describe](const KernelCall& call) {

@@ -32,7 +32,7 @@ struct ProductShape {
 };
 
 template <typename T>
-struct MatMulBody {
+struct MatMulFunctor {
   ProductShape shape;
   float alpha, beta;
   const T* a;
@@ -79,7 +79,7 @@ ProductShape ProductShapeOf(const Shape& a, const Shape& b, const Shape& out,
 ProductShape ProductShapeOf(const KernelCall& call, const ProductOptions& options);
 
 template <typename T>
-MatMulBody<T> DescribeMatMul(const KernelCall& call, const ProductOptions& options) {
+MatMulFunctor<T> DescribeMatMul(const KernelCall& call, const ProductOptions& options) {
   // As in BLAS, a beta of 0 ignores even a NaN in c.
   return {ProductShapeOf(call, options),
           options.alpha,

@@ -19,29 +19,29 @@ View ViewOf(const DeviceTensor& tensor, Strides strides, int64_t offset = 0) {
 View Whole(const DeviceTensor& tensor) { return ViewOf(tensor, DenseStrides(tensor.shape)); }
 
 // Copies as many elements as `part` has.
-CopyBody Copy(const DeviceTensor& part, View source, View target) {
+CopyFunctor Copy(const DeviceTensor& part, View source, View target) {
   return {Layout<2>::Of(part.shape, {std::move(source.strides), std::move(target.strides)}),
           source.data, target.data, ElementBytes(part.dtype)};
 }
 
-CopyBody PlanExpand(const KernelCall& call) {
+CopyFunctor PlanExpand(const KernelCall& call) {
   return BroadcastCopy(call.inputs[0], call.outputs[0]);
 }
 
-CopyBody PlanBitCast(const KernelCall& call) {
+CopyFunctor PlanBitCast(const KernelCall& call) {
   const DeviceTensor& in = call.inputs[0];
   const int64_t bytes = CeilDiv(ElementCount(in.shape) * BitWidth(in.dtype), 8);
   return {Layout<2>::Of({bytes}, {Strides{1}, Strides{1}}), in.data, call.outputs[0].data, 1};
 }
 
-CopyBody PlanTranspose(const KernelCall& call) {
+CopyFunctor PlanTranspose(const KernelCall& call) {
   const Strides dense = DenseStrides(call.inputs[0].shape);
   Strides strides;
   for (const int64_t axis : ListParam(call, "perm")) strides.push_back(dense[axis]);
   return Copy(call.outputs[0], ViewOf(call.inputs[0], strides), Whole(call.outputs[0]));
 }
 
-CopyBody PlanSlice(const KernelCall& call) {
+CopyFunctor PlanSlice(const KernelCall& call) {
   const DeviceTensor& output = call.outputs[0];
   Strides strides = DenseStrides(call.inputs[0].shape);
   int64_t offset = 0;
@@ -54,7 +54,7 @@ CopyBody PlanSlice(const KernelCall& call) {
 }
 
 // Both walk the axes [image, channel, row, row in block, column, column in block].
-CopyBody PlanBlocks(const KernelCall& call, bool to_space, bool channels_first) {
+CopyFunctor PlanBlocks(const KernelCall& call, bool to_space, bool channels_first) {
   const DeviceTensor &in = call.inputs[0], &out = call.outputs[0];
   const Shape& deep = (to_space ? in : out).shape;
   const int64_t channels = (to_space ? out : in).shape[1];
@@ -74,7 +74,7 @@ CopyBody PlanBlocks(const KernelCall& call, bool to_space, bool channels_first) 
 
 }  // namespace
 
-CopyBody BroadcastCopy(const DeviceTensor& source, const DeviceTensor& target) {
+CopyFunctor BroadcastCopy(const DeviceTensor& source, const DeviceTensor& target) {
   return Copy(target, ViewOf(source, BroadcastStrides(source.shape, target.shape.size())),
               Whole(target));
 }
@@ -91,8 +91,8 @@ CopyPlanner FindCopyPlanner(const KernelRequest& request) {
   return [=](const KernelCall& call) { return PlanBlocks(call, to_space, channels_first); };
 }
 
-CopyBody JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_t axis, int64_t start,
-                  bool splits) {
+CopyFunctor JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_t axis,
+                     int64_t start, bool splits) {
   const Strides strides = DenseStrides(whole.shape);
   const View place = ViewOf(whole, strides, start * strides[axis]);
   return splits ? Copy(part, place, Whole(part)) : Copy(part, Whole(part), place);

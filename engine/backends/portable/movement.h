@@ -13,7 +13,7 @@
 
 namespace shapeproof {
 
-struct CopyBody {
+struct CopyFunctor {
   Layout<2> layout;  // Source, target.
   const void* source;
   void* target;
@@ -26,7 +26,7 @@ struct CopyBody {
   }
 };
 
-struct FillBody {
+struct FillFunctor {
   std::array<uint64_t, 2> value;  // Room for the widest element.
   void* target;
   int64_t size;
@@ -38,14 +38,14 @@ struct FillBody {
   }
 };
 
-CopyBody BroadcastCopy(const DeviceTensor& source, const DeviceTensor& target);
+CopyFunctor BroadcastCopy(const DeviceTensor& source, const DeviceTensor& target);
 
-using CopyPlanner = std::function<CopyBody(const KernelCall&)>;
+using CopyPlanner = std::function<CopyFunctor(const KernelCall&)>;
 // Empty unless the operator is one strided copy.
 CopyPlanner FindCopyPlanner(const KernelRequest& request);
 // Copies `part` to its place in `whole`, which starts at `start` along `axis`, or back.
-CopyBody JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_t axis, int64_t start,
-                  bool splits);
+CopyFunctor JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_t axis,
+                     int64_t start, bool splits);
 
 // The element that a ConstantOfShape repeats. One of under 8 bits is repeated to fill a byte.
 absl::StatusOr<std::array<uint64_t, 2>> FillValue(const KernelRequest& request);
@@ -83,8 +83,8 @@ absl::StatusOr<LaunchFunction> MakeFill(Launcher& launcher, const KernelRequest&
   SP_ASSIGN_OR_RETURN(const auto value, FillValue(request));
   return Launching(launcher, [value, bits](const KernelCall& call) {
     const int64_t count = ElementCount(call.outputs[0].shape);
-    return FillBody{value, call.outputs[0].data, bits < 8 ? CeilDiv(count * bits, 8) : count,
-                    bits < 8 ? 1 : bits / 8};
+    return FillFunctor{value, call.outputs[0].data, bits < 8 ? CeilDiv(count * bits, 8) : count,
+                       bits < 8 ? 1 : bits / 8};
   });
 }
 

@@ -14,8 +14,8 @@ namespace shapeproof {
 
 // A layer normalisation that takes the mean to be 0.
 template <typename T>
-struct RmsNormBody {
-  LayerNormBody<T> layer;  // It has no bias.
+struct RmsNormFunctor {
+  LayerNormFunctor<T> layer;  // It has no bias.
 
   int64_t count() const { return layer.rows; }
   int64_t cost() const { return layer.cost(); }
@@ -45,7 +45,7 @@ struct RmsNormBody {
 
 // With the statistics given. An item is the elements of one channel of one image.
 template <typename T>
-struct BatchNormBody {
+struct BatchNormFunctor {
   int64_t planes, plane_size, channels;
   float epsilon;
   const T *in, *scale, *bias, *mean, *variance;
@@ -96,8 +96,8 @@ absl::Status RunNormalization(Launcher& launcher, const Normalization& form,
       SP_ASSIGN_OR_RETURN(in, call.scratch->Take<T>(ElementCount(x.shape)));
     }
     const auto add = [&](const T* left, const DeviceTensor& right) {
-      return launcher.Run(BinaryBody<T>{BroadcastLayout(x.shape, x.shape, right.shape),
-                                        BinaryOp::kAdd, left, Elements<T>(right), in});
+      return launcher.Run(BinaryFunctor<T>{BroadcastLayout(x.shape, x.shape, right.shape),
+                                           BinaryOp::kAdd, left, Elements<T>(right), in});
     };
     SP_RETURN_IF_ERROR(add(Elements<T>(x), call.inputs[1]));
     if (const DeviceTensor* bias = OptionalOperand(call.inputs, form.skip_bias)) {
@@ -105,17 +105,18 @@ absl::Status RunNormalization(Launcher& launcher, const Normalization& form,
     }
   }
   const NormalizedRows& rows = call.memo.Get([&] { return RowsOf(call, form); });
-  const LayerNormBody<T> body = {.affine = rows.affine,
-                                 .rows = rows.rows,
-                                 .row_size = rows.row_size,
-                                 .epsilon = form.epsilon,
-                                 .in = in,
-                                 .scale = Elements<T>(call.inputs[form.scale]),
-                                 .bias = OptionalElements<T>(call.inputs, form.bias),
-                                 .out = Elements<T>(call.outputs[0]),
-                                 .means = StatisticOf(call, form.mean),
-                                 .inverse_deviations = StatisticOf(call, form.inverse_deviation)};
-  return form.centers ? launcher.Run(body) : launcher.Run(RmsNormBody<T>{body});
+  const LayerNormFunctor<T> functor = {
+      .affine = rows.affine,
+      .rows = rows.rows,
+      .row_size = rows.row_size,
+      .epsilon = form.epsilon,
+      .in = in,
+      .scale = Elements<T>(call.inputs[form.scale]),
+      .bias = OptionalElements<T>(call.inputs, form.bias),
+      .out = Elements<T>(call.outputs[0]),
+      .means = StatisticOf(call, form.mean),
+      .inverse_deviations = StatisticOf(call, form.inverse_deviation)};
+  return form.centers ? launcher.Run(functor) : launcher.Run(RmsNormFunctor<T>{functor});
 }
 
 template <typename Launcher>
@@ -142,16 +143,16 @@ LaunchFunction MakeBatchNorm(Launcher& launcher, const KernelRequest& request) {
       const auto input = [&](size_t i) { return Elements<T>(call.inputs[i]); };
       const Shape &shape = call.inputs[0].shape, &channels = call.inputs[1].shape;
       const int64_t plane_size = DimProduct(shape, 1 + channels.size(), shape.size());
-      return BatchNormBody<T>{ElementCount(shape) / plane_size,
-                              plane_size,
-                              ElementCount(channels),
-                              epsilon,
-                              input(0),
-                              input(1),
-                              input(2),
-                              input(3),
-                              input(4),
-                              Elements<T>(call.outputs[0])};
+      return BatchNormFunctor<T>{ElementCount(shape) / plane_size,
+                                 plane_size,
+                                 ElementCount(channels),
+                                 epsilon,
+                                 input(0),
+                                 input(1),
+                                 input(2),
+                                 input(3),
+                                 input(4),
+                                 Elements<T>(call.outputs[0])};
     });
   });
 }

@@ -8,10 +8,10 @@
 namespace shapeproof {
 namespace {
 
-PadBody PlanPad(const KernelCall& call, PadMode mode, absl::Span<const int64_t> before) {
+PadFunctor PlanPad(const KernelCall& call, PadMode mode, absl::Span<const int64_t> before) {
   const DeviceTensor &in = call.inputs[0], &out = call.outputs[0];
   const Strides strides = DenseStrides(in.shape);
-  PadBody body = {
+  PadFunctor functor = {
       {}, 0, mode, in.data, nullptr, {}, out.data, ElementCount(out.shape), ElementBytes(in.dtype)};
   bool previous_is_whole = false;
   for (size_t d = 0; d < strides.size(); ++d) {
@@ -22,25 +22,26 @@ PadBody PlanPad(const KernelCall& call, PadMode mode, absl::Span<const int64_t> 
     const int64_t cropped = std::max<int64_t>(-front, 0), added = std::max<int64_t>(front, 0);
     const bool whole = front == 0 && size == dim;
     if (ElementCount(in.shape) > 0) {
-      body.in = static_cast<const char*>(body.in) + cropped * strides[d] * body.bytes;
+      functor.in = static_cast<const char*>(functor.in) + cropped * strides[d] * functor.bytes;
     }
     if (whole && previous_is_whole) {
-      const int64_t merged = body.axes[body.rank - 1].size * dim;
-      body.axes[body.rank - 1] = {merged, 0, merged, strides[d]};
+      const int64_t merged = functor.axes[functor.rank - 1].size * dim;
+      functor.axes[functor.rank - 1] = {merged, 0, merged, strides[d]};
     } else {
-      body.axes[body.rank++] = {size, added, std::min(dim - cropped, size - added), strides[d]};
+      functor.axes[functor.rank++] = {size, added, std::min(dim - cropped, size - added),
+                                      strides[d]};
     }
     previous_is_whole = whole;
   }
-  if (body.rank == 0) body.axes[body.rank++] = {1, 0, 1, 1};
-  return body;
+  if (functor.rank == 0) functor.axes[functor.rank++] = {1, 0, 1, 1};
+  return functor;
 }
 
-PadBody PlanTile(const KernelCall& call) {
+PadFunctor PlanTile(const KernelCall& call) {
   return PlanPad(call, PadMode::kWrap, Dims(call.inputs[0].shape.size(), 0));
 }
 
-PadBody PlanCenterCropPad(const KernelCall& call) {
+PadFunctor PlanCenterCropPad(const KernelCall& call) {
   Dims before = DimsOf(call.outputs[0].shape);
   for (size_t d = 0; d < before.size(); ++d) before[d] = (before[d] - call.inputs[0].shape[d]) / 2;
   return PlanPad(call, PadMode::kConstant, before);
@@ -48,7 +49,7 @@ PadBody PlanCenterCropPad(const KernelCall& call) {
 
 }  // namespace
 
-std::function<PadBody(const KernelCall&)> FindPadPlanner(const KernelRequest& request) {
+std::function<PadFunctor(const KernelCall&)> FindPadPlanner(const KernelRequest& request) {
   const DType dtype = InputDType(request, 0);
   if (ElementBytes(dtype) == 0) return nullptr;
   if (request.op == "Tile") return PlanTile;
@@ -67,10 +68,10 @@ std::function<PadBody(const KernelCall&)> FindPadPlanner(const KernelRequest& re
     std::memcpy(otherwise.data(), element.data(), element.size());
   }
   return [mode, otherwise](const KernelCall& call) {
-    PadBody body = PlanPad(call, mode, ListParam(call, "before"));
-    body.constant = OptionalElements<char>(call.inputs, 2);
-    body.otherwise = otherwise;
-    return body;
+    PadFunctor functor = PlanPad(call, mode, ListParam(call, "before"));
+    functor.constant = OptionalElements<char>(call.inputs, 2);
+    functor.otherwise = otherwise;
+    return functor;
   };
 }
 

@@ -30,7 +30,7 @@ struct PaddedAxis {
   }
 };
 
-struct PadBody {
+struct PadFunctor {
   std::array<PaddedAxis, kMaxRank> axes;
   int rank;  // At least 1. Neighbours that are left as they are count as one axis.
   PadMode mode;
@@ -64,7 +64,7 @@ struct PadBody {
 };
 
 // Empty for other operators.
-std::function<PadBody(const KernelCall&)> FindPadPlanner(const KernelRequest& request);
+std::function<PadFunctor(const KernelCall&)> FindPadPlanner(const KernelRequest& request);
 
 template <typename Launcher>
 LaunchFunction MakePad(Launcher& launcher, const KernelRequest& request) {

@@ -29,7 +29,7 @@ struct AroundAxis {
 };
 
 // An item is one row.
-struct TriluBody {
+struct TriluFunctor {
   AroundAxis rows;
   bool upper;
   const int64_t* diagonal;  // May be null.
@@ -49,7 +49,7 @@ struct TriluBody {
   }
 };
 
-struct EyeBody {
+struct EyeFunctor {
   int64_t size, columns, diagonal;
   DType dtype;
   void* out;
@@ -61,7 +61,7 @@ struct EyeBody {
 };
 
 // An item is one index. One that is out of range sets nothing.
-struct OneHotBody {
+struct OneHotFunctor {
   AroundAxis classes;
   DType index_dtype;
   const void* indices;
@@ -83,7 +83,7 @@ struct OneHotBody {
 };
 
 // An item is one step of one sequence.
-struct ReverseSequenceBody {
+struct ReverseSequenceFunctor {
   AroundAxis second;
   bool time_first;
   const int64_t* lengths;
@@ -105,7 +105,7 @@ struct ReverseSequenceBody {
 };
 
 // An item is one place in the cache.
-struct TensorScatterBody {
+struct TensorScatterFunctor {
   AroundAxis places;
   int64_t batch, updated;
   const int64_t* starts;  // May be null.
@@ -138,35 +138,35 @@ LaunchFunction MakePlacement(Launcher& launcher, const KernelRequest& request) {
   if (request.op == "Trilu") {
     return Launching(launcher, [bytes, upper = number("upper", 1) != 0](const KernelCall& call) {
       const DeviceTensor& in = call.inputs[0];
-      return TriluBody{AroundAxis::Of(in.shape, in.shape.size() - 2),
-                       upper,
-                       OptionalElements<int64_t>(call.inputs, 1),
-                       in.data,
-                       call.outputs[0].data,
-                       bytes};
+      return TriluFunctor{AroundAxis::Of(in.shape, in.shape.size() - 2),
+                          upper,
+                          OptionalElements<int64_t>(call.inputs, 1),
+                          in.data,
+                          call.outputs[0].data,
+                          bytes};
     });
   }
   if (request.op == "EyeLike") {
     return Launching(launcher, [diagonal = number("k", 0)](const KernelCall& call) {
       const DeviceTensor& out = call.outputs[0];
-      return EyeBody{ElementCount(out.shape), out.shape[1], diagonal, out.dtype, out.data};
+      return EyeFunctor{ElementCount(out.shape), out.shape[1], diagonal, out.dtype, out.data};
     });
   }
   if (request.op == "OneHot") {
     return Launching(launcher, [bytes](const KernelCall& call) {
       const DeviceTensor &indices = call.inputs[0], &out = call.outputs[0];
-      return OneHotBody{AroundAxis::Of(out.shape, ScalarParam(call, "axis")),
-                        indices.dtype,
-                        indices.data,
-                        call.inputs[2].data,
-                        out.data,
-                        bytes};
+      return OneHotFunctor{AroundAxis::Of(out.shape, ScalarParam(call, "axis")),
+                           indices.dtype,
+                           indices.data,
+                           call.inputs[2].data,
+                           out.data,
+                           bytes};
     });
   }
   if (request.op == "ReverseSequence") {
     return Launching(launcher, [bytes, time = number("time_axis", 0)](const KernelCall& call) {
       const DeviceTensor& in = call.inputs[0];
-      return ReverseSequenceBody{
+      return ReverseSequenceFunctor{
           AroundAxis::Of(in.shape, 1), time == 0, Elements<int64_t>(call.inputs[1]), in.data,
           call.outputs[0].data,        bytes};
     });
@@ -175,14 +175,14 @@ LaunchFunction MakePlacement(Launcher& launcher, const KernelRequest& request) {
   return Launching(launcher, [bytes](const KernelCall& call) {
     const DeviceTensor &cache = call.inputs[0], &update = call.inputs[1];
     const int64_t axis = ScalarParam(call, "axis");
-    return TensorScatterBody{AroundAxis::Of(cache.shape, axis),
-                             cache.shape[0],
-                             update.shape[axis],
-                             OptionalElements<int64_t>(call.inputs, 2),
-                             cache.data,
-                             update.data,
-                             call.outputs[0].data,
-                             bytes};
+    return TensorScatterFunctor{AroundAxis::Of(cache.shape, axis),
+                                cache.shape[0],
+                                update.shape[axis],
+                                OptionalElements<int64_t>(call.inputs, 2),
+                                cache.data,
+                                update.data,
+                                call.outputs[0].data,
+                                bytes};
   });
 }
 

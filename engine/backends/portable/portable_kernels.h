@@ -21,7 +21,7 @@
 
 namespace shapeproof {
 
-// The kernel of an operator that has a body, at dtypes that it is compiled for, for any launcher
+// The kernel of an operator that has a functor, at dtypes that it is compiled for, for any launcher
 // (see launch.h). The launcher outlives the kernel.
 template <typename Launcher>
 absl::StatusOr<std::unique_ptr<Kernel>> CreatePortableKernel(Launcher& launcher,

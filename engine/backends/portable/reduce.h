@@ -39,7 +39,7 @@ using TotalType = std::conditional_t<std::is_floating_point_v<T>, double,
 Grouping ReducedGroups(const KernelCall& call);
 
 template <typename T>
-struct ReduceBody {
+struct ReduceFunctor {
   Grouping grouping;
   ReduceOp op;
   const T* in;
@@ -70,7 +70,7 @@ struct ReduceBody {
 };
 
 template <typename T>
-struct SoftmaxBody {
+struct SoftmaxFunctor {
   Grouping grouping;
   bool logarithm;
   const T* in;
@@ -100,7 +100,7 @@ struct SoftmaxBody {
 };
 
 template <typename T>
-struct LayerNormBody {
+struct LayerNormFunctor {
   Layout<2> affine;  // Scale and bias, for each element of the input.
   int64_t rows, row_size;
   float epsilon;
@@ -139,8 +139,8 @@ LaunchFunction MakeReduce(Launcher& launcher, const KernelRequest& request) {
   if (!op) return nullptr;
   return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [op = *op](const KernelCall& call) {
-      return ReduceBody<T>{ReducedGroups(call), op, Elements<T>(call.inputs[0]),
-                           Elements<T>(call.outputs[0])};
+      return ReduceFunctor<T>{ReducedGroups(call), op, Elements<T>(call.inputs[0]),
+                              Elements<T>(call.outputs[0])};
     });
   });
 }
@@ -151,8 +151,9 @@ LaunchFunction MakeSoftmax(Launcher& launcher, const KernelRequest& request) {
   if (!logarithm && request.op != "Softmax") return nullptr;
   return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [logarithm](const KernelCall& call) {
-      return SoftmaxBody<T>{Grouping::Along(call.inputs[0].shape, ListParam(call, "axes")),
-                            logarithm, Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0])};
+      return SoftmaxFunctor<T>{Grouping::Along(call.inputs[0].shape, ListParam(call, "axes")),
+                               logarithm, Elements<T>(call.inputs[0]),
+                               Elements<T>(call.outputs[0])};
     });
   });
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// Bodies that write tables of faults, which an ordinary check then holds to 0. A row is all 0, or
-// else the number of a fault and three values for its message (see
+// Functors that write tables of faults, which an ordinary check then compares with 0. A row is all
+// 0, or else the number of a fault and three values for its message (see
 // engine/rewrite/ragged/checks.cc).
 
 #include <cstdint>
@@ -28,7 +28,7 @@ struct FaultTable {
   }
 };
 
-struct OffsetFaultsBody {
+struct OffsetFaultsFunctor {
   FaultTable table;
   const int64_t* offsets;
   const int64_t* total;  // Null if they may end anywhere.
@@ -44,7 +44,7 @@ struct OffsetFaultsBody {
 };
 
 // A length must equal that in `other`, or not exceed `limit`, or with neither not be 0.
-struct LengthFaultsBody {
+struct LengthFaultsFunctor {
   FaultTable table;
   const int64_t* offsets;
   const int64_t* other;
@@ -64,7 +64,7 @@ struct LengthFaultsBody {
 };
 
 // Each row of the table has the first fault in its share of the indices.
-struct IndexFaultsBody {
+struct IndexFaultsFunctor {
   FaultTable table;
   Layout<2> uses;  // The index's offset, and its component or its packed row.
   SegmentIndices indices;
@@ -87,17 +87,17 @@ struct IndexFaultsBody {
   }
 };
 
-inline OffsetFaultsBody DescribeOffsetFaults(const KernelCall& call) {
+inline OffsetFaultsFunctor DescribeOffsetFaults(const KernelCall& call) {
   return {FaultTable::Of(call), Elements<int64_t>(call.inputs[0]),
           OptionalElements<int64_t>(call.inputs, 1)};
 }
 
-inline LengthFaultsBody DescribeLengthFaults(const KernelCall& call) {
+inline LengthFaultsFunctor DescribeLengthFaults(const KernelCall& call) {
   return {FaultTable::Of(call), Elements<int64_t>(call.inputs[0]),
           OptionalElements<int64_t>(call.inputs, 1), OptionalElements<int64_t>(call.inputs, 2)};
 }
 
-inline IndexFaultsBody DescribeIndexFaults(const KernelCall& call) {
+inline IndexFaultsFunctor DescribeIndexFaults(const KernelCall& call) {
   const SegmentAxes axes(call);
   const SegmentIndices indices = IndicesOf(call);
   const Shape& shape = call.inputs[2].shape;

@@ -11,16 +11,16 @@
 
 namespace shapeproof {
 
-// Runs `body` once its `owners` has the component of each of the rows.
-template <typename Launcher, typename Body>
-absl::Status RunWithOwners(Launcher& launcher, const KernelCall& call, Body body,
+// Runs `functor` once its `owners` has the component of each of the rows.
+template <typename Launcher, typename Functor>
+absl::Status RunWithOwners(Launcher& launcher, const KernelCall& call, Functor functor,
                            const Segments& rows) {
   // Rows with no component fail a check.
   if (rows.count == 0) return absl::OkStatus();
   SP_ASSIGN_OR_RETURN(int64_t* const owners, call.scratch->Take<int64_t>(rows.total));
-  SP_RETURN_IF_ERROR(launcher.Run(OwnersBody{rows, owners}));
-  body.owners = owners;
-  return launcher.Run(body);
+  SP_RETURN_IF_ERROR(launcher.Run(OwnersFunctor{rows, owners}));
+  functor.owners = owners;
+  return launcher.Run(functor);
 }
 
 template <typename Launcher>
@@ -29,15 +29,17 @@ LaunchFunction MakeSegmentMove(Launcher& launcher, const KernelRequest& request)
   if (request.op == "SegmentPad") return Launching(launcher, DescribePadSegments);
   if (request.op == "SegmentSpread" || request.op == "SegmentUnpad") {
     return [&launcher](const KernelCall& call) {
-      const UnpadBody& body = call.memo.Get([&] { return DescribeUnpad(call); });
-      return RunWithOwners(launcher, call, body, body.rows);
+      const UnpadFunctor& functor = call.memo.Get([&] { return DescribeUnpad(call); });
+      return RunWithOwners(launcher, call, functor, functor.rows);
     };
   }
   if (request.op != "SegmentGather") return nullptr;
   return [&launcher](const KernelCall& call) {
-    const GatherSegmentsBody& body = call.memo.Get([&] { return DescribeGatherSegments(call); });
-    const Segments& rows = body.indices.rows;
-    return rows.offsets != nullptr ? RunWithOwners(launcher, call, body, rows) : launcher.Run(body);
+    const GatherSegmentsFunctor& functor =
+        call.memo.Get([&] { return DescribeGatherSegments(call); });
+    const Segments& rows = functor.indices.rows;
+    return rows.offsets != nullptr ? RunWithOwners(launcher, call, functor, rows)
+                                   : launcher.Run(functor);
   };
 }
 
@@ -61,8 +63,8 @@ LaunchFunction MakeSegmentReduce(Launcher& launcher, const KernelRequest& reques
   const bool last = AttributeOr<int64_t>(AttributesOf(request), "select_last_index", 0) != 0;
   return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [op = *op, last](const KernelCall& call) {
-      return SegmentReduceBody<T>{SegmentGroups::Of(call), op, last, Elements<T>(call.inputs[0]),
-                                  call.outputs[0].data};
+      return SegmentReduceFunctor<T>{SegmentGroups::Of(call), op, last, Elements<T>(call.inputs[0]),
+                                     call.outputs[0].data};
     });
   });
 }
@@ -73,14 +75,14 @@ LaunchFunction MakeSegmentSoftmax(Launcher& launcher, const KernelRequest& reque
       AttributeOr<std::string>(AttributesOf(request), "operation", "") == "LogSoftmax";
   return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [logarithm](const KernelCall& call) {
-      return SegmentSoftmaxBody<T>{SegmentGroups::Of(call), logarithm, Elements<T>(call.inputs[0]),
-                                   Elements<T>(call.outputs[0])};
+      return SegmentSoftmaxFunctor<T>{SegmentGroups::Of(call), logarithm,
+                                      Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0])};
     });
   });
 }
 
 template <typename T>
-SegmentMatMulBody<T> DescribeSegmentMatMul(const KernelCall& call) {
+SegmentMatMulFunctor<T> DescribeSegmentMatMul(const KernelCall& call) {
   return {SegmentProduct::Of(call), nullptr, Elements<T>(call.inputs[0]),
           Elements<T>(call.inputs[2]), Elements<T>(call.outputs[0])};
 }
@@ -89,8 +91,8 @@ template <typename Launcher>
 LaunchFunction MakeSegmentMatMul(Launcher& launcher, const KernelRequest& request) {
   return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
     return [&launcher](const KernelCall& call) {
-      const auto& body = call.memo.Get([&] { return DescribeSegmentMatMul<T>(call); });
-      return RunWithOwners(launcher, call, body, body.product.rows);
+      const auto& functor = call.memo.Get([&] { return DescribeSegmentMatMul<T>(call); });
+      return RunWithOwners(launcher, call, functor, functor.product.rows);
     };
   });
 }

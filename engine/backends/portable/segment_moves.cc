@@ -2,7 +2,7 @@
 
 namespace shapeproof {
 
-UnpadBody DescribeUnpad(const KernelCall& call) {
+UnpadFunctor DescribeUnpad(const KernelCall& call) {
   const DeviceTensor &source = call.inputs[0], &out = call.outputs[0];
   const SegmentAxes axes(call);
   const size_t rank = out.shape.size();
@@ -19,7 +19,7 @@ UnpadBody DescribeUnpad(const KernelCall& call) {
           ElementBytes(out.dtype)};
 }
 
-PadSegmentsBody DescribePadSegments(const KernelCall& call) {
+PadSegmentsFunctor DescribePadSegments(const KernelCall& call) {
   const DeviceTensor &source = call.inputs[0], &out = call.outputs[0];
   const SegmentAxes axes(call);
   const size_t rank = out.shape.size();
@@ -43,7 +43,7 @@ SegmentIndices IndicesOf(const KernelCall& call) {
           indices.data, indices.dtype == DType::kI64};
 }
 
-GatherSegmentsBody DescribeGatherSegments(const KernelCall& call) {
+GatherSegmentsFunctor DescribeGatherSegments(const KernelCall& call) {
   const DeviceTensor &source = call.inputs[0], &out = call.outputs[0];
   const SegmentAxes axes(call);
   const SegmentIndices indices = IndicesOf(call);

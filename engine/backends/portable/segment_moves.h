@@ -1,6 +1,6 @@
 #pragma once
 
-// Bodies that move elements to, from and within the components of a packed tensor.
+// Functors that move elements to, from and within the components of a packed tensor.
 
 #include <array>
 #include <cstdint>
@@ -11,7 +11,7 @@
 namespace shapeproof {
 
 // Packs a padded tensor. With a row stride of 0, it repeats each component's one row.
-struct UnpadBody {
+struct UnpadFunctor {
   Layout<2> layout;  // The source's offset off the two axes, and the packed row.
   Segments rows;
   const int64_t* owners;
@@ -30,7 +30,7 @@ struct UnpadBody {
   SP_HOST_DEVICE void operator()(int64_t i) const { At(i, layout.Locate(i)); }
 };
 
-struct PadSegmentsBody {
+struct PadSegmentsFunctor {
   Layout<3> layout;  // The source's offset off the two axes, the component, and the row in it.
   Segments segments;
   int64_t row_stride;
@@ -65,7 +65,7 @@ struct SegmentIndices {
   }
 };
 
-struct GatherSegmentsBody {
+struct GatherSegmentsFunctor {
   // The data's offset off the two axes, the index's, and its component or its packed row.
   Layout<3> layout;
   SegmentIndices indices;
@@ -87,9 +87,9 @@ struct GatherSegmentsBody {
 };
 
 // These leave `owners` null.
-UnpadBody DescribeUnpad(const KernelCall& call);
-GatherSegmentsBody DescribeGatherSegments(const KernelCall& call);
-PadSegmentsBody DescribePadSegments(const KernelCall& call);
+UnpadFunctor DescribeUnpad(const KernelCall& call);
+GatherSegmentsFunctor DescribeGatherSegments(const KernelCall& call);
+PadSegmentsFunctor DescribePadSegments(const KernelCall& call);
 SegmentIndices IndicesOf(const KernelCall& call);
 
 }  // namespace shapeproof

@@ -53,7 +53,7 @@ enum class SegmentOp : uint8_t {
 
 // An empty component gives what an empty axis does.
 template <typename T>
-struct SegmentReduceBody {
+struct SegmentReduceFunctor {
   using Wide = TotalType<T>;
 
   SegmentGroups members;
@@ -127,7 +127,7 @@ struct SegmentReduceBody {
 };
 
 template <typename T>
-struct SegmentSoftmaxBody {
+struct SegmentSoftmaxFunctor {
   SegmentGroups members;
   bool logarithm;
   const T* in;
@@ -157,7 +157,7 @@ struct SegmentProduct {
 };
 
 template <typename T>
-struct SegmentMatMulBody {
+struct SegmentMatMulFunctor {
   SegmentProduct product;
   const int64_t* owners;
   const T* a;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the bodies on packed ragged tensors share. Their rules are in ops/ragged/packed.cc.
+// What the functors on packed ragged tensors share. Their rules are in ops/ragged/packed.cc.
 
 #include <cstdint>
 
@@ -51,7 +51,7 @@ struct Segments {
 };
 
 // Finds each row's component once, for the many elements of that row.
-struct OwnersBody {
+struct OwnersFunctor {
   Segments segments;
   int64_t* owners;
 

@@ -16,7 +16,7 @@ StridedOperand StridedOperand::Of(const KernelCall& call, size_t operand) {
   return {param("offset")[0], param("dims"), {strides.begin(), strides.end()}};
 }
 
-CopyBody DescribeStridedCopy(const KernelCall& call) {
+CopyFunctor DescribeStridedCopy(const KernelCall& call) {
   const StridedOperand in = StridedOperand::Of(call, 0);
   const int bytes = ElementBytes(call.outputs[0].dtype);
   return {Layout<2>::Of(in.dims, {in.strides, DenseStrides(in.dims)}),

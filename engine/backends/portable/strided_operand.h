@@ -15,6 +15,6 @@ struct StridedOperand {
   Strides strides;
 };
 
-CopyBody DescribeStridedCopy(const KernelCall& call);
+CopyFunctor DescribeStridedCopy(const KernelCall& call);
 
 }  // namespace shapeproof

@@ -13,7 +13,7 @@ namespace shapeproof {
 
 // `in` may be `out`.
 template <typename T>
-struct UnaryBody {
+struct UnaryFunctor {
   UnaryOp op;
   const T* in;
   T* out;
@@ -35,7 +35,7 @@ struct ClipEnd {
 };
 
 template <typename T>
-struct ClipBody {
+struct ClipFunctor {
   ClipEnd<T> low, high;
   const T* in;
   T* out;
@@ -52,7 +52,7 @@ struct Predicate {
   bool zero = false, nan = false, least = false, greatest = false;
 };
 
-struct PredicateBody {
+struct PredicateFunctor {
   Predicate wanted;
   DType dtype;
   const void* in;
@@ -70,8 +70,8 @@ struct PredicateBody {
 std::optional<Predicate> FindPredicate(const KernelRequest& request);
 
 template <typename T>
-UnaryBody<T> DescribeUnary(const UnaryFunction& function, const DeviceTensor& in,
-                           const DeviceTensor& out) {
+UnaryFunctor<T> DescribeUnary(const UnaryFunction& function, const DeviceTensor& in,
+                              const DeviceTensor& out) {
   return {function.op,    Elements<T>(in), Elements<T>(out), ElementCount(out.shape),
           function.alpha, function.beta};
 }
@@ -94,11 +94,11 @@ LaunchFunction MakeClip(Launcher& launcher, const KernelRequest& request) {
   const float high = AttributeOr(AttributesOf(request), "max", Greatest<float>());
   return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
     return Launching(launcher, [low, high](const KernelCall& call) {
-      return ClipBody<T>{{OptionalElements<T>(call.inputs, 1), Convert<T>(low)},
-                         {OptionalElements<T>(call.inputs, 2), Convert<T>(high)},
-                         Elements<T>(call.inputs[0]),
-                         Elements<T>(call.outputs[0]),
-                         ElementCount(call.outputs[0].shape)};
+      return ClipFunctor<T>{{OptionalElements<T>(call.inputs, 1), Convert<T>(low)},
+                            {OptionalElements<T>(call.inputs, 2), Convert<T>(high)},
+                            Elements<T>(call.inputs[0]),
+                            Elements<T>(call.outputs[0]),
+                            ElementCount(call.outputs[0].shape)};
     });
   });
 }
@@ -109,8 +109,8 @@ LaunchFunction MakePredicate(Launcher& launcher, const KernelRequest& request) {
   if (!wanted || !IsConvertible(InputDType(request, 0))) return nullptr;
   return Launching(launcher, [wanted = *wanted](const KernelCall& call) {
     const DeviceTensor& in = call.inputs[0];
-    return PredicateBody{wanted, in.dtype, in.data, Elements<uint8_t>(call.outputs[0]),
-                         ElementCount(in.shape)};
+    return PredicateFunctor{wanted, in.dtype, in.data, Elements<uint8_t>(call.outputs[0]),
+                            ElementCount(in.shape)};
   });
 }
 

@@ -96,7 +96,7 @@ absl::Status CheckWindowAxes(const KernelRequest& request);
 Point LastAxes(const std::vector<int64_t>& values, int64_t axes, int64_t filler);
 
 template <typename T, bool Transposed>
-struct ConvBody {
+struct ConvFunctor {
   Window window;
   const T* in;
   const T* weights;
@@ -128,7 +128,7 @@ struct ConvBody {
 
 // A window that lies wholly in the padding gives the lowest finite value, and index -1.
 template <typename T>
-struct MaxPoolBody {
+struct MaxPoolFunctor {
   Window window;
   const T* in;
   T* out;
@@ -161,7 +161,7 @@ struct MaxPoolBody {
 
 // AveragePool, and LpPool if it has a power.
 template <typename T>
-struct SumPoolBody {
+struct SumPoolFunctor {
   Window window;
   Point pads_end;
   bool counts_padding;
@@ -199,7 +199,7 @@ struct SumPoolBody {
 };
 
 template <typename T, bool Transposed>
-ConvBody<T, Transposed> DescribeConv(const KernelCall& call, const Window& window) {
+ConvFunctor<T, Transposed> DescribeConv(const KernelCall& call, const Window& window) {
   return {window, Elements<T>(call.inputs[0]), Elements<T>(call.inputs[1]),
           OptionalElements<T>(call.inputs, 2), Elements<T>(call.outputs[0])};
 }
@@ -224,9 +224,9 @@ LaunchFunction MakeMaxPool(Launcher& launcher, const KernelRequest& request) {
   return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
     return [&launcher, column_major](const KernelCall& call) -> absl::Status {
       SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
-      return launcher.Run(MaxPoolBody<T>{window, Elements<T>(call.inputs[0]),
-                                         Elements<T>(call.outputs[0]),
-                                         OptionalElements<int64_t>(call.outputs, 1), column_major});
+      return launcher.Run(
+          MaxPoolFunctor<T>{window, Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0]),
+                            OptionalElements<int64_t>(call.outputs, 1), column_major});
     };
   });
 }
@@ -242,9 +242,9 @@ LaunchFunction MakeSumPool(Launcher& launcher, const KernelRequest& request) {
     return [&launcher, counts_padding, power](const KernelCall& call) -> absl::Status {
       SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
       const std::vector<int64_t>& pads = ListParam(call, "pads_end");
-      return launcher.Run(SumPoolBody<T>{window, LastAxes(pads, std::ssize(pads), 0),
-                                         counts_padding, power, Elements<T>(call.inputs[0]),
-                                         Elements<T>(call.outputs[0])});
+      return launcher.Run(SumPoolFunctor<T>{window, LastAxes(pads, std::ssize(pads), 0),
+                                            counts_padding, power, Elements<T>(call.inputs[0]),
+                                            Elements<T>(call.outputs[0])});
     };
   });
 }

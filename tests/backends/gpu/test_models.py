@@ -1,4 +1,4 @@
-"""Whole models, held to the CPU: on the stand-in that walks grids, and on a GPU if there is one."""
+"""Whole models, compared with the CPU: on an emulated GPU, and on a real one if there is one."""
 
 import subprocess
 
@@ -15,15 +15,15 @@ def compare(gpu, *folders):
 
 
 @pytest.mark.parametrize("name", cases.CASES)
-def test_with_grids_walked_on_the_host(name, tmp_path):
-    result = compare("walked", cases.write(name, tmp_path))
+def test_with_grids_emulated_on_the_host(name, tmp_path):
+    result = compare("emulated", cases.write(name, tmp_path))
     assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_the_comparison_can_fail(tmp_path):
     folder = cases.write("long_sums_f32", tmp_path)
     (folder / "case.txt").write_text("tolerance 0\n")
-    result = compare("walked", folder)
+    result = compare("emulated", folder)
     assert result.returncode == 1
     assert "fused: inputs 0: element" in result.stdout
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "engine/backends/cpu/operators/bodies.h"
+#include "engine/backends/cpu/operators/functors.h"
 
 namespace shapeproof {
 namespace {
@@ -21,8 +21,7 @@ Layout<2> Groups(const Heads<T>& shared, int64_t heads, int64_t own_stride) {
 }  // namespace
 
 template <typename T>
-absl::StatusOr<Heads<T>> Cache<T>::Append(const PlainCall& c, const Heads<T>& fresh,
-                                          int64_t batches,
+absl::StatusOr<Heads<T>> Cache<T>::Append(const CpuCall& c, const Heads<T>& fresh, int64_t batches,
                                           absl::FunctionRef<int64_t(int64_t)> start) const {
   if (past_tokens == 0 && present == nullptr) return fresh;
   const int64_t size = fresh.size;
@@ -43,7 +42,7 @@ absl::StatusOr<Heads<T>> Cache<T>::Append(const PlainCall& c, const Heads<T>& fr
 }
 
 template <typename T>
-absl::Status Attend(const PlainCall& c, const AttentionTask<T>& task, int64_t batch, int64_t keys,
+absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task, int64_t batch, int64_t keys,
                     T*& scratch) {
   const Heads<T>&q = task.query, &k = task.key, &v = task.value;
   const int64_t heads = q.count;
@@ -95,9 +94,9 @@ absl::Status Attend(const PlainCall& c, const AttentionTask<T>& task, int64_t ba
 
 template struct Cache<float>;
 template struct Cache<double>;
-template absl::Status Attend(const PlainCall&, const AttentionTask<float>&, int64_t, int64_t,
+template absl::Status Attend(const CpuCall&, const AttentionTask<float>&, int64_t, int64_t,
                              float*&);
-template absl::Status Attend(const PlainCall&, const AttentionTask<double>&, int64_t, int64_t,
+template absl::Status Attend(const CpuCall&, const AttentionTask<double>&, int64_t, int64_t,
                              double*&);
 
 void Rotate(const float* in, float* out, int64_t size, const float* cos, const float* sin,

@@ -2,7 +2,7 @@
 
 // What the attention operators share. `T` is float or double.
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 
 namespace shapeproof {
 
@@ -42,7 +42,7 @@ struct Cache {
   bool keeps_rest;  // Whether the past after the new tokens is kept, or becomes zeros.
 
   // Writes the present: the past up to start(batch), then `fresh`. Returns all the tokens.
-  absl::StatusOr<Heads<T>> Append(const PlainCall& c, const Heads<T>& fresh, int64_t batches,
+  absl::StatusOr<Heads<T>> Append(const CpuCall& c, const Heads<T>& fresh, int64_t batches,
                                   absl::FunctionRef<int64_t(int64_t batch)> start) const;
 };
 
@@ -59,7 +59,7 @@ struct AttentionTask {
 // Attends one member of the batch to its first `keys` keys. A query that sees none gives zeros.
 // `scratch` starts null, and is kept from one member to the next.
 template <typename T>
-absl::Status Attend(const PlainCall& c, const AttentionTask<T>& task, int64_t batch, int64_t keys,
+absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task, int64_t batch, int64_t keys,
                     T*& scratch);
 
 template <typename T>

@@ -20,7 +20,7 @@ void ApplyMask(const DeviceTensor& mask, int64_t start, T* scores, int64_t keys)
 }
 
 template <typename T>
-absl::Status AttentionAs(const PlainCall& c) {
+absl::Status AttentionAs(const CpuCall& c) {
   const std::vector<int64_t>& shape = c.Params("scores");
   const int64_t batches = shape[0], heads = shape[1], queries = shape[2], keys = shape[3];
   const int64_t size = c.Param("head_size"), value_size = c.Param("value_size");
@@ -70,7 +70,7 @@ absl::Status AttentionAs(const PlainCall& c) {
   return absl::OkStatus();
 }
 
-absl::Status Attention(const PlainCall& c) {
+absl::Status Attention(const CpuCall& c) {
   return c.In(0).dtype == DType::kF32 ? AttentionAs<float>(c) : AttentionAs<double>(c);
 }
 
@@ -80,7 +80,7 @@ absl::Status TakesOneFloat(const KernelRequest& request) {
 }
 
 // With no positions, the caches have a row for each token. A single position is the first one.
-void RotateTokens(const PlainCall& c, const DeviceTensor& cos, const DeviceTensor& sin,
+void RotateTokens(const CpuCall& c, const DeviceTensor& cos, const DeviceTensor& sin,
                   const DeviceTensor& positions) {
   const Shape& shape = c.In(0).shape;
   const int64_t size = c.Param("head_size"), half = cos.shape.back();
@@ -101,19 +101,19 @@ void RotateTokens(const PlainCall& c, const DeviceTensor& cos, const DeviceTenso
   });
 }
 
-absl::Status RotaryEmbedding(const PlainCall& c) {
+absl::Status RotaryEmbedding(const CpuCall& c) {
   RotateTokens(c, c.In(1), c.In(2), c.In(3));
   return absl::OkStatus();
 }
 
-absl::Status MicrosoftRotaryEmbedding(const PlainCall& c) {
+absl::Status MicrosoftRotaryEmbedding(const CpuCall& c) {
   RotateTokens(c, c.In(2), c.In(3), c.In(1));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-PlainKernels AttentionKernels() {
+CpuKernels AttentionKernels() {
   return {{"Attention", Attention, TakesOneFloat},
           {"RotaryEmbedding", RotaryEmbedding, TakesF32},
           {"com.microsoft.RotaryEmbedding", MicrosoftRotaryEmbedding, TakesF32}};

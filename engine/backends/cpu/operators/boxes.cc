@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/box.h"
 
 namespace shapeproof {
@@ -16,7 +16,7 @@ struct Survivors {
   int64_t* boxes;  // Room for `most` in each group.
 };
 
-absl::StatusOr<Survivors> Suppress(const PlainCall& c) {
+absl::StatusOr<Survivors> Suppress(const CpuCall& c) {
   const Shape& shape = c.In(1).shape;
   const int64_t size = shape[2];
   const int64_t most = IsGiven(c.In(2)) ? std::clamp<int64_t>(IntegerOf(c.In(2), 0), 0, size) : 0;
@@ -51,14 +51,14 @@ absl::StatusOr<Survivors> Suppress(const PlainCall& c) {
   return Survivors{groups, most, counts, kept};
 }
 
-absl::StatusOr<int64_t> MeasureSurvivors(const PlainCall& c) {
+absl::StatusOr<int64_t> MeasureSurvivors(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Survivors survivors, Suppress(c));
   int64_t total = 0;
   for (int64_t group = 0; group < survivors.groups; ++group) total += survivors.counts[group];
   return total;
 }
 
-absl::Status NonMaxSuppression(const PlainCall& c) {
+absl::Status NonMaxSuppression(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Survivors survivors, Suppress(c));
   const int64_t classes = c.In(1).shape[1];
   auto* out = Elements<int64_t>(c.Out(0));
@@ -105,7 +105,7 @@ struct BinAxis {
   }
 };
 
-absl::Status RoiAlign(const PlainCall& c) {
+absl::Status RoiAlign(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const Reals x(c.In(0)), regions(c.In(1)), y(c.Out(0));
   const std::string_view usual = c.opset >= 16 ? "half_pixel" : "output_half_pixel";
@@ -153,7 +153,7 @@ absl::Status RoiAlign(const PlainCall& c) {
       });
 }
 
-absl::Status MaxRoiPool(const PlainCall& c) {
+absl::Status MaxRoiPool(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const Reals x(c.In(0)), regions(c.In(1)), y(c.Out(0));
   const float scale = c.Float("spatial_scale", 1);
@@ -188,7 +188,7 @@ absl::Status MaxRoiPool(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels BoxKernels() {
+CpuKernels BoxKernels() {
   return {{"NonMaxSuppression", NonMaxSuppression, TakesReals, MeasureSurvivors},
           {"RoiAlign", RoiAlign},
           {"MaxRoiPool", MaxRoiPool}};

@@ -1,6 +1,6 @@
 // Einsum, as batched matrix products of one pair of operands after another.
 
-#include "engine/backends/cpu/operators/bodies.h"
+#include "engine/backends/cpu/operators/functors.h"
 
 namespace shapeproof {
 namespace {
@@ -57,7 +57,7 @@ LabeledAxes Dense(std::initializer_list<const LabeledAxes*> groups) {
 // The operand laid out as `target`, summed over its other labels. It is written to `out` unless
 // that is null.
 template <typename T>
-absl::StatusOr<const T*> Collect(const PlainCall& c, Operand<T> from, LabeledAxes target, T* out) {
+absl::StatusOr<const T*> Collect(const CpuCall& c, Operand<T> from, LabeledAxes target, T* out) {
   Dims kept_dims, summed_dims;
   std::array<Strides, 2> kept_strides;
   std::array<Strides, 1> summed_strides;
@@ -92,7 +92,7 @@ absl::StatusOr<const T*> Collect(const PlainCall& c, Operand<T> from, LabeledAxe
 
 // `needed` are the labels of the later operands and of the output.
 template <typename T>
-absl::StatusOr<Operand<T>> Contract(const PlainCall& c, Operand<T> a, Operand<T> b,
+absl::StatusOr<Operand<T>> Contract(const CpuCall& c, Operand<T> a, Operand<T> b,
                                     absl::Span<const int64_t> needed) {
   const auto is_needed = [&](int64_t label) { return std::ranges::count(needed, label) > 0; };
   LabeledAxes batch, rows, columns, depth;
@@ -120,7 +120,7 @@ absl::StatusOr<Operand<T>> Contract(const PlainCall& c, Operand<T> a, Operand<T>
 }
 
 template <typename T>
-absl::Status EinsumAs(const PlainCall& c) {
+absl::Status EinsumAs(const CpuCall& c) {
   absl::Span<const int64_t> labels = c.Params("labels");
   const auto next = [&](const DeviceTensor& tensor) {
     Operand<T> operand = {Elements<T>(tensor), AxesOf(tensor.shape, labels.data())};
@@ -135,7 +135,7 @@ absl::Status EinsumAs(const PlainCall& c) {
   return Collect(c, total, next(c.Out(0)).axes, Elements<T>(c.Out(0))).status();
 }
 
-absl::Status Einsum(const PlainCall& c) {
+absl::Status Einsum(const CpuCall& c) {
   const DType dtype = c.In(0).dtype;
   if (IsFloat(dtype)) return dtype == DType::kF32 ? EinsumAs<float>(c) : EinsumAs<double>(c);
   return dtype == DType::kI32 ? EinsumAs<int32_t>(c) : EinsumAs<int64_t>(c);
@@ -143,6 +143,6 @@ absl::Status Einsum(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels EinsumKernels() { return {{"Einsum", Einsum, TakesWideNumbers}}; }
+CpuKernels EinsumKernels() { return {{"Einsum", Einsum, TakesWideNumbers}}; }
 
 }  // namespace shapeproof

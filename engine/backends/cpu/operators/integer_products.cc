@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "engine/backends/cpu/memory.h"
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/operators/simd_dots.h"
 #include "engine/backends/portable/matmul.h"
 #include "engine/backends/portable/rounding.h"
@@ -33,7 +33,7 @@ struct Quantised {
 struct Operands {
   Quantised a, b, y;
 
-  static Operands Of(const PlainCall& c) {
+  static Operands Of(const CpuCall& c) {
     const DeviceTensor& none = c.In(c.call.inputs.size());
     if (c.call.inputs.size() <= 4) {
       return {{c.In(0), c.In(2), none}, {c.In(1), c.In(3), none}, {c.Out(0), none, none}};
@@ -62,7 +62,7 @@ struct LeftRows {
   const int32_t* sums;
 };
 
-absl::StatusOr<LeftRows> MakeLeft(const PlainCall& c, const Quantised& a, int64_t count,
+absl::StatusOr<LeftRows> MakeLeft(const CpuCall& c, const Quantised& a, int64_t count,
                                   int64_t depth) {
   SP_ASSIGN_OR_RETURN(int16_t * rows, c.Take<int16_t>({count, depth}));
   SP_ASSIGN_OR_RETURN(int32_t * sums, c.Take<int32_t>({count}));
@@ -101,7 +101,7 @@ absl::StatusOr<std::shared_ptr<void>> PackColumns(const Tensor& matrix) {
 // A task is this many columns, and sums this many rows at a time.
 constexpr int64_t kColumns = 4 * kDotColumns, kRows = 24;
 
-absl::Status IntegerMatMul(const PlainCall& c) {
+absl::Status IntegerMatMul(const CpuCall& c) {
   const Operands operands = Operands::Of(c);
   const Quantised &a = operands.a, &b = operands.b, &y = operands.y;
   const ProductShape shape = ProductShapeOf(a.values.shape, b.values.shape, y.values.shape);
@@ -149,7 +149,7 @@ absl::Status IntegerMatMul(const PlainCall& c) {
 }
 
 // The weights are the left operand, and each output position is a column.
-absl::Status IntegerConv(const PlainCall& c) {
+absl::Status IntegerConv(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Window window, WindowOf(c.call));
   const Operands operands = Operands::Of(c);
   const Quantised &x = operands.a, &w = operands.b, &y = operands.y;
@@ -209,7 +209,7 @@ absl::Status TakesBytes(const KernelRequest& request) {
 
 }  // namespace
 
-PlainKernels IntegerProductKernels() {
+CpuKernels IntegerProductKernels() {
   return {{"MatMulInteger", IntegerMatMul, TakesReals, nullptr, PackColumns, 1},
           {"QLinearMatMul", IntegerMatMul, TakesBytes, nullptr, PackColumns, 3},
           {"ConvInteger", IntegerConv},

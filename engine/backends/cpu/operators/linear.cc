@@ -1,6 +1,6 @@
 // Determinants, and products whose weights are chosen row by row.
 
-#include "engine/backends/cpu/operators/bodies.h"
+#include "engine/backends/cpu/operators/functors.h"
 
 namespace shapeproof {
 namespace {
@@ -24,7 +24,7 @@ double Determinant(double* matrix, int64_t n) {
   return product;
 }
 
-absl::Status Det(const PlainCall& c) {
+absl::Status Det(const CpuCall& c) {
   const Reals x(c.In(0)), y(c.Out(0));
   const int64_t n = c.In(0).shape.back();
   return c.ForEachWith<double>(n * n, ElementCount(c.Out(0).shape), n * n,
@@ -37,7 +37,7 @@ absl::Status Det(const PlainCall& c) {
 
 // The rows that chose each group are gathered, so that each group is one product.
 template <typename T>
-absl::Status GroupedMatMulAs(const PlainCall& c) {
+absl::Status GroupedMatMulAs(const CpuCall& c) {
   const Shape& shape = c.Out(0).shape;
   const int64_t count = shape[0] * shape[1], n = shape[2], k = c.In(0).shape[1];
   SP_ASSIGN_OR_RETURN(auto* choices, (c.Take<std::pair<int64_t, int64_t>>({count})));
@@ -64,13 +64,13 @@ absl::Status GroupedMatMulAs(const PlainCall& c) {
   return absl::OkStatus();
 }
 
-absl::Status GroupedMatMul(const PlainCall& c) {
+absl::Status GroupedMatMul(const CpuCall& c) {
   return c.In(0).dtype == DType::kF32 ? GroupedMatMulAs<float>(c) : GroupedMatMulAs<double>(c);
 }
 
 }  // namespace
 
-PlainKernels LinearKernels() {
+CpuKernels LinearKernels() {
   return {{"Det", Det}, {"GroupedMatMul", GroupedMatMul, TakesF32OrF64}};
 }
 

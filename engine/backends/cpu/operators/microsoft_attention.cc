@@ -3,7 +3,7 @@
 #include <array>
 
 #include "engine/backends/cpu/operators/attend.h"
-#include "engine/backends/cpu/operators/bodies.h"
+#include "engine/backends/cpu/operators/functors.h"
 
 namespace shapeproof {
 namespace {
@@ -12,7 +12,7 @@ using FloatHeads = Heads<float>;
 
 // The dims of the scores, and the sizes of a head.
 struct Sizes {
-  explicit Sizes(const PlainCall& c)
+  explicit Sizes(const CpuCall& c)
       : batches(c.Params("scores")[0]),
         heads(c.Params("scores")[1]),
         queries(c.Params("scores")[2]),
@@ -20,9 +20,7 @@ struct Sizes {
         size(c.Param("head_size")),
         value_size(c.Param("value_size")) {}
 
-  FloatHeads Output(const PlainCall& c) const {
-    return FloatHeads::Of(c.Out(0), heads, value_size);
-  }
+  FloatHeads Output(const CpuCall& c) const { return FloatHeads::Of(c.Out(0), heads, value_size); }
   FloatHeads Scores(const DeviceTensor& tensor) const {
     return FloatHeads::Split(Elements<float>(tensor), heads, queries, keys);
   }
@@ -58,7 +56,7 @@ void AddMask(const DeviceTensor& mask, const Sizes& sizes, int64_t batch, int64_
 }
 
 // What Attention and MultiHeadAttention do once they have their heads.
-absl::Status AttendMasked(const PlainCall& c, const Sizes& sizes,
+absl::Status AttendMasked(const CpuCall& c, const Sizes& sizes,
                           const std::array<FloatHeads, 3>& qkv,
                           const std::array<Cache<float>, 2>& caches, const DeviceTensor& mask,
                           const DeviceTensor& bias, const DeviceTensor& recorded) {
@@ -88,7 +86,7 @@ absl::Status AttendMasked(const PlainCall& c, const Sizes& sizes,
 
 // A copy in scratch memory, for change(batch, head, token, elements) to work on.
 absl::StatusOr<FloatHeads> Changed(
-    const PlainCall& c, const FloatHeads& in, int64_t batches,
+    const CpuCall& c, const FloatHeads& in, int64_t batches,
     absl::FunctionRef<void(int64_t, int64_t, int64_t, float*)> change) {
   SP_ASSIGN_OR_RETURN(float* data, c.Take<float>({batches, in.count, in.tokens, in.size}));
   c.ForEach(batches * in.count * in.tokens, 2 * in.size, [&](int64_t item) {
@@ -101,7 +99,7 @@ absl::StatusOr<FloatHeads> Changed(
 }
 
 // Adds to each of the first `count` its part of the bias.
-absl::Status AddProjectionBias(const PlainCall& c, const Sizes& sizes, const float* bias, int count,
+absl::Status AddProjectionBias(const CpuCall& c, const Sizes& sizes, const float* bias, int count,
                                std::array<FloatHeads, 3>& qkv) {
   for (int i = 0; i < count && bias != nullptr; ++i) {
     const int64_t size = qkv[i].size;
@@ -123,7 +121,7 @@ std::array<FloatHeads, 3> SideBySide(float* data, const Sizes& sizes, int64_t kv
           FloatHeads::Packed(data + value, kv_heads, sizes.queries, sizes.value_size, width)};
 }
 
-absl::Status PackedAttention(const PlainCall& c) {
+absl::Status PackedAttention(const CpuCall& c) {
   const Sizes sizes(c);
   const int64_t rows = sizes.batches * sizes.queries, depth = c.In(1).shape[0],
                 width = c.In(1).shape[1];
@@ -170,7 +168,7 @@ FloatHeads Interleaved(const DeviceTensor& tensor, int64_t part) {
           strides[1]};
 }
 
-absl::Status MultiHeadAttention(const PlainCall& c) {
+absl::Status MultiHeadAttention(const CpuCall& c) {
   const Sizes sizes(c);
   const DeviceTensor &q = c.In(0), &k = c.In(1), &v = c.In(2);
   std::array<FloatHeads, 3> qkv;
@@ -198,7 +196,7 @@ absl::Status TakesNoBeams(const KernelRequest& request) {
                                                    : TakesF32(request);
 }
 
-absl::Status GroupQueryAttention(const PlainCall& c) {
+absl::Status GroupQueryAttention(const CpuCall& c) {
   const Sizes sizes(c);
   const int64_t kv_heads = c.Int("kv_num_heads", 1);
   std::array<FloatHeads, 3> qkv;
@@ -255,7 +253,7 @@ absl::Status GroupQueryAttention(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels MicrosoftAttentionKernels() {
+CpuKernels MicrosoftAttentionKernels() {
   return {{"com.microsoft.Attention", PackedAttention, TakesAttention},
           {"com.microsoft.MultiHeadAttention", MultiHeadAttention, TakesNoBeams},
           {"com.microsoft.GroupQueryAttention", GroupQueryAttention, TakesF32}};

@@ -1,12 +1,12 @@
 // The sizes that the offsets of a ragged tensor decide.
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 
 namespace shapeproof {
 namespace {
 
 // The offsets have been checked.
-absl::StatusOr<int64_t> MeasureOffsets(const PlainCall& c) {
+absl::StatusOr<int64_t> MeasureOffsets(const CpuCall& c) {
   const int64_t* offsets = Elements<int64_t>(c.In(0));
   const int64_t count = c.In(0).shape[0] - 1;
   if (c.Flag("last")) return offsets[count];
@@ -16,11 +16,11 @@ absl::StatusOr<int64_t> MeasureOffsets(const PlainCall& c) {
 }
 
 // The size is all there is to the output.
-absl::Status WriteNothing(const PlainCall& /*c*/) { return absl::OkStatus(); }
+absl::Status WriteNothing(const CpuCall& /*c*/) { return absl::OkStatus(); }
 
 }  // namespace
 
-PlainKernels OffsetKernels() {
+CpuKernels OffsetKernels() {
   return {{"shapeproof.packed.MeasureOffsets", WriteNothing, TakesReals, MeasureOffsets}};
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 
 namespace shapeproof {
 
-PlainKernels OffsetKernels();
+CpuKernels OffsetKernels();
 
 }  // namespace shapeproof

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/text.h"
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/operators/simd_dots.h"
 #include "engine/backends/portable/narrow.h"
 
@@ -12,7 +12,7 @@ namespace shapeproof {
 namespace {
 
 // A few columns at a time become floats, so the weights never exist whole.
-absl::Status MatMulNBits(const PlainCall& c) {
+absl::Status MatMulNBits(const CpuCall& c) {
   const Shape& shape = c.In(1).shape;
   const int64_t width = shape[0], blocks = shape[1], depth = c.In(0).shape.back();
   const int64_t block_size = c.Int("block_size", 0), padded = blocks * block_size;
@@ -139,7 +139,7 @@ std::optional<ElementOfBlock> FindFormat(std::string_view name) {
   return std::nullopt;
 }
 
-absl::Status DequantizePacked(const PlainCall& c) {
+absl::Status DequantizePacked(const CpuCall& c) {
   const ElementOfBlock element = *FindFormat(c.Text("format", ""));
   const int64_t size = c.Params("block")[0], bytes = c.Params("block")[1];
   const Reals y(c.Out(0));
@@ -158,7 +158,7 @@ absl::Status TakesFormat(const KernelRequest& request) {
 
 }  // namespace
 
-PlainKernels PackedWeightKernels() {
+CpuKernels PackedWeightKernels() {
   return {{"com.microsoft.MatMulNBits", MatMulNBits, TakesF32},
           {"DequantizePacked", DequantizePacked, TakesFormat}};
 }

@@ -1,6 +1,6 @@
 // Pack and Unpack. A group of codes is one number, and the groups of a line are one stream of bits.
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/placement.h"
 
 namespace shapeproof {
@@ -8,7 +8,7 @@ namespace {
 
 // Words are little-endian, so the stream is walked in bytes.
 struct Coding {
-  Coding(const PlainCall& c, const DeviceTensor& unpacked, const DeviceTensor& packed)
+  Coding(const CpuCall& c, const DeviceTensor& unpacked, const DeviceTensor& packed)
       : codes(AroundAxis::Of(unpacked.shape, c.Param("axis"))),
         words(AroundAxis::Of(packed.shape, c.Param("axis"))),
         radix(c.Param("radix")),
@@ -26,7 +26,7 @@ struct Coding {
   uint8_t* stream;
 };
 
-absl::Status Pack(const PlainCall& c) {
+absl::Status Pack(const CpuCall& c) {
   const Coding coding(c, c.In(0), c.Out(0));
   const AroundAxis& codes = coding.codes;
   std::fill_n(coding.stream, ElementCount(c.Out(0).shape) * coding.word_bytes, 0);
@@ -47,7 +47,7 @@ absl::Status Pack(const PlainCall& c) {
 }
 
 // What a group holds beyond its digits is dropped, so every code is below the radix.
-absl::Status Unpack(const PlainCall& c) {
+absl::Status Unpack(const CpuCall& c) {
   const Coding coding(c, c.Out(0), c.In(0));
   const AroundAxis& codes = coding.codes;
   c.ForEach(codes.lines(), 16 * codes.length, [&](int64_t line) {
@@ -69,6 +69,6 @@ absl::Status Unpack(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels PackingKernels() { return {{"Pack", Pack}, {"Unpack", Unpack}}; }
+CpuKernels PackingKernels() { return {{"Pack", Pack}, {"Unpack", Unpack}}; }
 
 }  // namespace shapeproof

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/placement.h"
 #include "engine/backends/portable/rounding.h"
@@ -16,7 +16,7 @@ struct ScaleRun {
   int64_t scale, scale_step;
 };
 
-void ForEachRun(const PlainCall& c, absl::FunctionRef<void(const ScaleRun&)> visit) {
+void ForEachRun(const CpuCall& c, absl::FunctionRef<void(const ScaleRun&)> visit) {
   const Shape& shape = c.In(0).shape;
   const int64_t size = ElementCount(shape), block = c.Int("block_size", 0);
   const bool one_scale = ElementCount(c.In(1).shape) == 1;
@@ -61,7 +61,7 @@ double RoundedTo(DType dtype, double value) {
   return LoadAs<double>(dtype, element, 0);
 }
 
-absl::Status QuantizeLinear(const PlainCall& c) {
+absl::Status QuantizeLinear(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
   const Reals scales(c.In(1)), zeros(c.In(2));
   DType precision = DTypeFromNumber(c.Int("precision", 0));
@@ -94,7 +94,7 @@ absl::Status QuantizeLinear(const PlainCall& c) {
   return absl::OkStatus();
 }
 
-absl::Status DequantizeLinear(const PlainCall& c) {
+absl::Status DequantizeLinear(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
   const Reals scales(c.In(1)), zeros(c.In(2));
   ForEachRun(c, [&](const ScaleRun& run) {
@@ -115,7 +115,7 @@ absl::Status DequantizeLinear(const PlainCall& c) {
   return absl::OkStatus();
 }
 
-absl::Status DynamicQuantizeLinear(const PlainCall& c) {
+absl::Status DynamicQuantizeLinear(const CpuCall& c) {
   const float* x = Elements<float>(c.In(0));
   const int64_t size = ElementCount(c.In(0).shape);
   // Separate lanes let the compiler use vectors.
@@ -139,7 +139,7 @@ absl::Status DynamicQuantizeLinear(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels QuantizeKernels() {
+CpuKernels QuantizeKernels() {
   return {{"QuantizeLinear", QuantizeLinear},
           {"DequantizeLinear", DequantizeLinear},
           {"DynamicQuantizeLinear", DynamicQuantizeLinear}};

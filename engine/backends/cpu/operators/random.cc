@@ -5,7 +5,7 @@
 #include <numbers>
 #include <random>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 
 namespace shapeproof {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 // library's distributions differ from one library to the next, so they are not used.
 class Draws {
  public:
-  explicit Draws(const PlainCall& c) : engine_(Seed(c)) {}
+  explicit Draws(const CpuCall& c) : engine_(Seed(c)) {}
 
   // In [0, 1), with 53 bits.
   double Uniform() {
@@ -28,7 +28,7 @@ class Draws {
   }
 
  private:
-  static uint32_t Seed(const PlainCall& c) {
+  static uint32_t Seed(const CpuCall& c) {
     if (c.Find("seed") == nullptr) return std::random_device()();
     const auto seed =
         static_cast<uint32_t>(c.Int("seed", std::bit_cast<uint32_t>(c.Float("seed", 0))));
@@ -39,7 +39,7 @@ class Draws {
   std::mt19937 engine_;
 };
 
-absl::Status Fill(const PlainCall& c, absl::FunctionRef<double(Draws&, int64_t)> draw) {
+absl::Status Fill(const CpuCall& c, absl::FunctionRef<double(Draws&, int64_t)> draw) {
   Draws draws(c);
   for (int64_t i = 0, size = ElementCount(c.Out(0).shape); i < size; ++i) {
     Reals(c.Out(0)).Set(i, draw(draws, i));
@@ -47,22 +47,22 @@ absl::Status Fill(const PlainCall& c, absl::FunctionRef<double(Draws&, int64_t)>
   return absl::OkStatus();
 }
 
-absl::Status RandomUniform(const PlainCall& c) {
+absl::Status RandomUniform(const CpuCall& c) {
   const double low = c.Float("low", 0), high = c.Float("high", 1);
   return Fill(c, [&](Draws& draws, int64_t /*i*/) { return low + (high - low) * draws.Uniform(); });
 }
 
-absl::Status RandomNormal(const PlainCall& c) {
+absl::Status RandomNormal(const CpuCall& c) {
   const double mean = c.Float("mean", 0), scale = c.Float("scale", 1);
   return Fill(c, [&](Draws& draws, int64_t /*i*/) { return mean + scale * draws.Normal(); });
 }
 
-absl::Status Bernoulli(const PlainCall& c) {
+absl::Status Bernoulli(const CpuCall& c) {
   return Fill(c,
               [&](Draws& draws, int64_t i) { return draws.Uniform() < Reals(c.In(0))[i] ? 1 : 0; });
 }
 
-absl::Status Multinomial(const PlainCall& c) {
+absl::Status Multinomial(const CpuCall& c) {
   const Reals logits(c.In(0));
   const int64_t classes = c.In(0).shape[1], samples = c.Out(0).shape[1];
   SP_ASSIGN_OR_RETURN(double* totals, c.Take<double>({classes}));
@@ -82,7 +82,7 @@ absl::Status Multinomial(const PlainCall& c) {
   });
 }
 
-absl::Status Dropout(const PlainCall& c) {
+absl::Status Dropout(const CpuCall& c) {
   const DeviceTensor& x = c.In(0);
   const Reals mask(c.Out(1));
   const int64_t size = ElementCount(x.shape);
@@ -103,7 +103,7 @@ absl::Status TakesAnyInput(const KernelRequest& /*request*/) { return absl::OkSt
 
 }  // namespace
 
-PlainKernels RandomKernels() {
+CpuKernels RandomKernels() {
   return {{"RandomUniform", RandomUniform, TakesAnyInput},
           {"RandomUniformLike", RandomUniform, TakesAnyInput},
           {"RandomNormal", RandomNormal, TakesAnyInput},

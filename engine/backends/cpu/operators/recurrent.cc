@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/text.h"
-#include "engine/backends/cpu/operators/bodies.h"
+#include "engine/backends/cpu/operators/functors.h"
 #include "engine/backends/cpu/operators/simd_dots.h"
 
 namespace shapeproof {
@@ -40,7 +40,7 @@ const NamedActivation* FindActivation(std::string_view name) {
 }
 
 // The activations f, g and h of one direction. Those that have coefficients take them in turn.
-std::array<UnaryFunction, 3> ActivationsOf(const PlainCall& c, Cell cell, int64_t direction) {
+std::array<UnaryFunction, 3> ActivationsOf(const CpuCall& c, Cell cell, int64_t direction) {
   std::array<UnaryFunction, 3> functions = {
       {{cell == Cell::kRnn ? UnaryOp::kTanh : UnaryOp::kSigmoid},
        {UnaryOp::kTanh},
@@ -62,7 +62,7 @@ std::array<UnaryFunction, 3> ActivationsOf(const PlainCall& c, Cell cell, int64_
 template <typename T>
 class Recurrence {
  public:
-  Recurrence(const PlainCall& c, Cell cell)
+  Recurrence(const CpuCall& c, Cell cell)
       : c_(c),
         cell_(cell),
         batch_first_(c.Flag("layout")),
@@ -232,7 +232,7 @@ class Recurrence {
     End(cell_state_, c_.Out(2));
   }
 
-  const PlainCall& c_;
+  const CpuCall& c_;
   const Cell cell_;
   const bool batch_first_;
   const int64_t steps_, batch_, directions_, width_, hidden_, size_;
@@ -245,7 +245,7 @@ class Recurrence {
 };
 
 template <Cell Kind>
-absl::Status Recurrent(const PlainCall& c) {
+absl::Status Recurrent(const CpuCall& c) {
   return c.In(0).dtype == DType::kF32 ? Recurrence<float>(c, Kind).Run()
                                       : Recurrence<double>(c, Kind).Run();
 }
@@ -262,7 +262,7 @@ absl::Status TakesActivations(const KernelRequest& request) {
 
 }  // namespace
 
-PlainKernels RecurrentKernels() {
+CpuKernels RecurrentKernels() {
   return {{"RNN", Recurrent<Cell::kRnn>, TakesActivations},
           {"GRU", Recurrent<Cell::kGru>, TakesActivations},
           {"LSTM", Recurrent<Cell::kLstm>, TakesActivations}};

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/long_sums.h"
 #include "engine/backends/portable/placement.h"
@@ -12,7 +12,7 @@ namespace shapeproof {
 namespace {
 
 template <typename Word>
-absl::Status Nearest(const PlainCall& c, const Resizing& how, const ResizedAxes& axes) {
+absl::Status Nearest(const CpuCall& c, const Resizing& how, const ResizedAxes& axes) {
   absl::InlinedVector<int64_t*, 8> places;
   for (const ResizedAxis& axis : axes) {
     SP_ASSIGN_OR_RETURN(places.emplace_back(), c.Take<int64_t>({axis.out}));
@@ -48,7 +48,7 @@ struct Taps {
 };
 
 template <typename T>
-absl::StatusOr<Taps<T>> TapsOf(const PlainCall& c, const Resizing& how, const ResizedAxis& axis) {
+absl::StatusOr<Taps<T>> TapsOf(const CpuCall& c, const Resizing& how, const ResizedAxis& axis) {
   const int64_t count = how.TapCount(axis);
   SP_ASSIGN_OR_RETURN(int64_t * places, c.Take<int64_t>({axis.out, count}));
   SP_ASSIGN_OR_RETURN(T * weights, c.Take<T>({axis.out, count}));
@@ -67,7 +67,7 @@ absl::StatusOr<Taps<T>> TapsOf(const PlainCall& c, const Resizing& how, const Re
 }
 
 template <typename T>
-void Interpolate(const PlainCall& c, const Taps<T>& taps, const AroundAxis& from, int64_t length,
+void Interpolate(const CpuCall& c, const Taps<T>& taps, const AroundAxis& from, int64_t length,
                  const T* in, T* out) {
   const T outside = c.Float("extrapolation_value", 0);
   const int64_t inner = from.inner, count = taps.count;
@@ -103,7 +103,7 @@ void Interpolate(const PlainCall& c, const Taps<T>& taps, const AroundAxis& from
 }
 
 template <typename T>
-absl::Status InterpolateAll(const PlainCall& c, const Resizing& how, const ResizedAxes& axes,
+absl::Status InterpolateAll(const CpuCall& c, const Resizing& how, const ResizedAxes& axes,
                             const T* in, T* result) {
   const Dims order = Resizing::Order(axes);
   Dims shape = DimsOf(c.In(0).shape);
@@ -121,7 +121,7 @@ absl::Status InterpolateAll(const PlainCall& c, const Resizing& how, const Resiz
   return absl::OkStatus();
 }
 
-absl::Status Resize(const PlainCall& c) {
+absl::Status Resize(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
   const Resizing how = Resizing::Of(c.attributes, c.opset);
   const ResizedAxes axes = how.AxesOf(c.call, c.call.inputs);
@@ -150,7 +150,7 @@ absl::Status TakesResized(const KernelRequest& request) {
 
 }  // namespace
 
-PlainKernels ResizeKernels() {
+CpuKernels ResizeKernels() {
   return {{"Resize", Resize, TakesResized}, {"Upsample", Resize, TakesResized}};
 }
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/window.h"
 
 namespace shapeproof {
@@ -54,7 +54,7 @@ double Reflected(double at, double low, double high) {
   return low + (distance > span ? 2 * span - distance : distance);
 }
 
-absl::Status GridSample(const PlainCall& c) {
+absl::Status GridSample(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const Reals x(c.In(0)), grid(c.In(1)), y(c.Out(0));
   const std::string_view mode = c.Text("mode", "linear"), padding = c.Text("padding_mode", "zeros");
@@ -91,7 +91,7 @@ absl::Status GridSample(const PlainCall& c) {
   return absl::OkStatus();
 }
 
-absl::Status AffineGrid(const PlainCall& c) {
+absl::Status AffineGrid(const CpuCall& c) {
   const Shape& shape = c.Out(0).shape;
   const Reals theta(c.In(0)), grid(c.Out(0));
   const bool corners = c.Flag("align_corners");
@@ -114,7 +114,7 @@ absl::Status AffineGrid(const PlainCall& c) {
   return absl::OkStatus();
 }
 
-absl::Status DeformConv(const PlainCall& c) {
+absl::Status DeformConv(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Window window, WindowOf(c.call));
   const Reals x(c.In(0)), weights(c.In(1)), offsets(c.In(2)), bias(c.In(3)), mask(c.In(4));
   const int64_t axes = std::ssize(c.In(0).shape) - 2, offset_groups = c.Int("offset_group", 1);
@@ -154,7 +154,7 @@ absl::Status DeformConv(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels SamplingKernels() {
+CpuKernels SamplingKernels() {
   return {{"GridSample", GridSample}, {"AffineGrid", AffineGrid}, {"DeformConv", DeformConv}};
 }
 

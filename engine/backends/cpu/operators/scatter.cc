@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/indexing.h"
 #include "engine/backends/portable/long_sums.h"
@@ -11,7 +11,7 @@
 namespace shapeproof {
 namespace {
 
-absl::Status MaxUnpool(const PlainCall& c) {
+absl::Status MaxUnpool(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
   const int bytes = ElementBytes(x.dtype);
   std::memset(y.data, 0, ElementCount(y.shape) * bytes);
@@ -23,7 +23,7 @@ absl::Status MaxUnpool(const PlainCall& c) {
 }
 
 template <typename T>
-absl::Status FoldColumns(const PlainCall& c) {
+absl::Status FoldColumns(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const std::vector<int64_t>&kernel = c.Params("kernel"), &strides = c.Params("strides");
   const std::vector<int64_t>&dilations = c.Params("dilations"), &pads = c.Params("pads_begin");
@@ -50,7 +50,7 @@ absl::Status FoldColumns(const PlainCall& c) {
       });
 }
 
-absl::Status Col2Im(const PlainCall& c) {
+absl::Status Col2Im(const CpuCall& c) {
   SP_RETURN_IF_ERROR(CheckReach(c.call));
   const DType dtype = c.In(0).dtype;
   if (dtype == DType::kF32) return FoldColumns<float>(c);
@@ -60,7 +60,7 @@ absl::Status Col2Im(const PlainCall& c) {
 
 // Each place that is updated takes the mean of its own value and its updates. Integers round down.
 template <typename Sum>
-absl::Status ScatterMeanAs(const PlainCall& c, const ScatterPlan& plan) {
+absl::Status ScatterMeanAs(const CpuCall& c, const ScatterPlan& plan) {
   const DeviceTensor &data = c.In(0), &out = c.Out(0);
   const int64_t size = ElementCount(out.shape);
   const auto element = [&](const void* tensor, int64_t i) -> Sum {
@@ -91,7 +91,7 @@ absl::Status ScatterMeanAs(const PlainCall& c, const ScatterPlan& plan) {
 }
 
 template <ScatterPlanner Plan>
-absl::Status ScatterMean(const PlainCall& c) {
+absl::Status ScatterMean(const CpuCall& c) {
   __extension__ using Exact = __int128;
   return IsFloat(c.In(0).dtype) ? ScatterMeanAs<long double>(c, Plan(c.call))
                                 : ScatterMeanAs<Exact>(c, Plan(c.call));
@@ -104,7 +104,7 @@ absl::Status TakesMean(const KernelRequest& request) {
 
 }  // namespace
 
-PlainKernels ScatterKernels() {
+CpuKernels ScatterKernels() {
   return {{"MaxUnpool", MaxUnpool},
           {"Col2Im", Col2Im, TakesWideNumbers},
           {"ScatterElements", ScatterMean<PlanScatterElements>, TakesMean},

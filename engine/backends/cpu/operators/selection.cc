@@ -4,7 +4,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/placement.h"
 
@@ -35,7 +35,7 @@ class Keys {
   bool real_;
 };
 
-absl::Status TopK(const PlainCall& c) {
+absl::Status TopK(const CpuCall& c) {
   using Entry = std::pair<uint64_t, int64_t>;
   const DeviceTensor &x = c.In(0), &values = c.Out(0);
   auto* indices = Elements<int64_t>(c.Out(1));
@@ -71,11 +71,11 @@ int64_t CountNonZero(const DeviceTensor& x, int64_t size) {
   return count;
 }
 
-absl::StatusOr<int64_t> MeasureNonZero(const PlainCall& c) {
+absl::StatusOr<int64_t> MeasureNonZero(const CpuCall& c) {
   return CountNonZero(c.In(0), ElementCount(c.In(0).shape));
 }
 
-absl::Status NonZero(const PlainCall& c) {
+absl::Status NonZero(const CpuCall& c) {
   const Shape& shape = c.In(0).shape;
   const int64_t count = c.Out(0).shape[1];
   int64_t *column = Elements<int64_t>(c.Out(0)), *end = column + count;
@@ -91,13 +91,13 @@ absl::Status NonZero(const PlainCall& c) {
 }
 
 // With no axis, the tensor counts as flat.
-AroundAxis AroundChosenAxis(const PlainCall& c, const Shape& shape) {
+AroundAxis AroundChosenAxis(const CpuCall& c, const Shape& shape) {
   const std::vector<int64_t>& axes = c.Params("axes");
   return axes.empty() ? AroundAxis{1, ElementCount(shape), 1} : AroundAxis::Of(shape, axes[0]);
 }
 
 // Copies one place along the axis from input 0 to output 0.
-void CopySlice(const PlainCall& c, const AroundAxis& in, int64_t from, int64_t length, int64_t to) {
+void CopySlice(const CpuCall& c, const AroundAxis& in, int64_t from, int64_t length, int64_t to) {
   const int64_t bytes = in.inner * ElementBytes(c.In(0).dtype);
   for (int64_t row = 0; row < in.outer && bytes > 0; ++row) {
     std::memcpy(Elements<char>(c.Out(0)) + (row * length + to) * bytes,
@@ -105,12 +105,12 @@ void CopySlice(const PlainCall& c, const AroundAxis& in, int64_t from, int64_t l
   }
 }
 
-absl::StatusOr<int64_t> MeasureCompress(const PlainCall& c) {
+absl::StatusOr<int64_t> MeasureCompress(const CpuCall& c) {
   const int64_t length = AroundChosenAxis(c, c.In(0).shape).length;
   return CountNonZero(c.In(1), std::min(length, c.In(1).shape[0]));
 }
 
-absl::Status Compress(const PlainCall& c) {
+absl::Status Compress(const CpuCall& c) {
   const AroundAxis in = AroundChosenAxis(c, c.In(0).shape);
   const int64_t length = AroundChosenAxis(c, c.Out(0).shape).length;
   int64_t kept = 0;
@@ -131,7 +131,7 @@ struct Runs {
   int64_t count = 0;
 };
 
-absl::StatusOr<Runs> FindRuns(const PlainCall& c, const AroundAxis& in) {
+absl::StatusOr<Runs> FindRuns(const CpuCall& c, const AroundAxis& in) {
   const int64_t width = in.lines();
   SP_ASSIGN_OR_RETURN(uint64_t * keys, c.Take<uint64_t>({in.length, width}));
   SP_ASSIGN_OR_RETURN(int64_t * places, c.Take<int64_t>({in.length}));
@@ -161,12 +161,12 @@ absl::StatusOr<Runs> FindRuns(const PlainCall& c, const AroundAxis& in) {
   return Runs{places, runs, count};
 }
 
-absl::StatusOr<int64_t> MeasureUnique(const PlainCall& c) {
+absl::StatusOr<int64_t> MeasureUnique(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Runs found, FindRuns(c, AroundChosenAxis(c, c.In(0).shape)));
   return found.count;
 }
 
-absl::Status Unique(const PlainCall& c) {
+absl::Status Unique(const CpuCall& c) {
   const AroundAxis in = AroundChosenAxis(c, c.In(0).shape);
   SP_ASSIGN_OR_RETURN(const Runs found, FindRuns(c, in));
   if (c.Int("sorted", 1) == 0) {
@@ -188,7 +188,7 @@ absl::Status Unique(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels SelectionKernels() {
+CpuKernels SelectionKernels() {
   return {{"TopK", TopK},
           {"NonZero", NonZero, TakesReals, MeasureNonZero},
           {"Compress", Compress, TakesWholeBytes, MeasureCompress},

@@ -3,7 +3,7 @@
 #include <complex>
 #include <numbers>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/placement.h"
 
 namespace shapeproof {
@@ -44,7 +44,7 @@ struct Fourier {
 };
 
 // For each line, `read` fills a signal that starts as zeros, and `write` takes its transform.
-absl::Status TransformLines(const PlainCall& c, int64_t lines, int64_t size, bool inverse,
+absl::Status TransformLines(const CpuCall& c, int64_t lines, int64_t size, bool inverse,
                             absl::FunctionRef<void(int64_t, Complex*)> read,
                             absl::FunctionRef<void(int64_t, const Complex*)> write) {
   SP_ASSIGN_OR_RETURN(Complex * roots, c.Take<Complex>({size}));
@@ -70,7 +70,7 @@ void SetNumber(const DeviceTensor& tensor, int64_t i, Complex number) {
   if (components == 2) Reals(tensor).Set(2 * i + 1, number.imag());
 }
 
-absl::Status Dft(const PlainCall& c) {
+absl::Status Dft(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
   const auto numbers = [&](const Shape& shape) {
     return AroundAxis::Of(absl::MakeConstSpan(shape).first(shape.size() - 1), c.Param("axis"));
@@ -93,7 +93,7 @@ absl::Status Dft(const PlainCall& c) {
                         });
 }
 
-absl::Status Stft(const PlainCall& c) {
+absl::Status Stft(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
   const int64_t size = c.Param("frame"), frames = y.shape[1], bins = y.shape[2];
   const auto read = [&](int64_t line, Complex* signal) {
@@ -110,7 +110,7 @@ absl::Status Stft(const PlainCall& c) {
                         });
 }
 
-absl::Status CosineWindow(const PlainCall& c, double level, double first, double second) {
+absl::Status CosineWindow(const CpuCall& c, double level, double first, double second) {
   const int64_t size = c.Out(0).shape[0];
   const auto period = static_cast<double>(c.Int("periodic", 1) != 0 ? size : size - 1);
   for (int64_t i = 0; i < size; ++i) {
@@ -120,16 +120,16 @@ absl::Status CosineWindow(const PlainCall& c, double level, double first, double
   return absl::OkStatus();
 }
 
-absl::Status HannWindow(const PlainCall& c) { return CosineWindow(c, 0.5, 0.5, 0); }
-absl::Status BlackmanWindow(const PlainCall& c) { return CosineWindow(c, 0.42, 0.5, 0.08); }
+absl::Status HannWindow(const CpuCall& c) { return CosineWindow(c, 0.5, 0.5, 0); }
+absl::Status BlackmanWindow(const CpuCall& c) { return CosineWindow(c, 0.42, 0.5, 0.08); }
 
-absl::Status HammingWindow(const PlainCall& c) {
+absl::Status HammingWindow(const CpuCall& c) {
   if (c.opset < 29) return CosineWindow(c, 25.0 / 46, 21.0 / 46, 0);
   return CosineWindow(c, c.Float("alpha", 0.54F), c.Float("beta", 0.46F), 0);
 }
 
 // Triangles whose corners are evenly spaced on the mel scale.
-absl::Status MelWeightMatrix(const PlainCall& c) {
+absl::Status MelWeightMatrix(const CpuCall& c) {
   const int64_t rows = c.Out(0).shape[0], filters = c.Out(0).shape[1];
   const double low = std::log1p(Reals(c.In(3))[0] / 700),
                high = std::log1p(Reals(c.In(4))[0] / 700);
@@ -153,7 +153,7 @@ absl::Status MelWeightMatrix(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels SignalKernels() {
+CpuKernels SignalKernels() {
   return {{"DFT", Dft},
           {"STFT", Stft},
           {"HannWindow", HannWindow},

@@ -1,6 +1,6 @@
 // The rarer normalisations, and losses.
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/placement.h"
 #include "engine/backends/portable/reduce.h"
 
@@ -27,7 +27,7 @@ struct Spread {
   }
 };
 
-absl::Status MeanVarianceNormalization(const PlainCall& c) {
+absl::Status MeanVarianceNormalization(const CpuCall& c) {
   const Grouping grouping = ReducedGroups(c.call);
   const Reals x(c.In(0)), y(c.Out(0));
   const double epsilon = c.Float("epsilon", 1e-9F);
@@ -40,7 +40,7 @@ absl::Status MeanVarianceNormalization(const PlainCall& c) {
   return absl::OkStatus();
 }
 
-absl::Status LpNormalization(const PlainCall& c) {
+absl::Status LpNormalization(const CpuCall& c) {
   const Grouping grouping = ReducedGroups(c.call);
   const Reals x(c.In(0)), y(c.Out(0));
   const bool squares = c.Int("p", 2) == 2;
@@ -60,7 +60,7 @@ absl::Status LpNormalization(const PlainCall& c) {
 }
 
 // With the batch's own statistics.
-absl::Status TrainBatchNormalization(const PlainCall& c) {
+absl::Status TrainBatchNormalization(const CpuCall& c) {
   const Shape &shape = c.In(0).shape, &channels = c.In(1).shape;
   const int64_t count = ElementCount(channels);
   const Grouping grouping = Grouping::Along(
@@ -86,7 +86,7 @@ absl::Status TakesTraining(const KernelRequest& request) {
   return request.output_dtypes.size() > 1 ? absl::OkStatus() : NoKernelError(request);
 }
 
-absl::Status Lrn(const PlainCall& c) {
+absl::Status Lrn(const CpuCall& c) {
   const AroundAxis channels = AroundAxis::Of(c.In(0).shape, 1);
   const Reals x(c.In(0)), y(c.Out(0));
   const int64_t size = c.Int("size", 1), inner = channels.inner;
@@ -117,7 +117,7 @@ std::pair<double, double> SoftmaxNorm(const Reals& x, int64_t begin, int64_t end
 
 // The scores are logarithms of probabilities, once `Softmax` has made them so.
 template <bool Softmax>
-absl::Status Loss(const PlainCall& c) {
+absl::Status Loss(const CpuCall& c) {
   const AroundAxis classes = AroundAxis::Of(c.In(0).shape, 1);
   const Reals scores(c.In(0)), weights(c.In(2)), loss(c.Out(0)), logarithms(c.Out(1));
   const std::string_view reduction = c.Text("reduction", "mean");
@@ -146,7 +146,7 @@ absl::Status Loss(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels StatisticsKernels() {
+CpuKernels StatisticsKernels() {
   return {{"MeanVarianceNormalization", MeanVarianceNormalization},
           {"LpNormalization", LpNormalization},
           {"BatchNormalization", TrainBatchNormalization, TakesTraining},

@@ -1,6 +1,6 @@
 // Operators on sequences of tokens, other than softmax attention.
 
-#include "engine/backends/cpu/operators/bodies.h"
+#include "engine/backends/cpu/operators/functors.h"
 #include "engine/backends/portable/long_sums.h"
 
 namespace shapeproof {
@@ -8,7 +8,7 @@ namespace {
 
 // An item is one head's state, carried through the whole sequence.
 template <typename State>
-absl::Status LinearAttentionWith(const PlainCall& c) {
+absl::Status LinearAttentionWith(const CpuCall& c) {
   const std::vector<int64_t>& dims = c.Params("state");
   const int64_t heads = dims[0], rows = dims[1], columns = dims[2], size = rows * columns;
   const int64_t tokens = c.In(0).shape[1], readers = c.Out(0).shape[2] / columns / heads;
@@ -58,12 +58,12 @@ absl::Status LinearAttentionWith(const PlainCall& c) {
 }
 
 // With no decay, the state is a sum over all the tokens.
-absl::Status LinearAttention(const PlainCall& c) {
+absl::Status LinearAttention(const CpuCall& c) {
   return c.In(0).shape[1] > kStretch && !IsGiven(c.In(4)) ? LinearAttentionWith<double>(c)
                                                           : LinearAttentionWith<float>(c);
 }
 
-absl::Status CausalConvWithState(const PlainCall& c) {
+absl::Status CausalConvWithState(const CpuCall& c) {
   const Shape& shape = c.In(0).shape;
   const int64_t length = shape[2], taps = c.In(1).shape[2], history = c.Param("history");
   const int64_t dilation = c.Int("dilation", 1);
@@ -98,7 +98,7 @@ absl::Status CausalConvWithState(const PlainCall& c) {
   return absl::OkStatus();
 }
 
-absl::Status EmbedLayerNormalization(const PlainCall& c) {
+absl::Status EmbedLayerNormalization(const CpuCall& c) {
   const int64_t batches = c.In(0).shape[0], tokens = c.In(0).shape[1], width = c.In(2).shape[1];
   const Reals words(c.In(2)), positions(c.In(3)), segments(c.In(4)), gamma(c.In(5)), beta(c.In(6));
   const Reals out(c.Out(0)), sums(c.Out(2)), mask(c.In(7));
@@ -128,7 +128,7 @@ absl::Status EmbedLayerNormalization(const PlainCall& c) {
   });
 }
 
-absl::Status BiasSplitGelu(const PlainCall& c) {
+absl::Status BiasSplitGelu(const CpuCall& c) {
   const int64_t half = c.Out(0).shape[2], size = ElementCount(c.Out(0).shape);
   const float *x = Elements<float>(c.In(0)), *bias = Elements<float>(c.In(1));
   auto* y = Elements<float>(c.Out(0));
@@ -148,7 +148,7 @@ int64_t PoolEnd(absl::Span<const int64_t> starts, size_t length, size_t pool_siz
   return length < starts.size() ? starts[length] : static_cast<int64_t>(pool_size);
 }
 
-absl::Status TfIdfVectorizer(const PlainCall& c) {
+absl::Status TfIdfVectorizer(const CpuCall& c) {
   const auto pool = c.List<int64_t>("pool_int64s"), starts = c.List<int64_t>("ngram_counts");
   const auto indexes = c.List<int64_t>("ngram_indexes");
   const auto weights = c.List<float>("weights");
@@ -204,7 +204,7 @@ absl::Status TakesWholeGrams(const KernelRequest& request) {
 
 }  // namespace
 
-PlainKernels TokenKernels() {
+CpuKernels TokenKernels() {
   return {{"LinearAttention", LinearAttention, TakesF32},
           {"CausalConvWithState", CausalConvWithState, TakesF32},
           {"TfIdfVectorizer", TfIdfVectorizer, TakesWholeGrams},

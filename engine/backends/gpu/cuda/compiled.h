@@ -1,4 +1,4 @@
-// What nvcc compiles. The rest of this folder is plain C++.
+// What nvcc compiles. The rest of this folder is standard C++.
 #pragma once
 
 #include <cuda_runtime_api.h>

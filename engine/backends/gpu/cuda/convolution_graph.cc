@@ -122,7 +122,7 @@ class GraphBuilder {
                 conv_.transposed ? DimsOf(ins, outs / window_.groups, window_.kernel)
                                  : DimsOf(outs, ins / window_.groups, window_.kernel)));
     SP_RETURN_IF_ERROR(NextResult());
-    // A transposed convolution is the gradient of a plain one with respect to its input.
+    // A transposed convolution is the gradient of a forward one with respect to its input.
     if (conv_.transposed) {
       return AddOperation(
           CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,

@@ -34,7 +34,7 @@ struct Api {
   SP_IMPORT(cublasLtMatrixLayoutSetAttribute);
 };
 
-// The descriptors are plain memory, which needs no release.
+// The descriptors are ordinary memory, which needs no release.
 struct Plan {
   cublasLtMatmulDescOpaque_t product;
   cublasLtMatrixLayoutOpaque_t a, b, out;

@@ -30,7 +30,7 @@ struct FailureFlag {
 };
 
 // A kernel whose addresses depend on elements does nothing after a failure, since its proof may
-// lean on the check that failed. If it makes a check itself, this is that check.
+// rely on the check that failed. If it makes a check itself, this is that check.
 struct Guard {
   SP_DEVICE bool Halted() const { return flag->check < number; }
   SP_DEVICE bool Breaks(int range, int64_t value) const {

@@ -7,7 +7,7 @@
 
 namespace shapeproof::gpu {
 
-// Finds the rows of the data that tuples of indices pick. See GatherRowsBody.
+// Finds the rows of the data that tuples of indices pick. See GatherRowsFunctor.
 struct RowFinder {
   // -1 for a tuple that fails the check.
   template <bool Checked, typename Thread>

@@ -1,6 +1,6 @@
 // What GPU kernels are built from.
 //
-// A kernel is a plain struct of its arguments. `blocks()` and `kThreads` give its grid, and
+// A kernel is a struct of its arguments. `blocks()` and `kThreads` give its grid, and
 // `operator()(thread)` is the work of one thread. If its threads work together, it has a type
 // `Shared` for their common memory, and takes that too.
 //

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the plain kernels are built from. A plain kernel is one function that runs on the host only.
+// What the CPU-only kernels are built from. A CPU-only kernel is one function that runs on the host
+// only.
 
 #include <algorithm>
 #include <cmath>
@@ -48,8 +49,8 @@ class Reals {
 int64_t IntegerOf(const DeviceTensor& tensor, int64_t i);
 inline bool IsGiven(const DeviceTensor& tensor) { return tensor.dtype != DType::kUnknown; }
 
-// One launch of a plain kernel.
-struct PlainCall {
+// One launch of a CPU-only kernel.
+struct CpuCall {
   const CpuContext& cpu;
   const KernelCall& call;
   const Attributes& attributes;
@@ -109,35 +110,35 @@ absl::Status TakesWideNumbers(const KernelRequest& request);  // Of WideTypes, a
 // kUnimplemented, with the operator's name.
 absl::Status Unsupported(const KernelRequest& request, std::string_view what);
 
-struct PlainKernel {
+struct CpuKernel {
   const char* op;  // Outside the standard domain, it starts with its domain.
-  absl::Status (*run)(const PlainCall&);
+  absl::Status (*run)(const CpuCall&);
   absl::Status (*accepts)(const KernelRequest&) = TakesReals;
-  absl::StatusOr<int64_t> (*measure)(const PlainCall&) = nullptr;
+  absl::StatusOr<int64_t> (*measure)(const CpuCall&) = nullptr;
   // Offered input `packed_input` if that is a constant matrix, which is then no longer read.
   absl::StatusOr<std::shared_ptr<void>> (*pack)(const Tensor& matrix) = nullptr;
   int packed_input = -1;
 };
 
-using PlainKernels = std::vector<PlainKernel>;
+using CpuKernels = std::vector<CpuKernel>;
 
-PlainKernels AttentionKernels();
-PlainKernels BoxKernels();
-PlainKernels EinsumKernels();
-PlainKernels IntegerProductKernels();
-PlainKernels LinearKernels();
-PlainKernels MicrosoftAttentionKernels();
-PlainKernels PackedWeightKernels();
-PlainKernels PackingKernels();
-PlainKernels QuantizeKernels();
-PlainKernels RandomKernels();
-PlainKernels RecurrentKernels();
-PlainKernels ResizeKernels();
-PlainKernels SamplingKernels();
-PlainKernels ScatterKernels();
-PlainKernels SelectionKernels();
-PlainKernels SignalKernels();
-PlainKernels StatisticsKernels();
-PlainKernels TokenKernels();
+CpuKernels AttentionKernels();
+CpuKernels BoxKernels();
+CpuKernels EinsumKernels();
+CpuKernels IntegerProductKernels();
+CpuKernels LinearKernels();
+CpuKernels MicrosoftAttentionKernels();
+CpuKernels PackedWeightKernels();
+CpuKernels PackingKernels();
+CpuKernels QuantizeKernels();
+CpuKernels RandomKernels();
+CpuKernels RecurrentKernels();
+CpuKernels ResizeKernels();
+CpuKernels SamplingKernels();
+CpuKernels ScatterKernels();
+CpuKernels SelectionKernels();
+CpuKernels SignalKernels();
+CpuKernels StatisticsKernels();
+CpuKernels TokenKernels();
 
 }  // namespace shapeproof

@@ -1,4 +1,4 @@
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 
 #include "absl/strings/str_cat.h"
 #include "engine/backends/cpu/cpu_context.h"
@@ -27,56 +27,56 @@ int64_t IntegerOf(const DeviceTensor& tensor, int64_t i) {
   return LoadAs<int64_t>(tensor.dtype, tensor.data, i);
 }
 
-const DeviceTensor& PlainCall::In(size_t position) const {
+const DeviceTensor& CpuCall::In(size_t position) const {
   return OperandOrNone(call.inputs, position);
 }
 
-const DeviceTensor& PlainCall::Out(size_t position) const {
+const DeviceTensor& CpuCall::Out(size_t position) const {
   return OperandOrNone(call.outputs, position);
 }
 
-const Attribute* PlainCall::Find(std::string_view name) const {
+const Attribute* CpuCall::Find(std::string_view name) const {
   for (const auto& [key, value] : attributes) {
     if (key == name) return &value;
   }
   return nullptr;
 }
 
-int64_t PlainCall::Int(std::string_view name, int64_t usual) const {
+int64_t CpuCall::Int(std::string_view name, int64_t usual) const {
   const auto* value = std::get_if<int64_t>(Find(name));
   return value != nullptr ? *value : usual;
 }
 
-float PlainCall::Float(std::string_view name, float usual) const {
+float CpuCall::Float(std::string_view name, float usual) const {
   const auto* value = std::get_if<float>(Find(name));
   return value != nullptr ? *value : usual;
 }
 
-std::string_view PlainCall::Text(std::string_view name, std::string_view usual) const {
+std::string_view CpuCall::Text(std::string_view name, std::string_view usual) const {
   const auto* value = std::get_if<std::string>(Find(name));
   return value != nullptr ? *value : usual;
 }
 
-void PlainCall::ForRanges(int64_t count, int64_t cost,
-                          absl::FunctionRef<void(int64_t, int64_t)> run) const {
+void CpuCall::ForRanges(int64_t count, int64_t cost,
+                        absl::FunctionRef<void(int64_t, int64_t)> run) const {
   if (count > 0) cpu.pool.ForRanges(count, std::max<int64_t>(cost, 1), run);
 }
 
-void PlainCall::ForEach(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t)> run) const {
+void CpuCall::ForEach(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t)> run) const {
   ForRanges(count, cost, [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) run(item);
   });
 }
 
-absl::StatusOr<void*> PlainCall::TakeBytes(absl::Span<const int64_t> shape,
-                                           int64_t element_bytes) const {
+absl::StatusOr<void*> CpuCall::TakeBytes(absl::Span<const int64_t> shape,
+                                         int64_t element_bytes) const {
   SP_ASSIGN_OR_RETURN(const size_t count, ByteSize(DType::kU8, shape));
   return call.scratch->Take<char>(static_cast<int64_t>(count) * element_bytes);
 }
 
-absl::Status PlainCall::ForEachWithBytes(int64_t room, int64_t element_bytes, int64_t count,
-                                         int64_t cost,
-                                         absl::FunctionRef<void(int64_t, void*)> run) const {
+absl::Status CpuCall::ForEachWithBytes(int64_t room, int64_t element_bytes, int64_t count,
+                                       int64_t cost,
+                                       absl::FunctionRef<void(int64_t, void*)> run) const {
   if (count == 0) return absl::OkStatus();
   SP_RETURN_IF_ERROR(ByteSize(DType::kU8, {room}).status());
   const int64_t tasks = std::clamp<int64_t>(

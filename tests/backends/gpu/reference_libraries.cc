@@ -1,4 +1,4 @@
-#include "tests/backends/gpu/plain_libraries.h"
+#include "tests/backends/gpu/reference_libraries.h"
 
 #include <algorithm>
 #include <numeric>
@@ -22,7 +22,7 @@ void Finish(DType dtype, const Epilogue& epilogue, float sum, int64_t channel, v
 
 }  // namespace
 
-void PlainProduct(const Product& p) {
+void ReferenceProduct(const Product& p) {
   for (int64_t i = 0; i < p.batch * p.rows * p.columns; ++i) {
     const int64_t column = i % p.columns, row = i / p.columns % p.rows,
                   batch = i / p.columns / p.rows;
@@ -38,7 +38,7 @@ void PlainProduct(const Product& p) {
   }
 }
 
-void PlainConvolution(const Convolution& c) {
+void ReferenceConvolution(const Convolution& c) {
   const Window& w = c.window;
   const auto place = [&](int64_t outer, int64_t channel, int64_t channels, int64_t at,
                          const Point& image) {
@@ -64,7 +64,7 @@ void PlainConvolution(const Convolution& c) {
   }
 }
 
-void PlainSort(const Pairs& in, const Pairs& out, int count, int key_bits) {
+void ReferenceSort(const Pairs& in, const Pairs& out, int count, int key_bits) {
   std::vector<int> order(count);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](int i) { return in.keys[i] << (64 - key_bits); });
@@ -74,7 +74,7 @@ void PlainSort(const Pairs& in, const Pairs& out, int count, int key_bits) {
   }
 }
 
-void PlainSums(DType dtype, void* elements, int count, int length) {
+void ReferenceSums(DType dtype, void* elements, int count, int length) {
   const auto sum = [&](auto* all) {
     for (int i = 0; i < count; i += length) std::partial_sum(all + i, all + i + length, all + i);
   };
@@ -82,7 +82,7 @@ void PlainSums(DType dtype, void* elements, int count, int length) {
                        : sum(static_cast<uint64_t*>(elements));
 }
 
-void PlainSelect(const uint8_t* flags, int count, int* positions, int* selected) {
+void ReferenceSelect(const uint8_t* flags, int count, int* positions, int* selected) {
   *selected = 0;
   for (int i = 0; i < count; ++i) {
     if (flags[i] != 0) positions[(*selected)++] = i;

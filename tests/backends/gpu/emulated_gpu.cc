@@ -10,8 +10,8 @@
 #include "engine/backends/gpu/kernels/all.h"
 #include "engine/backends/gpu/kernels/attention.h"
 #include "engine/backends/gpu/portable.h"
-#include "tests/backends/gpu/block_walker.h"
-#include "tests/backends/gpu/plain_libraries.h"
+#include "tests/backends/gpu/block_emulator.h"
+#include "tests/backends/gpu/reference_libraries.h"
 #include "tests/backends/gpu/test_gpu.h"
 
 namespace shapeproof {
@@ -33,39 +33,39 @@ struct Machine {
   Work queued;
   std::optional<Work> recorded;
   std::map<const char*, size_t> allocations;
-  BlockWalker walker;
+  BlockEmulator emulator;
 };
 
-struct Walker {
+struct Emulator {
   template <typename K>
-  static void Walk(const K& kernel, BlockWalker& walker) {
+  static void RunGrid(const K& kernel, BlockEmulator& emulator) {
     for (int block = static_cast<int>(kernel.blocks()) - 1; block >= 0; --block) {
       if constexpr (requires { typename K::Shared; }) {
         struct alignas(kVectorBytes) {
           typename K::Shared memory;
         } shared;
         std::memset(&shared, 0xff, sizeof(shared));
-        walker.Run(K::kThreads, [&](int i) {
-          kernel(WalkedThread{block, i, &walker}, shared.memory);
+        emulator.Run(K::kThreads, [&](int i) {
+          kernel(EmulatedThread{block, i, &emulator}, shared.memory);
         });
       } else {
-        for (int i = K::kThreads - 1; i >= 0; --i) kernel(WalkedThread{block, i, nullptr});
+        for (int i = K::kThreads - 1; i >= 0; --i) kernel(EmulatedThread{block, i, nullptr});
       }
     }
   }
 
   template <typename K>
   absl::Status Launch(const K& kernel) const {
-    machine->Ask([kernel, &walker = machine->walker] { Walk(kernel, walker); });
+    machine->Ask([kernel, &emulator = machine->emulator] { RunGrid(kernel, emulator); });
     return absl::OkStatus();
   }
 
   Machine* machine;
 };
 
-class WalkedRecording final : public Recording {
+class EmulatedRecording final : public Recording {
  public:
-  WalkedRecording(Machine& machine, Work work) : machine_(machine), work_(std::move(work)) {}
+  EmulatedRecording(Machine& machine, Work work) : machine_(machine), work_(std::move(work)) {}
 
   absl::Status Replay() override {
     for (const auto& job : work_) machine_.Ask(job);
@@ -77,9 +77,9 @@ class WalkedRecording final : public Recording {
   Work work_;
 };
 
-class WalkedGpu final : public Gpu {
+class EmulatedGpu final : public Gpu {
  public:
-  WalkedGpu() {
+  EmulatedGpu() {
     ForEachKernelList([this](auto list) { Add(list); });
     Add(AttentionKernels());
   }
@@ -135,12 +135,12 @@ class WalkedGpu final : public Gpu {
   }
 
   absl::StatusOr<std::unique_ptr<Recording>> EndRecording() override {
-    return std::make_unique<WalkedRecording>(*machine_, *std::exchange(machine_->recorded, {}));
+    return std::make_unique<EmulatedRecording>(*machine_, *std::exchange(machine_->recorded, {}));
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreatePortable(const KernelRequest& request,
                                                          const FailureFlag* flag) override {
-    return PortableKernel<Walker>::Create({machine_.get()}, request, flag);
+    return PortableKernel<Emulator>::Create({machine_.get()}, request, flag);
   }
 
   bool HasTensorCores() const override { return true; }
@@ -150,29 +150,29 @@ class WalkedGpu final : public Gpu {
   // Both decline some epilogues, as the real libraries may.
   absl::Status Multiply(const Product& product, Scratch& /*scratch*/) override {
     if (product.columns % 2 == 1 && !product.epilogue.empty()) return absl::UnimplementedError("");
-    return Ask([=] { PlainProduct(product); });
+    return Ask([=] { ReferenceProduct(product); });
   }
 
   absl::Status Convolve(const Convolution& convolution, Scratch& /*scratch*/) override {
     if (convolution.window.out_channels % 2 == 1 && !convolution.epilogue.empty()) {
       return absl::UnimplementedError("");
     }
-    return Ask([=] { PlainConvolution(convolution); });
+    return Ask([=] { ReferenceConvolution(convolution); });
   }
 
   absl::Status Sort(const Pairs& in, const Pairs& out, int count, int key_bits,
                     Scratch& /*scratch*/) override {
-    return Ask([=] { PlainSort(in, out, count, key_bits); });
+    return Ask([=] { ReferenceSort(in, out, count, key_bits); });
   }
 
   absl::Status SumAlongLines(DType dtype, void* elements, int count, int length,
                              Scratch& /*scratch*/) override {
-    return Ask([=] { PlainSums(dtype, elements, count, length); });
+    return Ask([=] { ReferenceSums(dtype, elements, count, length); });
   }
 
   absl::Status Select(const uint8_t* flags, int count, int* positions, int* selected,
                       Scratch& /*scratch*/) override {
-    return Ask([=] { PlainSelect(flags, count, positions, selected); });
+    return Ask([=] { ReferenceSelect(flags, count, positions, selected); });
   }
 
  protected:
@@ -183,8 +183,8 @@ class WalkedGpu final : public Gpu {
 
  private:
   template <typename K>
-  static absl::Status LaunchAs(const Walker& walker, const void* kernel) {
-    return walker.Launch(*static_cast<const K*>(kernel));
+  static absl::Status LaunchAs(const Emulator& emulator, const void* kernel) {
+    return emulator.Launch(*static_cast<const K*>(kernel));
   }
 
   template <typename... Kernels>
@@ -198,14 +198,14 @@ class WalkedGpu final : public Gpu {
   }
 
   const std::shared_ptr<Machine> machine_ = std::make_shared<Machine>();
-  std::map<std::type_index, absl::Status (*)(const Walker&, const void*)> launchers_;
+  std::map<std::type_index, absl::Status (*)(const Emulator&, const void*)> launchers_;
 };
 
 }  // namespace
 }  // namespace gpu
 
 absl::StatusOr<std::unique_ptr<Device>> OpenTestGpu() {
-  return gpu::OpenDevice(std::make_unique<gpu::WalkedGpu>(), OpenCpuDevice(1).value());
+  return gpu::OpenDevice(std::make_unique<gpu::EmulatedGpu>(), OpenCpuDevice(1).value());
 }
 
 }  // namespace shapeproof

@@ -16,7 +16,7 @@ namespace shapeproof::gpu {
 
 // Each thread has a stack of its own, and runs until it must wait for others. The last thread goes
 // first, to expose a kernel that lacks a barrier.
-class BlockWalker {
+class BlockEmulator {
  public:
   // What the lanes of a warp show each other.
   using Slots = std::array<std::array<float, 12>, kWarp>;
@@ -59,12 +59,12 @@ class BlockWalker {
 };
 
 // See engine/backends/gpu/cuda/thread.cuh.
-struct WalkedThread {
-  void SyncBlock() const { walker->SyncBlock(); }
+struct EmulatedThread {
+  void SyncBlock() const { emulator->SyncBlock(); }
 
   template <typename T>
   T Swap(T value, int bits) const {
-    std::memcpy(&value, &walker->Exchange(&value, sizeof(T))[index % kWarp ^ bits], sizeof(T));
+    std::memcpy(&value, &emulator->Exchange(&value, sizeof(T))[index % kWarp ^ bits], sizeof(T));
     return value;
   }
 
@@ -76,13 +76,13 @@ struct WalkedThread {
     float own[12];
     for (int i = 0; i < 12; ++i)
       own[i] = ToFloat((i < 8 ? left[i / 2] : right[i / 2 - 4]).at[i % 2]);
-    AddProducts(walker->Exchange(own, sizeof(own)), sums);
+    AddProducts(emulator->Exchange(own, sizeof(own)), sums);
   }
 
-  void AddProducts(const BlockWalker::Slots& lanes, float (&sums)[4]) const;
+  void AddProducts(const BlockEmulator::Slots& lanes, float (&sums)[4]) const;
 
   int block, index;
-  BlockWalker* walker;
+  BlockEmulator* emulator;
 };
 
 }  // namespace shapeproof::gpu

@@ -1,4 +1,4 @@
-#include "tests/backends/gpu/block_walker.h"
+#include "tests/backends/gpu/block_emulator.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -8,16 +8,16 @@ namespace {
 
 constexpr size_t kStackBytes = size_t{48} << 10;
 
-thread_local BlockWalker* running = nullptr;
+thread_local BlockEmulator* running = nullptr;
 
 }  // namespace
 
-void BlockWalker::Enter() {
+void BlockEmulator::Enter() {
   (*running->work_)(running->current_);
   running->fibers_[running->current_].done = true;
 }
 
-void BlockWalker::Start(Fiber& fiber) {
+void BlockEmulator::Start(Fiber& fiber) {
   if (fiber.stack == nullptr) {
     fiber.stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
     getcontext(&fiber.context);
@@ -29,7 +29,7 @@ void BlockWalker::Start(Fiber& fiber) {
   makecontext(&fiber.context, Enter, 0);
 }
 
-void BlockWalker::Run(int threads, absl::FunctionRef<void(int index)> work) {
+void BlockEmulator::Run(int threads, absl::FunctionRef<void(int index)> work) {
   running = this;
   threads_ = threads;
   work_.emplace(work);
@@ -51,7 +51,7 @@ void BlockWalker::Run(int threads, absl::FunctionRef<void(int index)> work) {
   }
 }
 
-void BlockWalker::Wait(Barrier& barrier, int threads) {
+void BlockEmulator::Wait(Barrier& barrier, int threads) {
   if (++barrier.arrived == threads) {
     barrier = {0, barrier.openings + 1};
     return;
@@ -62,7 +62,7 @@ void BlockWalker::Wait(Barrier& barrier, int threads) {
   swapcontext(&fiber.context, &scheduler_);
 }
 
-const BlockWalker::Slots& BlockWalker::Exchange(const void* value, size_t bytes) {
+const BlockEmulator::Slots& BlockEmulator::Exchange(const void* value, size_t bytes) {
   Warp& warp = warps_[current_ / kWarp];
   Slots& slots = warp.slots[warp.barrier.openings % 2];
   std::memcpy(&slots[current_ % kWarp], value, bytes);
@@ -70,7 +70,7 @@ const BlockWalker::Slots& BlockWalker::Exchange(const void* value, size_t bytes)
   return slots;
 }
 
-void WalkedThread::AddProducts(const BlockWalker::Slots& lanes, float (&sums)[4]) const {
+void EmulatedThread::AddProducts(const BlockEmulator::Slots& lanes, float (&sums)[4]) const {
   const int quad = index % kWarp / 4;
   for (int i = 0; i < 4; ++i) {
     const int column = index % 4 * 2 + i % 2;
