@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "ops/lang/pattern.h"
+#include "ops/ragged/use.h"
 
 namespace shapeproof {
 
@@ -22,13 +24,18 @@ Rule& Rule::Takes(const std::vector<Term>& inputs) {
   return Takes(inputs, static_cast<int>(inputs.size()));
 }
 
-Rule& Rule::TakesContainers() {
-  takes_containers_ = true;
-  return *this;
-}
-
 Rule& Rule::Accepts(const std::vector<Term>& attributes) {
-  for (const Term& attribute : attributes) attributes_.emplace(attribute.name(), attribute);
+  for (const Term& attribute : attributes) {
+    const std::string& name = attribute.name();
+    if (!attributes_.emplace(name, attribute).second || attribute.args().size() < 2) continue;
+    const Term& value = attribute.args()[1];
+    if (float real = 0; value.kind() == TermKind::kReal && absl::SimpleAtof(value.name(), &real)) {
+      defaults_[name] = real;
+    }
+    if (value.kind() != TermKind::kLiteral) continue;
+    if (int64_t number = 0; Unpack(value.literal(), number).ok()) defaults_[name] = number;
+    if (const auto* text = std::get_if<std::string>(&value.literal())) defaults_[name] = *text;
+  }
   return *this;
 }
 
@@ -93,13 +100,8 @@ Rule& Rule::Param(const std::string& name, const Term& value) {
   return *this;
 }
 
-Rule& Rule::IsView() {
-  is_view_ = true;
-  return *this;
-}
-
-Rule& Rule::ReadsOnlyShapes() {
-  reads_only_shapes_ = true;
+Rule& Rule::Has(Trait trait) {
+  traits_.insert(trait);
   return *this;
 }
 
@@ -108,9 +110,9 @@ Rule& Rule::TakesRagged(RaggedUse use) {
   return *this;
 }
 
-Rule& Rule::IsInternal() {
-  is_internal_ = true;
-  return *this;
+std::optional<RaggedUse> Rule::ragged_use() const {
+  if (!is_elementwise()) return ragged_use_;
+  return inputs_.size() > 1 || variadic_inputs() ? RaggedUse::kBroadcast : RaggedUse::kUnary;
 }
 
 }  // namespace shapeproof

@@ -2,14 +2,32 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "ops/lang/term.h"
+#include "ops/types/attribute.h"
 
 namespace shapeproof {
 
 enum class RaggedUse : uint8_t;
+
+// What the engine may assume of an operator, whatever its name.
+enum class Trait : uint8_t {
+  // Each output element follows from those at its place in the inputs, which all broadcast. So the
+  // inputs may be ragged.
+  kElementwise,
+  // Each output is a strided part of the first input. The params say which: `perm` for its axes in
+  // another order, `starts` and `steps` for a slice, `axis` for consecutive parts, or none for a
+  // broadcast.
+  kMovesData,
+  kView,             // The output is the first input's memory under another shape. No kernel.
+  kReadsOnlyShapes,  // The output follows from the input's shape alone. No kernel.
+  kRandom,           // The same inputs may give other outputs.
+  kTakesContainers,  // Inputs may be sequences and optionals; the requirements say which.
+  kInternal,         // Only the engine makes such nodes (see ops/lang/internal.h).
+};
 
 struct Constraint {
   std::string id;  // "Gather.index_in_bounds". Reports show it, so it never changes.
@@ -38,8 +56,6 @@ class Rule {
   // The first `required` must be given. AllInputs() stands for one or more.
   Rule& Takes(const std::vector<Term>& inputs, int required);
   Rule& Takes(const std::vector<Term>& inputs);
-  // Inputs may be sequences and optionals; the requirements say which.
-  Rule& TakesContainers();
   // Attributes that only the kernel reads. Those in any other term are known already.
   Rule& Accepts(const std::vector<Term>& attributes);
 
@@ -60,14 +76,9 @@ class Rule {
 
   // A number or list that the kernel is handed, so that it need not work it out again.
   Rule& Param(const std::string& name, const Term& value);
-  // The output is the first input's memory under another shape, so there is no kernel.
-  Rule& IsView();
-  // The output follows from the input's shape alone, so there is no kernel.
-  Rule& ReadsOnlyShapes();
-  // Without this, a ragged input is refused.
+  Rule& Has(Trait trait);
+  // Without this, a ragged input is refused, unless the operator is element-wise.
   Rule& TakesRagged(RaggedUse use);
-  // Only the engine makes such nodes, to do part of the work of another (see ops/lang/internal.h).
-  Rule& IsInternal();
 
   const std::string& op() const { return op_; }
   const std::vector<Term>& inputs() const { return inputs_; }
@@ -75,17 +86,22 @@ class Rule {
   bool variadic_inputs() const {
     return !inputs_.empty() && inputs_[0].kind() == TermKind::kInputs;
   }
-  bool takes_containers() const { return takes_containers_; }
   const std::map<std::string, Term>& attributes() const { return attributes_; }
+  // Of the attributes whose default is a number or a string.
+  const Attributes& defaults() const { return defaults_; }
   const std::vector<Constraint>& requirements() const { return requirements_; }
   const std::vector<Constraint>& guarantees() const { return guarantees_; }
   const std::vector<OutputDefinition>& outputs() const { return outputs_; }
   bool variadic_outputs() const { return variadic_outputs_; }
   const std::map<std::string, Term>& params() const { return params_; }
-  bool is_view() const { return is_view_; }
-  bool reads_only_shapes() const { return reads_only_shapes_; }
-  const std::optional<RaggedUse>& ragged_use() const { return ragged_use_; }
-  bool is_internal() const { return is_internal_; }
+  std::optional<RaggedUse> ragged_use() const;
+  bool is_elementwise() const { return traits_.contains(Trait::kElementwise); }
+  bool moves_data() const { return traits_.contains(Trait::kMovesData); }
+  bool is_view() const { return traits_.contains(Trait::kView); }
+  bool reads_only_shapes() const { return traits_.contains(Trait::kReadsOnlyShapes); }
+  bool is_random() const { return traits_.contains(Trait::kRandom); }
+  bool takes_containers() const { return traits_.contains(Trait::kTakesContainers); }
+  bool is_internal() const { return traits_.contains(Trait::kInternal); }
 
  private:
   // Simplifies a term and notes the attributes in it.
@@ -95,15 +111,13 @@ class Rule {
   std::vector<Term> inputs_;
   int required_inputs_ = 0;
   std::map<std::string, Term> attributes_;
+  Attributes defaults_;
   std::vector<Constraint> requirements_;
   std::vector<Constraint> guarantees_;
   std::vector<OutputDefinition> outputs_;
   std::map<std::string, Term> params_;
   bool variadic_outputs_ = false;
-  bool takes_containers_ = false;
-  bool is_view_ = false;
-  bool reads_only_shapes_ = false;
-  bool is_internal_ = false;
+  std::set<Trait> traits_;
   std::optional<RaggedUse> ragged_use_;
 };
 

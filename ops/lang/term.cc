@@ -1,5 +1,6 @@
 #include "ops/lang/term.h"
 
+#include <charconv>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -125,6 +126,12 @@ Term Attr(AttributeKind kind, const char* name, const Term& fallback) {
 }
 
 Term IntAttr(const char* name, int fallback) { return Attr(AttributeKind::kInt, name, fallback); }
+
+Term FloatAttr(const char* name, float fallback) {
+  char digits[32];
+  char* end = std::to_chars(digits, std::end(digits), fallback).ptr;
+  return Attr(AttributeKind::kFloat, name, Term(TermKind::kReal, std::string(digits, end), {}));
+}
 
 Term DataSize(const char* name, const Term& low, const Term& high) {
   return {TermKind::kDataSize, name, {low, high}};

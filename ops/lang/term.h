@@ -14,6 +14,7 @@ namespace shapeproof {
 
 enum class TermKind : uint8_t {
   kLiteral,
+  kReal,       // The default of a float attribute. The name is its digits.
   kInput,      // args: position
   kInputs,     // Every input of a variadic operator.
   kOutput,     // args: position
@@ -86,8 +87,9 @@ Term Output(int position, const char* name);
 Term OutputCount();
 Term OutputPosition();
 
-// An attribute with no default may be read only where it is present. A float reads as a scalar
-// tensor, a list of floats as a 1-D one, and a list of strings as one string, joined by commas.
+// An attribute with no default may be read only where it is present, and so may any float. A float
+// reads as a scalar tensor, a list of floats as a 1-D one, and a list of strings as one string,
+// joined by commas.
 enum class AttributeKind : uint8_t {
   kInt,
   kInts,
@@ -100,6 +102,7 @@ enum class AttributeKind : uint8_t {
 Term Attr(AttributeKind kind, const char* name);
 Term Attr(AttributeKind kind, const char* name, const Term& fallback);
 Term IntAttr(const char* name, int fallback);
+Term FloatAttr(const char* name, float fallback);
 
 // A size that the inputs' elements decide, such as how many are not zero. Within one node, a name
 // is one size.

@@ -10,12 +10,12 @@ struct FloatFunction {
   const char* op;
   int since;
   int bf16_since;
-  std::vector<const char*> coefficients = {};
+  std::vector<Term> coefficients = {};
 };
 
 void Activation(Rule& rule, TypeSet types) {
   KeepsShape(rule, types);
-  rule.TakesRagged(RaggedUse::kUnary);
+  rule.Has(Trait::kElementwise);
 }
 
 void RequireApproximation(Rule& rule) {
@@ -29,12 +29,12 @@ void Gelu(Rule& rule, int /*opset*/) {
 
 void Celu(Rule& rule, int opset) {
   Activation(rule, opset >= 28 ? kAllFloats : DType::kF32);
-  rule.Accepts({Attr(kFloat, "alpha")});
+  rule.Accepts({FloatAttr("alpha", 1)});
 }
 
 void Shrink(Rule& rule, int /*opset*/) {
   Activation(rule, kFloats | kIntegers);
-  rule.Accepts({Attr(kFloat, "bias"), Attr(kFloat, "lambd")});
+  rule.Accepts({FloatAttr("bias", 0), FloatAttr("lambd", 0.5F)});
 }
 
 void Hardmax(Rule& rule, int opset) {
@@ -49,7 +49,7 @@ void PRelu(Rule& rule, int opset) {
   const Term x = Input(0, "X"), slope = Input(1, "slope");
   KeepsShape(rule, Floats(opset, 16) | kWideIntegers.If(opset >= 9));
   rule.Takes({x, slope})
-      .TakesRagged(RaggedUse::kBroadcast)
+      .Has(Trait::kElementwise)
       .Require("slope", SameType(slope, x) && BroadcastsTo(slope, x.shape()))
       .Tolerated("slope");
 }
@@ -57,7 +57,7 @@ void PRelu(Rule& rule, int opset) {
 void GatedUnit(Rule& rule) {
   const Term a = Input(0, "A"), b = Input(1, "B");
   rule.Takes({a, b})
-      .TakesRagged(RaggedUse::kBroadcast)
+      .Has(Trait::kElementwise)
       .Require("type", IsType(a, kAllFloats))
       .Require("same_shape", IsParameter(b, a.dtype(), a.shape()))
       .Gives(Output(0, "Y"), a.dtype(), a.shape());
@@ -65,7 +65,7 @@ void GatedUnit(Rule& rule) {
 
 void SwiGlu(Rule& rule, int /*opset*/) {
   GatedUnit(rule);
-  rule.Accepts({Attr(kFloat, "alpha")});
+  rule.Accepts({FloatAttr("alpha", 1)});
 }
 
 void GeGlu(Rule& rule, int /*opset*/) {
@@ -77,9 +77,10 @@ void Dropout(Rule& rule, int opset) {
   const Term x = Input(0, "X"), ratio = Input(1, "ratio"), training = Input(2, "training_mode");
   KeepsShape(rule, Floats(opset, 13) | kFloat8.If(opset >= 22));
   rule.Gives(Output(1, "mask"), opset >= 10 ? Term(DType::kBool) : x.dtype(), x.shape())
+      .Has(Trait::kRandom)
       .TakesRagged(RaggedUse::kUnary);
   if (opset < 12) {
-    rule.Accepts({Attr(kFloat, "ratio")});
+    rule.Accepts({FloatAttr("ratio", 0.5F)});
     return;
   }
   const TypeSet ratio_types = Floats(opset, 22) | kFloat8.If(opset >= 22);
@@ -102,25 +103,25 @@ void AddActivations(Registry& registry) {
       {"Atan", kAlways, 22},
       {"Atanh", 9, 22},
       {"Cosh", 9, 22},
-      {"Elu", kAlways, 22, {"alpha"}},
+      {"Elu", kAlways, 22, {FloatAttr("alpha", 1)}},
       {"Expm1", 29, 29},
-      {"HardSigmoid", kAlways, 22, {"alpha", "beta"}},
+      {"HardSigmoid", kAlways, 22, {FloatAttr("alpha", 0.2F), FloatAttr("beta", 0.5F)}},
       {"HardSwish", 14, 22},
-      {"LeakyRelu", kAlways, 16, {"alpha"}},
+      {"LeakyRelu", kAlways, 16, {FloatAttr("alpha", 0.01F)}},
       {"Log1p", 29, 29},
       {"Mish", 18, 22},
-      {"Selu", kAlways, 22, {"alpha", "gamma"}},
+      {"Selu", kAlways, 22, {FloatAttr("alpha", 1.67326324F), FloatAttr("gamma", 1.05070099F)}},
       {"Sinh", 9, 22},
       {"Softplus", kAlways, 22},
       {"Softsign", kAlways, 22},
-      {"Swish", 24, 24, {"alpha"}},
+      {"Swish", 24, 24, {FloatAttr("alpha", 1)}},
       {"Tan", kAlways, 22},
-      {"ThresholdedRelu", 10, 22, {"alpha"}},
+      {"ThresholdedRelu", 10, 22, {FloatAttr("alpha", 1)}},
   };
   for (const FloatFunction& function : functions) {
     registry.Add(function.op, function.since, [function](Rule& rule, int opset) {
       Activation(rule, Floats(opset, function.bf16_since));
-      for (const char* name : function.coefficients) rule.Accepts({Attr(kFloat, name)});
+      rule.Accepts(function.coefficients);
     });
   }
   registry.Add("Celu", 12, Celu);

@@ -48,7 +48,7 @@ void Attention(Rule& rule, int opset) {
   std::vector<Term> inputs = {q, k, v, mask, past_key, past_value};
   if (opset >= 24) inputs.push_back(lengths);
   rule.Takes(inputs, 3)
-      .Accepts({Attr(kFloat, "scale"), Attr(kFloat, "softcap"), IntAttr("is_causal", 0)})
+      .Accepts({Attr(kFloat, "scale"), FloatAttr("softcap", 0), IntAttr("is_causal", 0)})
       .Require("type", IsType(q, kAllFloats) && IsType(v, kAllFloats) && SameType(k, q))
       .Require("mask_type", If(mask.present(), IsType(mask, kAllFloats | kIntegers | kBool)))
       .Require("output_mode", OneOf(IntAttr("qk_matmul_output_mode", 0), {0, 1, 2, 3}))
@@ -132,7 +132,7 @@ void LinearAttention(Rule& rule, int opset) {
               !tensor.present());
   };
   rule.Takes({q, k, v, past, decay, beta}, 3)
-      .Accepts({Attr(kFloat, "scale"), IntAttr("chunk_size", 64)})
+      .Accepts({FloatAttr("scale", 0), IntAttr("chunk_size", 64)})
       .Require("type", IsType(q, kFloatsUpTo32) && OneOf(state_type, kFloatsUpTo32))
       .Require("update_rule", OneOf(update, {"linear", "gated", "delta", "gated_delta"}))
       .Require("rank", q.rank() == 3 && v.rank() == 3)

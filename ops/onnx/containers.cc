@@ -38,7 +38,7 @@ Term MustBe(const Term& condition, const Term& x, const char* kind) {
 Term Scalar(const Term& value) { return Call("listed", Listed, List({value})); }
 
 void RequireSequence(Rule& rule, const Term& sequence) {
-  rule.TakesContainers()
+  rule.Has(Trait::kTakesContainers)
       .Require("kind",
                MustBe(HoldsSequence(sequence) && !IsOptional(sequence), sequence, "a sequence"))
       .Require("type", IsType(sequence, ItemTypes()));
@@ -175,7 +175,7 @@ void Optional(Rule& rule, int opset) {
   const Term input = Input(0, "input"), type = Attr(kString, "type");
   const Term dtype = If(input.present(), input.dtype(), Call("dtype_in", DTypeIn, type));
   rule.Takes({input}, 0)
-      .TakesContainers()
+      .Has(Trait::kTakesContainers)
       .Require("kind",
                If(input.present(), MustBe(!IsOptional(input), input, "a tensor or a sequence"),
                   IsGiven(type)))
@@ -186,7 +186,7 @@ void Optional(Rule& rule, int opset) {
 }
 
 void RequireOptional(Rule& rule, const Term& input, int opset) {
-  rule.TakesContainers()
+  rule.Has(Trait::kTakesContainers)
       .Require("kind", If(opset < 18, MustBe(IsOptional(input), input, "an optional")))
       .Require("type", If(input.present(), IsType(input, OptionalTypes(opset))));
 }
@@ -211,13 +211,13 @@ void Identity(Rule& rule, int opset) {
   const Term input = Input(0, "input");
   const Term allowed = If(IsOptional(input), opset >= 16, If(HoldsSequence(input), opset >= 14));
   rule.Takes({input})
-      .TakesContainers()
+      .Has(Trait::kTakesContainers)
       .Require("kind", Saying(allowed, "at this opset the input cannot be {}", {input}))
       .Require("type", If(IsTensor(input), IsType(input, AnyType(opset) | NarrowTypes(opset, 19)),
                           IsType(input, ItemTypes())))
       .GivesWhole(Output(0, "output"), input.dtype(), Call("copied", Copied, input))
       .TakesRagged(RaggedUse::kUnary)
-      .IsView();
+      .Has(Trait::kView);
 }
 
 }  // namespace

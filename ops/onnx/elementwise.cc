@@ -26,7 +26,7 @@ absl::StatusOr<Exprs> BroadcastFirst(const Tensors& inputs, int64_t count) {
 void Unary(Rule& rule, TypeSet types, bool gives_bool = false) {
   const Term x = Input(0, "X"), y = Output(0, "Y");
   rule.Takes({x})
-      .TakesRagged(RaggedUse::kUnary)
+      .Has(Trait::kElementwise)
       .Require("type", IsType(x, types))
       .Gives(y, gives_bool ? Term(DType::kBool) : x.dtype(), x.shape());
 }
@@ -34,7 +34,7 @@ void Unary(Rule& rule, TypeSet types, bool gives_bool = false) {
 void Binary(Rule& rule, TypeSet types, bool gives_bool = false) {
   const Term a = Input(0, "A"), b = Input(1, "B"), c = Output(0, "C");
   rule.Takes({a, b})
-      .TakesRagged(RaggedUse::kBroadcast)
+      .Has(Trait::kElementwise)
       .Require("type", IsType(a, types))
       .Require("same_type", SameType(a, b))
       .Require("broadcast", Broadcasts(a.shape(), b.shape()), kBroadcasting)
@@ -60,7 +60,7 @@ void Mod(Rule& rule, int opset) {
 void Pow(Rule& rule, int opset) {
   const Term x = Input(0, "X"), y = Input(1, "Y");
   rule.Takes({x, y})
-      .TakesRagged(RaggedUse::kBroadcast)
+      .Has(Trait::kElementwise)
       .Require("type", IsType(x, Floats(opset, 13) | kIndices.If(opset >= 12)))
       .Require("exponent_type",
                opset >= 12 ? IsType(y, Floats(opset, 15) | kIntegers) : SameType(x, y))
@@ -74,7 +74,7 @@ void Variadic(Rule& rule, int opset, TypeSet types) {
     return Call("broadcast_first", BroadcastFirst, inputs, count);
   };
   rule.Takes({inputs})
-      .TakesRagged(RaggedUse::kBroadcast)
+      .Has(Trait::kElementwise)
       .Require("type", IsType(inputs[0], types))
       .Require("same_type", ForEach(inputs, [&](const Term& x) { return SameType(x, inputs[0]); }))
       .Require("broadcast",
@@ -93,7 +93,7 @@ void Where(Rule& rule, int opset) {
   const Term output = Output(0, "output");
   const Term values = Broadcast(x.shape(), y.shape());
   rule.Takes({condition, x, y})
-      .TakesRagged(RaggedUse::kBroadcast)
+      .Has(Trait::kElementwise)
       .Require("condition_type", IsType(condition, kBool))
       .Require("type", IsType(x, AnyType(9) | kBF16.If(opset >= 16)))
       .Require("same_type", SameType(x, y))
@@ -115,7 +115,7 @@ void GiveConverted(Rule& rule, int opset, const Term& input, const Term& to) {
     rule.Advise("saturate", IntAttr("saturate", 1) != 0 || OneOf(to, kFloat8),
                 "ONNX Runtime takes saturate=0 only for a cast to an 8-bit float");
   }
-  if (opset >= 24) rule.Accepts({Attr(kString, "round_mode")});
+  if (opset >= 24) rule.Accepts({Attr(kString, "round_mode", "up")});
   rule.Gives(output, to, input.shape())
       .TakesRagged(RaggedUse::kUnary)
       .Guarantee("contents", output.contents() == Call("converted", Converted, input, to));

@@ -34,32 +34,13 @@ void AddSelection(Registry& registry);
 void AddSignal(Registry& registry);
 void AddText(Registry& registry);
 
-inline constexpr std::array kFamilies = {AddActivations,
-                                         AddAttention,
-                                         AddContainers,
-                                         AddConvolution,
-                                         AddElementwise,
-                                         AddGenerators,
-                                         AddImages,
-                                         AddIndexing,
-                                         AddLinear,
-                                         AddLosses,
-                                         AddMicrosoftAttention,
-                                         AddMicrosoftFused,
-                                         AddMovement,
-                                         AddNormalizations,
-                                         AddPacking,
-                                         AddPadding,
-                                         AddPooling,
-                                         AddQuantization,
-                                         AddRandom,
-                                         AddRearranging,
-                                         AddRecurrent,
-                                         AddReductions,
-                                         AddReshaping,
-                                         AddResizing,
-                                         AddSelection,
-                                         AddSignal,
-                                         AddText};
+// clang-format off
+inline constexpr std::array kFamilies = {
+    AddActivations, AddAttention, AddContainers, AddConvolution, AddElementwise, AddGenerators,
+    AddImages, AddIndexing, AddLinear, AddLosses, AddMicrosoftAttention, AddMicrosoftFused,
+    AddMovement, AddNormalizations, AddPacking, AddPadding, AddPooling, AddQuantization, AddRandom,
+    AddRearranging, AddRecurrent, AddReductions, AddReshaping, AddResizing, AddSelection, AddSignal,
+    AddText};
+// clang-format on
 
 }  // namespace shapeproof::onnx

@@ -49,7 +49,7 @@ void GiveList(Rule& rule, int opset, const Term& shape, const Term& elements) {
       .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 19)))
       .Gives(output, DType::kI64, shape)
       .Guarantee("contents", output.contents() == Call("listed", Listed, elements))
-      .ReadsOnlyShapes();
+      .Has(Trait::kReadsOnlyShapes);
 }
 
 void ShapeOf(Rule& rule, int opset) {

@@ -42,7 +42,7 @@ void Gemm(Rule& rule, int opset) {
       Named("result", Join(RemoveAxes(a.shape(), List({a_inner})), List({b.dim(1 - b_rows)})));
   RequireTypes(rule, opset, a, b);
   rule.Takes({a, b, c}, opset >= 11 ? 2 : 3)
-      .Accepts({Attr(kFloat, "alpha"), Attr(kFloat, "beta")})
+      .Accepts({FloatAttr("alpha", 1), FloatAttr("beta", 1)})
       .Require("rank", (opset >= 29 ? a.rank() >= 1 : a.rank() == 2) && b.rank() == 2)
       .Require("plain_layer",
                If(opset >= 29 && a.rank() != 2,

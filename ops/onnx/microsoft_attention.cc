@@ -43,8 +43,9 @@ void PackedAttention(Rule& rule, int /*opset*/) {
             HasShape(mask, List({batch, 1, mask.dim(3), mask.dim(3)})) && mask.dim(3) >= total,
             ignored || IsRawMask(mask, scores)));
   rule.Takes({x, weights, bias, mask, past, added, past_length}, 2)
-      .Accepts({Attr(kFloat, "scale"), Attr(kFloat, "mask_filter_value"), IntAttr("do_rotary", 0),
-                IntAttr("unidirectional", 0), IntAttr("rotary_embedding_dim", 0)})
+      .Accepts({Attr(kFloat, "scale"), FloatAttr("mask_filter_value", -10000),
+                IntAttr("do_rotary", 0), IntAttr("unidirectional", 0),
+                IntAttr("rotary_embedding_dim", 0)})
       .Require("type", IsType(x, kFloatsUpTo32) && IsInt32(mask) && IsInt32(past_length))
       .Require("rank", x.rank() == 3 && weights.rank() == 2)
       .Require("widths", widths.size() == 3 && widths[0] == widths[1] && NoneBelow(widths, 1))
@@ -93,8 +94,8 @@ void MultiHeadAttention(Rule& rule, int /*opset*/) {
                        If(k.rank() == 3, List({batch, keys, heads * each}), split(keys, each)));
   };
   rule.Takes({q, k, v, bias, mask, added, past_key, past_value, past_length, beams}, 1)
-      .Accepts(
-          {Attr(kFloat, "scale"), Attr(kFloat, "mask_filter_value"), IntAttr("unidirectional", 0)})
+      .Accepts({Attr(kFloat, "scale"), FloatAttr("mask_filter_value", -10000),
+                IntAttr("unidirectional", 0)})
       .Require("type",
                IsType(q, kFloatsUpTo32) && IsInt32(mask) && IsInt32(past_length) && IsInt32(beams))
       .Require("rank",
@@ -163,7 +164,7 @@ void GroupQueryAttention(Rule& rule, int /*opset*/) {
   rule.Takes({q, k, v, past_key, past_value, last_keys, total_length, cos, sin, positions, added,
               sink},
              1)
-      .Accepts({Attr(kFloat, "scale"), Attr(kFloat, "softcap"), IntAttr("smooth_softmax", 0),
+      .Accepts({Attr(kFloat, "scale"), FloatAttr("softcap", 0), IntAttr("smooth_softmax", 0),
                 IntAttr("qk_output", 0), IntAttr("rotary_interleaved", 0),
                 IntAttr("local_window_size", -1)})
       .Require("inputs", last_keys.present() && total_length.present() && Together(k, v) &&
@@ -235,10 +236,10 @@ void MicrosoftRotaryEmbedding(Rule& rule, int /*opset*/) {
 }  // namespace
 
 void AddMicrosoftAttention(Registry& registry) {
-  registry.AddMicrosoft("Attention", PackedAttention);
-  registry.AddMicrosoft("MultiHeadAttention", MultiHeadAttention);
-  registry.AddMicrosoft("GroupQueryAttention", GroupQueryAttention);
-  registry.AddMicrosoft("RotaryEmbedding", MicrosoftRotaryEmbedding);
+  registry.Add("com.microsoft.Attention", 1, PackedAttention);
+  registry.Add("com.microsoft.MultiHeadAttention", 1, MultiHeadAttention);
+  registry.Add("com.microsoft.GroupQueryAttention", 1, GroupQueryAttention);
+  registry.Add("com.microsoft.RotaryEmbedding", 1, MicrosoftRotaryEmbedding);
 }
 
 }  // namespace shapeproof::onnx

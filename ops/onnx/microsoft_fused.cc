@@ -21,7 +21,7 @@ void MicrosoftGelu(Rule& rule, int /*opset*/) { KeepsShape(rule, kAllFloats); }
 
 void QuickGelu(Rule& rule, int /*opset*/) {
   KeepsShape(rule, kAllFloats);
-  rule.Accepts({Attr(kFloat, "alpha")});
+  rule.Accepts({FloatAttr("alpha", 1.702F)});
 }
 
 void BiasedGelu(Rule& rule, int required_inputs) {
@@ -49,7 +49,7 @@ void SkipNormalization(Rule& rule, const std::vector<Term>& parameters) {
   inputs.insert(inputs.end(), parameters.begin(), parameters.end());
   KeepsShape(rule, kFloatsUpTo32);
   rule.Takes(inputs, 3)
-      .Advise("epsilon", IsNotNegative(Attr(kFloat, "epsilon")), kNegativeEpsilon)
+      .Advise("epsilon", IsNotNegative(FloatAttr("epsilon", 1e-12F)), kNegativeEpsilon)
       .Require("rank", OneOf(x.rank(), {2, 3}) && skip.rank() >= 2 && skip.rank() <= x.rank())
       .Require("skip",
                IsParameter(skip, x.dtype(), Join(Part(skip.shape(), 0, -2), From(x.shape(), -2))) &&
@@ -80,7 +80,7 @@ void EmbedLayerNormalization(Rule& rule, int /*opset*/) {
   };
   rule.Takes({ids, segment_ids, words, positions, segments, gamma, beta, mask, position_ids}, 1)
       .Accepts({Attr(kInt, "mask_index_type")})
-      .Advise("epsilon", IsNotNegative(Attr(kFloat, "epsilon")), kNegativeEpsilon)
+      .Advise("epsilon", IsNotNegative(FloatAttr("epsilon", 1e-12F)), kNegativeEpsilon)
       .Require("inputs", words.present() && positions.present() && gamma.present() &&
                              beta.present() && Together(segment_ids, segments))
       .Require("type", IsType(ids, DType::kI32) && IsType(words, DType::kF16 | DType::kF32))
@@ -125,7 +125,7 @@ void FusedMatMul(Rule& rule, int /*opset*/) {
     return Call("operand_shape", OperandShape, x.shape(), batch, IntAttr(transposed, 0) != 0);
   };
   rule.Takes({a, b})
-      .Accepts({Attr(kFloat, "alpha")})
+      .Accepts({FloatAttr("alpha", 1)})
       .Require("type", IsType(a, kAllFloats) && SameType(b, a))
       .Require("batch_rank", If(a_batch || b_batch, a.rank() >= 3 && b.rank() == a.rank()))
       .Require("nonempty", If(a_batch, NoneBelow(Part(a.shape(), 1, -1), 1)) &&
@@ -168,20 +168,20 @@ void MatMulNBits(Rule& rule, int /*opset*/) {
 }  // namespace
 
 void AddMicrosoftFused(Registry& registry) {
-  registry.AddMicrosoft("Gelu", MicrosoftGelu);
-  registry.AddMicrosoft("QuickGelu", QuickGelu);
-  registry.AddMicrosoft("FastGelu", [](Rule& rule, int) { BiasedGelu(rule, 1); });
-  registry.AddMicrosoft("BiasGelu", [](Rule& rule, int) { BiasedGelu(rule, 2); });
-  registry.AddMicrosoft("BiasSplitGelu", BiasSplitGelu);
-  registry.AddMicrosoft("SkipLayerNormalization", [](Rule& rule, int) {
+  registry.Add("com.microsoft.Gelu", 1, MicrosoftGelu);
+  registry.Add("com.microsoft.QuickGelu", 1, QuickGelu);
+  registry.Add("com.microsoft.FastGelu", 1, [](Rule& rule, int) { BiasedGelu(rule, 1); });
+  registry.Add("com.microsoft.BiasGelu", 1, [](Rule& rule, int) { BiasedGelu(rule, 2); });
+  registry.Add("com.microsoft.BiasSplitGelu", 1, BiasSplitGelu);
+  registry.Add("com.microsoft.SkipLayerNormalization", 1, [](Rule& rule, int) {
     SkipNormalization(rule, {Input(2, "gamma"), Input(3, "beta"), Input(4, "bias")});
   });
-  registry.AddMicrosoft("SkipSimplifiedLayerNormalization", [](Rule& rule, int) {
+  registry.Add("com.microsoft.SkipSimplifiedLayerNormalization", 1, [](Rule& rule, int) {
     SkipNormalization(rule, {Input(2, "gamma"), Input(3, "bias")});
   });
-  registry.AddMicrosoft("EmbedLayerNormalization", EmbedLayerNormalization);
-  registry.AddMicrosoft("FusedMatMul", FusedMatMul);
-  registry.AddMicrosoft("MatMulNBits", MatMulNBits);
+  registry.Add("com.microsoft.EmbedLayerNormalization", 1, EmbedLayerNormalization);
+  registry.Add("com.microsoft.FusedMatMul", 1, FusedMatMul);
+  registry.Add("com.microsoft.MatMulNBits", 1, MatMulNBits);
 }
 
 }  // namespace shapeproof::onnx

@@ -21,6 +21,7 @@ void Transpose(Rule& rule, int opset) {
   const Term in_order = Count(0, data.rank());
   const Term perm = Attr(kInts, "perm", Call("reverse", Reverse, in_order));
   rule.Takes({data})
+      .Has(Trait::kMovesData)
       .TakesRagged(RaggedUse::kTranspose)
       .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 21)))
       .Require("perm", perm.size() == data.rank() &&
@@ -35,6 +36,7 @@ void Expand(Rule& rule, int opset) {
   const Term input = Input(0, "input"), shape = Input(1, "shape"), output = Output(0, "output");
   const Term result = Broadcast(input.shape(), shape.elements());
   rule.Takes({input, shape})
+      .Has(Trait::kMovesData)
       .Require("type", IsType(input, AnyType(opset)))
       .Require("shape", IsList(shape))
       .Require("dims", ForEach(shape.elements(), [](const Term& dim) { return dim >= 0; }),
@@ -81,6 +83,7 @@ void Split(Rule& rule, int opset) {
   const Term before = Call("sum", Sum, Part(sizes, 0, OutputPosition()));
   const Term starts = Replace(Repeat(0, input.rank()), axis, before);
   rule.Takes(opset >= 13 ? std::vector{input, split} : std::vector{input}, 1)
+      .Has(Trait::kMovesData)
       .Require("type", IsType(input, AnyType(opset)))
       .Require("axis", IsAxis(written, input.rank()))
       .Require("split", If(opset >= 13, IsList(split)))
@@ -131,6 +134,7 @@ void SliceBy(Rule& rule, const Term& starts, const Term& ends, const Term& axes,
       .Gives(output, data.dtype(), shape)
       .Guarantee("contents",
                  output.contents() == Call("sliced", Sliced, data, first, all_steps, shape))
+      .Has(Trait::kMovesData)
       .Param("starts", first)
       .Param("steps", all_steps);
 }

@@ -6,6 +6,8 @@
 namespace shapeproof::onnx {
 namespace {
 
+Term Epsilon() { return FloatAttr("epsilon", 1e-5F); }
+
 void BatchNormalization(Rule& rule, int opset) {
   const Term x = Input(0, "X"), scale = Input(1, "scale"), bias = Input(2, "B");
   const Term mean = Input(3, "input_mean"), variance = Input(4, "input_var");
@@ -15,7 +17,7 @@ void BatchNormalization(Rule& rule, int opset) {
   const Term training = opset >= 14 ? IntAttr("training_mode", 0) != 0 : OutputCount() > 1;
   KeepsShape(rule, Floats(opset, 14));
   rule.Takes({x, scale, bias, mean, variance})
-      .Accepts({Attr(kFloat, "epsilon"), Attr(kFloat, "momentum")})
+      .Accepts({Epsilon(), FloatAttr("momentum", 0.9F)})
       .Require("scale_type", opset >= 15 ? IsType(scale, kAllFloats) : SameType(scale, x))
       .Require("mean_type", opset >= 14 ? IsType(mean, kAllFloats) : SameType(mean, x))
       .Require("rank", x.rank() >= 1)
@@ -35,7 +37,7 @@ void BatchNormalization(Rule& rule, int opset) {
 void TakeScaleAndBias(Rule& rule, const Term& count) {
   const Term x = Input(0, "X"), scale = Input(1, "scale"), bias = Input(2, "B");
   rule.Takes({x, scale, bias})
-      .Accepts({Attr(kFloat, "epsilon")})
+      .Accepts({Epsilon()})
       .Require("scale", IsParameter(scale, x.dtype(), List({count})))
       .Require("bias", IsParameter(bias, x.dtype(), List({count})));
 }
@@ -68,7 +70,7 @@ Term ScaledNormalization(Rule& rule) {
   const Term written = IntAttr("axis", -1), axis = Axis(written, x);
   rule.Takes({x, scale})
       .TakesRagged(RaggedUse::kNorm)
-      .Accepts({Attr(kFloat, "epsilon")})
+      .Accepts({Epsilon()})
       .Require("type", IsType(x, kAllFloats) && IsType(scale, kAllFloats))
       .Require("axis", IsAxis(written, x.rank()))
       .Require("nonempty", NoneBelow(From(x.shape(), axis), 1),
@@ -88,13 +90,36 @@ void SimplifiedLayerNormalization(Rule& rule, int /*opset*/) {
   rule.Gives(Output(1, "inv_std_var"), NamedType(IntAttr("stash_type", 1)), statistics);
 }
 
-void EarlyLayerNormalization(Rule& rule, int /*opset*/) {
+void OnnxRuntimeLayerNormalization(Rule& rule) {
   const Term x = Input(0, "X"), scale = Input(1, "scale"), bias = Input(2, "B");
   const Term statistics = ScaledNormalization(rule), stash = NamedType(IntAttr("stash_type", 1));
   rule.Takes({x, scale, bias}, 2)
       .Require("bias", If(bias.present(), SameType(bias, scale) && BroadcastsTo(bias, x.shape())))
       .Gives(Output(1, "Mean"), stash, statistics)
       .Gives(Output(2, "InvStdDev"), stash, statistics);
+}
+
+void LayerNormalization(Rule& rule, int opset) {
+  if (opset < 17) return OnnxRuntimeLayerNormalization(rule);
+  const Term x = Input(0, "X"), scale = Input(1, "Scale"), bias = Input(2, "B");
+  const Term written = IntAttr("axis", -1), axis = Axis(written, x);
+  const Term stash_type = Call("dtype", DTypeFromNumber, IntAttr("stash_type", 1));
+  const Term statistics = SetAxesToOne(x.shape(), Count(axis, x.rank()));
+  rule.Takes({x, scale, bias}, 2)
+      .TakesRagged(RaggedUse::kNorm)
+      .Accepts({Epsilon()})
+      .Require("type", IsType(x, Floats(opset, 17)))
+      .Require("stash_type", OneOf(stash_type, kBF16 | DType::kF32))
+      .Require("axis", IsAxis(written, x.rank()))
+      .Require("nonempty",
+               ForAll("d", axis, x.rank(), [&](const Term& d) { return x.dim(d) >= 1; }),
+               "the axes that are normalised must have elements")
+      .Require("scale", SameType(scale, x) && BroadcastsTo(scale, x.shape()))
+      .Require("bias", If(bias.present(), SameType(bias, x) && BroadcastsTo(bias, x.shape())))
+      .Gives(Output(0, "Y"), x.dtype(), x.shape())
+      .Gives(Output(1, "Mean"), stash_type, statistics)
+      .Gives(Output(2, "InvStdDev"), stash_type, statistics)
+      .Param("axis", axis);
 }
 
 void LpNormalization(Rule& rule, int opset) {
@@ -113,14 +138,15 @@ void MeanVarianceNormalization(Rule& rule, int opset) {
   rule.Require("axes", AreAxes(axes, rank))
       .Param("axes", If(axes.size() > 0, SortAxes(axes, rank), Count(0, rank)))
       .TakesRagged(RaggedUse::kNorm);
-  if (opset >= 29) rule.Accepts({Attr(kFloat, "epsilon")});
+  if (opset >= 29) rule.Accepts({FloatAttr("epsilon", 1e-9F)});
 }
 
 void Lrn(Rule& rule, int opset) {
   const Term size = Attr(kInt, "size");
   KeepsShape(rule, Floats(opset, 13));
-  rule.Accepts({Attr(kFloat, "bias")})
-      .Advise("coefficients", IsPositive(Attr(kFloat, "alpha")) && IsPositive(Attr(kFloat, "beta")),
+  rule.Accepts({FloatAttr("bias", 1)})
+      .Advise("coefficients",
+              IsPositive(FloatAttr("alpha", 1e-4F)) && IsPositive(FloatAttr("beta", 0.75F)),
               "ONNX Runtime wants alpha and beta above 0")
       .Require("size", IsGiven(size) && size >= 1 && size % 2 == 1)
       .Require("rank", Input(0, "X").rank() == 4, "ONNX Runtime takes only batches of images");
@@ -133,7 +159,7 @@ void AddNormalizations(Registry& registry) {
   registry.Add("BatchNormalization", kAlways, BatchNormalization);
   registry.Add("GroupNormalization", 18, GroupNormalization);
   registry.Add("InstanceNormalization", kAlways, InstanceNormalization);
-  registry.Add("LayerNormalization", kAlways, EarlyLayerNormalization);
+  registry.Add("LayerNormalization", kAlways, LayerNormalization);
   registry.Add("LpNormalization", kAlways, LpNormalization);
   registry.Add("LRN", kAlways, Lrn);
   registry.Add("MeanVarianceNormalization", 9, MeanVarianceNormalization);

@@ -68,7 +68,7 @@ void Pad(Rule& rule, int opset) {
   rule.Require("type", IsType(data, types));
   if (opset < 11) {
     const Term pads = Attr(kInts, "pads");
-    rule.Takes({data}).Accepts({Attr(kFloat, "value")}).Require("pads", IsGiven(pads));
+    rule.Takes({data}).Accepts({FloatAttr("value", 0)}).Require("pads", IsGiven(pads));
     PadBy(rule, opset, pads, every_axis);
     return;
   }

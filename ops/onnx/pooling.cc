@@ -87,7 +87,7 @@ void MaxUnpool(Rule& rule, int opset) {
 void MaxRoiPool(Rule& rule, int opset) {
   const Term x = Input(0, "X"), rois = Input(1, "rois"), pooled = Attr(kInts, "pooled_shape");
   rule.Takes({x, rois})
-      .Accepts({Attr(kFloat, "spatial_scale")})
+      .Accepts({FloatAttr("spatial_scale", 1)})
       .Require("type", IsType(x, Floats(opset, 22)))
       .Require("rank", x.rank() == 4 && rois.rank() == 2)
       .Require("rois", IsParameter(rois, x.dtype(), List({rois.dim(0), 5})))
@@ -102,7 +102,7 @@ void RoiAlign(Rule& rule, int opset) {
   const Term height = IntAttr("output_height", 1), width = IntAttr("output_width", 1);
   const Term transformation = Attr(kString, "coordinate_transformation_mode", "half_pixel");
   rule.Takes({x, rois, batch})
-      .Accepts({Attr(kFloat, "spatial_scale")})
+      .Accepts({FloatAttr("spatial_scale", 1)})
       .Require("type", IsType(x, Floats(opset, 22)))
       .Require("rank", x.rank() == 4 && rois.rank() == 2)
       .Require("mode", OneOf(Attr(kString, "mode", "avg"), {"avg", "max"}))

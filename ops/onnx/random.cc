@@ -7,7 +7,8 @@ namespace {
 void Draws(Rule& rule, const Term& usual_type, TypeSet types, const Term& shape) {
   const Term number = Attr(kInt, "dtype");
   const Term dtype = Named("result_type", If(number.present(), NamedType(number), usual_type));
-  rule.Accepts({Attr(kFloat, "seed")})
+  rule.Has(Trait::kRandom)
+      .Accepts({Attr(kFloat, "seed")})
       .Require("result_type", OneOf(dtype, types))
       .Gives(Output(0, "output"), dtype, shape);
 }
@@ -46,7 +47,7 @@ void AddRandom(Registry& registry) {
                        const char* second) {
     registry.Add(op, kAlways, [=](Rule& rule, int opset) {
       declare(rule, opset);
-      rule.Accepts({Attr(kFloat, first), Attr(kFloat, second)});
+      rule.Accepts({FloatAttr(first, 0), FloatAttr(second, 1)});
     });
   };
   add("RandomNormal", Random, "mean", "scale");

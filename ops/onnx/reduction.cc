@@ -1,4 +1,4 @@
-// Reductions, and the normalisations that are built on them.
+// Reductions, running totals and softmax.
 
 #include "ops/onnx/common.h"
 #include "ops/onnx/empty_operands.h"
@@ -90,28 +90,6 @@ void Softmax(Rule& rule, int opset) {
       .Param("axes", Count(axis, opset >= 13 ? axis + 1 : input.rank()));
 }
 
-void LayerNormalization(Rule& rule, int opset) {
-  const Term x = Input(0, "X"), scale = Input(1, "Scale"), bias = Input(2, "B");
-  const Term written = IntAttr("axis", -1), axis = Axis(written, x);
-  const Term stash_type = Call("dtype", DTypeFromNumber, IntAttr("stash_type", 1));
-  const Term statistics = SetAxesToOne(x.shape(), Count(axis, x.rank()));
-  rule.Takes({x, scale, bias}, 2)
-      .TakesRagged(RaggedUse::kNorm)
-      .Accepts({Attr(kFloat, "epsilon")})
-      .Require("type", IsType(x, Floats(opset, 17)))
-      .Require("stash_type", OneOf(stash_type, kBF16 | DType::kF32))
-      .Require("axis", IsAxis(written, x.rank()))
-      .Require("nonempty",
-               ForAll("d", axis, x.rank(), [&](const Term& d) { return x.dim(d) >= 1; }),
-               "the axes that are normalised must have elements")
-      .Require("scale", SameType(scale, x) && BroadcastsTo(scale, x.shape()))
-      .Require("bias", If(bias.present(), SameType(bias, x) && BroadcastsTo(bias, x.shape())))
-      .Gives(Output(0, "Y"), x.dtype(), x.shape())
-      .Gives(Output(1, "Mean"), stash_type, statistics)
-      .Gives(Output(2, "InvStdDev"), stash_type, statistics)
-      .Param("axis", axis);
-}
-
 }  // namespace
 
 void AddReductions(Registry& registry) {
@@ -133,7 +111,6 @@ void AddReductions(Registry& registry) {
   registry.Add("LogCumSumExp", 29, LogCumSumExp);
   registry.Add("Softmax", kAlways, Softmax);
   registry.Add("LogSoftmax", kAlways, Softmax);
-  registry.Add("LayerNormalization", 17, LayerNormalization);
 }
 
 }  // namespace shapeproof::onnx

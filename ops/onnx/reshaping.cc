@@ -13,7 +13,7 @@ void GiveView(Rule& rule, const Term& data, const Term& shape) {
   const Term output = Output(0, "output");
   rule.Gives(output, data.dtype(), shape)
       .Guarantee("contents", output.contents() == Call("reshaped", Reshaped, data, shape))
-      .IsView();
+      .Has(Trait::kView);
 }
 
 absl::StatusOr<Exprs> AxesOfSizeOne(const Exprs& shape) {

@@ -74,7 +74,7 @@ void RequireSampling(Rule& rule, int opset, const Term& roi, const Term& axes) {
   const Term transform = Attr(kString, "coordinate_transformation_mode", "half_pixel");
   const Term rounding = Attr(kString, "nearest_mode", "round_prefer_floor");
   const Term crops = transform == "tf_crop_and_resize";
-  rule.Accepts({Attr(kFloat, "cubic_coeff_a"), Attr(kFloat, "extrapolation_value"),
+  rule.Accepts({FloatAttr("cubic_coeff_a", -0.75F), FloatAttr("extrapolation_value", 0),
                 IntAttr("exclude_outside", 0)})
       .Require(
           "coordinate_transformation_mode",

@@ -111,7 +111,7 @@ void CosineWindow(Rule& rule, int opset) {
   rule.Takes({size}).Accepts({IntAttr("periodic", 1)}).Require("size", IsCount(size, 0));
   GiveCoefficients(rule, size.elements());
   if (opset >= 29 && rule.op() == "HammingWindow") {
-    rule.Accepts({Attr(kFloat, "alpha"), Attr(kFloat, "beta")});
+    rule.Accepts({FloatAttr("alpha", 0.54F), FloatAttr("beta", 0.46F)});
   }
 }
 

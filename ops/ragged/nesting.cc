@@ -112,10 +112,10 @@ void FromPadded(Rule& rule, int /*opset*/) {
 }  // namespace
 
 void AddNesting(Registry& registry) {
-  registry.AddTo(kDomain, "AsNested", AsNested);
-  registry.AddTo(kDomain, "Unnest", Unnest);
-  registry.AddTo(kDomain, "ToPadded", ToPadded);
-  registry.AddTo(kDomain, "FromPadded", FromPadded);
+  registry.Add("shapeproof.ragged.AsNested", 1, AsNested);
+  registry.Add("shapeproof.ragged.Unnest", 1, Unnest);
+  registry.Add("shapeproof.ragged.ToPadded", 1, ToPadded);
+  registry.Add("shapeproof.ragged.FromPadded", 1, FromPadded);
 }
 
 }  // namespace shapeproof::ragged

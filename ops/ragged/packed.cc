@@ -49,7 +49,7 @@ void NoFaults(Rule& rule) {
   rule.Takes({faults})
       .Require("none", AllWithin(faults, 0, 0))
       .Gives(Result(), faults.dtype(), faults.shape())
-      .IsView();
+      .Has(Trait::kView);
 }
 
 void OffsetFaults(Rule& rule) {
@@ -77,7 +77,7 @@ void WithTotal(Rule& rule) {
   const Term total = OnlyElement(Input(1, "total"));
   rule.Takes({Packed(), Input(1, "total")})
       .Gives(Result(), Packed().dtype(), Replace(Packed().shape(), RaggedAxis(), total))
-      .IsView();
+      .Has(Trait::kView);
   HoldsSomeOf(rule, Packed());
 }
 
@@ -218,8 +218,9 @@ void AddPacked(Registry& registry) {
       {"SegmentUnpad", SegmentUnpad},
       {"WithTotal", WithTotal}};
   for (const auto& entry : rules) {
-    registry.AddTo(kPackedDomain, entry.first,
-                   [declare = entry.second](Rule& rule, int) { declare(rule.IsInternal()); });
+    registry.Add(
+        std::string(kPackedDomain) + "." + entry.first, 1,
+        [declare = entry.second](Rule& rule, int) { declare(rule.Has(Trait::kInternal)); });
   }
 }
 

@@ -74,7 +74,7 @@ void Rescale(Rule& rule) {
 // Not of TOSA, but MLIR's shape inference leaves it between a refined type and its users.
 void TensorCast(Rule& rule, int /*opset*/) {
   const Term source = Input(0, "source");
-  GivesLike(rule.Takes({source}).IsView(), source, source.shape());
+  GivesLike(rule.Takes({source}).Has(Trait::kView), source, source.shape());
   GivesContents(rule, source, Call("reshaped", Reshaped, source, source.shape()));
 }
 
@@ -83,7 +83,7 @@ void TensorCast(Rule& rule, int /*opset*/) {
 void AddConversions(Registry& registry) {
   Add(registry, "cast", Cast);
   Add(registry, "rescale", Rescale);
-  registry.AddTo("tensor", "cast", TensorCast);
+  registry.Add("tensor.cast", 1, TensorCast);
 }
 
 }  // namespace shapeproof::tosa

@@ -12,16 +12,10 @@ void AddLayout(Registry& registry);
 void AddStructure(Registry& registry);
 void AddWindows(Registry& registry);
 
-inline void AddAll(Registry& registry) {
-  for (const auto add : {AddConversions, AddElementwise, AddLayout, AddStructure, AddWindows}) {
-    add(registry);
-  }
-}
-
 // TOSA has one version here, so a declaration takes none.
 inline void Add(Registry& registry, const char* op, std::function<void(Rule&)> declaration) {
-  registry.AddTo(kDomain, op,
-                 [declare = std::move(declaration)](Rule& rule, int) { declare(rule); });
+  registry.Add(std::string(kDomain) + "." + op, 1,
+               [declare = std::move(declaration)](Rule& rule, int) { declare(rule); });
 }
 
 }  // namespace shapeproof::tosa

@@ -29,7 +29,7 @@ void GivesLarger(Rule& rule, const Term& input, const Term& shape) {
 void Identity(Rule& rule) {
   const Term input = Input(0, "input1");
   Moves(rule, {input}, 0);
-  GivesLike(rule.IsView(), input, input.shape());
+  GivesLike(rule.Has(Trait::kView), input, input.shape());
   GivesContents(rule, input, Call("reshaped", Reshaped, input, input.shape()));
 }
 
@@ -48,7 +48,7 @@ void Reshape(Rule& rule) {
       .Require("count",
                Saying(If(inferred == 0, given == count, Call("divides", Divides, given, count)),
                       "{} has {} elements, which do not fill {}", {input.shape(), count, target}))
-      .IsView();
+      .Has(Trait::kView);
   GivesLike(rule, input, result);
   GivesContents(rule, input, Call("reshaped", Reshaped, input, result));
 }

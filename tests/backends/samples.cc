@@ -198,7 +198,7 @@ std::vector<Sample> AllSamples() {
     const std::vector<std::string> columns = Split(line + " ", '|');
     for (const std::string& name : Split(columns[0], ' ')) {
       const bool microsoft = name.starts_with("ms.");
-      Sample sample = {microsoft ? kMicrosoftDomain : "",
+      Sample sample = {microsoft ? "com.microsoft" : "",
                        name.substr(microsoft ? 3 : 0),
                        microsoft ? 1 : kNewestOpset,
                        {},

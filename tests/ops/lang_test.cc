@@ -4,6 +4,7 @@
 
 #include "ops/lang/instance.h"
 #include "ops/lang/pattern.h"
+#include "ops/node_attributes.h"
 #include "ops/registry.h"
 #include "solver/printer.h"
 
@@ -80,6 +81,25 @@ TEST(RegistryTest, EveryRuleHasDistinctIdsAndDefinesItsOutputs) {
       }
     }
   }
+}
+
+TEST(RegistryDeathTest, TakesAnOperatorOnce) {
+  Registry registry;
+  registry.Add("Relu", 1, nullptr);
+  registry.Add("com.example.Relu", 1, nullptr);
+  EXPECT_DEATH(registry.Add("Relu", 17, nullptr), "Relu is in the table twice");
+}
+
+TEST(NodeAttributesTest, FillsInTheDefaults) {
+  const Attributes given = {{"beta", 3.0F}};
+  const NodeAttributes gate("", "HardSigmoid", 13, &given);
+  EXPECT_EQ(gate.Float("alpha"), 0.2F);
+  EXPECT_EQ(gate.Float("beta"), 3.0F);
+  EXPECT_EQ(gate.Find<float>("gamma"), nullptr);
+  EXPECT_EQ(NodeAttributes("", "Softmax", 11, nullptr).Int("axis"), 1);
+  EXPECT_EQ(NodeAttributes("", "Softmax", 13, nullptr).Int("axis"), -1);
+  // Opset 24 brought this one.
+  EXPECT_EQ(NodeAttributes("", "Cast", 13, nullptr).Text("round_mode"), "up");
 }
 
 TEST(RegistryTest, KnowsNothingOfLaterOpsets) {

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "ops/lang/interpreter.h"
 #include "ops/lang/pattern.h"
@@ -38,13 +39,21 @@ std::string Signature(const Rule& rule) {
   for (const auto& [name, term] : rule.attributes()) {
     attributes.push_back(absl::StrCat("\"", name, "\""));
   }
+  std::vector<std::string> defaults;
+  for (const auto& [name, value] : rule.defaults()) {
+    std::string& text = defaults.emplace_back(absl::StrCat("\"", name, "\": "));
+    if (const auto* number = std::get_if<int64_t>(&value)) absl::StrAppend(&text, *number);
+    if (const auto* real = std::get_if<float>(&value)) absl::StrAppendFormat(&text, "%.17g", *real);
+    if (const auto* word = std::get_if<std::string>(&value)) text += '"' + *word + '"';
+  }
   const auto most = [](bool variadic, size_t count) {
     return variadic ? std::string("null") : absl::StrCat(count);
   };
   return absl::StrCat(R"({"min_inputs": )", rule.required_inputs(), R"(, "max_inputs": )",
                       most(rule.variadic_inputs(), rule.inputs().size()), R"(, "max_outputs": )",
                       most(rule.variadic_outputs(), rule.outputs().size()), R"(, "attributes": [)",
-                      absl::StrJoin(attributes, ", "), "]}");
+                      absl::StrJoin(attributes, ", "), R"(], "defaults": {)",
+                      absl::StrJoin(defaults, ", "), "}}");
 }
 
 std::string OutputTypes(const Rule& rule, const std::vector<TensorInfo>& inputs,

@@ -1,4 +1,4 @@
-"""Checks the rules' signatures and dtypes against the schemas of `onnx` and ONNX Runtime."""
+"""Checks the rules' signatures, defaults and dtypes against ONNX's and ONNX Runtime's schemas."""
 
 import json
 import re
@@ -21,6 +21,14 @@ ATTRIBUTES = {
     "RandomNormalLike": "dtype=1",
     "RandomUniformLike": "dtype=1",
     "Mod": "fmod=1",
+}
+OTHER_DEFAULTS = {
+    # Without a bound, it leaves an infinity as it is.
+    *(("Clip", bound) for bound in ("min", "max")),
+    # The rule states these as the output's dtype.
+    *((name, "dtype") for name in ("Multinomial", "RandomNormal", "RandomUniform")),
+    # The schema spells "off" as -1.
+    ("com.microsoft.GroupQueryAttention", "smooth_softmax"),
 }
 
 
@@ -104,6 +112,29 @@ def test_signatures(versions, ask):
         for key, value in expected.items():
             if actual[key] != value:
                 faults.append(f"{version}: {key} is {actual[key]}, not {value}")
+    assert not faults, "\n".join(faults)
+
+
+def scalar_defaults(schema):
+    for name, attribute in schema.attributes.items():
+        if hasattr(attribute, "default_value"):
+            proto = attribute.default_value
+        else:
+            proto = onnx.AttributeProto.FromString(attribute._default_value)
+        if proto.type in (proto.INT, proto.FLOAT, proto.STRING):
+            value = onnx.helper.get_attribute_value(proto)
+            yield name, value.decode() if isinstance(value, bytes) else value
+
+
+def test_defaults(versions, ask):
+    faults, compared = [], 0
+    for version, actual in zip(versions, ask(map(str, versions)), strict=True):
+        for name, value in scalar_defaults(version.schema):
+            compared += 1
+            found = actual["defaults"].get(name)
+            if found != value and (version.name, name) not in OTHER_DEFAULTS:
+                faults.append(f"{version}: {name} is {found} by default, not {value}")
+    assert compared > 500
     assert not faults, "\n".join(faults)
 
 
