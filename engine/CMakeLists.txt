@@ -28,7 +28,7 @@ shapeproof_library(instrument SOURCES rewrite/instrument/*.cc
   PUBLIC shapeproof_contract shapeproof_formats PRIVATE shapeproof_ragged)
 
 shapeproof_library(device SOURCES backends/*.cc backends/portable/*.cc
-  PUBLIC shapeproof_types absl::inlined_vector)
+  PUBLIC shapeproof_types absl::inlined_vector PRIVATE shapeproof_ops)
 shapeproof_library(cpu SOURCES backends/cpu/*.cc backends/cpu/*/*.cc
   PUBLIC shapeproof_device PRIVATE absl::function_ref hwy::hwy Threads::Threads)
 shapeproof_library(gpu SOURCES backends/gpu/*.cc PUBLIC shapeproof_device absl::function_ref)
