@@ -39,7 +39,7 @@ struct KernelRequest {
   // One for each input: the tensor if it is a constant, otherwise null. Outlives the kernel.
   std::vector<const StoredTensor*> constants;
   std::string domain = {};  // Empty for the standard operators and for fused steps.
-  int opset = 0;            // 0 for a fused step.
+  int opset = 0;
 };
 
 // One launch. Every constraint of the operator holds, and the outputs are allocated at their final

@@ -8,6 +8,6 @@ shapeproof_test(device
   LINK shapeproof_device_testing hwy::hwy)
 shapeproof_test(declarations
   SOURCES declarations_test.cc samples.cc
-  LINK shapeproof_runtime shapeproof_cpu)
+  LINK shapeproof_runtime shapeproof_cpu shapeproof_gpu)
 
 add_subdirectory(gpu)

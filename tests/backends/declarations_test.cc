@@ -14,6 +14,8 @@
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
 #include "engine/backends/cpu/cpu_device.h"
+#include "engine/backends/fused_steps.h"
+#include "engine/backends/gpu/fast_kernels.h"
 #include "engine/backends/portable/element.h"
 #include "engine/prove/verify/verifier.h"
 #include "engine/runtime/session.h"
@@ -262,9 +264,86 @@ TEST(Declarations, SamplesCoverEveryOperatorOnNumbers) {
     covered.insert(sample.domain.empty() ? sample.op : sample.domain + "." + sample.op);
   }
   for (const std::string& name : Registry::BuiltIn().Names()) {
-    const bool onnx = name.starts_with(kMicrosoftDomain) || !absl::StrContains(name, ".");
+    const bool onnx = name.starts_with("com.microsoft") || !absl::StrContains(name, ".");
     const bool container = absl::StrContains(name, "Sequence") || name.starts_with("Optional");
     EXPECT_TRUE(covered.contains(name) || !onnx || container) << name;
+  }
+}
+
+TEST(Declarations, EveryKernelIsForAnOperatorOfTheTable) {
+  const std::set<std::string> steps = {fused::kAttention,   fused::kAveragePool, fused::kConv,
+                                       fused::kElementwise, fused::kMatMul,      fused::kMaxPool,
+                                       fused::kNorm,        fused::kStridedCopy};
+  // The portable kernels are among the CPU's.
+  for (const auto& names : {CpuKernelNames(), gpu::AllFastKernels().Names()}) {
+    EXPECT_GT(names.size(), steps.size());
+    for (const std::string& name : names) {
+      EXPECT_NE(Registry::BuiltIn().FindNewest(name).ok(), steps.contains(name)) << name;
+    }
+  }
+}
+
+const Rule& RuleOfSample(const Sample& sample) {
+  return **Registry::BuiltIn().Find(sample.domain, sample.op, sample.opset);
+}
+
+// Of all the outputs, in order.
+std::vector<double> Results(const Sample& sample, const std::vector<double>& fed) {
+  std::vector<double> elements;
+  const Outputs outputs = Trial(sample, sample.usual, fed).Run().value();
+  for (const auto& [name, tensor] : outputs) {
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      const auto element = LoadAs<double>(tensor.dtype, tensor.data.get(), i);
+      elements.push_back(std::isnan(element) ? -1e300 : element);
+    }
+  }
+  return elements;
+}
+
+TEST(Traits, AnElementwiseKernelKeepsAChangeInItsPlace) {
+  const auto keeps = [](const Sample& sample) {
+    // Only the inputs that do not broadcast have a sixth element.
+    std::vector<double> a = Results(sample, {1, 2, 3, 1, 2, 3}),
+                        b = Results(sample, {1, 2, 3, 1, 2, 5});
+    return a.size() == 6 && std::equal(a.begin(), a.end() - 1, b.begin());
+  };
+  int tried = 0;
+  for (const Sample& sample : AllSamples()) {
+    if (sample.op == "Softmax") {
+      EXPECT_FALSE(keeps(sample));
+    } else if (RuleOfSample(sample).is_elementwise()) {
+      EXPECT_TRUE(keeps(sample)) << sample.op;
+      ++tried;
+    }
+  }
+  EXPECT_GT(tried, 60);
+}
+
+TEST(Traits, AKernelThatMovesDataMakesNoElementOfItsOwn) {
+  const std::set<std::set<std::string>> forms = {{}, {"axis"}, {"perm"}, {"starts", "steps"}};
+  const std::vector<double> fed = {0.3125, 1.4375, -7.5625};
+  int tried = 0;
+  for (const Sample& sample : AllSamples()) {
+    const Rule& rule = RuleOfSample(sample);
+    if (!rule.moves_data()) continue;
+    std::set<std::string> params;
+    for (const auto& [name, term] : rule.params()) params.insert(name);
+    EXPECT_TRUE(forms.contains(params)) << sample.op;
+    for (const double x : Results(sample, fed))
+      EXPECT_EQ(std::ranges::count(fed, x), 1) << sample.op;
+    ++tried;
+  }
+  EXPECT_GE(tried, 4);
+}
+
+TEST(Traits, OnlyARandomOperatorHasASeedOrVaries) {
+  for (const Sample& sample : AllSamples()) {
+    const Rule& rule = RuleOfSample(sample);
+    if (rule.attributes().contains("seed") || Results(sample, {1, 2}) != Results(sample, {1, 2})) {
+      EXPECT_TRUE(rule.is_random()) << sample.op;
+    } else {
+      EXPECT_FALSE(rule.is_random()) << sample.op;
+    }
   }
 }
 

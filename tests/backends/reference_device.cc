@@ -14,8 +14,8 @@ class ReferenceDevice final : public ForwardingDevice {
   bool RunsFusedSteps() const override { return false; }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    return CreateOrWiden(
-        [this](const KernelRequest& exact) { return CreatePortableKernel(*this, exact); }, request);
+    return CreateOrWiden([this](const KernelRequest& exact) { return table_.Create(*this, exact); },
+                         request);
   }
 
   // Backwards, to expose a functor that depends on the order of its items.
@@ -24,6 +24,9 @@ class ReferenceDevice final : public ForwardingDevice {
     for (int64_t i = functor.count() - 1; i >= 0; --i) functor(i);
     return absl::OkStatus();
   }
+
+ private:
+  const KernelTable<ReferenceDevice> table_{AddPortableKernels};
 };
 
 }  // namespace

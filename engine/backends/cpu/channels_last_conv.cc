@@ -182,11 +182,10 @@ KernelOr CreateDepthwise(const CpuContext& cpu, const KernelRequest& request,
 
 KernelOr CreateChannelsLastConv(const CpuContext& cpu, const KernelRequest& request) {
   SP_ASSIGN_OR_RETURN(const Tensor weights, request.constants[fused::kWeights]->load());
-  const Attributes& attributes = AttributesOf(request);
+  const NodeAttributes attributes = AttributesOf(request);
   const Geometry geometry = {Shape(weights.shape.begin() + 2, weights.shape.end()),
-                             AttributeOr(attributes, "strides", Shape()),
-                             AttributeOr(attributes, "dilations", Shape()),
-                             AttributeOr<int64_t>(attributes, "group", 1)};
+                             attributes.List("strides"), attributes.List("dilations"),
+                             attributes.Int("group")};
   const bool depthwise =
       geometry.groups > 1 && weights.shape[0] == geometry.groups && weights.shape[1] == 1;
   return (depthwise ? CreateDepthwise : CreateDense)(cpu, request, geometry, weights);

@@ -155,11 +155,8 @@ class Convolution {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Kernel>> CreateConvolution(const CpuContext& cpu,
-                                                          const KernelRequest& request) {
-  const bool transposed = request.op == "ConvTranspose";
-  if ((!transposed && request.op != "Conv") || InputDType(request, 0) != DType::kF32)
-    return nullptr;
+KernelOr CreateConvolution(const CpuContext& cpu, const KernelRequest& request, bool transposed) {
+  if (InputDType(request, 0) != DType::kF32) return nullptr;
   return KernelOf(Convolution(cpu, transposed));
 }
 

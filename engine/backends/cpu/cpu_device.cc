@@ -9,7 +9,7 @@
 #include "engine/backends/cpu/fast_paths.h"
 #include "engine/backends/cpu/fused_kernels.h"
 #include "engine/backends/cpu/memory.h"
-#include "engine/backends/cpu/plain_kernels.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/portable_kernels.h"
 #include "engine/backends/portable/range_check.h"
 #include "engine/backends/portable/widening.h"
@@ -17,9 +17,44 @@
 namespace shapeproof {
 namespace {
 
+struct CpuLauncher : CpuContext {
+  template <typename Functor>
+  absl::Status Run(const Functor& functor) const {
+    RunFunctor(*this, functor);
+    return absl::OkStatus();
+  }
+};
+
+void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
+  // A GPU hands over the fused steps that it declines. Those of f16 and bf16 must be widened.
+  const auto in_f32 = [](const CpuContext& cpu, const KernelRequest& request, auto create,
+                         auto... options) {
+    return request.output_dtypes[0] == DType::kF32 ? create(cpu, request, options...) : nullptr;
+  };
+  table.Add({fused::kMatMul}, in_f32, CreatePackedMatMul);
+  table.Add({fused::kConv}, in_f32, CreateChannelsLastConv);
+  table.Add({fused::kMaxPool}, in_f32, CreateChannelsLastPool, /*averages=*/false);
+  table.Add({fused::kAveragePool}, in_f32, CreateChannelsLastPool, /*averages=*/true);
+  table.Add({fused::kNorm}, in_f32, CreateFusedNorm);
+  table.Add({fused::kAttention}, in_f32, CreateFusedAttention);
+  table.Add({fused::kElementwise}, in_f32, CreateFusedElementwise);
+  table.Add({fused::kStridedCopy}, CreateStridedCopy);
+  AddWindowChecks(table);
+  table.Add({"MatMul", "Gemm", "com.microsoft.FusedMatMul"}, CreateConstantMatMul);
+  table.Add({"Conv"}, CreateConvolution, /*transposed=*/false);
+  table.Add({"ConvTranspose"}, CreateConvolution, /*transposed=*/true);
+  AddPortableKernels(table);
+  for (const CpuKernel& kernel : AllCpuKernels()) table.Add({kernel.op}, CreateCpuKernel, kernel);
+}
+
+const KernelTable<const CpuLauncher>& CpuTable() {
+  static const auto* const kTable = new KernelTable<const CpuLauncher>(AddCpuKernels);
+  return *kTable;
+}
+
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(ThreadPool pool) : cpu_{std::move(pool)} {}
+  explicit CpuDevice(ThreadPool pool) : cpu_{{std::move(pool)}} {}
 
   bool SharesHostMemory() const override { return true; }
   bool IsThreadSafe() const override { return true; }
@@ -48,18 +83,8 @@ class CpuDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    return CreateOrWiden([this](const KernelRequest& exact) { return CreateExact(exact); },
-                         request);
-  }
-
-  absl::StatusOr<std::unique_ptr<Kernel>> CreateExact(const KernelRequest& request) {
-    for (const auto create : {CreateFusedKernel, CreateConstantMatMul, CreateConvolution}) {
-      SP_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, create(cpu_, request));
-      if (kernel != nullptr) return kernel;
-    }
-    absl::StatusOr<std::unique_ptr<Kernel>> portable = CreatePortableKernel(*this, request);
-    if (absl::IsUnimplemented(portable.status())) return CreateCpuKernel(cpu_, request);
-    return portable;
+    return CreateOrWiden(
+        [this](const KernelRequest& exact) { return CpuTable().Create(cpu_, exact); }, request);
   }
 
   absl::StatusOr<std::optional<int64_t>> FindViolation(const DeviceTensor& tensor,
@@ -86,39 +111,8 @@ class CpuDevice final : public Device {
     return std::nullopt;
   }
 
-  // The launcher for the portable kernels.
-  template <typename Functor>
-  absl::Status Run(const Functor& functor) const {
-    if (functor.count() == 0) return absl::OkStatus();
-    if constexpr (requires { RunFast(cpu_, functor); }) {
-      if (RunFast(cpu_, functor)) return absl::OkStatus();
-    }
-    RunPortable(functor);
-    return absl::OkStatus();
-  }
-
  private:
-  template <typename Functor>
-  void RunPortable(const Functor& functor) const {
-    // An item of a portable functor takes several times as long as a streamed element.
-    int64_t cost = 4;
-    if constexpr (requires { functor.cost(); }) cost = WrappingMul(cost, functor.cost());
-    if constexpr (requires { &Functor::At; }) {
-      ForEachRun(cpu_, functor.layout, cost, [&](int64_t first, auto at, int64_t length) {
-        const auto steps = functor.layout.inner_strides();
-        for (int64_t i = first; i < first + length; ++i) {
-          functor.At(i, at);
-          for (size_t n = 0; n < at.size(); ++n) at[n] += steps[n];
-        }
-      });
-    } else {
-      cpu_.pool.ForRanges(functor.count(), cost, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) functor(i);
-      });
-    }
-  }
-
-  CpuContext cpu_;
+  const CpuLauncher cpu_;
 };
 
 }  // namespace
@@ -127,5 +121,7 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCpuDevice(int threads) {
   SP_ASSIGN_OR_RETURN(ThreadPool pool, ThreadPool::Create(threads));
   return std::make_unique<CpuDevice>(std::move(pool));
 }
+
+std::vector<std::string> CpuKernelNames() { return CpuTable().Names(); }
 
 }  // namespace shapeproof

@@ -11,4 +11,7 @@ namespace shapeproof {
 // allow.
 absl::StatusOr<std::unique_ptr<Device>> OpenCpuDevice(int threads);
 
+// The operators and fused steps that it has a kernel for, at some dtype.
+std::vector<std::string> CpuKernelNames();
+
 }  // namespace shapeproof

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-
-#include "absl/status/statusor.h"
 #include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/portable/broadcast.h"
 #include "engine/backends/portable/cast.h"
@@ -35,19 +32,33 @@ bool RunFast(const CpuContext& cpu, const LayerNormFunctor<float>& functor);
 bool RunFast(const CpuContext& cpu, const MatMulFunctor<float>& functor);
 bool RunFast(const CpuContext& cpu, const MaxPoolFunctor<float>& functor);
 
-// Kernels that take the place of portable ones. Each gives null for a request that is not its own.
-absl::StatusOr<std::unique_ptr<Kernel>> CreateConstantMatMul(const CpuContext& cpu,
-                                                             const KernelRequest& request);
-absl::StatusOr<std::unique_ptr<Kernel>> CreateConvolution(const CpuContext& cpu,
-                                                          const KernelRequest& request);
-
-// The input if it is a constant of f32 with elements, otherwise null.
-inline const StoredTensor* ConstantWeights(const KernelRequest& request, size_t input) {
-  const StoredTensor* weights =
-      input < request.constants.size() ? request.constants[input] : nullptr;
-  const bool usable = weights != nullptr && weights->dtype == DType::kF32 &&
-                      DimProduct(weights->shape, 0, weights->shape.size()) > 0;
-  return usable ? weights : nullptr;
+// Does every item, on every thread, and by a fast path if there is one.
+template <typename Functor>
+void RunFunctor(const CpuContext& cpu, const Functor& functor) {
+  if (functor.count() == 0) return;
+  if constexpr (requires { RunFast(cpu, functor); }) {
+    if (RunFast(cpu, functor)) return;
+  }
+  // An item of a portable functor takes several times as long as a streamed element.
+  int64_t cost = 4;
+  if constexpr (requires { functor.cost(); }) cost = WrappingMul(cost, functor.cost());
+  if constexpr (requires { &Functor::At; }) {
+    ForEachRun(cpu, functor.layout, cost, [&](int64_t first, auto at, int64_t length) {
+      const auto steps = functor.layout.inner_strides();
+      for (int64_t i = first; i < first + length; ++i) {
+        functor.At(i, at);
+        for (size_t n = 0; n < at.size(); ++n) at[n] += steps[n];
+      }
+    });
+  } else {
+    cpu.pool.ForRanges(functor.count(), cost, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) functor(i);
+    });
+  }
 }
+
+// Kernels that take the place of portable ones. Each gives null unless it is for f32.
+KernelOr CreateConstantMatMul(const CpuContext& cpu, const KernelRequest& request);
+KernelOr CreateConvolution(const CpuContext& cpu, const KernelRequest& request, bool transposed);
 
 }  // namespace shapeproof

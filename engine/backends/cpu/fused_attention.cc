@@ -176,12 +176,10 @@ class AttentionRun {
 }  // namespace
 
 KernelOr CreateFusedAttention(const CpuContext& cpu, const KernelRequest& request) {
-  const Attributes& attributes = AttributesOf(request);
-  Options options = {AttributeOr(attributes, "scale", 1.0F),
-                     AttributeOr<int64_t>(attributes, "zeroes_nan", 0) != 0,
-                     {}};
-  const auto constants = AttributeOr(attributes, "constants", std::vector<float>());
-  const auto keeps = AttributeOr(attributes, "keeps", std::vector<int64_t>());
+  const NodeAttributes attributes = AttributesOf(request);
+  Options options = {attributes.Float("scale"), attributes.Flag("zeroes_nan"), {}};
+  const auto& constants = attributes.List<float>("constants");
+  const auto& keeps = attributes.List("keeps");
   for (size_t i = 0; i < keeps.size(); i += 2) {
     options.choices.push_back(
         {{constants[i], constants[i + 1]}, {keeps[i] != 0, keeps[i + 1] != 0}});

@@ -74,7 +74,7 @@ std::vector<Input> InputsOf(const KernelCall& call) {
 }  // namespace
 
 KernelOr CreateFusedElementwise(const CpuContext& cpu, const KernelRequest& request) {
-  const auto words = AttributeOr(AttributesOf(request), "code", std::vector<int64_t>());
+  const auto& words = AttributesOf(request).List("code");
   std::vector<Instruction> code;
   for (size_t i = 0; i < words.size(); i += fused::kInstructionSize) {
     const auto op = static_cast<fused::Opcode>(words[i]);

@@ -8,31 +8,12 @@
 
 namespace shapeproof {
 
-KernelOr CreateFusedKernel(const CpuContext& cpu, const KernelRequest& request) {
-  const auto create = FindByName<decltype(&CreatePackedMatMul)>(
-      request.op, {{fused::kMatMul, CreatePackedMatMul},
-                   {fused::kConv, CreateChannelsLastConv},
-                   {fused::kMaxPool, CreateChannelsLastPool},
-                   {fused::kAveragePool, CreateChannelsLastPool},
-                   {fused::kNorm, CreateFusedNorm},
-                   {fused::kAttention, CreateFusedAttention},
-                   {fused::kElementwise, CreateFusedElementwise},
-                   {fused::kStridedCopy, CreateStridedCopy}});
-  // A node of some other domain may have the same name, but it has an opset.
-  if (!create || request.opset != 0) return nullptr;
-  // A GPU hands over the steps that it declines. Those of f16 and bf16 must be widened.
-  if (request.op != fused::kStridedCopy && request.output_dtypes[0] != DType::kF32) {
-    return NoKernelError(request);
-  }
-  return (*create)(cpu, request);
-}
-
 Activation ActivationOf(const CpuContext& cpu, const KernelRequest& request) {
-  const Attributes& attributes = AttributesOf(request);
+  const NodeAttributes attributes = AttributesOf(request);
   Activation activation;
-  activation.low = AttributeOr(attributes, "low", activation.low);
-  activation.high = AttributeOr(attributes, "high", activation.high);
-  if (const auto* curve = FindAttribute<int64_t>(attributes, "curve")) {
+  activation.low = attributes.Or("low", activation.low);
+  activation.high = attributes.Or("high", activation.high);
+  if (const auto* curve = attributes.Find<int64_t>("curve")) {
     activation.curve = cpu.rows.find_curve(static_cast<fused::Curve>(*curve));
   }
   return activation;

@@ -13,14 +13,9 @@
 
 namespace shapeproof {
 
-using KernelOr = absl::StatusOr<std::unique_ptr<Kernel>>;
-
-// Null for a request that is not for a fused step.
-KernelOr CreateFusedKernel(const CpuContext& cpu, const KernelRequest& request);
-
 KernelOr CreatePackedMatMul(const CpuContext& cpu, const KernelRequest& request);
 KernelOr CreateChannelsLastConv(const CpuContext& cpu, const KernelRequest& request);
-KernelOr CreateChannelsLastPool(const CpuContext& cpu, const KernelRequest& request);
+KernelOr CreateChannelsLastPool(const CpuContext& cpu, const KernelRequest& request, bool averages);
 KernelOr CreateFusedNorm(const CpuContext& cpu, const KernelRequest& request);
 KernelOr CreateFusedAttention(const CpuContext& cpu, const KernelRequest& request);
 KernelOr CreateFusedElementwise(const CpuContext& cpu, const KernelRequest& request);

@@ -77,9 +77,9 @@ void ForEachWindowRun(const CpuContext& cpu, const ImageWindow& window, WindowKe
                      });
 }
 
-KernelOr CreateChannelsLastPool(const CpuContext& cpu, const KernelRequest& request) {
-  const WindowKernel kernel =
-      request.op == fused::kMaxPool ? cpu.windows.maximum : cpu.windows.average;
+KernelOr CreateChannelsLastPool(const CpuContext& cpu, const KernelRequest& /*request*/,
+                                bool averages) {
+  const WindowKernel kernel = averages ? cpu.windows.average : cpu.windows.maximum;
   return KernelOf([&cpu, kernel](const KernelCall& call) {
     const ImageWindow& window = call.memo.Get([&] {
       return ImageWindow::Of(call, ListParam(call, "kernel"), ListParam(call, "strides"),

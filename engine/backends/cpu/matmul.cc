@@ -66,8 +66,11 @@ bool RunFast(const CpuContext& cpu, const MatMulFunctor<float>& functor) {
 }
 
 KernelOr CreateConstantMatMul(const CpuContext& cpu, const KernelRequest& request) {
-  const StoredTensor* weights = IsProduct(request) ? ConstantWeights(request, 1) : nullptr;
-  if (weights == nullptr || weights->shape.size() != 2) return nullptr;
+  const StoredTensor* weights = request.constants.size() > 1 ? request.constants[1] : nullptr;
+  if (weights == nullptr || weights->dtype != DType::kF32 || weights->shape.size() != 2 ||
+      ElementCount(weights->shape) == 0) {
+    return nullptr;
+  }
   const ProductOptions options = ProductOptionsOf(request);
   SP_ASSIGN_OR_RETURN(const PackedWeights packed, PackWeights(cpu, *weights, options.transpose_b));
   return KernelOf(
@@ -80,7 +83,7 @@ KernelOr CreateConstantMatMul(const CpuContext& cpu, const KernelRequest& reques
 }
 
 KernelOr CreatePackedMatMul(const CpuContext& cpu, const KernelRequest& request) {
-  const bool turned = AttributeOr<int64_t>(AttributesOf(request), "transB", 0) != 0;
+  const bool turned = AttributesOf(request).Flag("transB");
   SP_ASSIGN_OR_RETURN(const PackedWeights packed,
                       PackWeights(cpu, *request.constants[fused::kWeights], turned));
   SP_ASSIGN_OR_RETURN(const auto bias, PackBias(cpu, request, 1, packed.columns));

@@ -66,9 +66,9 @@ bool RunFast(const CpuContext& cpu, const LayerNormFunctor<float>& functor) {
 }
 
 KernelOr CreateFusedNorm(const CpuContext& cpu, const KernelRequest& request) {
-  const Attributes& attributes = AttributesOf(request);
-  const float epsilon = AttributeOr(attributes, "epsilon", 0.0F);
-  const bool centers = AttributeOr<int64_t>(attributes, "centers", 0) != 0;
+  const NodeAttributes attributes = AttributesOf(request);
+  const float epsilon = attributes.Float("epsilon");
+  const bool centers = attributes.Flag("centers");
   const BinaryRow add = cpu.rows.find_binary(fused::Opcode::kAdd);
   return KernelOf([&cpu, epsilon, centers, add](const KernelCall& call) {
     const int64_t size = call.memo.Get([&] { return ScalarParam(call, "row_size"); });

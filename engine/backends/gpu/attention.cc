@@ -71,18 +71,16 @@ absl::Status Attend(Gpu& gpu, const KernelCall& call, Attention attention) {
                                  : LaunchTiles<BF16>)(gpu, attention);
 }
 
-}  // namespace
-
 FastKernelOr MakeAttention(const Context& context, const KernelRequest& request) {
   const int masks = static_cast<int>(request.input_dtypes.size()) - fused::kFirstMask;
-  if (!IsFused(request, fused::kAttention) || masks > Attention::kMaxMasks) return FastKernel();
-  const Attributes& attributes = AttributesOf(request);
+  if (masks > Attention::kMaxMasks) return FastKernel();
+  const NodeAttributes attributes = AttributesOf(request);
   Attention attention;
-  attention.scale = AttributeOr(attributes, "scale", 1.0F);
-  attention.zeroes_nan = AttributeOr<int64_t>(attributes, "zeroes_nan", 0) != 0;
+  attention.scale = attributes.Float("scale");
+  attention.zeroes_nan = attributes.Flag("zeroes_nan");
   attention.mask_count = masks;
-  const auto constants = AttributeOr(attributes, "constants", std::vector<float>());
-  const auto keeps = AttributeOr(attributes, "keeps", std::vector<int64_t>());
+  const auto& constants = attributes.List<float>("constants");
+  const auto& keeps = attributes.List("keeps");
   for (size_t i = 0; i < keeps.size(); ++i) {
     Attention::Mask& mask = attention.masks[i / 2];
     mask.is_bool = request.input_dtypes[fused::kFirstMask + i / 2] == DType::kBool;
@@ -93,5 +91,9 @@ FastKernelOr MakeAttention(const Context& context, const KernelRequest& request)
     return Attend(context.gpu, call, attention);
   }};
 }
+
+}  // namespace
+
+void AddAttentionKernels(FastKernels& table) { table.Add({fused::kAttention}, MakeAttention); }
 
 }  // namespace shapeproof::gpu

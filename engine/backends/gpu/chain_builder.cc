@@ -20,10 +20,9 @@ bool RepeatsInPacks(const Layout<1>& layout, int width) {
 }  // namespace
 
 Activation Activation::Of(const KernelRequest& request) {
-  const Attributes& attributes = AttributesOf(request);
-  Activation activation = {AttributeOr(attributes, "low", -INFINITY),
-                           AttributeOr(attributes, "high", INFINITY)};
-  if (const auto* curve = FindAttribute<int64_t>(attributes, "curve")) {
+  const NodeAttributes attributes = AttributesOf(request);
+  Activation activation = {attributes.Or("low", -INFINITY), attributes.Or("high", INFINITY)};
+  if (const auto* curve = attributes.Find<int64_t>("curve")) {
     activation.curve = static_cast<fused::Curve>(*curve);
   }
   return activation;

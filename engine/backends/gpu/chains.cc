@@ -12,8 +12,7 @@ namespace {
 class Tree {
  public:
   explicit Tree(const KernelRequest& request)
-      : inputs_(std::ssize(request.input_dtypes)),
-        code_(AttributeOr(AttributesOf(request), "code", std::vector<int64_t>())) {}
+      : inputs_(std::ssize(request.input_dtypes)), code_(AttributesOf(request).List("code")) {}
 
   absl::Status Launch(Gpu& gpu, const KernelCall& call) const {
     ChainBuilder builder;
@@ -60,16 +59,14 @@ class Tree {
   std::vector<int64_t> code_;
 };
 
-}  // namespace
-
 FastKernelOr MakeChain(const Context& context, const KernelRequest& request) {
-  if (IsFused(request, fused::kElementwise)) {
-    return FastKernel{[&context, tree = Tree(request)](const KernelCall& call) {
-      return tree.Launch(context.gpu, call);
-    }};
-  }
-  if ((!Is(request, "Cast") && !Is(request, "CastLike")) ||
-      !IsComputedInF32(InputDType(request, 0)) || !IsComputedInF32(request.output_dtypes[0])) {
+  return FastKernel{[&context, tree = Tree(request)](const KernelCall& call) {
+    return tree.Launch(context.gpu, call);
+  }};
+}
+
+FastKernelOr MakeFloatCast(const Context& context, const KernelRequest& request) {
+  if (!IsComputedInF32(InputDType(request, 0)) || !IsComputedInF32(request.output_dtypes[0])) {
     return FastKernel();
   }
   return FastKernel{[&context](const KernelCall& call) {
@@ -77,6 +74,13 @@ FastKernelOr MakeChain(const Context& context, const KernelRequest& request) {
     builder.PushDense(FloatsOf(call.inputs[0]), ElementCount(call.inputs[0].shape));
     return builder.Launch(context.gpu, FloatsOf(call.outputs[0]));
   }};
+}
+
+}  // namespace
+
+void AddChainKernels(FastKernels& table) {
+  table.Add({fused::kElementwise}, MakeChain);
+  table.Add({"Cast", "CastLike"}, MakeFloatCast);
 }
 
 }  // namespace shapeproof::gpu

@@ -78,16 +78,16 @@ struct FusedConv {
   std::shared_ptr<void> weights = nullptr, bias = nullptr;
 };
 
-FastKernelOr MakeFused(const Context& context, const KernelRequest& request) {
-  const Attributes& attributes = AttributesOf(request);
+FastKernelOr MakeFusedConv(const Context& context, const KernelRequest& request) {
+  const NodeAttributes attributes = AttributesOf(request);
   const DType dtype = request.output_dtypes[0];
   SP_ASSIGN_OR_RETURN(const Tensor filters,
                       LoadConverted(*request.constants[fused::kWeights], dtype));
   FusedConv conv = {context.gpu,
                     filters.shape,
-                    AttributeOr(attributes, "strides", Shape()),
-                    AttributeOr(attributes, "dilations", Shape()),
-                    AttributeOr<int64_t>(attributes, "group", 1),
+                    attributes.List("strides"),
+                    attributes.List("dilations"),
+                    attributes.Int("group"),
                     Activation::Of(request)};
   const int64_t taps = DimProduct(filters.shape, 2, filters.shape.size());
   if (!conv.depthwise) SP_RETURN_IF_ERROR(context.gpu.PrepareToConvolve());
@@ -100,14 +100,9 @@ FastKernelOr MakeFused(const Context& context, const KernelRequest& request) {
                     .unread_inputs = {fused::kWeights, fused::kBias}};
 }
 
-}  // namespace
-
-FastKernelOr MakeConvolution(const Context& context, const KernelRequest& request) {
-  if (IsFused(request, fused::kConv)) return MakeFused(context, request);
-  const bool transposed = Is(request, "ConvTranspose");
-  if ((!transposed && !Is(request, "Conv")) || !IsComputedInF32(InputDType(request, 0))) {
-    return FastKernel();
-  }
+FastKernelOr MakeConvolution(const Context& context, const KernelRequest& request,
+                             bool transposed) {
+  if (!IsComputedInF32(InputDType(request, 0))) return FastKernel();
   SP_RETURN_IF_ERROR(context.gpu.PrepareToConvolve());
   return FastKernel{[&context, transposed](const KernelCall& call) -> absl::Status {
     SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
@@ -117,6 +112,14 @@ FastKernelOr MakeConvolution(const Context& context, const KernelRequest& reques
         {in.dtype, window, false, transposed, in.data, call.inputs[1].data, nullptr},
         {FloatsAt(call.inputs, 2), window.out_channels, Volume(window.out)});
   }};
+}
+
+}  // namespace
+
+void AddConvolutionKernels(FastKernels& table) {
+  table.Add({fused::kConv}, MakeFusedConv);
+  table.Add({"Conv"}, MakeConvolution, /*transposed=*/false);
+  table.Add({"ConvTranspose"}, MakeConvolution, /*transposed=*/true);
 }
 
 }  // namespace shapeproof::gpu

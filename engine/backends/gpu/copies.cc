@@ -49,47 +49,34 @@ absl::StatusOr<Walk> WalkOfWords(const Layout<1>& layout, int width) {
   return WalkOf(words);
 }
 
-struct Copier {
-  absl::Status Run(const CopyFunctor& copy) const {
-    if (copy.count() == 0) return absl::OkStatus();
-    if (!IsAligned(copy.source, copy.bytes) || !IsAligned(copy.target, copy.bytes))
-      return Declined();
-    const Layout<1> source = PartOf(copy.layout, 0), target = PartOf(copy.layout, 1);
-    int width = kVectorBytes / copy.bytes;
-    const auto fits = [&](const Layout<1>& layout, const void* start) {
-      return GoesInPacks(layout, width) && IsAligned(start, int64_t{width} * copy.bytes);
-    };
-    while (!fits(source, copy.source) || !fits(target, copy.target)) width /= 2;
-    SP_ASSIGN_OR_RETURN(const Walk from, WalkOfWords(source, width));
-    SP_ASSIGN_OR_RETURN(const Walk to, WalkOfWords(target, width));
-    const int across = TileAxis(copy.layout, 0), down = TileAxis(copy.layout, 1);
-    if (across >= 0 && down >= 0 && across != down && (copy.bytes == 2 || copy.bytes == 4)) {
-      return CopyInTiles(gpu, copy, down, across);
-    }
-    return gpu.Launch(CopyWords{{static_cast<int>(copy.count() / width)},
-                                from,
-                                to,
-                                copy.source,
-                                copy.target,
-                                width * copy.bytes});
-  }
-
-  Gpu& gpu;
-};
-
 }  // namespace
 
-FastKernelOr MakeCopies(const Context& context, const KernelRequest& request) {
-  const auto copier = std::make_shared<const Copier>(Copier{context.gpu});
-  LaunchFunction launch;
-  if (IsFused(request, fused::kStridedCopy)) {
-    launch = Launching(*copier, DescribeStridedCopy);
-  } else if (request.domain.empty()) {
-    launch = MakeCopy(*copier, request);
-    if (!launch) launch = MakeJoin(*copier, request);
+absl::Status Context::Run(const CopyFunctor& copy) const {
+  if (copy.count() == 0) return absl::OkStatus();
+  if (!IsAligned(copy.source, copy.bytes) || !IsAligned(copy.target, copy.bytes)) return Declined();
+  const Layout<1> source = PartOf(copy.layout, 0), target = PartOf(copy.layout, 1);
+  int width = kVectorBytes / copy.bytes;
+  const auto fits = [&](const Layout<1>& layout, const void* start) {
+    return GoesInPacks(layout, width) && IsAligned(start, int64_t{width} * copy.bytes);
+  };
+  while (!fits(source, copy.source) || !fits(target, copy.target)) width /= 2;
+  SP_ASSIGN_OR_RETURN(const Walk from, WalkOfWords(source, width));
+  SP_ASSIGN_OR_RETURN(const Walk to, WalkOfWords(target, width));
+  const int across = TileAxis(copy.layout, 0), down = TileAxis(copy.layout, 1);
+  if (across >= 0 && down >= 0 && across != down && (copy.bytes == 2 || copy.bytes == 4)) {
+    return CopyInTiles(gpu, copy, down, across);
   }
-  if (!launch) return FastKernel();
-  return FastKernel{[copier, launch](const KernelCall& call) { return launch(call); }};
+  return gpu.Launch(CopyWords{{static_cast<int>(copy.count() / width)},
+                              from,
+                              to,
+                              copy.source,
+                              copy.target,
+                              width * copy.bytes});
+}
+
+void AddStridedCopyKernels(FastKernels& table) {
+  table.Add({fused::kStridedCopy}, AtAnyDType(DescribeStridedCopy));
+  AddCopyKernels(table);
 }
 
 }  // namespace shapeproof::gpu

@@ -7,39 +7,46 @@
 
 #include "engine/backends/gpu/gpu.h"
 #include "engine/backends/gpu/link.h"
-#include "engine/backends/portable/launch.h"
+#include "engine/backends/portable/movement.h"
 
 namespace shapeproof::gpu {
 
 struct Context {
+  // It is a launcher for strided copies.
+  absl::Status Run(const CopyFunctor& copy) const;
+
   Gpu& gpu;
   Link& link;
 };
 
-// All is empty for a request that is of another family.
 struct FastKernel {
+  explicit operator bool() const { return launch != nullptr; }
+
   LaunchFunction launch = nullptr;
-  std::function<absl::StatusOr<int64_t>(const KernelCall&)> measure = nullptr;
+  MeasureFunction measure = nullptr;
   // The same as `launch`, and it checks input 1 against the guard's ranges.
   std::function<absl::Status(const KernelCall&, const Guard&)> launch_checked = nullptr;
   std::vector<int> unread_inputs = {};
 };
 
 using FastKernelOr = absl::StatusOr<FastKernel>;
+// The request outlives the kernel.
+using FastKernels = KernelTable<const Context, FastKernel>;
 
-// The context and the request outlive the kernel.
-FastKernelOr MakeAttention(const Context& context, const KernelRequest& request);
-FastKernelOr MakeChain(const Context& context, const KernelRequest& request);
-FastKernelOr MakeConvolution(const Context& context, const KernelRequest& request);
-FastKernelOr MakeCopies(const Context& context, const KernelRequest& request);
-FastKernelOr MakeIndexing(const Context& context, const KernelRequest& request);
-FastKernelOr MakeLstm(const Context& context, const KernelRequest& request);
-FastKernelOr MakeNorm(const Context& context, const KernelRequest& request);
-FastKernelOr MakePool(const Context& context, const KernelRequest& request);
-FastKernelOr MakeProduct(const Context& context, const KernelRequest& request);
-FastKernelOr MakeQuantized(const Context& context, const KernelRequest& request);
-FastKernelOr MakeReduction(const Context& context, const KernelRequest& request);
-FastKernelOr MakeResize(const Context& context, const KernelRequest& request);
-FastKernelOr MakeSelection(const Context& context, const KernelRequest& request);
+// Those of all the files in this folder, which each have one of the functions after it.
+const FastKernels& AllFastKernels();
+void AddAttentionKernels(FastKernels& table);
+void AddChainKernels(FastKernels& table);
+void AddConvolutionKernels(FastKernels& table);
+void AddIndexingKernels(FastKernels& table);
+void AddLstmKernels(FastKernels& table);
+void AddNormKernels(FastKernels& table);
+void AddPoolKernels(FastKernels& table);
+void AddProductKernels(FastKernels& table);
+void AddQuantizedKernels(FastKernels& table);
+void AddReductionKernels(FastKernels& table);
+void AddResizeKernels(FastKernels& table);
+void AddSelectionKernels(FastKernels& table);
+void AddStridedCopyKernels(FastKernels& table);
 
 }  // namespace shapeproof::gpu

@@ -86,7 +86,7 @@ class Gpu {
     return blocks == 0 ? absl::OkStatus()
                        : LaunchKernel(typeid(K), &kernel, static_cast<int>(blocks));
   }
-  // See CreatePortableKernel. Its launches do nothing once `flag` shows a failure.
+  // One of AddPortableKernels. Its launches do nothing once `flag` shows a failure.
   virtual absl::StatusOr<std::unique_ptr<Kernel>> CreatePortable(const KernelRequest& request,
                                                                  const FailureFlag* flag) = 0;
   // Whether threads have MultiplyAdd.

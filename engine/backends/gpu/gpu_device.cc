@@ -1,7 +1,6 @@
 #include "engine/backends/gpu/gpu_device.h"
 
 #include <algorithm>
-#include <string_view>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -12,30 +11,6 @@
 namespace shapeproof::gpu {
 namespace {
 
-// Functors are found by an operator's bare name, which a user's operator of another domain may
-// share.
-bool MayHaveFunctor(const KernelRequest& request) {
-  constexpr std::string_view kMicrosoftOps[] = {"BiasGelu",
-                                                "FastGelu",
-                                                "FusedMatMul",
-                                                "Gelu",
-                                                "QuickGelu",
-                                                "SkipLayerNormalization",
-                                                "SkipSimplifiedLayerNormalization"};
-  return request.domain.empty() || request.domain == "shapeproof.packed" ||
-         (request.domain == "com.microsoft" && std::ranges::count(kMicrosoftOps, request.op) > 0);
-}
-
-FastKernelOr FindFastKernel(const Context& context, const KernelRequest& request) {
-  for (const auto make :
-       {MakeAttention, MakeChain, MakeConvolution, MakeCopies, MakeIndexing, MakeLstm, MakeNorm,
-        MakePool, MakeProduct, MakeQuantized, MakeReduction, MakeResize, MakeSelection}) {
-    FastKernelOr found = make(context, request);
-    if (!found.ok() || found->launch) return found;
-  }
-  return FastKernel();
-}
-
 // A fast kernel, if there is one, and a slow one for the calls that it declines.
 class PlacedKernel final : public Kernel {
  public:
@@ -43,15 +18,13 @@ class PlacedKernel final : public Kernel {
       : request_(std::move(request)), create_slow_(std::move(create_slow)) {}
 
   absl::Status Make(const Context& context) {
-    if (!request_.output_dtypes.empty()) {
-      SP_ASSIGN_OR_RETURN(fast_, FindFastKernel(context, request_));
-    }
+    SP_ASSIGN_OR_RETURN(fast_, AllFastKernels().Find(context, request_));
     return fast_.launch ? absl::OkStatus() : Slow().status();
   }
 
   absl::Status Launch(const KernelCall& call) override {
-    SP_RETURN_IF_ERROR(CheckRanks(call));
     if (fast_.launch) {
+      SP_RETURN_IF_ERROR(CheckRanks(call));
       absl::Status status = fast_.launch(call);
       if (!absl::IsUnimplemented(status)) return status;
     }
@@ -122,8 +95,6 @@ class GpuDevice final : public Device, public Stream {
   }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    if (!MayHaveFunctor(request)) return CreateHostKernel(*host_, link_, request, host_launches_);
-    SP_RETURN_IF_ERROR(CheckWindowAxes(request));
     return Place(request, [this](const KernelRequest& declined) { return CreateSlow(declined); });
   }
 
@@ -198,6 +169,19 @@ class GpuDevice final : public Device, public Stream {
 };
 
 }  // namespace
+
+const FastKernels& AllFastKernels() {
+  static const auto* const kTable = new FastKernels([](FastKernels& table) {
+    for (const auto add :
+         {AddWindowChecks<const Context, FastKernel>, AddAttentionKernels, AddChainKernels,
+          AddConvolutionKernels, AddIndexingKernels, AddLstmKernels, AddNormKernels, AddPoolKernels,
+          AddProductKernels, AddQuantizedKernels, AddReductionKernels, AddResizeKernels,
+          AddSelectionKernels, AddStridedCopyKernels}) {
+      add(table);
+    }
+  });
+  return *kTable;
+}
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(std::unique_ptr<Gpu> gpu,
                                                    std::unique_ptr<Device> host) {

@@ -6,8 +6,6 @@
 namespace shapeproof::gpu {
 namespace {
 
-using Describer = GatherRowsFunctor (*)(const KernelCall&);
-
 bool IsChecked(const Guard& guard) { return guard.period > 0; }
 
 // Its offsets count words of `width` elements.
@@ -88,38 +86,42 @@ absl::Status Scatter(const Context& context, const KernelCall& call,
                                  op.value_or(BinaryOp::kAdd)});
 }
 
+FastKernel WithUncheckedForm(const Context& context, decltype(FastKernel::launch_checked) launch) {
+  return {.launch = [&context, launch](
+                        const KernelCall& call) { return launch(call, context.link.Unchecked()); },
+          .launch_checked = launch};
+}
+
+FastKernel MakeFastGather(const Context& context, const KernelRequest& request,
+                          GatherDescriber describe) {
+  if (!CanIndex(request)) return {};
+  return WithUncheckedForm(
+      context, [&context, describe](const KernelCall& call, const Guard& guard) {
+        return (IsChecked(guard) ? Gather<true> : Gather<false>)(context.gpu, call, describe(call),
+                                                                 guard);
+      });
+}
+
+FastKernel MakeFastScatter(const Context& context, const KernelRequest& request,
+                           GatherDescriber describe) {
+  const std::string_view reduction = AttributesOf(request).Text("reduction");
+  const std::optional<BinaryOp> op = FindScatterReduction(reduction);
+  const bool can_reduce = op && IsComputedInF32(InputDType(request, 0));
+  if (!CanIndex(request) || !(Overwrites(reduction) || can_reduce)) return {};
+  return WithUncheckedForm(context,
+                           [&context, describe, op](const KernelCall& call, const Guard& guard) {
+                             return Scatter(context, call, describe(call), op, guard);
+                           });
+}
+
 }  // namespace
 
-FastKernelOr MakeIndexing(const Context& context, const KernelRequest& request) {
-  const auto describe =
-      FindByName<Describer>(request.op, {{"Gather", DescribeGather},
-                                         {"GatherElements", DescribeGatherElements},
-                                         {"GatherND", DescribeGatherNd},
-                                         {"Scatter", DescribeGatherElements},
-                                         {"ScatterElements", DescribeGatherElements},
-                                         {"ScatterND", DescribeGatherNd}});
-  const DType dtype = InputDType(request, 0);
-  FastKernel kernel;
-  if (!describe || !request.domain.empty() || !HasIndices(request) || ElementBytes(dtype) == 0) {
-    return kernel;
-  }
-  if (request.op.starts_with("Gather")) {
-    kernel.launch_checked = [&context, describe](const KernelCall& call, const Guard& guard) {
-      return (IsChecked(guard) ? Gather<true> : Gather<false>)(context.gpu, call, (*describe)(call),
-                                                               guard);
-    };
-  } else {
-    const auto reduction = AttributeOr<std::string>(AttributesOf(request), "reduction", "none");
-    const std::optional<BinaryOp> op = FindScatterReduction(reduction);
-    if (reduction != "none" && (!op || !IsComputedInF32(dtype))) return kernel;
-    kernel.launch_checked = [&context, describe, op](const KernelCall& call, const Guard& guard) {
-      return Scatter(context, call, (*describe)(call), op, guard);
-    };
-  }
-  kernel.launch = [&context, launch = kernel.launch_checked](const KernelCall& call) {
-    return launch(call, context.link.Unchecked());
-  };
-  return kernel;
+void AddIndexingKernels(FastKernels& table) {
+  table.Add({"Gather"}, MakeFastGather, DescribeGather);
+  table.Add({"GatherElements"}, MakeFastGather, DescribeGatherElements);
+  table.Add({"GatherND"}, MakeFastGather, DescribeGatherNd);
+  table.Add({"Scatter", "ScatterElements"}, MakeFastScatter, DescribeGatherElements);
+  table.Add({"ScatterND"}, MakeFastScatter, DescribeGatherNd);
 }
 
 }  // namespace shapeproof::gpu

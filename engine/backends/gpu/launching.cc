@@ -21,14 +21,6 @@ absl::Status CheckFits(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-bool Is(const KernelRequest& request, std::string_view op) {
-  return request.domain.empty() && request.op == op;
-}
-
-bool IsFused(const KernelRequest& request, std::string_view op) {
-  return request.opset == 0 && request.op == op;
-}
-
 bool IsComputedInF32(DType dtype) {
   return dtype == DType::kF32 || dtype == DType::kF16 || dtype == DType::kBF16;
 }

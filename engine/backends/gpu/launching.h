@@ -3,7 +3,6 @@
 
 #include <initializer_list>
 #include <memory>
-#include <string_view>
 
 #include "base/status_macros.h"
 #include "engine/backends/gpu/fast_kernels.h"
@@ -27,9 +26,6 @@ inline int CountOf(const DeviceTensor& tensor) {
   return static_cast<int>(ElementCount(tensor.shape));
 }
 
-// Whether the request is for this standard operator, or this fused step.
-bool Is(const KernelRequest& request, std::string_view op);
-bool IsFused(const KernelRequest& request, std::string_view op);
 // f32, f16 and bf16.
 bool IsComputedInF32(DType dtype);
 Floats FloatsOf(const DeviceTensor& tensor, int64_t offset = 0);

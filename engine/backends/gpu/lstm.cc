@@ -65,22 +65,25 @@ absl::Status RunLstm(Gpu& gpu, const KernelCall& call, bool reverses) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
 FastKernelOr MakeLstm(const Context& context, const KernelRequest& request) {
-  const Attributes& attributes = AttributesOf(request);
-  if (!Is(request, "LSTM") || !IsComputedInF32(InputDType(request, 0)) ||
+  const NodeAttributes attributes = AttributesOf(request);
+  if (!IsComputedInF32(InputDType(request, 0)) ||
       InputDType(request, kLengths) != DType::kUnknown ||
-      InputDType(request, kPeepholes) != DType::kUnknown || attributes.contains("activations") ||
-      attributes.contains("clip") || AttributeOr<int64_t>(attributes, "layout", 0) != 0 ||
-      AttributeOr<int64_t>(attributes, "input_forget", 0) != 0) {
+      InputDType(request, kPeepholes) != DType::kUnknown ||
+      !attributes.List<std::string>("activations").empty() ||
+      attributes.Find<float>("clip") != nullptr || attributes.Flag("layout") ||
+      attributes.Flag("input_forget")) {
     return FastKernel();
   }
   SP_RETURN_IF_ERROR(context.gpu.PrepareToMultiply());
-  const bool reverses = AttributeOr<std::string>(attributes, "direction", "") == "reverse";
+  const bool reverses = attributes.Text("direction") == "reverse";
   return FastKernel{[&context, reverses](const KernelCall& call) {
     return RunLstm(context.gpu, call, reverses);
   }};
 }
+
+}  // namespace
+
+void AddLstmKernels(FastKernels& table) { table.Add({"LSTM"}, MakeLstm); }
 
 }  // namespace shapeproof::gpu

@@ -55,23 +55,28 @@ absl::Status LaunchWhole(Gpu& gpu, const KernelCall& call, const Normalization& 
        FloatsAt(call.inputs, form.bias), FloatsOf(call.outputs[0]), gains, shifts}});
 }
 
+FastKernel MakeFusedNorm(const Context& context, const KernelRequest& request) {
+  Norm norm;
+  norm.centers = AttributesOf(request).Flag("centers");
+  norm.epsilon = AttributesOf(request).Float("epsilon");
+  return {
+      [&context, norm](const KernelCall& call) { return LaunchFused(context.gpu, call, norm); }};
+}
+
+FastKernel MakeNorm(const Context& context, const KernelRequest& request,
+                    const Normalization& operands) {
+  const std::optional<Normalization> form = FitNormalization(operands, request);
+  if (!form || request.output_dtypes.size() > 1 || !IsComputedInF32(InputDType(request, 0)))
+    return {};
+  return {
+      [&context, form](const KernelCall& call) { return LaunchWhole(context.gpu, call, *form); }};
+}
+
 }  // namespace
 
-FastKernelOr MakeNorm(const Context& context, const KernelRequest& request) {
-  Gpu& gpu = context.gpu;
-  if (IsFused(request, fused::kNorm)) {
-    Norm norm;
-    norm.centers = AttributeOr<int64_t>(AttributesOf(request), "centers", 1) != 0;
-    norm.epsilon = AttributeOr(AttributesOf(request), "epsilon", 0.0F);
-    return FastKernel{
-        [&gpu, norm](const KernelCall& call) { return LaunchFused(gpu, call, norm); }};
-  }
-  const std::optional<Normalization> form = FindNormalization(request);
-  if (!form || !request.domain.empty() || request.output_dtypes.size() > 1 ||
-      !IsComputedInF32(InputDType(request, 0))) {
-    return FastKernel();
-  }
-  return FastKernel{[&gpu, form](const KernelCall& call) { return LaunchWhole(gpu, call, *form); }};
+void AddNormKernels(FastKernels& table) {
+  table.Add({fused::kNorm}, MakeFusedNorm);
+  table.AddEach<Normalization>(MakeNorm, kNormalizations);
 }
 
 }  // namespace shapeproof::gpu

@@ -29,7 +29,8 @@ class PortableKernel final : public Kernel {
                                                         const KernelRequest& request,
                                                         const FailureFlag* flag) {
     std::unique_ptr<PortableKernel> made(new PortableKernel(backend, flag));
-    SP_ASSIGN_OR_RETURN(made->kernel_, CreatePortableKernel(*made, request));
+    static const auto* const kTable = new KernelTable<PortableKernel>(AddPortableKernels);
+    SP_ASSIGN_OR_RETURN(made->kernel_, kTable->Create(*made, request));
     return made;
   }
 

@@ -37,9 +37,10 @@ absl::Status Multiply(Gpu& gpu, const KernelCall& call, const ProductOptions& op
 }
 
 FastKernelOr MakeFusedProduct(const Context& context, const KernelRequest& request) {
+  SP_RETURN_IF_ERROR(context.gpu.PrepareToMultiply());
   const DType dtype = request.output_dtypes[0];
   const StoredTensor* stored = request.constants[fused::kWeights];
-  const bool turned = AttributeOr<int64_t>(AttributesOf(request), "transB", 0) != 0;
+  const bool turned = AttributesOf(request).Flag("transB");
   SP_ASSIGN_OR_RETURN(const auto weights, UploadConstant(context, stored, dtype));
   SP_ASSIGN_OR_RETURN(const auto bias,
                       UploadConstant(context, request.constants[fused::kBias], dtype));
@@ -54,19 +55,19 @@ FastKernelOr MakeFusedProduct(const Context& context, const KernelRequest& reque
   return FastKernel{.launch = launch, .unread_inputs = {fused::kWeights, fused::kBias}};
 }
 
-}  // namespace
-
 FastKernelOr MakeProduct(const Context& context, const KernelRequest& request) {
-  const bool is_fused = IsFused(request, fused::kMatMul);
-  if ((!is_fused && !Is(request, "MatMul") && !Is(request, "Gemm")) ||
-      !IsComputedInF32(InputDType(request, 0))) {
-    return FastKernel();
-  }
+  if (!IsComputedInF32(InputDType(request, 0))) return FastKernel();
   SP_RETURN_IF_ERROR(context.gpu.PrepareToMultiply());
-  if (is_fused) return MakeFusedProduct(context, request);
   return FastKernel{[&context, options = ProductOptionsOf(request)](const KernelCall& call) {
     return Multiply(context.gpu, call, options);
   }};
+}
+
+}  // namespace
+
+void AddProductKernels(FastKernels& table) {
+  table.Add({fused::kMatMul}, MakeFusedProduct);
+  table.Add({"MatMul", "Gemm"}, MakeProduct);
 }
 
 }  // namespace shapeproof::gpu

@@ -68,27 +68,28 @@ absl::Status MatMulInteger(Gpu& gpu, const KernelCall& call) {
                                   Elements<int32_t>(out)});
 }
 
-}  // namespace
-
-FastKernelOr MakeQuantized(const Context& context, const KernelRequest& request) {
-  const std::vector<DType>& outputs = request.output_dtypes;
-  const DType dtype = InputDType(request, 0);
-  absl::Status (*run)(Gpu&, const KernelCall&) = nullptr;
-  if (Is(request, "MatMulInteger")) run = MatMulInteger;
-  if (Is(request, "DynamicQuantizeLinear") &&
-      outputs == std::vector{DType::kU8, DType::kF32, DType::kU8}) {
-    run = DynamicQuantizeLinear;
-  }
-  if (Is(request, "DequantizeLinear") && (dtype == DType::kI8 || dtype == DType::kU8) &&
-      IsComputedInF32(InputDType(request, 1)) && IsComputedInF32(outputs[0]) &&
-      AttributeOr<int64_t>(AttributesOf(request), "block_size", 0) == 0) {
-    run = DequantizeLinear;
-  }
-  if (run == nullptr) return FastKernel();
-  return FastKernel{[&context, run](const KernelCall& call) {
+FastKernel MakeQuantized(const Context& context, const KernelRequest& request,
+                         absl::Status (*run)(Gpu&, const KernelCall&),
+                         bool (*takes)(const KernelRequest&)) {
+  if (!takes(request)) return {};
+  return {[&context, run](const KernelCall& call) {
     SP_RETURN_IF_ERROR(CheckFits(call));
     return run(context.gpu, call);
   }};
+}
+
+}  // namespace
+
+void AddQuantizedKernels(FastKernels& table) {
+  table.Add({"MatMulInteger"}, MakeQuantized, MatMulInteger, [](const auto&) { return true; });
+  table.Add({"DynamicQuantizeLinear"}, MakeQuantized, DynamicQuantizeLinear, [](const auto& asked) {
+    return asked.output_dtypes == std::vector{DType::kU8, DType::kF32, DType::kU8};
+  });
+  table.Add({"DequantizeLinear"}, MakeQuantized, DequantizeLinear, [](const KernelRequest& asked) {
+    const DType dtype = InputDType(asked, 0);
+    return (dtype == DType::kI8 || dtype == DType::kU8) && IsComputedInF32(InputDType(asked, 1)) &&
+           IsComputedInF32(asked.output_dtypes[0]) && AttributesOf(asked).Int("block_size") == 0;
+  });
 }
 
 }  // namespace shapeproof::gpu

@@ -40,6 +40,33 @@ absl::Status Combine(Gpu& gpu, const Grouping& grouping, BinaryOp op, float divi
                  scratch);
 }
 
+FastKernel MakeReduction(const Context& context, const KernelRequest& request, ReduceOp op) {
+  if (!IsComputedInF32(InputDType(request, 0))) return {};
+  return {[&gpu = context.gpu, op](const KernelCall& call) {
+    return Reduce(gpu, ReducedGroups(call), op, FloatsOf(call.inputs[0]), FloatsOf(call.outputs[0]),
+                  *call.scratch);
+  }};
+}
+
+FastKernel MakePeaks(const Context& context, const KernelRequest& request, bool largest) {
+  if (!IsComputedInF32(InputDType(request, 0))) return {};
+  const bool last = AttributesOf(request).Flag("select_last_index");
+  return {[&gpu = context.gpu, largest, last](const KernelCall& call) -> absl::Status {
+    SP_ASSIGN_OR_RETURN(const Groups groups, GroupsOf(ReducedGroups(call)));
+    return gpu.Launch(FindPeaks{groups, largest, last, FloatsOf(call.inputs[0]),
+                                Elements<int64_t>(call.outputs[0])});
+  }};
+}
+
+FastKernel MakeSoftmaxes(const Context& context, const KernelRequest& request, bool logarithm) {
+  if (!IsComputedInF32(InputDType(request, 0))) return {};
+  return {[&gpu = context.gpu, logarithm](const KernelCall& call) -> absl::Status {
+    SP_ASSIGN_OR_RETURN(const Groups groups, GroupsOf(ReducedGroups(call)));
+    return gpu.Launch(
+        SoftmaxGroups{groups, logarithm, FloatsOf(call.inputs[0]), FloatsOf(call.outputs[0])});
+  }};
+}
+
 }  // namespace
 
 absl::Status Reduce(Gpu& gpu, const Grouping& grouping, ReduceOp op, const Floats& in,
@@ -51,30 +78,10 @@ absl::Status Reduce(Gpu& gpu, const Grouping& grouping, ReduceOp op, const Float
   return Combine(gpu, grouping, binary, divisor, in, out, scratch);
 }
 
-FastKernelOr MakeReduction(const Context& context, const KernelRequest& request) {
-  if (!request.domain.empty() || !IsComputedInF32(InputDType(request, 0))) return FastKernel();
-  Gpu& gpu = context.gpu;
-  if (const std::optional<ReduceOp> op = FindReduceOp(request.op)) {
-    return FastKernel{[&gpu, op](const KernelCall& call) {
-      return Reduce(gpu, ReducedGroups(call), *op, FloatsOf(call.inputs[0]),
-                    FloatsOf(call.outputs[0]), *call.scratch);
-    }};
-  }
-  if (const auto largest = FindByName<bool>(request.op, {{"ArgMax", true}, {"ArgMin", false}})) {
-    const bool last = AttributeOr<int64_t>(AttributesOf(request), "select_last_index", 0) != 0;
-    return FastKernel{[&gpu, largest, last](const KernelCall& call) -> absl::Status {
-      SP_ASSIGN_OR_RETURN(const Groups groups, GroupsOf(ReducedGroups(call)));
-      return gpu.Launch(FindPeaks{groups, *largest, last, FloatsOf(call.inputs[0]),
-                                  Elements<int64_t>(call.outputs[0])});
-    }};
-  }
-  const auto logarithm = FindByName<bool>(request.op, {{"LogSoftmax", true}, {"Softmax", false}});
-  if (!logarithm) return FastKernel();
-  return FastKernel{[&gpu, logarithm](const KernelCall& call) -> absl::Status {
-    SP_ASSIGN_OR_RETURN(const Groups groups, GroupsOf(ReducedGroups(call)));
-    return gpu.Launch(
-        SoftmaxGroups{groups, *logarithm, FloatsOf(call.inputs[0]), FloatsOf(call.outputs[0])});
-  }};
+void AddReductionKernels(FastKernels& table) {
+  table.AddEach<ReduceOp>(MakeReduction, kReductions);
+  table.AddEach<bool>(MakePeaks, {{"ArgMax", true}, {"ArgMin", false}});
+  table.AddEach<bool>(MakeSoftmaxes, {{"LogSoftmax", true}, {"Softmax", false}});
 }
 
 }  // namespace shapeproof::gpu

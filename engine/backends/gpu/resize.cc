@@ -46,13 +46,8 @@ absl::Status Resize(const Context& context, const KernelCall& call, const Resizi
   return absl::OkStatus();
 }
 
-}  // namespace
-
 FastKernelOr MakeResize(const Context& context, const KernelRequest& request) {
-  if ((!Is(request, "Resize") && !Is(request, "Upsample")) ||
-      !IsComputedInF32(InputDType(request, 0))) {
-    return FastKernel();
-  }
+  if (!IsComputedInF32(InputDType(request, 0))) return FastKernel();
   const Resizing resizing = Resizing::Of(AttributesOf(request), request.opset);
   if (resizing.transform == Resizing::kCrop || resizing.policy != Resizing::kStretch) {
     return FastKernel();
@@ -66,5 +61,9 @@ FastKernelOr MakeResize(const Context& context, const KernelRequest& request) {
     return Resize(context, call, resizing, scales);
   }};
 }
+
+}  // namespace
+
+void AddResizeKernels(FastKernels& table) { table.Add({"Resize", "Upsample"}, MakeResize); }
 
 }  // namespace shapeproof::gpu

@@ -138,39 +138,50 @@ absl::Status FlagSurvivors(Gpu& gpu, const KernelCall& call, bool centered, uint
       OptionalElements<float>(call.inputs, 4), places, flags});
 }
 
-}  // namespace
+bool IsRealOfBytes(DType dtype) { return IsConvertible(dtype) && ElementBytes(dtype) > 0; }
 
-FastKernelOr MakeSelection(const Context& context, const KernelRequest& request) {
-  Gpu& gpu = context.gpu;
+FastKernel MakeTopK(const Context& context, const KernelRequest& request) {
   const DType dtype = InputDType(request, 0);
-  const auto is_set = [&](const char* name, int64_t usual = 0) {
-    return AttributeOr(AttributesOf(request), name, usual) != 0;
+  const bool short_integer = IsInteger(dtype) && ElementBytes(dtype) > 0 && BitWidth(dtype) < 32;
+  if (!IsComputedInF32(dtype) && dtype != DType::kI32 && !short_integer) return {};
+  const bool largest = AttributesOf(request).Flag("largest");
+  return {[&context, largest](const KernelCall& call) { return TopK(context.gpu, call, largest); }};
+}
+
+FastKernel MakeCumSum(const Context& context, const KernelRequest& request) {
+  const DType dtype = InputDType(request, 0);
+  if (!IsRealOfBytes(dtype)) return {};
+  const auto sum = IsFloat(dtype) ? CumSum<double> : CumSum<int64_t>;
+  return {[&context, sum, attributes = AttributesOf(request)](const KernelCall& call) {
+    return sum(context.gpu, call, attributes.Flag("exclusive"), attributes.Flag("reverse"));
+  }};
+}
+
+FastKernel MakeNonZero(const Context& context, const KernelRequest& request) {
+  if (!IsRealOfBytes(InputDType(request, 0))) return {};
+  const auto flag = [&context](const KernelCall& call, uint8_t* flags, int* /*last_axis*/) {
+    const DeviceTensor& in = call.inputs[0];
+    return context.gpu.Launch(FlagNonZero{{CountOf(in)}, in.dtype, in.data, flags});
   };
-  if (!IsConvertible(dtype) || ElementBytes(dtype) == 0) return FastKernel();
-  if (Is(request, "TopK") && (IsComputedInF32(dtype) || dtype == DType::kI32 ||
-                              (IsInteger(dtype) && BitWidth(dtype) < 32))) {
-    return FastKernel{[&gpu, largest = is_set("largest", 1)](const KernelCall& call) {
-      return TopK(gpu, call, largest);
-    }};
-  }
-  if (Is(request, "CumSum")) {
-    return FastKernel{[&gpu, sum = IsFloat(dtype) ? CumSum<double> : CumSum<int64_t>,
-                       exclusive = is_set("exclusive"), reverse = is_set("reverse")](
-                          const KernelCall& call) { return sum(gpu, call, exclusive, reverse); }};
-  }
-  if (Is(request, "NonZero")) {
-    const auto flag = [&gpu](const KernelCall& call, uint8_t* flags, int* /*last_axis*/) {
-      const DeviceTensor& in = call.inputs[0];
-      return gpu.Launch(FlagNonZero{{CountOf(in)}, in.dtype, in.data, flags});
-    };
-    return Selector{context, 0, false, flag}.AsKernel();
-  }
-  if (!Is(request, "NonMaxSuppression") || dtype != DType::kF32) return FastKernel();
-  const auto flag = [&gpu, centered = is_set("center_point_box")](const KernelCall& call,
-                                                                  uint8_t* flags, int* last_axis) {
-    return FlagSurvivors(gpu, call, centered, flags, last_axis);
+  return Selector{context, 0, false, flag}.AsKernel();
+}
+
+FastKernel MakeSuppression(const Context& context, const KernelRequest& request) {
+  if (InputDType(request, 0) != DType::kF32) return {};
+  const bool centered = AttributesOf(request).Flag("center_point_box");
+  const auto flag = [&context, centered](const KernelCall& call, uint8_t* flags, int* last_axis) {
+    return FlagSurvivors(context.gpu, call, centered, flags, last_axis);
   };
   return Selector{context, 1, true, flag}.AsKernel();
+}
+
+}  // namespace
+
+void AddSelectionKernels(FastKernels& table) {
+  table.Add({"CumSum"}, MakeCumSum);
+  table.Add({"NonMaxSuppression"}, MakeSuppression);
+  table.Add({"NonZero"}, MakeNonZero);
+  table.Add({"TopK"}, MakeTopK);
 }
 
 }  // namespace shapeproof::gpu

@@ -68,12 +68,13 @@ absl::Status LaunchSlide(Gpu& gpu, const KernelCall& call, const Window& window,
                       : gpu.Launch(SlideWindows<1>{items, slide});
 }
 
-FastKernelOr MakePool(const Context& context, const KernelRequest& request) {
-  const bool averages = IsFused(request, fused::kAveragePool);
-  if (!averages && !IsFused(request, fused::kMaxPool)) return FastKernel();
-  return FastKernel{[&context, averages](const KernelCall& call) {
-    return Pool(context.gpu, call, averages ? Slide::Kind::kAverage : Slide::Kind::kMaximum);
-  }};
+void AddPoolKernels(FastKernels& table) {
+  const auto make = [](const Context& context, const KernelRequest&, Slide::Kind kind) {
+    return FastKernel{
+        [&context, kind](const KernelCall& call) { return Pool(context.gpu, call, kind); }};
+  };
+  table.Add({fused::kAveragePool}, make, Slide::Kind::kAverage);
+  table.Add({fused::kMaxPool}, make, Slide::Kind::kMaximum);
 }
 
 }  // namespace shapeproof::gpu

@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <optional>
 
 #include "base/status_macros.h"
 #include "engine/backends/portable/element.h"
@@ -136,103 +135,77 @@ absl::Status RunArithmetic(Launcher& launcher, BinaryOp op, const KernelCall& ca
   return absl::OkStatus();
 }
 
-std::optional<BinaryOp> FindBinary(const KernelRequest& request);
-
 template <typename Launcher>
-LaunchFunction MakeArithmetic(Launcher& launcher, const KernelRequest& request) {
-  const std::optional<BinaryOp> op = FindBinary(request);
-  if (!op) return nullptr;
-  return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
-    return [&launcher, op = *op](const KernelCall& call) {
-      return RunArithmetic<T>(launcher, op, call);
-    };
+LaunchFunction MakeArithmetic(Launcher& launcher, const KernelRequest& request, BinaryOp op) {
+  const NodeAttributes attributes = AttributesOf(request);
+  if (attributes.Flag("fmod")) op = BinaryOp::kTruncatedMod;
+  if (attributes.Text("direction") == "LEFT") op = BinaryOp::kShiftLeft;
+  return NumberTypes::Running(request, [&launcher, op]<typename T>(T, const KernelCall& call) {
+    return RunArithmetic<T>(launcher, op, call);
   });
 }
 
 template <typename Launcher>
 LaunchFunction MakeMean(Launcher& launcher, const KernelRequest& request) {
-  if (request.op != "Mean") return nullptr;
-  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
-    return [&launcher](const KernelCall& call) {
-      SP_RETURN_IF_ERROR(RunArithmetic<T>(launcher, BinaryOp::kAdd, call));
-      const UnaryFunction share = {UnaryOp::kDivide, static_cast<float>(call.inputs.size())};
-      return launcher.Run(DescribeUnary<T>(share, call.outputs[0], call.outputs[0]));
-    };
+  return FloatTypes::Running(request, [&launcher]<typename T>(T, const KernelCall& call) {
+    SP_RETURN_IF_ERROR(RunArithmetic<T>(launcher, BinaryOp::kAdd, call));
+    const UnaryFunction share = {UnaryOp::kDivide, static_cast<float>(call.inputs.size())};
+    return launcher.Run(DescribeUnary<T>(share, call.outputs[0], call.outputs[0]));
   });
 }
 
 // An activation whose second input is a bias to add first, or a factor for the result.
 template <typename Launcher>
-LaunchFunction MakePairedActivation(Launcher& launcher, const KernelRequest& request) {
-  const bool gates = request.op == "SwiGLU" || request.op == "GeGLU";
-  const std::optional<UnaryFunction> function = FindUnary(request.op, AttributesOf(request));
-  if (!function || InputDType(request, 1) == DType::kUnknown) return nullptr;
-  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
-    return [&launcher, gates, function = *function](const KernelCall& call) {
-      const DeviceTensor &a = call.inputs[0], &b = call.inputs[1], &out = call.outputs[0];
-      if (!gates) SP_RETURN_IF_ERROR(launcher.Run(DescribeBinary<T>(BinaryOp::kAdd, a, b, out)));
-      SP_RETURN_IF_ERROR(launcher.Run(DescribeUnary<T>(function, gates ? a : out, out)));
-      return gates ? launcher.Run(DescribeBinary<T>(BinaryOp::kMul, out, b, out))
-                   : absl::OkStatus();
-    };
+LaunchFunction MakePairedActivation(Launcher& launcher, const KernelRequest& request, UnaryOp op,
+                                    bool gates) {
+  if (InputDType(request, 1) == DType::kUnknown) return nullptr;
+  return FloatTypes::Running(request, [&launcher, gates,
+                                       function = FunctionOf(op, request)]<typename T>(
+                                          T, const KernelCall& call) {
+    const DeviceTensor &a = call.inputs[0], &b = call.inputs[1], &out = call.outputs[0];
+    if (!gates) SP_RETURN_IF_ERROR(launcher.Run(DescribeBinary<T>(BinaryOp::kAdd, a, b, out)));
+    SP_RETURN_IF_ERROR(launcher.Run(DescribeUnary<T>(function, gates ? a : out, out)));
+    return gates ? launcher.Run(DescribeBinary<T>(BinaryOp::kMul, out, b, out)) : absl::OkStatus();
   });
 }
 
 template <typename Launcher>
 LaunchFunction MakePow(Launcher& launcher, const KernelRequest& request) {
-  if (request.op != "Pow" || !IsConvertible(InputDType(request, 1))) return nullptr;
-  return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [](const KernelCall& call) {
-      const DeviceTensor& exponent = call.inputs[1];
-      return PowFunctor<T>{
-          PairLayout(call), Elements<T>(call.inputs[0]), exponent.data,
-          exponent.dtype,   IsIntegral(exponent.dtype),  Elements<T>(call.outputs[0])};
-    });
+  if (!IsConvertible(InputDType(request, 1))) return nullptr;
+  return WideTypes::Describing(launcher, request, []<typename T>(T, const KernelCall& call) {
+    const DeviceTensor& exponent = call.inputs[1];
+    return PowFunctor<T>{
+        PairLayout(call), Elements<T>(call.inputs[0]), exponent.data,
+        exponent.dtype,   IsIntegral(exponent.dtype),  Elements<T>(call.outputs[0])};
   });
 }
 
 template <typename Launcher>
-LaunchFunction MakeCompare(Launcher& launcher, const KernelRequest& request) {
-  const auto wanted = FindByName<Comparison>(request.op, {{"Less", {true, false, false}},
-                                                          {"LessOrEqual", {true, true, false}},
-                                                          {"Equal", {false, true, false}},
-                                                          {"GreaterOrEqual", {false, true, true}},
-                                                          {"Greater", {false, false, true}}});
-  if (!wanted) return nullptr;
-  return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [wanted = *wanted](const KernelCall& call) {
-      return CompareFunctor<T>{PairLayout(call), wanted, Elements<T>(call.inputs[0]),
-                               Elements<T>(call.inputs[1]), Elements<uint8_t>(call.outputs[0])};
-    });
-  });
+LaunchFunction MakeCompare(Launcher& launcher, const KernelRequest& request, Comparison wanted) {
+  return NumberTypes::Describing(
+      launcher, request, [wanted]<typename T>(T, const KernelCall& call) {
+        return CompareFunctor<T>{PairLayout(call), wanted, Elements<T>(call.inputs[0]),
+                                 Elements<T>(call.inputs[1]), Elements<uint8_t>(call.outputs[0])};
+      });
 }
 
 template <typename Launcher>
-LaunchFunction MakeLogic(Launcher& launcher, const KernelRequest& request) {
-  const auto table = FindByName<TruthTable>(
-      request.op,
-      {{"And", {0, 0, 1}}, {"Or", {0, 1, 1}}, {"Xor", {0, 1, 0}}, {"Equal", {1, 0, 1}}});
-  if (!table || InputDType(request, 0) != DType::kBool) return nullptr;
-  return Launching(launcher, [table = *table](const KernelCall& call) {
+LaunchFunction MakeLogic(Launcher& launcher, const KernelRequest& request, TruthTable table) {
+  if (InputDType(request, 0) != DType::kBool) return nullptr;
+  return Launching(launcher, [table](const KernelCall& call) {
     return LogicFunctor{PairLayout(call), table, Elements<uint8_t>(call.inputs[0]),
                         Elements<uint8_t>(call.inputs[1]), Elements<uint8_t>(call.outputs[0])};
   });
 }
 
-template <typename Launcher>
-LaunchFunction MakeWhere(Launcher& launcher, const KernelRequest& request) {
-  const int bytes = ElementBytes(InputDType(request, 1));
-  if (request.op != "Where" || bytes == 0) return nullptr;
-  return Launching(launcher, [bytes](const KernelCall& call) {
-    const std::vector<DeviceTensor>& in = call.inputs;
-    return WhereFunctor{
-        BroadcastLayout(call.outputs[0].shape, in[0].shape, in[1].shape, in[2].shape),
-        Elements<uint8_t>(in[0]),
-        in[1].data,
-        in[2].data,
-        call.outputs[0].data,
-        bytes};
-  });
+inline WhereFunctor DescribeWhere(const KernelCall& call) {
+  const std::vector<DeviceTensor>& in = call.inputs;
+  return {BroadcastLayout(call.outputs[0].shape, in[0].shape, in[1].shape, in[2].shape),
+          Elements<uint8_t>(in[0]),
+          in[1].data,
+          in[2].data,
+          call.outputs[0].data,
+          ElementBytes(in[1].dtype)};
 }
 
 }  // namespace shapeproof

@@ -3,7 +3,6 @@
 // Cast, CastLike and Range: operators that write any dtype from a wide number.
 
 #include <cstdint>
-#include <string>
 
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/launch.h"
@@ -52,10 +51,10 @@ struct RangeFunctor {
 template <typename Launcher>
 LaunchFunction MakeCast(Launcher& launcher, const KernelRequest& request) {
   const DType from = InputDType(request, 0);
-  if (request.op != "Cast" && request.op != "CastLike") return nullptr;
   if (!IsConvertible(from) || !IsConvertible(request.output_dtypes[0])) return nullptr;
-  const auto mode = AttributeOr<std::string>(AttributesOf(request), "round_mode", "up");
-  NarrowRounding rounding = {AttributeOr<int64_t>(AttributesOf(request), "saturate", 1) != 0};
+  const NodeAttributes attributes = AttributesOf(request);
+  const std::string_view mode = attributes.Text("round_mode");
+  NarrowRounding rounding = {attributes.Flag("saturate")};
   if (mode != "up") rounding.rounds_up_from = mode == "nearest" ? 1.5 : 2;
   const DType exact = IsFloat(from) ? DType::kF64 : from == DType::kU64 ? from : DType::kI64;
   return TypeList<double, int64_t, uint64_t>::Select(exact, [&]<typename Exact>(Exact) {
@@ -76,7 +75,7 @@ RangeFunctor<Wide> DescribeRange(const KernelCall& call) {
 template <typename Launcher>
 LaunchFunction MakeRange(Launcher& launcher, const KernelRequest& request) {
   const DType dtype = InputDType(request, 0);
-  if (request.op != "Range" || !IsConvertible(dtype)) return nullptr;
+  if (!IsConvertible(dtype)) return nullptr;
   if (IsFloat(dtype)) return Launching(launcher, DescribeRange<double>);
   return Launching(launcher, DescribeRange<int64_t>);
 }

@@ -139,57 +139,42 @@ struct RunningTotalFunctor {
 };
 
 template <typename Launcher>
-LaunchFunction MakeFold(Launcher& launcher, const KernelRequest& request) {
-  const auto op = FindByName<FoldOp>(request.op, {{"ReduceProd", FoldOp::kProduct},
-                                                  {"ReduceL1", FoldOp::kSumOfSizes},
-                                                  {"ReduceSumSquare", FoldOp::kSumOfSquares},
-                                                  {"ReduceL2", FoldOp::kNorm},
-                                                  {"GlobalLpPool", FoldOp::kNorm},
-                                                  {"ReduceLogSum", FoldOp::kLogSum},
-                                                  {"ReduceLogSumExp", FoldOp::kLogSumExp}});
-  if (!op) return nullptr;
-  const auto power = static_cast<double>(AttributeOr<int64_t>(AttributesOf(request), "p", 2));
-  return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [op = *op, power](const KernelCall& call) {
-      return FoldFunctor<T>{ReducedGroups(call), op, power, Elements<T>(call.inputs[0]),
-                            Elements<T>(call.outputs[0])};
-    });
-  });
+LaunchFunction MakeFold(Launcher& launcher, const KernelRequest& request, FoldOp op) {
+  // ReduceL2 has no such attribute.
+  const auto power = static_cast<double>(AttributesOf(request).Or<int64_t>("p", 2));
+  return WideTypes::Describing(
+      launcher, request, [op, power]<typename T>(T, const KernelCall& call) {
+        return FoldFunctor<T>{ReducedGroups(call), op, power, Elements<T>(call.inputs[0]),
+                              Elements<T>(call.outputs[0])};
+      });
 }
 
 template <typename Launcher>
-LaunchFunction MakePeak(Launcher& launcher, const KernelRequest& request) {
-  const bool marks = request.op == "Hardmax", largest = marks || request.op == "ArgMax";
-  if (!largest && request.op != "ArgMin") return nullptr;
-  const bool last = AttributeOr<int64_t>(AttributesOf(request), "select_last_index", 0) != 0;
-  return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [marks, largest, last](const KernelCall& call) {
-      const DeviceTensor& out = call.outputs[0];
-      return PeakFunctor<T>{ReducedGroups(call),
-                            largest,
-                            last,
-                            Elements<T>(call.inputs[0]),
-                            marks ? nullptr : Elements<int64_t>(out),
-                            marks ? Elements<T>(out) : nullptr};
-    });
-  });
+LaunchFunction MakePeak(Launcher& launcher, const KernelRequest& request, bool largest,
+                        bool marks) {
+  const bool last = AttributesOf(request).Flag("select_last_index");
+  return WideTypes::Describing(launcher, request,
+                               [marks, largest, last]<typename T>(T, const KernelCall& call) {
+                                 const DeviceTensor& out = call.outputs[0];
+                                 return PeakFunctor<T>{ReducedGroups(call),
+                                                       largest,
+                                                       last,
+                                                       Elements<T>(call.inputs[0]),
+                                                       marks ? nullptr : Elements<int64_t>(out),
+                                                       marks ? Elements<T>(out) : nullptr};
+                               });
 }
 
 template <typename Launcher>
-LaunchFunction MakeRunningTotal(Launcher& launcher, const KernelRequest& request) {
-  const auto op = FindByName<FoldOp>(request.op, {{"CumSum", FoldOp::kSum},
-                                                  {"CumProd", FoldOp::kProduct},
-                                                  {"LogCumSumExp", FoldOp::kLogSumExp}});
-  if (!op) return nullptr;
-  const bool exclusive = AttributeOr<int64_t>(AttributesOf(request), "exclusive", 0) != 0;
-  const bool reverse = AttributeOr<int64_t>(AttributesOf(request), "reverse", 0) != 0;
-  return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [op = *op, exclusive, reverse](const KernelCall& call) {
-      return RunningTotalFunctor<T>{
-          ReducedGroups(call),         op, exclusive, reverse, Elements<T>(call.inputs[0]),
-          Elements<T>(call.outputs[0])};
-    });
-  });
+LaunchFunction MakeRunningTotal(Launcher& launcher, const KernelRequest& request, FoldOp op) {
+  const bool exclusive = AttributesOf(request).Flag("exclusive");
+  const bool reverse = AttributesOf(request).Flag("reverse");
+  return WideTypes::Describing(
+      launcher, request, [op, exclusive, reverse]<typename T>(T, const KernelCall& call) {
+        return RunningTotalFunctor<T>{
+            ReducedGroups(call),         op, exclusive, reverse, Elements<T>(call.inputs[0]),
+            Elements<T>(call.outputs[0])};
+      });
 }
 
 }  // namespace shapeproof

@@ -59,7 +59,7 @@ GatherRowsFunctor DescribeGatherNd(const KernelCall& call) {
                     TuplesOf(call, batch_dims, end), DimProduct(shape, end, shape.size()));
 }
 
-std::optional<BinaryOp> FindScatterReduction(const std::string& name) {
+std::optional<BinaryOp> FindScatterReduction(std::string_view name) {
   return FindByName<BinaryOp>(name, {{"add", BinaryOp::kAdd},
                                      {"mul", BinaryOp::kMul},
                                      {"max", BinaryOp::kMax},

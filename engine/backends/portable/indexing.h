@@ -4,7 +4,7 @@
 
 #include <array>
 #include <cstdint>
-#include <string>
+#include <string_view>
 
 #include "base/status_macros.h"
 #include "engine/backends/portable/cast.h"
@@ -110,21 +110,22 @@ GatherRowsFunctor DescribeGatherElements(const KernelCall& call);
 GatherRowsFunctor DescribeGatherNd(const KernelCall& call);
 ScatterPlan PlanScatterElements(const KernelCall& call);
 ScatterPlan PlanScatterNd(const KernelCall& call);
-std::optional<BinaryOp> FindScatterReduction(const std::string& name);
+std::optional<BinaryOp> FindScatterReduction(std::string_view name);
+// Scatter has no attribute for a reduction.
+inline bool Overwrites(std::string_view name) { return name.empty() || name == "none"; }
 
-inline bool HasIndices(const KernelRequest& request) {
-  return InputDType(request, 1) == DType::kI32 || InputDType(request, 1) == DType::kI64;
+// Whether the data is of whole bytes, and the indices of a dtype that kernels read.
+inline bool CanIndex(const KernelRequest& request) {
+  return ElementBytes(InputDType(request, 0)) > 0 &&
+         (InputDType(request, 1) == DType::kI32 || InputDType(request, 1) == DType::kI64);
 }
 
+using GatherDescriber = GatherRowsFunctor (*)(const KernelCall&);
+
 template <typename Launcher>
-LaunchFunction MakeGather(Launcher& launcher, const KernelRequest& request) {
-  const auto describe = FindByName<GatherRowsFunctor (*)(const KernelCall&)>(
-      request.op, {{"Gather", DescribeGather},
-                   {"GatherElements", DescribeGatherElements},
-                   {"GatherND", DescribeGatherNd}});
-  if (!describe || !HasIndices(request) || ElementBytes(InputDType(request, 0)) == 0)
-    return nullptr;
-  return Launching(launcher, *describe);
+LaunchFunction MakeGather(Launcher& launcher, const KernelRequest& request,
+                          GatherDescriber describe) {
+  return CanIndex(request) ? Launching(launcher, describe) : nullptr;
 }
 
 using ScatterPlanner = ScatterPlan (*)(const KernelCall&);
@@ -157,24 +158,20 @@ LaunchFunction Scattering(Launcher& launcher, ScatterPlanner plan, Combine combi
 }
 
 template <typename Launcher>
-LaunchFunction MakeScatter(Launcher& launcher, const KernelRequest& request) {
-  const auto plan =
-      FindByName<ScatterPlanner>(request.op, {{"Scatter", PlanScatterElements},
-                                              {"ScatterElements", PlanScatterElements},
-                                              {"ScatterND", PlanScatterNd}});
+LaunchFunction MakeScatter(Launcher& launcher, const KernelRequest& request, ScatterPlanner plan) {
   const DType dtype = InputDType(request, 0);
-  if (!plan || !HasIndices(request) || ElementBytes(dtype) == 0) return nullptr;
-  const auto reduction = AttributeOr<std::string>(AttributesOf(request), "reduction", "none");
-  if (reduction == "none") return Scattering(launcher, *plan, Overwrite{ElementBytes(dtype)});
+  if (!CanIndex(request)) return nullptr;
+  const std::string_view reduction = AttributesOf(request).Text("reduction");
+  if (Overwrites(reduction)) return Scattering(launcher, plan, Overwrite{ElementBytes(dtype)});
   const std::optional<BinaryOp> op = FindScatterReduction(reduction);
   if (!op) return nullptr;
   if (dtype == DType::kBool) {
     const bool either = *op == BinaryOp::kAdd || *op == BinaryOp::kMax;
-    return Scattering(launcher, *plan,
+    return Scattering(launcher, plan,
                       Accumulate<uint8_t>{either ? BinaryOp::kMax : BinaryOp::kMin});
   }
   return NumberTypes::Select(
-      dtype, [&]<typename T>(T) { return Scattering(launcher, *plan, Accumulate<T>{*op}); });
+      dtype, [&]<typename T>(T) { return Scattering(launcher, plan, Accumulate<T>{*op}); });
 }
 
 }  // namespace shapeproof

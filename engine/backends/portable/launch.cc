@@ -10,18 +10,24 @@ namespace {
 
 class FunctionKernel final : public Kernel {
  public:
-  FunctionKernel(LaunchFunction launch, int unread_input)
-      : launch_(std::move(launch)), unread_input_(unread_input) {}
+  FunctionKernel(LaunchFunction launch, int unread_input, MeasureFunction measure)
+      : launch_(std::move(launch)), measure_(std::move(measure)), unread_input_(unread_input) {}
 
   absl::Status Launch(const KernelCall& call) override {
     SP_RETURN_IF_ERROR(CheckRanks(call));
     return launch_(call);
   }
 
+  absl::StatusOr<int64_t> Measure(const KernelCall& call) override {
+    SP_RETURN_IF_ERROR(CheckRanks(call));
+    return measure_ ? measure_(call) : Kernel::Measure(call);
+  }
+
   bool Reads(int input) const override { return input != unread_input_; }
 
  private:
   LaunchFunction launch_;
+  MeasureFunction measure_;
   int unread_input_;
 };
 
@@ -33,8 +39,9 @@ std::string DTypesText(const std::vector<DType>& dtypes) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> KernelOf(LaunchFunction launch, int unread_input) {
-  return std::make_unique<FunctionKernel>(std::move(launch), unread_input);
+std::unique_ptr<Kernel> KernelOf(LaunchFunction launch, int unread_input, MeasureFunction measure) {
+  if (!launch) return nullptr;
+  return std::make_unique<FunctionKernel>(std::move(launch), unread_input, std::move(measure));
 }
 
 std::string QualifiedName(const KernelRequest& request) {
@@ -58,9 +65,8 @@ absl::Status NoKernelError(const KernelRequest& request) {
                                                DTypesText(request.output_dtypes)));
 }
 
-const Attributes& AttributesOf(const KernelRequest& request) {
-  static const auto* const kNone = new Attributes();
-  return request.attributes != nullptr ? *request.attributes : *kNone;
+NodeAttributes AttributesOf(const KernelRequest& request) {
+  return {request.domain, request.op, request.opset, request.attributes};
 }
 
 DType InputDType(const KernelRequest& request, size_t input) {

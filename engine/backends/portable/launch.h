@@ -22,21 +22,25 @@
 
 #include "absl/status/status.h"
 #include "engine/backends/device.h"
+#include "ops/node_attributes.h"
 
 namespace shapeproof {
 
 // Empty where there is no kernel for a request.
 using LaunchFunction = std::function<absl::Status(const KernelCall&)>;
+using MeasureFunction = std::function<absl::StatusOr<int64_t>(const KernelCall&)>;
+using KernelOr = absl::StatusOr<std::unique_ptr<Kernel>>;
 
-// `unread_input` is one that the function has already packed.
-std::unique_ptr<Kernel> KernelOf(LaunchFunction launch, int unread_input = -1);
+// Null if `launch` is empty. `unread_input` is one that the function has already packed.
+std::unique_ptr<Kernel> KernelOf(LaunchFunction launch, int unread_input = -1,
+                                 MeasureFunction measure = nullptr);
 // Outside the standard domain, it starts with the domain.
 std::string QualifiedName(const KernelRequest& request);
 // Layouts have room for kMaxRank axes.
 absl::Status CheckRanks(const KernelCall& call);
 absl::Status NoKernelError(const KernelRequest& request);
 
-const Attributes& AttributesOf(const KernelRequest& request);
+NodeAttributes AttributesOf(const KernelRequest& request);
 // kUnknown for an input that is left out.
 DType InputDType(const KernelRequest& request, size_t input);
 // Null for an operand that is left out.
@@ -57,8 +61,9 @@ T* OptionalElements(const std::vector<DeviceTensor>& operands, size_t position) 
   return operand != nullptr ? Elements<T>(*operand) : nullptr;
 }
 
+// For the words that an attribute may hold.
 template <typename Value>
-std::optional<Value> FindByName(const std::string& name,
+std::optional<Value> FindByName(std::string_view name,
                                 std::initializer_list<std::pair<const char*, Value>> table) {
   for (const auto& entry : table) {
     if (name == entry.first) return entry.second;
@@ -94,6 +99,23 @@ struct TypeList {
     LaunchFunction launch;
     ((dtype == DTypeOf<Types>() ? void(launch = make(Types{})) : void()), ...);
     return launch;
+  }
+
+  // Each launch is `run(T{}, call)`, for the T of input 0.
+  template <typename Run>
+  static LaunchFunction Running(const KernelRequest& request, const Run& run) {
+    return Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
+      return [run](const KernelCall& call) { return run(T{}, call); };
+    });
+  }
+
+  // Each launch runs the functor `describe(T{}, call)`.
+  template <typename Launcher, typename Describe>
+  static LaunchFunction Describing(Launcher& launcher, const KernelRequest& request,
+                                   const Describe& describe) {
+    return Running(request, [&launcher, describe](auto type, const KernelCall& call) {
+      return launcher.Run(call.memo.Get([&] { return describe(type, call); }));
+    });
   }
 };
 

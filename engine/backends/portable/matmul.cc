@@ -28,17 +28,11 @@ struct Matrices {
 }  // namespace
 
 ProductOptions ProductOptionsOf(const KernelRequest& request) {
-  if (request.op == "MatMul") return {};
-  const Attributes& attributes = AttributesOf(request);
-  const auto flag = [&](const char* name) {
-    return AttributeOr<int64_t>(attributes, name, 0) != 0;
-  };
-  return {AttributeOr(attributes, "alpha", 1.0F),
-          AttributeOr(attributes, "beta", 1.0F),
-          flag("transA"),
-          flag("transB"),
-          flag("transBatchA"),
-          flag("transBatchB")};
+  const NodeAttributes attributes = AttributesOf(request);
+  // MatMul has none of these.
+  return {attributes.Or("alpha", 1.0F),   attributes.Or("beta", 1.0F),
+          attributes.Flag("transA"),      attributes.Flag("transB"),
+          attributes.Flag("transBatchA"), attributes.Flag("transBatchB")};
 }
 
 ProductShape ProductShapeOf(const Shape& a_shape, const Shape& b_shape, const Shape& out,

@@ -68,10 +68,6 @@ struct MatMulFunctor {
   }
 };
 
-inline bool IsProduct(const KernelRequest& request) {
-  return request.op == "MatMul" || request.op == "Gemm" ||
-         (request.op == "FusedMatMul" && !request.domain.empty());
-}
 ProductOptions ProductOptionsOf(const KernelRequest& request);
 // For a product that has no c.
 ProductShape ProductShapeOf(const Shape& a, const Shape& b, const Shape& out,
@@ -92,12 +88,11 @@ MatMulFunctor<T> DescribeMatMul(const KernelCall& call, const ProductOptions& op
 
 template <typename Launcher>
 LaunchFunction MakeMatMul(Launcher& launcher, const KernelRequest& request) {
-  if (!IsProduct(request)) return nullptr;
-  return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [options = ProductOptionsOf(request)](const KernelCall& call) {
-      return DescribeMatMul<T>(call, options);
-    });
-  });
+  return WideTypes::Describing(
+      launcher, request,
+      [options = ProductOptionsOf(request)]<typename T>(T, const KernelCall& call) {
+        return DescribeMatMul<T>(call, options);
+      });
 }
 
 }  // namespace shapeproof

@@ -24,6 +24,8 @@ CopyFunctor Copy(const DeviceTensor& part, View source, View target) {
           source.data, target.data, ElementBytes(part.dtype)};
 }
 
+}  // namespace
+
 CopyFunctor PlanExpand(const KernelCall& call) {
   return BroadcastCopy(call.inputs[0], call.outputs[0]);
 }
@@ -53,9 +55,12 @@ CopyFunctor PlanSlice(const KernelCall& call) {
   return Copy(output, ViewOf(call.inputs[0], strides, offset), Whole(output));
 }
 
-// Both walk the axes [image, channel, row, row in block, column, column in block].
-CopyFunctor PlanBlocks(const KernelCall& call, bool to_space, bool channels_first) {
+// DepthToSpace and SpaceToDepth both walk the axes
+// [image, channel, row, row in block, column, column in block].
+CopyFunctor PlanBlocks(const KernelCall& call, const NodeAttributes& attributes) {
   const DeviceTensor &in = call.inputs[0], &out = call.outputs[0];
+  const bool to_space = out.shape[1] < in.shape[1],
+             channels_first = attributes.Text("mode") == "CRD";
   const Shape& deep = (to_space ? in : out).shape;
   const int64_t channels = (to_space ? out : in).shape[1];
   const int64_t block = (to_space ? out : in).shape[2] / deep[2], plane = deep[2] * deep[3];
@@ -72,23 +77,9 @@ CopyFunctor PlanBlocks(const KernelCall& call, bool to_space, bool channels_firs
   return {Layout<2>::Of(order, strides), in.data, out.data, ElementBytes(in.dtype)};
 }
 
-}  // namespace
-
 CopyFunctor BroadcastCopy(const DeviceTensor& source, const DeviceTensor& target) {
   return Copy(target, ViewOf(source, BroadcastStrides(source.shape, target.shape.size())),
               Whole(target));
-}
-
-CopyPlanner FindCopyPlanner(const KernelRequest& request) {
-  if (request.op == "BitCast") return PlanBitCast;
-  if (ElementBytes(InputDType(request, 0)) == 0) return nullptr;
-  if (request.op == "Expand") return PlanExpand;
-  if (request.op == "Transpose") return PlanTranspose;
-  if (request.op == "Slice") return PlanSlice;
-  const bool to_space = request.op == "DepthToSpace";
-  if (!to_space && request.op != "SpaceToDepth") return nullptr;
-  const bool channels_first = AttributeOr<std::string>(AttributesOf(request), "mode", "") == "CRD";
-  return [=](const KernelCall& call) { return PlanBlocks(call, to_space, channels_first); };
 }
 
 CopyFunctor JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_t axis,
@@ -100,7 +91,7 @@ CopyFunctor JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_
 
 absl::StatusOr<std::array<uint64_t, 2>> FillValue(const KernelRequest& request) {
   std::array<uint64_t, 2> value{};
-  if (const auto* stored = FindAttribute<StoredTensor>(AttributesOf(request), "value")) {
+  if (const auto* stored = AttributesOf(request).Find<StoredTensor>("value")) {
     SP_ASSIGN_OR_RETURN(const Tensor tensor, stored->load());
     const size_t bytes = std::min(tensor.bytes(), sizeof(value));
     if (bytes > 0) std::memcpy(value.data(), tensor.data.get(), bytes);

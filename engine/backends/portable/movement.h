@@ -4,11 +4,10 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 
 #include "base/status_macros.h"
 #include "engine/backends/portable/element.h"
-#include "engine/backends/portable/launch.h"
+#include "engine/backends/portable/kernel_table.h"
 #include "engine/backends/portable/layout.h"
 
 namespace shapeproof {
@@ -40,9 +39,11 @@ struct FillFunctor {
 
 CopyFunctor BroadcastCopy(const DeviceTensor& source, const DeviceTensor& target);
 
-using CopyPlanner = std::function<CopyFunctor(const KernelCall&)>;
-// Empty unless the operator is one strided copy.
-CopyPlanner FindCopyPlanner(const KernelRequest& request);
+CopyFunctor PlanBitCast(const KernelCall& call);
+CopyFunctor PlanBlocks(const KernelCall& call, const NodeAttributes& attributes);
+CopyFunctor PlanExpand(const KernelCall& call);
+CopyFunctor PlanSlice(const KernelCall& call);
+CopyFunctor PlanTranspose(const KernelCall& call);
 // Copies `part` to its place in `whole`, which starts at `start` along `axis`, or back.
 CopyFunctor JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_t axis,
                      int64_t start, bool splits);
@@ -50,18 +51,11 @@ CopyFunctor JoinCopy(const DeviceTensor& part, const DeviceTensor& whole, int64_
 // The element that a ConstantOfShape repeats. One of under 8 bits is repeated to fill a byte.
 absl::StatusOr<std::array<uint64_t, 2>> FillValue(const KernelRequest& request);
 
-template <typename Launcher>
-LaunchFunction MakeCopy(Launcher& launcher, const KernelRequest& request) {
-  const CopyPlanner plan = FindCopyPlanner(request);
-  return plan ? Launching(launcher, plan) : nullptr;
-}
-
 // Concat, and Split as a Concat run backwards.
 template <typename Launcher>
-LaunchFunction MakeJoin(Launcher& launcher, const KernelRequest& request) {
-  const auto splits = FindByName<bool>(request.op, {{"Concat", false}, {"Split", true}});
-  if (!splits || ElementBytes(InputDType(request, 0)) == 0) return nullptr;
-  return [&launcher, splits = *splits](const KernelCall& call) {
+LaunchFunction MakeJoin(Launcher& launcher, const KernelRequest& request, bool splits) {
+  if (ElementBytes(InputDType(request, 0)) == 0) return nullptr;
+  return [&launcher, splits](const KernelCall& call) {
     const DeviceTensor& whole = splits ? call.inputs[0] : call.outputs[0];
     const int64_t axis = ScalarParam(call, "axis");
     int64_t start = 0;
@@ -77,15 +71,27 @@ LaunchFunction MakeJoin(Launcher& launcher, const KernelRequest& request) {
 }
 
 template <typename Launcher>
-absl::StatusOr<LaunchFunction> MakeFill(Launcher& launcher, const KernelRequest& request) {
+KernelOr MakeFill(Launcher& launcher, const KernelRequest& request) {
   const int bits = BitWidth(request.output_dtypes[0]);
-  if (bits == 0) return NoKernelError(request);
+  if (bits == 0) return nullptr;
   SP_ASSIGN_OR_RETURN(const auto value, FillValue(request));
-  return Launching(launcher, [value, bits](const KernelCall& call) {
+  return KernelOf(Launching(launcher, [value, bits](const KernelCall& call) {
     const int64_t count = ElementCount(call.outputs[0].shape);
     return FillFunctor{value, call.outputs[0].data, bits < 8 ? CeilDiv(count * bits, 8) : count,
                        bits < 8 ? 1 : bits / 8};
-  });
+  }));
+}
+
+// The launcher need only run a CopyFunctor.
+template <typename Launcher, typename Made>
+void AddCopyKernels(KernelTable<Launcher, Made>& table) {
+  table.Add({"BitCast"}, AtAnyDType(PlanBitCast));
+  table.Add({"DepthToSpace", "SpaceToDepth"}, Moving(PlanBlocks));
+  table.Add({"Expand"}, Moving(PlanExpand));
+  table.Add({"Slice"}, Moving(PlanSlice));
+  table.Add({"Transpose"}, Moving(PlanTranspose));
+  table.Add({"Concat"}, MakeJoin<Launcher>, /*splits=*/false);
+  table.Add({"Split"}, MakeJoin<Launcher>, /*splits=*/true);
 }
 
 }  // namespace shapeproof

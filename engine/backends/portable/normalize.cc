@@ -2,31 +2,15 @@
 
 namespace shapeproof {
 
-std::optional<Normalization> FindNormalization(const KernelRequest& request) {
-  std::optional<Normalization> form = FindByName<Normalization>(
-      request.op,
-      {{"LayerNormalization", {.bias = 2, .mean = 1, .inverse_deviation = 2}},
-       {"RMSNormalization", {.centers = false}},
-       {"SimplifiedLayerNormalization", {.centers = false, .inverse_deviation = 1}},
-       {"InstanceNormalization", {.by_channels = true, .bias = 2}},
-       {"GroupNormalization", {.by_channels = true, .bias = 2}},
-       {"SkipLayerNormalization",
-        {.skips = true, .scale = 2, .bias = 3, .skip_bias = 4, .mean = 1, .inverse_deviation = 2}},
-       {"SkipSimplifiedLayerNormalization",
-        {.centers = false,
-         .skips = true,
-         .scale = 2,
-         .skip_bias = 3,
-         .mean = 1,
-         .inverse_deviation = 2}}});
-  if (!form || !AllAre(request.input_dtypes, InputDType(request, 0))) return std::nullopt;
-  for (const int statistic : {form->mean, form->inverse_deviation}) {
+std::optional<Normalization> FitNormalization(Normalization form, const KernelRequest& request) {
+  if (!AllAre(request.input_dtypes, InputDType(request, 0))) return std::nullopt;
+  for (const int statistic : {form.mean, form.inverse_deviation}) {
     if (statistic < 0 || statistic >= std::ssize(request.output_dtypes)) continue;
     const DType dtype = request.output_dtypes[statistic];
     if (dtype != DType::kF32 && dtype != DType::kUnknown) return std::nullopt;
   }
-  form->groups = AttributeOr<int64_t>(AttributesOf(request), "num_groups", 0);
-  form->epsilon = AttributeOr(AttributesOf(request), "epsilon", form->skips ? 1e-12F : 1e-5F);
+  form.groups = AttributesOf(request).Int("num_groups");
+  form.epsilon = AttributesOf(request).Float("epsilon");
   return form;
 }
 

@@ -73,8 +73,15 @@ struct Normalization {
   float epsilon = 0;
 };
 
-// Nothing for another operator, or for operands whose dtypes differ.
-std::optional<Normalization> FindNormalization(const KernelRequest& request);
+inline constexpr std::pair<const char*, Normalization> kNormalizations[] = {
+    {"LayerNormalization", {.bias = 2, .mean = 1, .inverse_deviation = 2}},
+    {"RMSNormalization", {.centers = false}},
+    {"SimplifiedLayerNormalization", {.centers = false, .inverse_deviation = 1}},
+    {"InstanceNormalization", {.by_channels = true, .bias = 2}},
+    {"GroupNormalization", {.by_channels = true, .bias = 2}}};
+
+// The form with the node's attributes. Nothing for operands whose dtypes differ.
+std::optional<Normalization> FitNormalization(Normalization form, const KernelRequest& request);
 
 struct NormalizedRows {
   Layout<2> affine;
@@ -120,41 +127,37 @@ absl::Status RunNormalization(Launcher& launcher, const Normalization& form,
 }
 
 template <typename Launcher>
-LaunchFunction MakeNormalization(Launcher& launcher, const KernelRequest& request) {
-  const std::optional<Normalization> form = FindNormalization(request);
+LaunchFunction MakeNormalization(Launcher& launcher, const KernelRequest& request,
+                                 const Normalization& operands) {
+  const std::optional<Normalization> form = FitNormalization(operands, request);
   if (!form) return nullptr;
-  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
-    return [&launcher, form = *form](const KernelCall& call) {
-      return RunNormalization<T>(launcher, form, call);
-    };
-  });
+  return FloatTypes::Running(request,
+                             [&launcher, form = *form]<typename T>(T, const KernelCall& call) {
+                               return RunNormalization<T>(launcher, form, call);
+                             });
 }
 
 template <typename Launcher>
 LaunchFunction MakeBatchNorm(Launcher& launcher, const KernelRequest& request) {
-  const DType dtype = InputDType(request, 0);
-  if (request.op != "BatchNormalization" || request.output_dtypes.size() > 1 ||
-      !AllAre(request.input_dtypes, dtype)) {
+  if (request.output_dtypes.size() > 1 || !AllAre(request.input_dtypes, InputDType(request, 0)))
     return nullptr;
-  }
-  const float epsilon = AttributeOr(AttributesOf(request), "epsilon", 1e-5F);
-  return FloatTypes::Select(dtype, [&]<typename T>(T) {
-    return Launching(launcher, [epsilon](const KernelCall& call) {
-      const auto input = [&](size_t i) { return Elements<T>(call.inputs[i]); };
-      const Shape &shape = call.inputs[0].shape, &channels = call.inputs[1].shape;
-      const int64_t plane_size = DimProduct(shape, 1 + channels.size(), shape.size());
-      return BatchNormFunctor<T>{ElementCount(shape) / plane_size,
-                                 plane_size,
-                                 ElementCount(channels),
-                                 epsilon,
-                                 input(0),
-                                 input(1),
-                                 input(2),
-                                 input(3),
-                                 input(4),
-                                 Elements<T>(call.outputs[0])};
-    });
-  });
+  const float epsilon = AttributesOf(request).Float("epsilon");
+  return FloatTypes::Describing(
+      launcher, request, [epsilon]<typename T>(T, const KernelCall& call) {
+        const auto input = [&](size_t i) { return Elements<T>(call.inputs[i]); };
+        const Shape &shape = call.inputs[0].shape, &channels = call.inputs[1].shape;
+        const int64_t plane_size = DimProduct(shape, 1 + channels.size(), shape.size());
+        return BatchNormFunctor<T>{ElementCount(shape) / plane_size,
+                                   plane_size,
+                                   ElementCount(channels),
+                                   epsilon,
+                                   input(0),
+                                   input(1),
+                                   input(2),
+                                   input(3),
+                                   input(4),
+                                   Elements<T>(call.outputs[0])};
+      });
 }
 
 }  // namespace shapeproof

@@ -1,14 +1,13 @@
 #include "engine/backends/portable/padding.h"
 
 #include <algorithm>
-#include <string>
 
 #include "engine/backends/portable/layout.h"
 
 namespace shapeproof {
 namespace {
 
-PadFunctor PlanPad(const KernelCall& call, PadMode mode, absl::Span<const int64_t> before) {
+PadFunctor PadAround(const KernelCall& call, PadMode mode, absl::Span<const int64_t> before) {
   const DeviceTensor &in = call.inputs[0], &out = call.outputs[0];
   const Strides strides = DenseStrides(in.shape);
   PadFunctor functor = {
@@ -37,42 +36,31 @@ PadFunctor PlanPad(const KernelCall& call, PadMode mode, absl::Span<const int64_
   return functor;
 }
 
+}  // namespace
+
 PadFunctor PlanTile(const KernelCall& call) {
-  return PlanPad(call, PadMode::kWrap, Dims(call.inputs[0].shape.size(), 0));
+  return PadAround(call, PadMode::kWrap, Dims(call.inputs[0].shape.size(), 0));
 }
 
 PadFunctor PlanCenterCropPad(const KernelCall& call) {
   Dims before = DimsOf(call.outputs[0].shape);
   for (size_t d = 0; d < before.size(); ++d) before[d] = (before[d] - call.inputs[0].shape[d]) / 2;
-  return PlanPad(call, PadMode::kConstant, before);
+  return PadAround(call, PadMode::kConstant, before);
 }
 
-}  // namespace
-
-std::function<PadFunctor(const KernelCall&)> FindPadPlanner(const KernelRequest& request) {
-  const DType dtype = InputDType(request, 0);
-  if (ElementBytes(dtype) == 0) return nullptr;
-  if (request.op == "Tile") return PlanTile;
-  if (request.op == "CenterCropPad") return PlanCenterCropPad;
-  if (request.op != "Pad") return nullptr;
-  const Attributes& attributes = AttributesOf(request);
-  const PadMode mode =
-      FindByName<PadMode>(
-          AttributeOr<std::string>(attributes, "mode", ""),
-          {{"edge", PadMode::kEdge}, {"reflect", PadMode::kReflect}, {"wrap", PadMode::kWrap}})
-          .value_or(PadMode::kConstant);
-  std::array<uint64_t, 2> otherwise{};
-  if (const auto* value = FindAttribute<float>(attributes, "value")) {
+PadFunctor PlanPad(const KernelCall& call, const NodeAttributes& attributes) {
+  const auto mode = FindByName<PadMode>(
+      attributes.Text("mode"),
+      {{"edge", PadMode::kEdge}, {"reflect", PadMode::kReflect}, {"wrap", PadMode::kWrap}});
+  PadFunctor functor =
+      PadAround(call, mode.value_or(PadMode::kConstant), ListParam(call, "before"));
+  functor.constant = OptionalElements<char>(call.inputs, 2);
+  if (const auto* value = attributes.Find<float>("value")) {
     alignas(double) std::array<char, sizeof(double)> element{};
-    StoreAs(dtype, element.data(), 0, *value);
-    std::memcpy(otherwise.data(), element.data(), element.size());
+    StoreAs(call.inputs[0].dtype, element.data(), 0, *value);
+    std::memcpy(functor.otherwise.data(), element.data(), element.size());
   }
-  return [mode, otherwise](const KernelCall& call) {
-    PadFunctor functor = PlanPad(call, mode, ListParam(call, "before"));
-    functor.constant = OptionalElements<char>(call.inputs, 2);
-    functor.otherwise = otherwise;
-    return functor;
-  };
+  return functor;
 }
 
 }  // namespace shapeproof

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/launch.h"
@@ -63,13 +62,8 @@ struct PadFunctor {
   SP_HOST_DEVICE void operator()(int64_t i) const { Write(i, Source(i, rank)); }
 };
 
-// Empty for other operators.
-std::function<PadFunctor(const KernelCall&)> FindPadPlanner(const KernelRequest& request);
-
-template <typename Launcher>
-LaunchFunction MakePad(Launcher& launcher, const KernelRequest& request) {
-  const auto plan = FindPadPlanner(request);
-  return plan ? Launching(launcher, plan) : nullptr;
-}
+PadFunctor PlanCenterCropPad(const KernelCall& call);
+PadFunctor PlanPad(const KernelCall& call, const NodeAttributes& attributes);
+PadFunctor PlanTile(const KernelCall& call);
 
 }  // namespace shapeproof

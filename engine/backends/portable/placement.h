@@ -5,7 +5,6 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <string>
 
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/launch.h"
@@ -128,61 +127,52 @@ struct TensorScatterFunctor {
   }
 };
 
+inline TriluFunctor DescribeTrilu(const KernelCall& call, const NodeAttributes& attributes) {
+  const DeviceTensor& in = call.inputs[0];
+  return {AroundAxis::Of(in.shape, in.shape.size() - 2),
+          attributes.Flag("upper"),
+          OptionalElements<int64_t>(call.inputs, 1),
+          in.data,
+          call.outputs[0].data,
+          ElementBytes(in.dtype)};
+}
+
+inline OneHotFunctor DescribeOneHot(const KernelCall& call) {
+  const DeviceTensor &indices = call.inputs[0], &values = call.inputs[2], &out = call.outputs[0];
+  const AroundAxis classes = AroundAxis::Of(out.shape, ScalarParam(call, "axis"));
+  return {classes, indices.dtype, indices.data, values.data, out.data, ElementBytes(values.dtype)};
+}
+
+inline ReverseSequenceFunctor DescribeReverseSequence(const KernelCall& call,
+                                                      const NodeAttributes& attributes) {
+  const DeviceTensor& in = call.inputs[0];
+  return {AroundAxis::Of(in.shape, 1),
+          attributes.Int("time_axis") == 0,
+          Elements<int64_t>(call.inputs[1]),
+          in.data,
+          call.outputs[0].data,
+          ElementBytes(in.dtype)};
+}
+
+inline TensorScatterFunctor DescribeTensorScatter(const KernelCall& call) {
+  const DeviceTensor &cache = call.inputs[0], &update = call.inputs[1];
+  const int64_t axis = ScalarParam(call, "axis");
+  return {AroundAxis::Of(cache.shape, axis),
+          cache.shape[0],
+          update.shape[axis],
+          OptionalElements<int64_t>(call.inputs, 2),
+          cache.data,
+          update.data,
+          call.outputs[0].data,
+          ElementBytes(cache.dtype)};
+}
+
 template <typename Launcher>
-LaunchFunction MakePlacement(Launcher& launcher, const KernelRequest& request) {
-  const int bytes = ElementBytes(request.output_dtypes[0]);
-  const auto number = [&](const char* name, int64_t usual) {
-    return AttributeOr(AttributesOf(request), name, usual);
-  };
-  if (bytes == 0) return nullptr;
-  if (request.op == "Trilu") {
-    return Launching(launcher, [bytes, upper = number("upper", 1) != 0](const KernelCall& call) {
-      const DeviceTensor& in = call.inputs[0];
-      return TriluFunctor{AroundAxis::Of(in.shape, in.shape.size() - 2),
-                          upper,
-                          OptionalElements<int64_t>(call.inputs, 1),
-                          in.data,
-                          call.outputs[0].data,
-                          bytes};
-    });
-  }
-  if (request.op == "EyeLike") {
-    return Launching(launcher, [diagonal = number("k", 0)](const KernelCall& call) {
-      const DeviceTensor& out = call.outputs[0];
-      return EyeFunctor{ElementCount(out.shape), out.shape[1], diagonal, out.dtype, out.data};
-    });
-  }
-  if (request.op == "OneHot") {
-    return Launching(launcher, [bytes](const KernelCall& call) {
-      const DeviceTensor &indices = call.inputs[0], &out = call.outputs[0];
-      return OneHotFunctor{AroundAxis::Of(out.shape, ScalarParam(call, "axis")),
-                           indices.dtype,
-                           indices.data,
-                           call.inputs[2].data,
-                           out.data,
-                           bytes};
-    });
-  }
-  if (request.op == "ReverseSequence") {
-    return Launching(launcher, [bytes, time = number("time_axis", 0)](const KernelCall& call) {
-      const DeviceTensor& in = call.inputs[0];
-      return ReverseSequenceFunctor{
-          AroundAxis::Of(in.shape, 1), time == 0, Elements<int64_t>(call.inputs[1]), in.data,
-          call.outputs[0].data,        bytes};
-    });
-  }
-  if (request.op != "TensorScatter") return nullptr;
-  return Launching(launcher, [bytes](const KernelCall& call) {
-    const DeviceTensor &cache = call.inputs[0], &update = call.inputs[1];
-    const int64_t axis = ScalarParam(call, "axis");
-    return TensorScatterFunctor{AroundAxis::Of(cache.shape, axis),
-                                cache.shape[0],
-                                update.shape[axis],
-                                OptionalElements<int64_t>(call.inputs, 2),
-                                cache.data,
-                                update.data,
-                                call.outputs[0].data,
-                                bytes};
+LaunchFunction MakeEye(Launcher& launcher, const KernelRequest& request) {
+  if (ElementBytes(request.output_dtypes[0]) == 0) return nullptr;
+  return Launching(launcher, [diagonal = AttributesOf(request).Int("k")](const KernelCall& call) {
+    const DeviceTensor& out = call.outputs[0];
+    return EyeFunctor{ElementCount(out.shape), out.shape[1], diagonal, out.dtype, out.data};
   });
 }
 

@@ -2,15 +2,6 @@
 
 namespace shapeproof {
 
-std::optional<ReduceOp> FindReduceOp(const std::string& op) {
-  return FindByName<ReduceOp>(op, {{"ReduceSum", ReduceOp::kSum},
-                                   {"ReduceMean", ReduceOp::kMean},
-                                   {"ReduceMax", ReduceOp::kMax},
-                                   {"ReduceMin", ReduceOp::kMin},
-                                   {"GlobalAveragePool", ReduceOp::kMean},
-                                   {"GlobalMaxPool", ReduceOp::kMax}});
-}
-
 Grouping Grouping::Along(absl::Span<const int64_t> shape, absl::Span<const int64_t> axes) {
   Dims group_dims = DimsOf(shape);
   Dims member_dims(shape.size(), 1);

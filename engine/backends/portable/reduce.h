@@ -14,7 +14,10 @@ namespace shapeproof {
 
 enum class ReduceOp : uint8_t { kSum, kMean, kMax, kMin };
 
-std::optional<ReduceOp> FindReduceOp(const std::string& op);
+inline constexpr std::pair<const char*, ReduceOp> kReductions[] = {
+    {"ReduceSum", ReduceOp::kSum},          {"ReduceMean", ReduceOp::kMean},
+    {"ReduceMax", ReduceOp::kMax},          {"ReduceMin", ReduceOp::kMin},
+    {"GlobalAveragePool", ReduceOp::kMean}, {"GlobalMaxPool", ReduceOp::kMax}};
 
 // A tensor as groups of elements. An element's offset is its group's plus its own as a member.
 struct Grouping {
@@ -134,28 +137,21 @@ struct LayerNormFunctor {
 };
 
 template <typename Launcher>
-LaunchFunction MakeReduce(Launcher& launcher, const KernelRequest& request) {
-  const std::optional<ReduceOp> op = FindReduceOp(request.op);
-  if (!op) return nullptr;
-  return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [op = *op](const KernelCall& call) {
-      return ReduceFunctor<T>{ReducedGroups(call), op, Elements<T>(call.inputs[0]),
-                              Elements<T>(call.outputs[0])};
-    });
+LaunchFunction MakeReduce(Launcher& launcher, const KernelRequest& request, ReduceOp op) {
+  return NumberTypes::Describing(launcher, request, [op]<typename T>(T, const KernelCall& call) {
+    return ReduceFunctor<T>{ReducedGroups(call), op, Elements<T>(call.inputs[0]),
+                            Elements<T>(call.outputs[0])};
   });
 }
 
 template <typename Launcher>
-LaunchFunction MakeSoftmax(Launcher& launcher, const KernelRequest& request) {
-  const bool logarithm = request.op == "LogSoftmax";
-  if (!logarithm && request.op != "Softmax") return nullptr;
-  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [logarithm](const KernelCall& call) {
-      return SoftmaxFunctor<T>{Grouping::Along(call.inputs[0].shape, ListParam(call, "axes")),
-                               logarithm, Elements<T>(call.inputs[0]),
-                               Elements<T>(call.outputs[0])};
-    });
-  });
+LaunchFunction MakeSoftmax(Launcher& launcher, const KernelRequest& request, bool logarithm) {
+  return FloatTypes::Describing(
+      launcher, request, [logarithm]<typename T>(T, const KernelCall& call) {
+        return SoftmaxFunctor<T>{Grouping::Along(call.inputs[0].shape, ListParam(call, "axes")),
+                                 logarithm, Elements<T>(call.inputs[0]),
+                                 Elements<T>(call.outputs[0])};
+      });
 }
 
 }  // namespace shapeproof

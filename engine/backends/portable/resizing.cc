@@ -6,49 +6,33 @@
 #include "engine/backends/portable/launch.h"
 
 namespace shapeproof {
-namespace {
 
-// It allocates nothing, so a launch may call it.
-template <typename T>
-const T* Find(const Attributes& attributes, std::string_view name) {
-  const auto found = std::ranges::find(attributes, name, &Attributes::value_type::first);
-  return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
-}
-
-template <typename Choice>
-Choice Chosen(const Attributes& attributes, std::string_view name, Choice usual,
-              std::initializer_list<std::pair<const char*, Choice>> table) {
-  const auto* text = Find<std::string>(attributes, name);
-  return text != nullptr ? FindByName(*text, table).value_or(usual) : usual;
-}
-
-}  // namespace
-
-Resizing Resizing::Of(const Attributes& attributes, int opset) {
-  const auto flag = [&](std::string_view name) {
-    const auto* number = Find<int64_t>(attributes, name);
-    return number != nullptr && *number != 0;
-  };
-  const auto* coefficient = Find<float>(attributes, "cubic_coeff_a");
+Resizing Resizing::Of(const NodeAttributes& attributes, int opset) {
+  const auto mode = FindByName<Mode>(
+      attributes.Text("mode"), {{"linear", kLinear}, {"bilinear", kLinear}, {"cubic", kCubic}});
+  const auto transform = FindByName<Transform>(attributes.Text("coordinate_transformation_mode"),
+                                               {{"half_pixel_symmetric", kHalfPixelSymmetric},
+                                                {"pytorch_half_pixel", kPyTorchHalfPixel},
+                                                {"tf_half_pixel_for_nn", kHalfPixelForNearest},
+                                                {"asymmetric", kAsymmetric},
+                                                {"align_corners", kAlignCorners},
+                                                {"tf_crop_and_resize", kCrop}});
+  const auto tie =
+      FindByName<Tie>(attributes.Text("nearest_mode"),
+                      {{"round_prefer_ceil", kPreferCeil}, {"floor", kFloor}, {"ceil", kCeil}});
+  const auto policy =
+      FindByName<Policy>(attributes.Text("keep_aspect_ratio_policy"),
+                         {{"not_larger", kNotLarger}, {"not_smaller", kNotSmaller}});
   const bool early = opset < 11;
-  return {Chosen(attributes, "mode", kNearest,
-                 {{"linear", kLinear}, {"bilinear", kLinear}, {"cubic", kCubic}}),
-          Chosen(attributes, "coordinate_transformation_mode", early ? kAsymmetric : kHalfPixel,
-                 {{"half_pixel_symmetric", kHalfPixelSymmetric},
-                  {"pytorch_half_pixel", kPyTorchHalfPixel},
-                  {"tf_half_pixel_for_nn", kHalfPixelForNearest},
-                  {"asymmetric", kAsymmetric},
-                  {"align_corners", kAlignCorners},
-                  {"tf_crop_and_resize", kCrop}}),
-          Chosen(attributes, "nearest_mode", early ? kCeilIfShrinking : kPreferFloor,
-                 {{"round_prefer_ceil", kPreferCeil}, {"floor", kFloor}, {"ceil", kCeil}}),
-          Chosen(attributes, "keep_aspect_ratio_policy", kStretch,
-                 {{"not_larger", kNotLarger}, {"not_smaller", kNotSmaller}}),
-          flag("antialias"),
-          flag("exclude_outside"),
-          coefficient != nullptr ? *coefficient : -0.75F,
+  return {mode.value_or(kNearest),
+          early ? kAsymmetric : transform.value_or(kHalfPixel),
+          early ? kCeilIfShrinking : tie.value_or(kPreferFloor),
+          policy.value_or(kStretch),
+          attributes.Flag("antialias"),
+          attributes.Flag("exclude_outside"),
+          attributes.Float("cubic_coeff_a"),
           early ? 1 : 2,
-          Find<std::vector<float>>(attributes, "scales")};
+          attributes.Find<std::vector<float>>("scales")};
 }
 
 ResizedAxes Resizing::AxesOf(const KernelCall& call,

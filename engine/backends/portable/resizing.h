@@ -8,6 +8,7 @@
 #include "engine/backends/device.h"
 #include "engine/backends/portable/layout.h"
 #include "engine/backends/portable/rounding.h"
+#include "ops/node_attributes.h"
 
 namespace shapeproof {
 
@@ -45,7 +46,7 @@ struct Resizing {
     double weight;  // Not yet divided by the sum of all.
   };
 
-  static Resizing Of(const Attributes& attributes, int opset);
+  static Resizing Of(const NodeAttributes& attributes, int opset);
 
   // `inputs` are the call's. All but the first must be in host memory.
   ResizedAxes AxesOf(const KernelCall& call, const std::vector<DeviceTensor>& inputs) const;

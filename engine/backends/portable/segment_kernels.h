@@ -2,9 +2,8 @@
 
 // The kernels of the internal operators on packed ragged tensors.
 
-#include <string>
-
 #include "base/status_macros.h"
+#include "engine/backends/portable/launch.h"
 #include "engine/backends/portable/segment_faults.h"
 #include "engine/backends/portable/segment_moves.h"
 #include "engine/backends/portable/segment_totals.h"
@@ -24,16 +23,17 @@ absl::Status RunWithOwners(Launcher& launcher, const KernelCall& call, Functor f
 }
 
 template <typename Launcher>
-LaunchFunction MakeSegmentMove(Launcher& launcher, const KernelRequest& request) {
+LaunchFunction MakeSegmentUnpad(Launcher& launcher, const KernelRequest& request) {
   if (ElementBytes(InputDType(request, 0)) == 0) return nullptr;
-  if (request.op == "SegmentPad") return Launching(launcher, DescribePadSegments);
-  if (request.op == "SegmentSpread" || request.op == "SegmentUnpad") {
-    return [&launcher](const KernelCall& call) {
-      const UnpadFunctor& functor = call.memo.Get([&] { return DescribeUnpad(call); });
-      return RunWithOwners(launcher, call, functor, functor.rows);
-    };
-  }
-  if (request.op != "SegmentGather") return nullptr;
+  return [&launcher](const KernelCall& call) {
+    const UnpadFunctor& functor = call.memo.Get([&] { return DescribeUnpad(call); });
+    return RunWithOwners(launcher, call, functor, functor.rows);
+  };
+}
+
+template <typename Launcher>
+LaunchFunction MakeSegmentGather(Launcher& launcher, const KernelRequest& request) {
+  if (ElementBytes(InputDType(request, 0)) == 0) return nullptr;
   return [&launcher](const KernelCall& call) {
     const GatherSegmentsFunctor& functor =
         call.memo.Get([&] { return DescribeGatherSegments(call); });
@@ -45,40 +45,31 @@ LaunchFunction MakeSegmentMove(Launcher& launcher, const KernelRequest& request)
 
 template <typename Launcher>
 LaunchFunction MakeSegmentReduce(Launcher& launcher, const KernelRequest& request) {
-  const auto op =
-      FindByName<SegmentOp>(AttributeOr<std::string>(AttributesOf(request), "operation", ""),
-                            {{"ReduceSum", SegmentOp::kSum},
-                             {"ReduceMean", SegmentOp::kMean},
-                             {"ReduceMax", SegmentOp::kMax},
-                             {"ReduceMin", SegmentOp::kMin},
-                             {"ReduceProd", SegmentOp::kProduct},
-                             {"ReduceL1", SegmentOp::kSumOfSizes},
-                             {"ReduceSumSquare", SegmentOp::kSumOfSquares},
-                             {"ReduceL2", SegmentOp::kNorm},
-                             {"ReduceLogSum", SegmentOp::kLogSum},
-                             {"ReduceLogSumExp", SegmentOp::kLogSumExp},
-                             {"ArgMax", SegmentOp::kArgMax},
-                             {"ArgMin", SegmentOp::kArgMin}});
+  using enum SegmentOp;
+  // clang-format off
+  const auto op = FindByName<SegmentOp>(AttributesOf(request).Text("operation"), {
+      {"ReduceSum", kSum}, {"ReduceMean", kMean}, {"ReduceMax", kMax}, {"ReduceMin", kMin},
+      {"ReduceProd", kProduct}, {"ReduceL1", kSumOfSizes}, {"ReduceSumSquare", kSumOfSquares},
+      {"ReduceL2", kNorm}, {"ReduceLogSum", kLogSum}, {"ReduceLogSumExp", kLogSumExp},
+      {"ArgMax", kArgMax}, {"ArgMin", kArgMin}});
+  // clang-format on
   if (!op) return nullptr;
-  const bool last = AttributeOr<int64_t>(AttributesOf(request), "select_last_index", 0) != 0;
-  return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [op = *op, last](const KernelCall& call) {
-      return SegmentReduceFunctor<T>{SegmentGroups::Of(call), op, last, Elements<T>(call.inputs[0]),
-                                     call.outputs[0].data};
-    });
-  });
+  const bool last = AttributesOf(request).Flag("select_last_index");
+  return NumberTypes::Describing(
+      launcher, request, [op = *op, last]<typename T>(T, const KernelCall& call) {
+        return SegmentReduceFunctor<T>{SegmentGroups::Of(call), op, last,
+                                       Elements<T>(call.inputs[0]), call.outputs[0].data};
+      });
 }
 
 template <typename Launcher>
 LaunchFunction MakeSegmentSoftmax(Launcher& launcher, const KernelRequest& request) {
-  const bool logarithm =
-      AttributeOr<std::string>(AttributesOf(request), "operation", "") == "LogSoftmax";
-  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [logarithm](const KernelCall& call) {
-      return SegmentSoftmaxFunctor<T>{SegmentGroups::Of(call), logarithm,
-                                      Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0])};
-    });
-  });
+  const bool logarithm = AttributesOf(request).Text("operation") == "LogSoftmax";
+  return FloatTypes::Describing(
+      launcher, request, [logarithm]<typename T>(T, const KernelCall& call) {
+        return SegmentSoftmaxFunctor<T>{SegmentGroups::Of(call), logarithm,
+                                        Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0])};
+      });
 }
 
 template <typename T>
@@ -89,24 +80,10 @@ SegmentMatMulFunctor<T> DescribeSegmentMatMul(const KernelCall& call) {
 
 template <typename Launcher>
 LaunchFunction MakeSegmentMatMul(Launcher& launcher, const KernelRequest& request) {
-  return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
-    return [&launcher](const KernelCall& call) {
-      const auto& functor = call.memo.Get([&] { return DescribeSegmentMatMul<T>(call); });
-      return RunWithOwners(launcher, call, functor, functor.product.rows);
-    };
+  return WideTypes::Running(request, [&launcher]<typename T>(T, const KernelCall& call) {
+    const auto& functor = call.memo.Get([&] { return DescribeSegmentMatMul<T>(call); });
+    return RunWithOwners(launcher, call, functor, functor.product.rows);
   });
-}
-
-template <typename Launcher>
-LaunchFunction MakeSegmentKernel(Launcher& launcher, const KernelRequest& request) {
-  if (request.domain != "shapeproof.packed") return nullptr;
-  if (request.op == "OffsetFaults") return Launching(launcher, DescribeOffsetFaults);
-  if (request.op == "LengthFaults") return Launching(launcher, DescribeLengthFaults);
-  if (request.op == "IndexFaults") return Launching(launcher, DescribeIndexFaults);
-  if (request.op == "SegmentReduce") return MakeSegmentReduce(launcher, request);
-  if (request.op == "SegmentSoftmax") return MakeSegmentSoftmax(launcher, request);
-  if (request.op == "SegmentMatMul") return MakeSegmentMatMul(launcher, request);
-  return MakeSegmentMove(launcher, request);
 }
 
 }  // namespace shapeproof

@@ -3,7 +3,6 @@
 // Operators whose output element i depends on no input element but number i.
 
 #include <cstdint>
-#include <optional>
 
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/launch.h"
@@ -67,7 +66,8 @@ struct PredicateFunctor {
   }
 };
 
-std::optional<Predicate> FindPredicate(const KernelRequest& request);
+// With the coefficients that the node's attributes give.
+UnaryFunction FunctionOf(UnaryOp op, const KernelRequest& request);
 
 template <typename T>
 UnaryFunctor<T> DescribeUnary(const UnaryFunction& function, const DeviceTensor& in,
@@ -77,37 +77,35 @@ UnaryFunctor<T> DescribeUnary(const UnaryFunction& function, const DeviceTensor&
 }
 
 template <typename Launcher>
-LaunchFunction MakeUnary(Launcher& launcher, const KernelRequest& request) {
-  const std::optional<UnaryFunction> function = FindUnary(request.op, AttributesOf(request));
-  if (!function || InputDType(request, 1) != DType::kUnknown) return nullptr;
-  return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [function = *function](const KernelCall& call) {
-      return DescribeUnary<T>(function, call.inputs[0], call.outputs[0]);
-    });
-  });
+LaunchFunction MakeUnary(Launcher& launcher, const KernelRequest& request, UnaryOp op) {
+  if (InputDType(request, 1) != DType::kUnknown) return nullptr;
+  return NumberTypes::Describing(
+      launcher, request,
+      [function = FunctionOf(op, request)]<typename T>(T, const KernelCall& call) {
+        return DescribeUnary<T>(function, call.inputs[0], call.outputs[0]);
+      });
 }
 
 template <typename Launcher>
 LaunchFunction MakeClip(Launcher& launcher, const KernelRequest& request) {
-  if (request.op != "Clip") return nullptr;
-  const float low = AttributeOr(AttributesOf(request), "min", Least<float>());
-  const float high = AttributeOr(AttributesOf(request), "max", Greatest<float>());
-  return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [low, high](const KernelCall& call) {
-      return ClipFunctor<T>{{OptionalElements<T>(call.inputs, 1), Convert<T>(low)},
-                            {OptionalElements<T>(call.inputs, 2), Convert<T>(high)},
-                            Elements<T>(call.inputs[0]),
-                            Elements<T>(call.outputs[0]),
-                            ElementCount(call.outputs[0].shape)};
-    });
-  });
+  const float low = AttributesOf(request).Or("min", Least<float>());
+  const float high = AttributesOf(request).Or("max", Greatest<float>());
+  return NumberTypes::Describing(
+      launcher, request, [low, high]<typename T>(T, const KernelCall& call) {
+        return ClipFunctor<T>{{OptionalElements<T>(call.inputs, 1), Convert<T>(low)},
+                              {OptionalElements<T>(call.inputs, 2), Convert<T>(high)},
+                              Elements<T>(call.inputs[0]),
+                              Elements<T>(call.outputs[0]),
+                              ElementCount(call.outputs[0].shape)};
+      });
 }
 
 template <typename Launcher>
-LaunchFunction MakePredicate(Launcher& launcher, const KernelRequest& request) {
-  const std::optional<Predicate> wanted = FindPredicate(request);
-  if (!wanted || !IsConvertible(InputDType(request, 0))) return nullptr;
-  return Launching(launcher, [wanted = *wanted](const KernelCall& call) {
+LaunchFunction MakePredicate(Launcher& launcher, const KernelRequest& request, Predicate wanted) {
+  if (!IsConvertible(InputDType(request, 0))) return nullptr;
+  wanted.least = AttributesOf(request).Flag("detect_negative");
+  wanted.greatest = AttributesOf(request).Flag("detect_positive");
+  return Launching(launcher, [wanted](const KernelCall& call) {
     const DeviceTensor& in = call.inputs[0];
     return PredicateFunctor{wanted, in.dtype, in.data, Elements<uint8_t>(call.outputs[0]),
                             ElementCount(in.shape)};

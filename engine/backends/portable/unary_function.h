@@ -4,12 +4,9 @@
 
 #include <cmath>
 #include <cstdint>
-#include <optional>
-#include <string>
 
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/scalar.h"
-#include "ops/types/attribute.h"
 
 namespace shapeproof {
 
@@ -45,7 +42,7 @@ namespace shapeproof {
   X(Softsign, x / (1 + std::fabs(x))) \
   X(Mish, x * std::tanh(Softplus(x)))
 
-// FindUnary says which operators apply these, and gives the coefficients alpha and beta.
+// AddPortableKernels says which operators apply these, and FunctionOf gives alpha and beta.
 #define SP_UNARY_FORMULAS(X) \
   X(Gelu, x / 2 * std::erfc(x * T(-0.70710678118654752440))) \
   X(TanhGelu, x / 2 * (1 + std::tanh(T(0.79788456080286535588) * (x + T(0.044715) * x * x * x)))) \
@@ -73,9 +70,6 @@ struct UnaryFunction {
   UnaryOp op;
   float alpha = 0, beta = 0;
 };
-
-// The function that an operator applies, with the coefficients in its attributes.
-std::optional<UnaryFunction> FindUnary(const std::string& op, const Attributes& attributes);
 
 template <typename T>
 SP_HOST_DEVICE T Softplus(T x) {

@@ -8,7 +8,6 @@
 #include "base/status_macros.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/launch.h"
-#include "engine/backends/portable/window.h"
 
 namespace shapeproof {
 namespace {
@@ -157,7 +156,6 @@ absl::StatusOr<Tensor> LoadConverted(const StoredTensor& constant, DType dtype) 
 
 absl::StatusOr<std::unique_ptr<Kernel>> CreateOrWiden(const KernelFactory& create,
                                                       const KernelRequest& request) {
-  SP_RETURN_IF_ERROR(CheckWindowAxes(request));
   absl::StatusOr<std::unique_ptr<Kernel>> exact = create(request);
   if (!absl::IsUnimplemented(exact.status())) return exact;
   for (const Widening widening : {Widening::kRareTypes, Widening::kBytes, Widening::kMixedFloats}) {

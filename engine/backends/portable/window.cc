@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace shapeproof {
@@ -30,15 +29,11 @@ absl::Status CheckReach(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::Status CheckWindowAxes(const KernelRequest& request) {
-  if (request.op == "MaxUnpool") return absl::OkStatus();
-  if (const auto* kernel =
-          FindAttribute<std::vector<int64_t>>(AttributesOf(request), "kernel_shape")) {
+absl::Status CheckWindowAxes(const KernelRequest& request, size_t weights) {
+  if (const auto* kernel = AttributesOf(request).Find<std::vector<int64_t>>("kernel_shape")) {
     return CheckAxes(std::ssize(*kernel));
   }
-  const size_t weights = request.op == "QLinearConv" ? 3 : 1;
-  const bool known = absl::StrContains(request.op, "Conv") && weights < request.constants.size() &&
-                     request.constants[weights] != nullptr;
+  const bool known = weights < request.constants.size() && request.constants[weights] != nullptr;
   return known ? CheckAxes(std::ssize(request.constants[weights]->shape) - 2) : absl::OkStatus();
 }
 

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "base/status_macros.h"
-#include "engine/backends/portable/launch.h"
+#include "engine/backends/portable/kernel_table.h"
 #include "engine/backends/portable/layout.h"
 #include "engine/backends/portable/long_sums.h"
 #include "engine/backends/portable/scalar.h"
@@ -90,8 +90,8 @@ struct Window {
 absl::Status CheckReach(const KernelCall& call);
 // kUnimplemented for more than three spatial axes.
 absl::StatusOr<Window> WindowOf(const KernelCall& call);
-// The same error when the model loads, if the node or its weights show the axes.
-absl::Status CheckWindowAxes(const KernelRequest& request);
+// The same error when the model loads, if the node or its input `weights` shows the axes.
+absl::Status CheckWindowAxes(const KernelRequest& request, size_t weights);
 // The last `axes` of `values`, after as many of `filler` as it takes.
 Point LastAxes(const std::vector<int64_t>& values, int64_t axes, int64_t filler);
 
@@ -205,48 +205,55 @@ ConvFunctor<T, Transposed> DescribeConv(const KernelCall& call, const Window& wi
 }
 
 template <typename Launcher>
-LaunchFunction MakeConv(Launcher& launcher, const KernelRequest& request) {
-  const bool transposed = request.op == "ConvTranspose";
-  if (!transposed && request.op != "Conv") return nullptr;
-  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
-    return [&launcher, transposed](const KernelCall& call) -> absl::Status {
-      SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
-      return transposed ? launcher.Run(DescribeConv<T, true>(call, window))
-                        : launcher.Run(DescribeConv<T, false>(call, window));
-    };
-  });
+LaunchFunction MakeConv(Launcher& launcher, const KernelRequest& request, bool transposed) {
+  return FloatTypes::Running(
+      request, [&launcher, transposed]<typename T>(T, const KernelCall& call) -> absl::Status {
+        SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
+        return transposed ? launcher.Run(DescribeConv<T, true>(call, window))
+                          : launcher.Run(DescribeConv<T, false>(call, window));
+      });
 }
 
 template <typename Launcher>
 LaunchFunction MakeMaxPool(Launcher& launcher, const KernelRequest& request) {
-  if (request.op != "MaxPool") return nullptr;
-  const bool column_major = AttributeOr<int64_t>(AttributesOf(request), "storage_order", 0) != 0;
-  return NumberTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
-    return [&launcher, column_major](const KernelCall& call) -> absl::Status {
-      SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
-      return launcher.Run(
-          MaxPoolFunctor<T>{window, Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0]),
-                            OptionalElements<int64_t>(call.outputs, 1), column_major});
-    };
-  });
+  const bool column_major = AttributesOf(request).Flag("storage_order");
+  return NumberTypes::Running(
+      request, [&launcher, column_major]<typename T>(T, const KernelCall& call) -> absl::Status {
+        SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
+        return launcher.Run(
+            MaxPoolFunctor<T>{window, Elements<T>(call.inputs[0]), Elements<T>(call.outputs[0]),
+                              OptionalElements<int64_t>(call.outputs, 1), column_major});
+      });
 }
 
 template <typename Launcher>
 LaunchFunction MakeSumPool(Launcher& launcher, const KernelRequest& request) {
-  if (request.op != "AveragePool" && request.op != "LpPool") return nullptr;
-  const Attributes& attributes = AttributesOf(request);
-  const bool counts_padding = AttributeOr<int64_t>(attributes, "count_include_pad", 0) != 0;
+  const bool counts_padding = AttributesOf(request).Flag("count_include_pad");
   std::optional<double> power;
-  if (request.op == "LpPool") power = static_cast<double>(AttributeOr<int64_t>(attributes, "p", 2));
-  return FloatTypes::Select(InputDType(request, 0), [&]<typename T>(T) -> LaunchFunction {
-    return [&launcher, counts_padding, power](const KernelCall& call) -> absl::Status {
-      SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
-      const std::vector<int64_t>& pads = ListParam(call, "pads_end");
-      return launcher.Run(SumPoolFunctor<T>{window, LastAxes(pads, std::ssize(pads), 0),
-                                            counts_padding, power, Elements<T>(call.inputs[0]),
-                                            Elements<T>(call.outputs[0])});
-    };
-  });
+  if (const auto* p = AttributesOf(request).Find<int64_t>("p")) power = static_cast<double>(*p);
+  return FloatTypes::Running(
+      request,
+      [&launcher, counts_padding, power]<typename T>(T, const KernelCall& call) -> absl::Status {
+        SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
+        const std::vector<int64_t>& pads = ListParam(call, "pads_end");
+        return launcher.Run(SumPoolFunctor<T>{window, LastAxes(pads, std::ssize(pads), 0),
+                                              counts_padding, power, Elements<T>(call.inputs[0]),
+                                              Elements<T>(call.outputs[0])});
+      });
+}
+
+// A device adds these first: they refuse too many axes, and otherwise decline.
+template <typename Backend, typename Made>
+void AddWindowChecks(KernelTable<Backend, Made>& table) {
+  const auto check = [](Backend&, const KernelRequest& request,
+                        size_t weights) -> absl::StatusOr<Made> {
+    SP_RETURN_IF_ERROR(CheckWindowAxes(request, weights));
+    return Made();
+  };
+  table.Add(
+      {"AveragePool", "LpPool", "MaxPool", "Conv", "ConvInteger", "ConvTranspose", "DeformConv"},
+      check, 1U);
+  table.Add({"QLinearConv"}, check, 3U);
 }
 
 }  // namespace shapeproof

@@ -1,4 +1,4 @@
-"""Small models for compare_models.cc. `python -m tests.backends.gpu.cases FOLDER` writes them all."""
+"""Small models for compare_models.cc. `python -m tests.backends.gpu.cases FOLDER` writes them."""
 
 import sys
 from pathlib import Path

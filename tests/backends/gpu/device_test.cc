@@ -159,14 +159,12 @@ TEST_F(GpuDevice, LeavesOtherOperatorsToTheHost) {
       gpu->CreateKernel({"Nothing", nullptr, {DType::kF32}, {DType::kF32}, {nullptr}}).status()));
 }
 
-TEST_F(GpuDevice, LeavesAnOperatorOfAnotherDomainToTheHostWhateverItsName) {
-  int64_t launches = 0;
-  for (const char* domain : {"com.example", "com.microsoft"}) {
+TEST_F(GpuDevice, TakesNoOperatorOfAnotherDomainForTheStandardOneOfItsName) {
+  for (const std::string domain : {"com.example", "com.microsoft"}) {
     const std::vector<DType> inputs = {DType::kI64, DType::kI64};
     const auto kernel =
         gpu->CreateKernel({"Gather", nullptr, inputs, {DType::kI64}, {}, domain, 1});
-    ASSERT_TRUE((*kernel)->Launch(IndexingCall("Gather", {0, 1, 2})).ok());
-    EXPECT_EQ(stream->host_launches(), ++launches) << domain;
+    EXPECT_EQ(kernel.status().message(), "no kernel for " + domain + ".Gather(i64, i64) -> i64");
   }
 }
 

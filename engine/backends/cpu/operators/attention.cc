@@ -35,10 +35,10 @@ absl::Status AttentionAs(const CpuCall& c) {
   const DeviceTensor &mask = c.In(3), &lengths = c.In(6);
   const Strides mask_strides = BroadcastStrides(mask.shape, 4);
   const auto recorded = Heads<T>::Split(Elements<T>(c.Out(3)), heads, queries, keys);
-  const int64_t mode = recorded.data != nullptr ? c.Int("qk_matmul_output_mode", 0) : -1;
-  const int64_t left = c.Int("left_window_size", -1);
-  const int64_t right = c.Flag("is_causal") ? 0 : c.Int("right_window_size", -1);
-  const float cap = c.Float("softcap", 0);
+  const int64_t mode = recorded.data != nullptr ? c.Int("qk_matmul_output_mode") : -1;
+  const int64_t left = c.Int("left_window_size");
+  const int64_t right = c.Flag("is_causal") ? 0 : c.Int("right_window_size");
+  const float cap = c.Float("softcap");
   T* scratch = nullptr;
   for (int64_t batch = 0; batch < batches; ++batch) {
     const int64_t length = IsGiven(lengths) ? IntegerOf(lengths, batch) : keys;
@@ -64,7 +64,7 @@ absl::Status AttentionAs(const CpuCall& c) {
     SP_RETURN_IF_ERROR(Attend<T>(
         c,
         {Heads<T>::Of(c.In(0), heads, size), key, value, Heads<T>::Of(c.Out(0), heads, value_size),
-         c.Float("scale", 0), adjust, mode == 3 ? recorded : Heads<T>{}},
+         c.Float("scale"), adjust, mode == 3 ? recorded : Heads<T>{}},
         batch, keys, scratch));
   }
   return absl::OkStatus();

@@ -108,11 +108,10 @@ struct BinAxis {
 absl::Status RoiAlign(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const Reals x(c.In(0)), regions(c.In(1)), y(c.Out(0));
-  const std::string_view usual = c.opset >= 16 ? "half_pixel" : "output_half_pixel";
-  const bool centered = c.Text("coordinate_transformation_mode", usual) == "half_pixel";
-  const bool takes_max = c.Text("mode", "avg") == "max";
-  const double scale = c.Float("spatial_scale", 1);
-  const int64_t ratio = c.Int("sampling_ratio", 0), bins = out[2] * out[3];
+  const bool centered = c.opset >= 16 && c.Text("coordinate_transformation_mode") == "half_pixel";
+  const bool takes_max = c.Text("mode") == "max";
+  const double scale = c.Float("spatial_scale");
+  const int64_t ratio = c.Int("sampling_ratio"), bins = out[2] * out[3];
   return c.ForEachWith<double>(
       out[1], out[0] * bins, 32 * out[1], [&](int64_t item, double* totals) {
         const int64_t region = item / bins, bin = item % bins;
@@ -156,7 +155,7 @@ absl::Status RoiAlign(const CpuCall& c) {
 absl::Status MaxRoiPool(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const Reals x(c.In(0)), regions(c.In(1)), y(c.Out(0));
-  const float scale = c.Float("spatial_scale", 1);
+  const float scale = c.Float("spatial_scale");
   c.ForEach(ElementCount(out), 64, [&](int64_t item) {
     const int64_t plane = item / out[3] / out[2], region = plane / out[1];
     // In floats, as ONNX Runtime has it, since rounding decides which pixels a bin holds.

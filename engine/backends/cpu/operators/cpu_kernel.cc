@@ -1,5 +1,7 @@
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 
+#include <atomic>
+
 #include "absl/strings/str_cat.h"
 #include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/portable/element.h"
@@ -33,28 +35,6 @@ const DeviceTensor& CpuCall::In(size_t position) const {
 
 const DeviceTensor& CpuCall::Out(size_t position) const {
   return OperandOrNone(call.outputs, position);
-}
-
-const Attribute* CpuCall::Find(std::string_view name) const {
-  for (const auto& [key, value] : attributes) {
-    if (key == name) return &value;
-  }
-  return nullptr;
-}
-
-int64_t CpuCall::Int(std::string_view name, int64_t usual) const {
-  const auto* value = std::get_if<int64_t>(Find(name));
-  return value != nullptr ? *value : usual;
-}
-
-float CpuCall::Float(std::string_view name, float usual) const {
-  const auto* value = std::get_if<float>(Find(name));
-  return value != nullptr ? *value : usual;
-}
-
-std::string_view CpuCall::Text(std::string_view name, std::string_view usual) const {
-  const auto* value = std::get_if<std::string>(Find(name));
-  return value != nullptr ? *value : usual;
 }
 
 void CpuCall::ForRanges(int64_t count, int64_t cost,
@@ -117,6 +97,42 @@ absl::Status TakesWideNumbers(const KernelRequest& request) {
 absl::Status Unsupported(const KernelRequest& request, std::string_view what) {
   return absl::UnimplementedError(
       absl::StrCat("no kernel for ", request.op, " with ", std::string(what)));
+}
+
+KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
+                         const CpuKernel& kernel) {
+  SP_RETURN_IF_ERROR(kernel.accepts(request));
+  std::shared_ptr<void> packed;
+  if (kernel.pack != nullptr && kernel.packed_input < std::ssize(request.constants)) {
+    const StoredTensor* constant = request.constants[kernel.packed_input];
+    if (constant != nullptr && constant->shape.size() == 2) {
+      SP_ASSIGN_OR_RETURN(const Tensor matrix, constant->load());
+      SP_ASSIGN_OR_RETURN(packed, kernel.pack(matrix));
+    }
+  }
+  const auto bind = [&cpu, packed, attributes = AttributesOf(request), opset = request.opset](
+                        const KernelCall& call, uint64_t launches) {
+    return CpuCall{attributes, cpu, call, opset, packed.get(), launches};
+  };
+  const auto launches = std::make_shared<std::atomic<uint64_t>>(0);
+  const auto launch = [=](const KernelCall& call) { return kernel.run(bind(call, (*launches)++)); };
+  const MeasureFunction measure = [=](const KernelCall& call) {
+    return kernel.measure(bind(call, 0));
+  };
+  return KernelOf(launch, packed != nullptr ? kernel.packed_input : -1,
+                  kernel.measure != nullptr ? measure : nullptr);
+}
+
+CpuKernels AllCpuKernels() {
+  CpuKernels all;
+  for (const auto family :
+       {AttentionKernels, BoxKernels, EinsumKernels, IntegerProductKernels, LinearKernels,
+        MicrosoftAttentionKernels, OffsetKernels, PackedWeightKernels, PackingKernels,
+        QuantizeKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
+        ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
+    for (const CpuKernel& kernel : family()) all.push_back(kernel);
+  }
+  return all;
 }
 
 }  // namespace shapeproof

@@ -1,7 +1,6 @@
 #pragma once
 
-// What the CPU-only kernels are built from. A CPU-only kernel is one function that runs on the host
-// only.
+// What the CPU-only kernels are built from. Each is one function that runs on the host.
 
 #include <algorithm>
 #include <cmath>
@@ -50,10 +49,9 @@ int64_t IntegerOf(const DeviceTensor& tensor, int64_t i);
 inline bool IsGiven(const DeviceTensor& tensor) { return tensor.dtype != DType::kUnknown; }
 
 // One launch of a CPU-only kernel.
-struct CpuCall {
+struct CpuCall : NodeAttributes {
   const CpuContext& cpu;
   const KernelCall& call;
-  const Attributes& attributes;
   int opset;
   const void* packed;  // What the kernel's `pack` made, or null.
   uint64_t earlier_launches;
@@ -63,18 +61,6 @@ struct CpuCall {
   const DeviceTensor& Out(size_t position) const;
   int64_t Param(const char* name) const { return ScalarParam(call, name); }
   const std::vector<int64_t>& Params(const char* name) const { return ListParam(call, name); }
-
-  // Attributes, with no allocation. The list is empty if it is left out.
-  const Attribute* Find(std::string_view name) const;
-  int64_t Int(std::string_view name, int64_t usual) const;
-  bool Flag(std::string_view name) const { return Int(name, 0) != 0; }
-  float Float(std::string_view name, float usual) const;
-  std::string_view Text(std::string_view name, std::string_view usual) const;
-  template <typename T>
-  absl::Span<const T> List(std::string_view name) const {
-    const auto* list = std::get_if<std::vector<T>>(Find(name));
-    return list != nullptr ? absl::MakeConstSpan(*list) : absl::Span<const T>();
-  }
 
   // Scratch memory for a tensor of this shape.
   template <typename T>
@@ -111,7 +97,7 @@ absl::Status TakesWideNumbers(const KernelRequest& request);  // Of WideTypes, a
 absl::Status Unsupported(const KernelRequest& request, std::string_view what);
 
 struct CpuKernel {
-  const char* op;  // Outside the standard domain, it starts with its domain.
+  const char* op;  // Its full name.
   absl::Status (*run)(const CpuCall&);
   absl::Status (*accepts)(const KernelRequest&) = TakesReals;
   absl::StatusOr<int64_t> (*measure)(const CpuCall&) = nullptr;
@@ -120,14 +106,20 @@ struct CpuKernel {
   int packed_input = -1;
 };
 
+KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
+                         const CpuKernel& kernel);
+
 using CpuKernels = std::vector<CpuKernel>;
 
+// Those of all the files in this folder, which each have one of the lists after it.
+CpuKernels AllCpuKernels();
 CpuKernels AttentionKernels();
 CpuKernels BoxKernels();
 CpuKernels EinsumKernels();
 CpuKernels IntegerProductKernels();
 CpuKernels LinearKernels();
 CpuKernels MicrosoftAttentionKernels();
+CpuKernels OffsetKernels();
 CpuKernels PackedWeightKernels();
 CpuKernels PackingKernels();
 CpuKernels QuantizeKernels();

@@ -78,7 +78,7 @@ absl::StatusOr<const T*> Collect(const CpuCall& c, Operand<T> from, LabeledAxes 
   const auto kept = Layout<2>::Of(kept_dims, kept_strides);
   const auto summed = Layout<1>::Of(summed_dims, summed_strides);
   if (summed_dims.empty()) {
-    Copy(c, {kept, from.data, out, sizeof(T)});
+    RunFunctor(c.cpu, CopyFunctor{kept, from.data, out, sizeof(T)});
     return out;
   }
   c.ForEach(kept.count, 4 * summed.count, [&](int64_t i) {

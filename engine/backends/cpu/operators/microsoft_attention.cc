@@ -64,7 +64,7 @@ absl::Status AttendMasked(const CpuCall& c, const Sizes& sizes,
   const auto start = [&](int64_t /*batch*/) { return past; };
   SP_ASSIGN_OR_RETURN(const FloatHeads key, caches[0].Append(c, qkv[1], sizes.batches, start));
   SP_ASSIGN_OR_RETURN(const FloatHeads value, caches[1].Append(c, qkv[2], sizes.batches, start));
-  const float penalty = c.Float("mask_filter_value", -10000);
+  const float penalty = c.Float("mask_filter_value");
   const bool causal = c.Flag("unidirectional") && sizes.queries > 1;
   float* scratch = nullptr;
   for (int64_t batch = 0; batch < sizes.batches; ++batch) {
@@ -78,7 +78,7 @@ absl::Status AttendMasked(const CpuCall& c, const Sizes& sizes,
       return -INFINITY;
     };
     SP_RETURN_IF_ERROR(
-        Attend<float>(c, {qkv[0], key, value, sizes.Output(c), c.Float("scale", 0), adjust}, batch,
+        Attend<float>(c, {qkv[0], key, value, sizes.Output(c), c.Float("scale"), adjust}, batch,
                       sizes.keys, scratch));
   }
   return absl::OkStatus();
@@ -144,10 +144,9 @@ absl::Status PackedAttention(const CpuCall& c) {
 }
 
 absl::Status TakesAttention(const KernelRequest& request) {
-  const Attributes& attributes = AttributesOf(request);
-  if (AttributeOr<int64_t>(attributes, "do_rotary", 0) != 0)
-    return Unsupported(request, "do_rotary");
-  const auto widths = AttributeOr<std::vector<int64_t>>(attributes, "qkv_hidden_sizes", {0});
+  const NodeAttributes attributes = AttributesOf(request);
+  if (attributes.Flag("do_rotary")) return Unsupported(request, "do_rotary");
+  const auto& widths = attributes.List("qkv_hidden_sizes");
   if (!AllAre(request.output_dtypes, DType::kUnknown, 1) && !widths.empty() &&
       widths[0] != widths.back()) {
     return Unsupported(request, "a present whose keys and values differ in width");
@@ -198,7 +197,7 @@ absl::Status TakesNoBeams(const KernelRequest& request) {
 
 absl::Status GroupQueryAttention(const CpuCall& c) {
   const Sizes sizes(c);
-  const int64_t kv_heads = c.Int("kv_num_heads", 1);
+  const int64_t kv_heads = c.Int("kv_num_heads");
   std::array<FloatHeads, 3> qkv;
   for (size_t i = 0; i < 3 && IsGiven(c.In(1)); ++i) {
     qkv[i] = FloatHeads::Of(c.In(i), i == 0 ? sizes.heads : kv_heads, sizes.size);
@@ -226,9 +225,9 @@ absl::Status GroupQueryAttention(const CpuCall& c) {
   }
   const FloatHeads recorded = sizes.Scores(c.Out(3));
   if (recorded.data != nullptr) std::fill_n(recorded.data, ElementCount(c.Out(3).shape), 0);
-  const int64_t mode = recorded.data != nullptr ? c.Int("qk_output", 0) : 0;
-  const int64_t window = c.Int("local_window_size", -1);
-  const float cap = c.Float("softcap", 0), sink = c.Flag("smooth_softmax") ? 0 : -INFINITY;
+  const int64_t mode = recorded.data != nullptr ? c.Int("qk_output") : 0;
+  const int64_t window = c.Int("local_window_size");
+  const float cap = c.Float("softcap"), sink = c.Flag("smooth_softmax") ? 0 : -INFINITY;
   float* scratch = nullptr;
   for (int64_t batch = 0; batch < sizes.batches; ++batch) {
     const int64_t before = start(batch), keys = before + sizes.queries;
@@ -244,7 +243,7 @@ absl::Status GroupQueryAttention(const CpuCall& c) {
       return static_cast<float>(Reals(c.In(11)).Or(head, sink));
     };
     SP_RETURN_IF_ERROR(Attend<float>(c,
-                                     {qkv[0], qkv[1], qkv[2], sizes.Output(c), c.Float("scale", 0),
+                                     {qkv[0], qkv[1], qkv[2], sizes.Output(c), c.Float("scale"),
                                       adjust, mode == 2 ? recorded : FloatHeads{}},
                                      batch, keys, scratch));
   }

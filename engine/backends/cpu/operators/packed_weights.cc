@@ -15,9 +15,9 @@ namespace {
 absl::Status MatMulNBits(const CpuCall& c) {
   const Shape& shape = c.In(1).shape;
   const int64_t width = shape[0], blocks = shape[1], depth = c.In(0).shape.back();
-  const int64_t block_size = c.Int("block_size", 0), padded = blocks * block_size;
+  const int64_t block_size = c.Int("block_size"), padded = blocks * block_size;
   const int64_t rows = ElementCount(c.Out(0).shape) / width;
-  const auto bits = static_cast<int>(c.Int("bits", 4));
+  const auto bits = static_cast<int>(c.Int("bits"));
   const DeviceTensor& zero_points = c.In(3);
   const auto* groups = Elements<int32_t>(c.In(4));
   const auto* bias = Elements<float>(c.In(5));
@@ -140,7 +140,7 @@ std::optional<ElementOfBlock> FindFormat(std::string_view name) {
 }
 
 absl::Status DequantizePacked(const CpuCall& c) {
-  const ElementOfBlock element = *FindFormat(c.Text("format", ""));
+  const ElementOfBlock element = *FindFormat(c.Text("format"));
   const int64_t size = c.Params("block")[0], bytes = c.Params("block")[1];
   const Reals y(c.Out(0));
   c.ForEach(c.In(0).shape[0] / bytes, 16 * size, [&](int64_t block) {
@@ -151,7 +151,7 @@ absl::Status DequantizePacked(const CpuCall& c) {
 }
 
 absl::Status TakesFormat(const KernelRequest& request) {
-  const auto format = AttributeOr<std::string>(AttributesOf(request), "format", "");
+  const std::string format(AttributesOf(request).Text("format"));
   return FindFormat(format) ? absl::OkStatus()
                             : Unsupported(request, "the format '" + Printable(format) + "'");
 }

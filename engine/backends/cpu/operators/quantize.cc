@@ -18,7 +18,7 @@ struct ScaleRun {
 
 void ForEachRun(const CpuCall& c, absl::FunctionRef<void(const ScaleRun&)> visit) {
   const Shape& shape = c.In(0).shape;
-  const int64_t size = ElementCount(shape), block = c.Int("block_size", 0);
+  const int64_t size = ElementCount(shape), block = c.Int("block_size");
   const bool one_scale = ElementCount(c.In(1).shape) == 1;
   const AroundAxis axis =
       one_scale ? AroundAxis{1, 1, size} : AroundAxis::Of(shape, c.Param("axis"));
@@ -64,11 +64,11 @@ double RoundedTo(DType dtype, double value) {
 absl::Status QuantizeLinear(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
   const Reals scales(c.In(1)), zeros(c.In(2));
-  DType precision = DTypeFromNumber(c.Int("precision", 0));
+  DType precision = DTypeFromNumber(c.Int("precision"));
   if (!IsFloat(precision)) {
     precision = x.dtype == c.In(1).dtype && IsFloat(x.dtype) ? x.dtype : DType::kF32;
   }
-  const NarrowRounding rounding = {c.Int("saturate", 1) != 0};
+  const NarrowRounding rounding = {c.Flag("saturate")};
   const bool integer = IsInteger(y.dtype), usual = x.dtype == DType::kF32 && precision == x.dtype;
   const double codes = std::ldexp(1.0, BitWidth(y.dtype));
   const double least = IsSignedInteger(y.dtype) ? -codes / 2 : 0;

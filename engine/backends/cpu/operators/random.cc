@@ -29,9 +29,11 @@ class Draws {
 
  private:
   static uint32_t Seed(const CpuCall& c) {
-    if (c.Find("seed") == nullptr) return std::random_device()();
+    const auto* real = c.Find<float>("seed");
+    const auto* whole = c.Find<int64_t>("seed");
+    if (real == nullptr && whole == nullptr) return std::random_device()();
     const auto seed =
-        static_cast<uint32_t>(c.Int("seed", std::bit_cast<uint32_t>(c.Float("seed", 0))));
+        real != nullptr ? std::bit_cast<uint32_t>(*real) : static_cast<uint32_t>(*whole);
     // An odd step that is far from small, so that neighbouring seeds do not meet.
     return seed + static_cast<uint32_t>(c.earlier_launches) * 0x9e3779b9U;
   }
@@ -48,12 +50,12 @@ absl::Status Fill(const CpuCall& c, absl::FunctionRef<double(Draws&, int64_t)> d
 }
 
 absl::Status RandomUniform(const CpuCall& c) {
-  const double low = c.Float("low", 0), high = c.Float("high", 1);
+  const double low = c.Float("low"), high = c.Float("high");
   return Fill(c, [&](Draws& draws, int64_t /*i*/) { return low + (high - low) * draws.Uniform(); });
 }
 
 absl::Status RandomNormal(const CpuCall& c) {
-  const double mean = c.Float("mean", 0), scale = c.Float("scale", 1);
+  const double mean = c.Float("mean"), scale = c.Float("scale");
   return Fill(c, [&](Draws& draws, int64_t /*i*/) { return mean + scale * draws.Normal(); });
 }
 

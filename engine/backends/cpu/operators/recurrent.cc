@@ -72,7 +72,7 @@ class Recurrence {
         width_(c.In(2).shape[1]),
         hidden_(c.In(2).shape[2]),
         size_(batch_ * hidden_),
-        clip_(c.Float("clip", INFINITY)) {}
+        clip_(c.Or("clip", INFINITY)) {}
 
   absl::Status Run() {
     SP_ASSIGN_OR_RETURN(projected_, c_.Take<T>({steps_, batch_, width_}));
@@ -216,7 +216,7 @@ class Recurrence {
   }
 
   void RunDirection() {
-    reversed_ = direction_ == 1 || c_.Text("direction", "") == "reverse";
+    reversed_ = direction_ == 1 || c_.Text("direction") == "reverse";
     activations_ = ActivationsOf(c_, cell_, direction_);
     Project(Elements<T>(c_.In(0)), steps_ * batch_, c_.In(1), 0, width_, projected_);
     AddBias(projected_, steps_ * batch_, 0, width_);
@@ -251,8 +251,7 @@ absl::Status Recurrent(const CpuCall& c) {
 }
 
 absl::Status TakesActivations(const KernelRequest& request) {
-  for (const std::string& name :
-       AttributeOr<std::vector<std::string>>(AttributesOf(request), "activations", {})) {
+  for (const std::string& name : AttributesOf(request).List<std::string>("activations")) {
     if (FindActivation(name) == nullptr) {
       return Unsupported(request, "the activation '" + Printable(name) + "'");
     }

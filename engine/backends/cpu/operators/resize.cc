@@ -19,7 +19,7 @@ absl::Status Nearest(const CpuCall& c, const Resizing& how, const ResizedAxes& a
     for (int64_t i = 0; i < axis.out; ++i) places.back()[i] = how.Nearest(axis, i);
   }
   alignas(double) char outside[sizeof(double)] = {};
-  StoreAs(c.In(0).dtype, outside, 0, c.Float("extrapolation_value", 0));
+  StoreAs(c.In(0).dtype, outside, 0, c.Float("extrapolation_value"));
   const Strides strides = DenseStrides(c.In(0).shape);
   const void* in = c.In(0).data;
   void* out = c.Out(0).data;
@@ -69,7 +69,7 @@ absl::StatusOr<Taps<T>> TapsOf(const CpuCall& c, const Resizing& how, const Resi
 template <typename T>
 void Interpolate(const CpuCall& c, const Taps<T>& taps, const AroundAxis& from, int64_t length,
                  const T* in, T* out) {
-  const T outside = c.Float("extrapolation_value", 0);
+  const T outside = c.Float("extrapolation_value");
   const int64_t inner = from.inner, count = taps.count;
   c.ForRanges(from.outer * length, inner * count, [&](int64_t begin, int64_t end) {
     const T* source = in + begin / length * from.length * inner;
@@ -123,7 +123,7 @@ absl::Status InterpolateAll(const CpuCall& c, const Resizing& how, const Resized
 
 absl::Status Resize(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
-  const Resizing how = Resizing::Of(c.attributes, c.opset);
+  const Resizing how = Resizing::Of(c, c.opset);
   const ResizedAxes axes = how.AxesOf(c.call, c.call.inputs);
   if (how.mode == Resizing::kNearest) {
     const int bytes = ElementBytes(x.dtype);

@@ -57,7 +57,7 @@ double Reflected(double at, double low, double high) {
 absl::Status GridSample(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const Reals x(c.In(0)), grid(c.In(1)), y(c.Out(0));
-  const std::string_view mode = c.Text("mode", "linear"), padding = c.Text("padding_mode", "zeros");
+  const std::string_view mode = c.Text("mode"), padding = c.Text("padding_mode");
   const Filter filter = mode == "nearest"         ? Filter::kNearest
                         : mode.ends_with("cubic") ? Filter::kCubic
                                                   : Filter::kLinear;
@@ -117,7 +117,7 @@ absl::Status AffineGrid(const CpuCall& c) {
 absl::Status DeformConv(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Window window, WindowOf(c.call));
   const Reals x(c.In(0)), weights(c.In(1)), offsets(c.In(2)), bias(c.In(3)), mask(c.In(4));
-  const int64_t axes = std::ssize(c.In(0).shape) - 2, offset_groups = c.Int("offset_group", 1);
+  const int64_t axes = std::ssize(c.In(0).shape) - 2, offset_groups = c.Int("offset_group");
   const int64_t taps = Volume(window.kernel), points = Volume(window.out);
   const int64_t channels = window.in_channels, depth = channels / window.groups * taps;
   const auto convolve = [&](int64_t item, double* samples) {

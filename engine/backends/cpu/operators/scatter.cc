@@ -98,7 +98,7 @@ absl::Status ScatterMean(const CpuCall& c) {
 }
 
 absl::Status TakesMean(const KernelRequest& request) {
-  const bool mean = AttributeOr<std::string>(AttributesOf(request), "reduction", "") == "mean";
+  const bool mean = AttributesOf(request).Text("reduction") == "mean";
   return mean ? TakesReals(request) : NoKernelError(request);
 }
 

@@ -41,7 +41,7 @@ absl::Status TopK(const CpuCall& c) {
   auto* indices = Elements<int64_t>(c.Out(1));
   const AroundAxis in = AroundAxis::Of(x.shape, c.Param("axis"));
   const AroundAxis out = AroundAxis::Of(values.shape, c.Param("axis"));
-  const uint64_t flip = c.Int("largest", 1) != 0 ? UINT64_MAX : 0;
+  const uint64_t flip = c.Flag("largest") ? UINT64_MAX : 0;
   const Keys keys(x);
   const int bytes = ElementBytes(x.dtype);
   return c.ForEachWith<Entry>(in.length, in.lines(), 8 * in.length, [&](int64_t line, Entry* all) {
@@ -169,7 +169,7 @@ absl::StatusOr<int64_t> MeasureUnique(const CpuCall& c) {
 absl::Status Unique(const CpuCall& c) {
   const AroundAxis in = AroundChosenAxis(c, c.In(0).shape);
   SP_ASSIGN_OR_RETURN(const Runs found, FindRuns(c, in));
-  if (c.Int("sorted", 1) == 0) {
+  if (c.Int("sorted") == 0) {
     std::sort(found.runs, found.runs + found.count, [&](const auto& a, const auto& b) {
       return found.places[a.first] < found.places[b.first];
     });

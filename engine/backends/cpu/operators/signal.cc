@@ -112,7 +112,7 @@ absl::Status Stft(const CpuCall& c) {
 
 absl::Status CosineWindow(const CpuCall& c, double level, double first, double second) {
   const int64_t size = c.Out(0).shape[0];
-  const auto period = static_cast<double>(c.Int("periodic", 1) != 0 ? size : size - 1);
+  const auto period = static_cast<double>(c.Flag("periodic") ? size : size - 1);
   for (int64_t i = 0; i < size; ++i) {
     const double angle = kTurn * static_cast<double>(i) / period;
     Reals(c.Out(0)).Set(i, level - first * std::cos(angle) + second * std::cos(2 * angle));
@@ -125,7 +125,7 @@ absl::Status BlackmanWindow(const CpuCall& c) { return CosineWindow(c, 0.42, 0.5
 
 absl::Status HammingWindow(const CpuCall& c) {
   if (c.opset < 29) return CosineWindow(c, 25.0 / 46, 21.0 / 46, 0);
-  return CosineWindow(c, c.Float("alpha", 0.54F), c.Float("beta", 0.46F), 0);
+  return CosineWindow(c, c.Float("alpha"), c.Float("beta"), 0);
 }
 
 // Triangles whose corners are evenly spaced on the mel scale.

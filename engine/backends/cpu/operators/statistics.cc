@@ -30,7 +30,7 @@ struct Spread {
 absl::Status MeanVarianceNormalization(const CpuCall& c) {
   const Grouping grouping = ReducedGroups(c.call);
   const Reals x(c.In(0)), y(c.Out(0));
-  const double epsilon = c.Float("epsilon", 1e-9F);
+  const double epsilon = c.Float("epsilon");
   c.ForEach(grouping.groups.count, 16 * grouping.members.count, [&](int64_t group) {
     const Spread spread(x, grouping, group);
     const double deviation = std::sqrt(spread.variance) + epsilon;
@@ -43,7 +43,7 @@ absl::Status MeanVarianceNormalization(const CpuCall& c) {
 absl::Status LpNormalization(const CpuCall& c) {
   const Grouping grouping = ReducedGroups(c.call);
   const Reals x(c.In(0)), y(c.Out(0));
-  const bool squares = c.Int("p", 2) == 2;
+  const bool squares = c.Int("p") == 2;
   c.ForEach(grouping.groups.count, 8 * grouping.members.count, [&](int64_t group) {
     // Relative to the peak, the sum neither overflows nor vanishes.
     double peak = 0, sum = 0;
@@ -66,7 +66,7 @@ absl::Status TrainBatchNormalization(const CpuCall& c) {
   const Grouping grouping = Grouping::Along(
       {shape[0], count, DimProduct(shape, 1 + channels.size(), shape.size())}, {0, 2});
   const Reals x(c.In(0)), y(c.Out(0));
-  const double momentum = c.Float("momentum", 0.9F), epsilon = c.Float("epsilon", 1e-5F);
+  const double momentum = c.Float("momentum"), epsilon = c.Float("epsilon");
   c.ForEach(count, 16 * grouping.members.count, [&](int64_t channel) {
     const Spread spread(x, grouping, channel);
     const double inverse = 1 / std::sqrt(spread.variance + epsilon);
@@ -89,10 +89,9 @@ absl::Status TakesTraining(const KernelRequest& request) {
 absl::Status Lrn(const CpuCall& c) {
   const AroundAxis channels = AroundAxis::Of(c.In(0).shape, 1);
   const Reals x(c.In(0)), y(c.Out(0));
-  const int64_t size = c.Int("size", 1), inner = channels.inner;
-  const double alpha = c.Float("alpha", 1e-4F) / static_cast<double>(size),
-               bias = c.Float("bias", 1);
-  const double beta = c.Float("beta", 0.75F);
+  const int64_t size = c.Int("size"), inner = channels.inner;
+  const double alpha = c.Float("alpha") / static_cast<double>(size), bias = c.Float("bias");
+  const double beta = c.Float("beta");
   c.ForEach(channels.outer * channels.length, 32 * inner, [&](int64_t plane) {
     const int64_t channel = plane % channels.length;
     const int64_t below = std::min(size / 2, channel),
@@ -120,8 +119,8 @@ template <bool Softmax>
 absl::Status Loss(const CpuCall& c) {
   const AroundAxis classes = AroundAxis::Of(c.In(0).shape, 1);
   const Reals scores(c.In(0)), weights(c.In(2)), loss(c.Out(0)), logarithms(c.Out(1));
-  const std::string_view reduction = c.Text("reduction", "mean");
-  const auto* ignored = std::get_if<int64_t>(c.Find("ignore_index"));
+  const std::string_view reduction = c.Text("reduction");
+  const auto* ignored = c.Find<int64_t>("ignore_index");
   double total = 0, total_weight = 0;
   for (int64_t line = 0; line < classes.lines(); ++line) {
     const int64_t start = classes.Start(line), end = start + classes.length * classes.inner;

@@ -12,7 +12,7 @@ absl::Status LinearAttentionWith(const CpuCall& c) {
   const std::vector<int64_t>& dims = c.Params("state");
   const int64_t heads = dims[0], rows = dims[1], columns = dims[2], size = rows * columns;
   const int64_t tokens = c.In(0).shape[1], readers = c.Out(0).shape[2] / columns / heads;
-  const float written = c.Float("scale", 0);
+  const float written = c.Float("scale");
   const float scale = written != 0 ? written : 1 / std::sqrt(static_cast<float>(rows));
   // The part of a token that belongs to head `head` of `count`, if the input has one for each.
   const auto part = [&](size_t input, int64_t token, int64_t head, int64_t count, int64_t each) {
@@ -66,7 +66,7 @@ absl::Status LinearAttention(const CpuCall& c) {
 absl::Status CausalConvWithState(const CpuCall& c) {
   const Shape& shape = c.In(0).shape;
   const int64_t length = shape[2], taps = c.In(1).shape[2], history = c.Param("history");
-  const int64_t dilation = c.Int("dilation", 1);
+  const int64_t dilation = c.Int("dilation");
   auto* y = Elements<float>(c.Out(0));
   const auto convolve = [&](int64_t row, float* line) {
     const int64_t channel = row % shape[1];
@@ -93,8 +93,7 @@ absl::Status CausalConvWithState(const CpuCall& c) {
   };
   SP_RETURN_IF_ERROR(c.ForEachWith<float>(WrappingAdd(history, length), shape[0] * shape[1],
                                           taps * length, convolve));
-  if (c.Text("activation", "none") != "none")
-    Apply(c, {UnaryOp::kSwish, 1}, y, ElementCount(shape));
+  if (c.Text("activation") != "none") Apply(c, {UnaryOp::kSwish, 1}, y, ElementCount(shape));
   return absl::OkStatus();
 }
 
@@ -102,7 +101,7 @@ absl::Status EmbedLayerNormalization(const CpuCall& c) {
   const int64_t batches = c.In(0).shape[0], tokens = c.In(0).shape[1], width = c.In(2).shape[1];
   const Reals words(c.In(2)), positions(c.In(3)), segments(c.In(4)), gamma(c.In(5)), beta(c.In(6));
   const Reals out(c.Out(0)), sums(c.Out(2)), mask(c.In(7));
-  const double epsilon = c.Float("epsilon", 1e-12F);
+  const double epsilon = c.Float("epsilon");
   for (int64_t batch = 0; batch < batches; ++batch) {
     int64_t shown = 0;
     for (int64_t i = 0; i < tokens && mask; ++i) shown += mask[batch * tokens + i] == 1 ? 1 : 0;
@@ -149,13 +148,13 @@ int64_t PoolEnd(absl::Span<const int64_t> starts, size_t length, size_t pool_siz
 }
 
 absl::Status TfIdfVectorizer(const CpuCall& c) {
-  const auto pool = c.List<int64_t>("pool_int64s"), starts = c.List<int64_t>("ngram_counts");
-  const auto indexes = c.List<int64_t>("ngram_indexes");
-  const auto weights = c.List<float>("weights");
+  const auto &pool = c.List("pool_int64s"), &starts = c.List("ngram_counts");
+  const auto& indexes = c.List("ngram_indexes");
+  const auto& weights = c.List<float>("weights");
   const int64_t tokens = c.In(0).shape.back(), width = c.Out(0).shape.back();
-  const int64_t shortest = c.Int("min_gram_length", 1), longest = c.Int("max_gram_length", 1);
-  const int64_t skips = c.Int("max_skip_count", 0);
-  const std::string_view mode = c.Text("mode", "");
+  const int64_t shortest = c.Int("min_gram_length"), longest = c.Int("max_gram_length");
+  const int64_t skips = c.Int("max_skip_count");
+  const std::string_view mode = c.Text("mode");
   const auto occurrences = [&](int64_t row, const int64_t* gram, int64_t length) {
     float count = 0;
     for (int64_t step = 1; step - 1 <= (length > 1 ? skips : 0) && step <= tokens; ++step) {
@@ -185,10 +184,8 @@ absl::Status TfIdfVectorizer(const CpuCall& c) {
 
 absl::Status TakesWholeGrams(const KernelRequest& request) {
   SP_RETURN_IF_ERROR(TakesReals(request));
-  const auto list = [&](const char* name) {
-    return AttributeOr<std::vector<int64_t>>(AttributesOf(request), name, {});
-  };
-  const std::vector<int64_t> pool = list("pool_int64s"), starts = list("ngram_counts");
+  const NodeAttributes attributes = AttributesOf(request);
+  const auto &pool = attributes.List("pool_int64s"), &starts = attributes.List("ngram_counts");
   int64_t grams = 0;
   for (int64_t length = 1; length <= std::ssize(starts); ++length) {
     const int64_t begin = starts[length - 1], end = PoolEnd(starts, length, pool.size());
@@ -197,7 +194,7 @@ absl::Status TakesWholeGrams(const KernelRequest& request) {
     }
     grams += (end - begin) / length;
   }
-  return grams > std::ssize(list("ngram_indexes"))
+  return grams > std::ssize(attributes.List("ngram_indexes"))
              ? Unsupported(request, "more n-grams than ngram_indexes")
              : absl::OkStatus();
 }
