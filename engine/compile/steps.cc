@@ -2,18 +2,26 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "ops/control_flow.h"
 #include "ops/registry.h"
 
 namespace shapeproof {
 namespace {
 
+// A step that a pass has made is of the standard domain, at its newest opset.
+std::pair<std::string, int> DomainAndOpset(const Step& step) {
+  if (step.node == nullptr || step.node->op != step.op) return {"", kNewestOpset};
+  return {step.node->domain, step.node->opset};
+}
+
 // For a Step or a Node.
 template <typename Work>
-KernelRequest OperandsOf(const Program& program, const Work& work) {
+KernelRequest RequestIn(const Program& program, const Work& work, const std::string& domain,
+                        int opset) {
   const auto dtype = [&](ValueId id) {
     return id == kNoValue ? DType::kUnknown : program.values[id].type.dtype;
   };
-  KernelRequest request = {work.op, &work.attributes, {}, {}, {}};
+  KernelRequest request = {work.op, &work.attributes, {}, {}, {}, domain, opset};
   for (const ValueId id : work.inputs) {
     const bool constant = id != kNoValue && program.values[id].constant;
     request.input_dtypes.push_back(dtype(id));
@@ -26,11 +34,12 @@ KernelRequest OperandsOf(const Program& program, const Work& work) {
 }  // namespace
 
 absl::StatusOr<NodeRole> RoleOf(const Node& node) {
-  if (node.domain.empty() && node.opset <= kNewestOpset) {
-    if (node.op == "If") return NodeRole{NodeKind::kIf};
-    if (node.op == "Loop") return NodeRole{NodeKind::kLoop};
-    if (node.op == "Scan") return NodeRole{NodeKind::kScan};
-    if (node.op == "SequenceMap") return NodeRole{NodeKind::kSequenceMap};
+  const ControlFlow* flow = FindControlFlow(node.domain, node.op, node.opset);
+  if (flow != nullptr && !flow->is_typed) {
+    using enum ControlFlow::Kind;
+    if (flow->kind == kBranch) return NodeRole{NodeKind::kIf};
+    if (flow->kind == kCountedLoop) return NodeRole{NodeKind::kLoop};
+    return NodeRole{flow->kind == kScan ? NodeKind::kScan : NodeKind::kSequenceMap};
   }
   const absl::StatusOr<const Rule*> found =
       Registry::BuiltIn().Find(node.domain, node.op, node.opset);
@@ -47,24 +56,28 @@ absl::StatusOr<NodeRole> RoleOf(const Node& node) {
 }
 
 KernelRequest RequestFor(const Program& program, const Step& step) {
-  KernelRequest request = OperandsOf(program, step);
-  if (step.node != nullptr && step.node->op == step.op) {
-    request.domain = step.node->domain;
-    request.opset = step.node->opset;
-  }
-  return request;
+  const auto [domain, opset] = DomainAndOpset(step);
+  return RequestIn(program, step, domain, opset);
 }
 
 KernelRequest RequestFor(const Program& program, const Node& node) {
-  KernelRequest request = OperandsOf(program, node);
-  request.domain = node.domain;
-  request.opset = node.opset;
-  return request;
+  return RequestIn(program, node, node.domain, node.opset);
+}
+
+const Rule* RuleOf(const Step& step) {
+  if (step.kind != StepKind::kKernel) return nullptr;
+  const auto [domain, opset] = DomainAndOpset(step);
+  return Registry::BuiltIn().Find(domain, step.op, opset).value_or(nullptr);
+}
+
+NodeAttributes AttributesOf(const Step& step) {
+  const auto [domain, opset] = DomainAndOpset(step);
+  return {domain, step.op, opset, &step.attributes};
 }
 
 bool IsRandom(const Step& step) {
-  return absl::StartsWith(step.op, "Random") || absl::EndsWith(step.op, "Dropout") ||
-         step.op == "Bernoulli" || step.op == "Multinomial";
+  const Rule* rule = RuleOf(step);
+  return rule != nullptr && rule->is_random();
 }
 
 absl::Status AtNode(const Node* node, const absl::Status& error) {

@@ -6,6 +6,7 @@
 #include "engine/compile/program.h"
 #include "engine/graph/graph.h"
 #include "ops/lang/rule.h"
+#include "ops/node_attributes.h"
 
 namespace shapeproof {
 
@@ -33,6 +34,10 @@ absl::StatusOr<NodeRole> RoleOf(const Node& node);
 KernelRequest RequestFor(const Program& program, const Step& step);
 KernelRequest RequestFor(const Program& program, const Node& node);
 
+// Null unless the step launches an operator of the table.
+const Rule* RuleOf(const Step& step);
+// They point into the step.
+NodeAttributes AttributesOf(const Step& step);
 // Whether the same inputs may give other outputs.
 bool IsRandom(const Step& step);
 

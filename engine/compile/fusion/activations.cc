@@ -105,8 +105,8 @@ std::optional<Curve> CurveOfStep(const Step& step) {
 }
 
 bool IsHardGate(const Step& step) {
-  return IsOp(step, "HardSigmoid") && AttributeOr(step.attributes, "alpha", 0.2F) == 1.0F / 6 &&
-         AttributeOr(step.attributes, "beta", 0.5F) == 0.5F;
+  return IsOp(step, "HardSigmoid") && AttributesOf(step).Float("alpha") == 1.0F / 6 &&
+         AttributesOf(step).Float("beta") == 0.5F;
 }
 
 // The curve of x that the product is, given the step that makes its gate.
@@ -174,7 +174,7 @@ void FuseActivationAt(Rewriter& rewriter, Step& step) {
     if (IsOp(step, op)) return BecomeCurve(step, step.inputs[0], curve);
   }
   if (IsOp(step, "Gelu")) {
-    const bool exact = AttributeOr<std::string>(step.attributes, "approximate", "none") == "none";
+    const bool exact = AttributesOf(step).Text("approximate") == "none";
     return BecomeCurve(step, step.inputs[0], exact ? Curve::kGelu : Curve::kTanhGelu);
   }
   if (IsOp(step, "Relu")) return Become(step, kActivation, step.inputs, {{"low", 0.0F}});

@@ -5,6 +5,7 @@
 
 #include "engine/backends/fused_steps.h"
 #include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/pattern.h"
 #include "engine/compile/fusion/strided_view.h"
 
 namespace shapeproof::passes {
@@ -27,24 +28,23 @@ struct Scores {
 
 // Goes back over products and quotients with a number, and multiplies `scale` by it.
 ValueId Unscaled(const Rewriter& rewriter, ValueId id, double& scale) {
-  const Step* step = rewriter.MadeOnlyForReader(id, "Mul");
-  if (step == nullptr) step = rewriter.MadeOnlyForReader(id, "Div");
-  for (size_t side = 0; step != nullptr && side < (step->op == "Mul" ? 2 : 1); ++side) {
-    const std::optional<float> number = rewriter.Scalar(step->inputs[1 - side]);
-    if (!number || !std::isnormal(*number) || !rewriter.SameShape(id, step->inputs[side])) continue;
-    scale = step->op == "Mul" ? scale * *number : scale / *number;
-    return step->inputs[side];
-  }
-  return id;
+  ValueId operand = kNoValue;
+  float number = 0;
+  const Pattern x = Both(Bind(operand), ShapedLike(id));
+  const Pattern factor = Both(BindNumber(number), [&](auto&&...) { return std::isnormal(number); });
+  const Step* step =
+      Match(rewriter, id, Sole(Either(AnyOrder("Mul", x, factor), Op("Div", {x, factor}))));
+  if (step == nullptr) return id;
+  scale = step->op == "Mul" ? scale * number : scale / number;
+  return operand;
 }
 
 // Exporters turn a mask of bool into one of 0 and -inf, anew in each layer.
 Mask AddedMask(const Rewriter& rewriter, ValueId id) {
-  const Step* where = rewriter.MadeBy(id, "Where");
-  const std::optional<float> if_true =
-      where != nullptr ? rewriter.Scalar(where->inputs[1]) : std::nullopt;
-  const std::optional<float> if_false = if_true ? rewriter.Scalar(where->inputs[2]) : std::nullopt;
-  return if_false ? Mask{where->inputs[0], {*if_false, *if_true}} : Mask{id};
+  Mask mask = {};
+  const Pattern choice =
+      Op("Where", {Bind(mask.value), BindNumber(mask.constants[1]), BindNumber(mask.constants[0])});
+  return choice(rewriter, id) ? mask : Mask{id};
 }
 
 std::optional<Scores> MatchScores(const Rewriter& rewriter, ValueId id, size_t masks_left) {
@@ -53,22 +53,21 @@ std::optional<Scores> MatchScores(const Rewriter& rewriter, ValueId id, size_t m
     if (scores) scores->masks.push_back(mask);
     return scores;
   };
-  if (const Step* sum = rewriter.MadeOnlyForReader(id, "Add"); sum != nullptr && masks_left > 0) {
-    const std::optional<Scores> scores =
-        masked(sum->inputs[0], AddedMask(rewriter, sum->inputs[1]));
-    return scores ? scores : masked(sum->inputs[1], AddedMask(rewriter, sum->inputs[0]));
+  ValueId a = kNoValue, b = kNoValue;
+  float fill = 0;
+  const auto is = [&](const Pattern& pattern) {
+    return masks_left > 0 && Sole(pattern)(rewriter, id);
+  };
+  if (is(Op("Add", {Bind(a), Bind(b)}))) {
+    const std::optional<Scores> scores = masked(a, AddedMask(rewriter, b));
+    return scores ? scores : masked(b, AddedMask(rewriter, a));
   }
-  if (const Step* where = rewriter.MadeOnlyForReader(id, "Where");
-      where != nullptr && masks_left > 0) {
-    const std::vector<ValueId>& inputs = where->inputs;
-    if (const std::optional<float> fill = rewriter.Scalar(inputs[2]))
-      return masked(inputs[1], {inputs[0], {*fill, 0}, {0, 1}});
-    if (const std::optional<float> fill = rewriter.Scalar(inputs[1]))
-      return masked(inputs[2], {inputs[0], {0, *fill}, {1, 0}});
-    return std::nullopt;
-  }
+  if (is(Op("Where", {Bind(a), Bind(b), BindNumber(fill)})))
+    return masked(b, {a, {fill, 0}, {0, 1}});
+  if (is(Op("Where", {Bind(a), BindNumber(fill), Bind(b)})))
+    return masked(b, {a, {0, fill}, {1, 0}});
   double scale = 1;
-  const Step* product = rewriter.MadeOnlyForReader(Unscaled(rewriter, id, scale), "MatMul");
+  const Step* product = Match(rewriter, Unscaled(rewriter, id, scale), Sole(Op("MatMul")));
   if (product == nullptr) return std::nullopt;
   // The kernel scales last, so a product could overflow that the graph keeps in range.
   const auto operand = [&](size_t side) {
@@ -85,18 +84,12 @@ std::optional<Scores> MatchScores(const Rewriter& rewriter, ValueId id, size_t m
 
 // The softmax over the last axis that gives the weights, perhaps through Where(IsNaN(it), 0, it).
 const Step* MatchSoftmax(const Rewriter& rewriter, ValueId weights, bool& zeroes_nan) {
-  const Step* softmax = rewriter.MadeOnlyForReader(weights, "Softmax");
-  const Step* where = rewriter.MadeOnlyForReader(weights, "Where");
-  zeroes_nan = where != nullptr;
-  if (zeroes_nan) {
-    const ValueId raw = where->inputs[2];
-    const Step* test = rewriter.MadeOnlyForReader(where->inputs[0], "IsNaN");
-    if (test == nullptr || test->inputs[0] != raw || rewriter.Scalar(where->inputs[1]) != 0.0F ||
-        rewriter.Reads(raw) != 2 || !rewriter.SameShape(raw, weights)) {
-      return nullptr;
-    }
-    softmax = rewriter.MadeBy(raw, "Softmax");
-  }
+  ValueId raw = kNoValue;
+  const Pattern guarded = Op(
+      "Where", {Sole(Op("IsNaN", {Bind(raw)})), Number(0), Both(Same(raw), ShapedLike(weights))});
+  zeroes_nan = Sole(guarded)(rewriter, weights) && rewriter.Reads(raw) == 2;
+  const Step* softmax = zeroes_nan ? Match(rewriter, raw, Op("Softmax"))
+                                   : Match(rewriter, weights, Sole(Op("Softmax")));
   const Exprs last_axis = {std::ssize(rewriter.ShapeOf(weights)) - 1};
   return softmax != nullptr && SameDims(softmax->params.at("axes"), last_axis) ? softmax : nullptr;
 }
@@ -187,7 +180,7 @@ void FuseAttention(Program& program) {
   Rewriter::Sweep(program, [&](Rewriter& rewriter, Step& step) {
     if (IsOp(step, "MatMul") && rewriter.IsFusable(step.outputs[0])) FuseProducts(rewriter, step);
     if (!IsOp(step, "Transpose") || turned.contains(step.inputs[0])) return;
-    if (const Step* attention = rewriter.MadeOnlyForReader(step.inputs[0], fused::kAttention)) {
+    if (const Step* attention = Match(rewriter, step.inputs[0], Sole(Op(fused::kAttention)))) {
       turned.insert(step.outputs[0]);
       FuseTranspose(rewriter, step, *attention);
     }

@@ -6,7 +6,7 @@
 
 #include "engine/backends/fused_steps.h"
 #include "engine/compile/fusion/all_passes.h"
-#include "engine/compile/fusion/rewriter.h"
+#include "engine/compile/fusion/pattern.h"
 
 namespace shapeproof::passes {
 namespace {
@@ -38,7 +38,8 @@ std::optional<Shape> ShortSteps(const Step& step, const char* param) {
   return steps && std::ranges::max(*steps) <= kMaxStride ? steps : std::nullopt;
 }
 
-bool IsElementwise(const Step& step) {
+// The element-wise steps that are usual between convolutions. Any other ends a stretch.
+bool FollowsLayout(const Step& step) {
   constexpr const char* kOps[] = {kActivation, "Add", "Sub",         "Mul",      "Div",
                                   "Sum",       "Max", "Min",         "Pow",      "PRelu",
                                   "LeakyRelu", "Elu", "HardSigmoid", "Softplus", "Mish"};
@@ -59,7 +60,7 @@ class LayoutPass {
       return Moved(id) != kNoValue && rewriter.ShapeOf(id).size() == rank;
     };
     if (std::ranges::none_of(step.inputs, is_moved)) return;
-    if (IsElementwise(step) || IsOp(step, "Concat")) return MoveAsItIs(step, rank);
+    if (FollowsLayout(step) || IsOp(step, "Concat")) return MoveAsItIs(step, rank);
     if (IsOp(step, "MaxPool") || IsOp(step, "AveragePool")) return MovePool(step);
     const Exprs axes = Axes(rank);
     if (IsOp(step, "GlobalAveragePool") ||
@@ -128,9 +129,9 @@ class LayoutPass {
 
   // Goes back over a Pad that only adds zeros round the image, and adds those before it to `pads`.
   ValueId Unpadded(ValueId id, Exprs& pads) const {
-    const Step* pad = rewriter_->MadeBy(id, "Pad");
+    const Step* pad = Match(*rewriter_, id, Op("Pad"));
     if (pad == nullptr || InputAt(*pad, 3) != kNoValue ||
-        AttributeOr<std::string>(pad->attributes, "mode", "constant") != "constant" ||
+        AttributesOf(*pad).Text("mode") != "constant" ||
         (InputAt(*pad, 2) != kNoValue && rewriter_->Scalar(pad->inputs[2]) != 0.0F)) {
       return id;
     }
@@ -148,7 +149,7 @@ class LayoutPass {
   void MoveConv(Step& step) {
     const StoredTensor* weights = rewriter_->Weights(step.inputs[1]);
     const ValueId bias = InputAt(step, 2);
-    const int64_t groups = AttributeOr<int64_t>(step.attributes, "group", 1);
+    const int64_t groups = AttributesOf(step).Int("group");
     const std::optional<Shape> strides = ShortSteps(step, "strides");
     const std::optional<Shape> dilations = ShortSteps(step, "dilations");
     if (weights == nullptr || !strides || !dilations) return;
@@ -170,16 +171,15 @@ class LayoutPass {
 
   void MovePool(Step& step) {
     const bool averages = step.op == "AveragePool";
+    const NodeAttributes attributes = AttributesOf(step);
+    const bool padded =
+        attributes.Text("auto_pad").starts_with("SAME") ||
+        std::ranges::any_of(attributes.List("pads"), [](int64_t pad) { return pad != 0; });
+    const auto is_huge = [](int64_t size) { return size > kMaxElements; };
     // The fused step never counts the padding.
-    if (AttributeOr<int64_t>(step.attributes, "count_include_pad", 0) != 0) {
-      const auto is_zero = [](int64_t pad) { return pad == 0; };
-      if (!std::ranges::all_of(AttributeOr(step.attributes, "pads", Shape()), is_zero) ||
-          AttributeOr<std::string>(step.attributes, "auto_pad", "").starts_with("SAME")) {
-        return;
-      }
-    }
-    if (!ShortSteps(step, "strides") || !ShortSteps(step, "dilations") ||
-        std::ranges::max(AttributeOr(step.attributes, "kernel_shape", Shape{1})) > kMaxElements) {
+    if ((padded && attributes.Flag("count_include_pad")) || !ShortSteps(step, "strides") ||
+        !ShortSteps(step, "dilations") ||
+        std::ranges::any_of(attributes.List("kernel_shape"), is_huge)) {
       return;
     }
     Replace(step, {.op = averages ? fused::kAveragePool : fused::kMaxPool,

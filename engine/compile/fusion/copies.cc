@@ -27,9 +27,9 @@ void MergeCopies(Program& program) {
   std::map<ValueId, StridedView> views;
   Rewriter::Sweep(program, [&](Rewriter& rewriter, Step& step) {
     if (step.kind == StepKind::kView || !IsCopyable(rewriter.DTypeOf(step.outputs[0]))) return;
-    for (size_t i = 0; i < step.outputs.size(); ++i) {
-      StridedView view = StridedView::OfOutput(rewriter, step, i);
-      if (view.base != step.outputs[i]) views.emplace(step.outputs[i], std::move(view));
+    for (const ValueId output : step.outputs) {
+      StridedView view = StridedView::Of(rewriter, output);
+      if (view.base != output) views.emplace(output, std::move(view));
     }
   });
   std::vector<Step> steps;

@@ -4,6 +4,7 @@
 
 #include "engine/backends/fused_steps.h"
 #include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/pattern.h"
 #include "engine/compile/fusion/strided_view.h"
 
 namespace shapeproof::passes {
@@ -93,8 +94,7 @@ class ChainPass {
  private:
   // The chain that makes the value, if it can be taken over; or else one that only reads the value.
   Chain ChainOf(const Rewriter& rewriter, ValueId id, ValueId output, size_t operands_used) const {
-    if (rewriter.MadeOnlyForReader(id, fused::kElementwise) != nullptr &&
-        rewriter.SameShape(id, output)) {
+    if (Match(rewriter, id, Both(Sole(Op(fused::kElementwise)), ShapedLike(output))) != nullptr) {
       const Chain& chain = chains_.at(id);
       if (operands_used + chain.size() + kStepOperands <= fused::kMaxOperands) return chain;
     }

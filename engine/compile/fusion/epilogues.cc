@@ -6,7 +6,7 @@
 #include "engine/backends/fused_steps.h"
 #include "engine/backends/portable/widening.h"
 #include "engine/compile/fusion/all_passes.h"
-#include "engine/compile/fusion/rewriter.h"
+#include "engine/compile/fusion/pattern.h"
 
 namespace shapeproof::passes {
 namespace {
@@ -17,7 +17,7 @@ using fused::kWeights;
 
 // Whether the weights have all of a column's elements together, rather than all of a row's.
 bool IsByColumn(const Step& product) {
-  return product.op == fused::kConv || AttributeOr<int64_t>(product.attributes, "transB", 0) != 0;
+  return product.op == fused::kConv || AttributesOf(product).Flag("transB");
 }
 
 int64_t ColumnsOf(const Rewriter& rewriter, const Step& product) {
@@ -59,7 +59,7 @@ bool TakeTerm(Rewriter& rewriter, Step& product, ValueId result, ValueId term) {
     return ChangeBias(rewriter, product, *terms, std::plus());
   }
   if (product.inputs[kAddend] != kNoValue || !rewriter.SameShape(result, term) ||
-      AttributeOr<int64_t>(product.attributes, "group", 1) != 1)
+      AttributesOf(product).Int("group") > 1)
     return false;
   product.inputs[kAddend] = term;
   product.in_place = kAddend;
@@ -119,15 +119,12 @@ bool TakeFactor(Rewriter& rewriter, Step& product, ValueId result, ValueId facto
 
 // The product whose output this is and which nothing else reads, if it has no activation yet.
 const Step* OpenProduct(const Rewriter& rewriter, ValueId id, ValueId output) {
-  const Step* product = rewriter.MadeOnlyForReader(id, fused::kConv);
   // A convolution reads its sizes off its output. A matrix product's may have any shape.
-  if (product != nullptr && !rewriter.SameShape(id, output)) return nullptr;
-  if (product == nullptr) {
-    const Step* view = rewriter.Maker(id);
-    if (view != nullptr && view->kind == StepKind::kView && rewriter.Reads(id) == 1)
-      id = view->inputs[0];
-    product = rewriter.MadeOnlyForReader(id, fused::kMatMul);
-  }
+  const Step* product = Match(rewriter, id, Both(Sole(Op(fused::kConv)), ShapedLike(output)));
+  const Step* view = rewriter.Maker(id);
+  if (view != nullptr && view->kind == StepKind::kView && rewriter.Reads(id) == 1)
+    id = view->inputs[0];
+  if (product == nullptr) product = Match(rewriter, id, Sole(Op(fused::kMatMul)));
   const auto has = [&](const char* attribute) { return product->attributes.contains(attribute); };
   return product == nullptr || has("low") || has("high") || has("curve") ? nullptr : product;
 }
@@ -152,25 +149,25 @@ void FuseIntoProduct(Rewriter& rewriter, Step& step) {
 
 void StartProduct(Rewriter& rewriter, Step& step) {
   const StoredTensor* weights = rewriter.Weights(step.inputs[1]);
-  const Attributes& attributes = step.attributes;
-  if (weights == nullptr || weights->shape.size() != 2 ||
-      AttributeOr<int64_t>(attributes, "transA", 0) != 0 ||
-      AttributeOr(attributes, "alpha", 1.0F) != 1 || AttributeOr(attributes, "beta", 1.0F) != 1) {
+  const NodeAttributes attributes = AttributesOf(step);
+  const bool scales =
+      IsOp(step, "Gemm") && (attributes.Float("alpha") != 1 || attributes.Float("beta") != 1);
+  if (weights == nullptr || weights->shape.size() != 2 || attributes.Flag("transA") || scales)
     return;
-  }
   Step product = step;
   Become(product, fused::kMatMul, {step.inputs[0], step.inputs[1], kNoValue, kNoValue},
-         {{"transB", AttributeOr<int64_t>(attributes, "transB", 0)}});
+         {{"transB", attributes.Int("transB")}});
   const ValueId term = InputAt(step, 2);
   if (term == kNoValue || TakeTerm(rewriter, product, step.outputs[0], term))
     step = std::move(product);
 }
 
 void TakeResidual(const Rewriter& rewriter, Step& norm) {
-  const Step* sum = rewriter.MadeOnlyForReader(norm.inputs[fused::kRows], "Add");
-  if (sum == nullptr || !rewriter.SameShape(sum->inputs[0], sum->inputs[1])) return;
-  norm.inputs[fused::kRows] = sum->inputs[0];
-  norm.inputs[fused::kResidual] = sum->inputs[1];
+  ValueId a = kNoValue, b = kNoValue;
+  const Pattern sum = Sole(Op("Add", {Bind(a), Both(Bind(b), ShapedLike(a))}));
+  if (!sum(rewriter, norm.inputs[fused::kRows])) return;
+  norm.inputs[fused::kRows] = a;
+  norm.inputs[fused::kResidual] = b;
 }
 
 }  // namespace

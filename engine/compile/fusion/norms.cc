@@ -2,7 +2,7 @@
 
 #include "engine/backends/fused_steps.h"
 #include "engine/compile/fusion/all_passes.h"
-#include "engine/compile/fusion/rewriter.h"
+#include "engine/compile/fusion/pattern.h"
 
 namespace shapeproof::passes {
 namespace {
@@ -39,75 +39,53 @@ void FuseWhole(const Rewriter& rewriter, Step& step, bool centers) {
   if (step.outputs.size() != 1 || rewriter.DTypeOf(data) != rewriter.DTypeOf(step.outputs[0]) ||
       !size || !fits(step.inputs[1]) || !fits(InputAt(step, 2)))
     return;
-  BecomeNorm(step, step.inputs, *size, AttributeOr(step.attributes, "epsilon", 1e-5F), centers);
+  BecomeNorm(step, step.inputs, *size, AttributesOf(step).Float("epsilon"), centers);
 }
-
-struct RowMean {
-  ValueId of;
-  Expr row_size;
-};
 
 // A mean over the last axes, which are kept.
-std::optional<RowMean> MatchRowMean(const Rewriter& rewriter, ValueId id) {
-  const Step* mean = rewriter.MadeBy(id, "ReduceMean");
-  if (mean == nullptr) return std::nullopt;
-  const Exprs& shape = rewriter.ShapeOf(mean->inputs[0]);
-  const Exprs& axes = mean->params.at("axes");  // In order, and each once.
-  if (axes.empty() || !axes[0].Is(shape.size() - axes.size()) ||
-      rewriter.ShapeOf(id).size() != shape.size())
-    return std::nullopt;
-  const std::optional<Expr> size = RowSizeFrom(shape, axes[0]);
-  return size ? std::optional(RowMean{mean->inputs[0], *size}) : std::nullopt;
+Pattern RowMean(const Pattern& of, std::optional<Expr>& row_size) {
+  return Both(Op("ReduceMean", {of}), [&row_size](const Rewriter& rewriter, ValueId id) {
+    const Step& mean = *rewriter.Maker(id);
+    const Exprs& shape = rewriter.ShapeOf(mean.inputs[0]);
+    const Exprs& axes = mean.params.at("axes");  // In order, and each once.
+    const bool of_rows = !axes.empty() && axes[0].Is(shape.size() - axes.size()) &&
+                         rewriter.ShapeOf(id).size() == shape.size();
+    row_size = of_rows ? RowSizeFrom(shape, axes[0]) : std::nullopt;
+    return row_size.has_value();
+  });
 }
 
-bool IsSquareOf(const Rewriter& rewriter, ValueId id, ValueId x) {
-  if (const Step* product = rewriter.MadeBy(id, "Mul")) return product->inputs == std::vector{x, x};
-  const Step* power = rewriter.MadeBy(id, "Pow");
-  return power != nullptr && power->inputs[0] == x && rewriter.Scalar(power->inputs[1]) == 2.0F &&
-         rewriter.SameShape(id, x);
-}
-
-// Makes a norm of a step that divides x by `divisor`, if that is Sqrt(ReduceMean(x * x) + epsilon).
-bool FuseDivision(const Rewriter& rewriter, Step& step, ValueId x, ValueId divisor) {
-  const Step* root = rewriter.MadeBy(divisor, "Sqrt");
-  const Step* sum = root != nullptr ? rewriter.MadeBy(root->inputs[0], "Add") : nullptr;
-  for (size_t side = 0; sum != nullptr && side < 2; ++side) {
-    const std::optional<float> epsilon = rewriter.Scalar(sum->inputs[side]);
-    const std::optional<RowMean> variance = MatchRowMean(rewriter, sum->inputs[1 - side]);
-    if (!epsilon || !variance || !IsSquareOf(rewriter, variance->of, x)) continue;
-    const Step* difference = rewriter.MadeBy(x, "Sub");
-    const std::optional<RowMean> mean =
-        difference != nullptr ? MatchRowMean(rewriter, difference->inputs[1]) : std::nullopt;
-    const bool centers =
-        mean && mean->of == difference->inputs[0] && mean->row_size.Is(variance->row_size);
-    BecomeNorm(step, {centers ? mean->of : x}, variance->row_size, *epsilon, centers);
-    return true;
-  }
-  return false;
-}
-
-// The value whose reciprocal this is, or kNoValue.
-ValueId Inverted(const Rewriter& rewriter, ValueId id) {
-  if (const Step* reciprocal = rewriter.MadeBy(id, "Reciprocal")) return reciprocal->inputs[0];
-  const Step* quotient = rewriter.MadeBy(id, "Div");
-  return quotient != nullptr && rewriter.Scalar(quotient->inputs[0]) == 1.0F ? quotient->inputs[1]
-                                                                             : kNoValue;
+// x / Sqrt(ReduceMean(x * x) + epsilon), where x may be data - ReduceMean(data).
+void FuseDivision(const Rewriter& rewriter, Step& step) {
+  ValueId x = kNoValue, data = kNoValue;
+  float epsilon = 0;
+  std::optional<Expr> size, mean_size;
+  const Pattern square =
+      Either(Op("Mul", {Same(x), Same(x)}), Both(Op("Pow", {Same(x), Number(2)}), ShapedLike(x)));
+  const Pattern root = Op("Sqrt", {AnyOrder("Add", BindNumber(epsilon), RowMean(square, size))});
+  const Pattern inverse = Either(Op("Reciprocal", {root}), Op("Div", {Number(1), root}));
+  const Pattern norm = Either(Op("Div", {Bind(x), root}), AnyOrder("Mul", Bind(x), inverse));
+  if (!norm(rewriter, step.outputs[0])) return;
+  const Pattern centered = Op("Sub", {Bind(data), RowMean(Same(data), mean_size)});
+  const bool centers = centered(rewriter, x) && mean_size->Is(*size);
+  BecomeNorm(step, {centers ? data : x}, *size, epsilon, centers);
 }
 
 // Takes the gain or the shift into the norm before it.
-bool FuseAffine(const Rewriter& rewriter, Step& step, ValueId normed, ValueId row,
-                fused::NormInput role) {
-  const Step* norm = rewriter.MadeOnlyForReader(normed, fused::kNorm);
-  if (norm == nullptr || norm->inputs[role] != kNoValue ||
-      norm->inputs[fused::kShift] != kNoValue ||
-      !IsRow(rewriter, row, normed, norm->params.at("row_size")[0])) {
-    return false;
-  }
+void FuseAffine(const Rewriter& rewriter, Step& step, const char* op, fused::NormInput role) {
+  ValueId normed = kNoValue, row = kNoValue;
+  const auto fits = [&](const Rewriter&, ValueId id) {
+    const Step& norm = *rewriter.Maker(normed);
+    return norm.inputs[role] == kNoValue && norm.inputs[fused::kShift] == kNoValue &&
+           IsRow(rewriter, id, normed, norm.params.at("row_size")[0]);
+  };
+  const Pattern affine =
+      AnyOrder(op, Both(Sole(Op(fused::kNorm)), Bind(normed)), Both(fits, Bind(row)));
+  if (!affine(rewriter, step.outputs[0])) return;
   std::vector<ValueId> outputs = step.outputs;
-  step = *norm;
+  step = *rewriter.Maker(normed);
   step.outputs = std::move(outputs);
   step.inputs[role] = row;
-  return true;
 }
 
 void FuseNormAt(Rewriter& rewriter, Step& step) {
@@ -115,14 +93,9 @@ void FuseNormAt(Rewriter& rewriter, Step& step) {
   if (IsOp(step, "LayerNormalization")) return FuseWhole(rewriter, step, true);
   if (IsOp(step, "RMSNormalization") || IsOp(step, "SimplifiedLayerNormalization"))
     return FuseWhole(rewriter, step, false);
-  if (IsOp(step, "Div")) FuseDivision(rewriter, step, step.inputs[0], step.inputs[1]);
-  const bool multiplies = IsOp(step, "Mul");
-  for (size_t side = 0; side < 2 && (multiplies || IsOp(step, "Add")); ++side) {
-    const ValueId one = step.inputs[side];
-    const ValueId other = step.inputs[1 - side];
-    if (multiplies && FuseDivision(rewriter, step, one, Inverted(rewriter, other))) return;
-    if (FuseAffine(rewriter, step, one, other, multiplies ? fused::kGain : fused::kShift)) return;
-  }
+  if (IsOp(step, "Div") || IsOp(step, "Mul")) FuseDivision(rewriter, step);
+  FuseAffine(rewriter, step, "Mul", fused::kGain);
+  FuseAffine(rewriter, step, "Add", fused::kShift);
 }
 
 }  // namespace

@@ -22,7 +22,10 @@ void Rewriter::Sweep(Program& program, absl::FunctionRef<void(Rewriter&, Step&)>
   Rewriter rewriter(program);
   for (Step& step : program.steps) {
     std::vector<ValueId> inputs = step.inputs;
-    if (IsRewritable(step)) visit(rewriter, step);
+    if (IsRewritable(step)) {
+      for (const ValueId id : step.outputs) rewriter.makers_[id] = &step;
+      visit(rewriter, step);
+    }
     rewriter.Emit(std::move(step));
     rewriter.Release(std::move(inputs));
   }
@@ -69,15 +72,6 @@ std::optional<float> Rewriter::Scalar(ValueId id) const {
 }
 
 const Step* Rewriter::Maker(ValueId id) const { return id == kNoValue ? nullptr : makers_[id]; }
-
-const Step* Rewriter::MadeBy(ValueId id, std::string_view op) const {
-  const Step* maker = Maker(id);
-  return maker != nullptr && IsOp(*maker, op) ? maker : nullptr;
-}
-
-const Step* Rewriter::MadeOnlyForReader(ValueId id, std::string_view op) const {
-  return id != kNoValue && Reads(id) == 1 ? MadeBy(id, op) : nullptr;
-}
 
 ValueId Rewriter::Emit(Step step, ValueId like, Exprs shape) {
   const ValueId id = program_.AddValue(program_.values[like].name, DTypeOf(like), std::move(shape));

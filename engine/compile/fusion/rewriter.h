@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "engine/compile/program.h"
+#include "engine/compile/steps.h"
 
 namespace shapeproof::passes {
 
-// One walk over the steps, in order. A pattern is matched backwards from its last step, which is
+// One sweep over the steps, in order. A pattern is matched backwards from its last step, which is
 // then replaced; so work only ever moves later, and no check is overtaken. The pattern's other
 // steps stay for as long as something else reads them.
 class Rewriter {
@@ -35,13 +35,10 @@ class Rewriter {
   // The element of weights that have only one.
   std::optional<float> Scalar(ValueId id) const;
 
-  // Null unless a kernel or view step makes the value.
+  // Null unless a kernel or view step makes the value. That may be the step being visited.
   const Step* Maker(ValueId id) const;
-  const Step* MadeBy(ValueId id, std::string_view op) const;
   // Counts the graph's outputs too.
   int Reads(ValueId id) const { return reads_[id]; }
-  // Like MadeBy, if nothing but the one reader needs the value.
-  const Step* MadeOnlyForReader(ValueId id, std::string_view op) const;
 
   // Gives the step a new output, named and typed after the value `like`, and returns that.
   ValueId Emit(Step step, ValueId like, Exprs shape);

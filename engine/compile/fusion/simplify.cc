@@ -25,7 +25,7 @@ void SpellOutBatchNorm(Rewriter& rewriter, Step& step) {
   const ValueId data = step.inputs[0];
   const Exprs& shape = rewriter.ShapeOf(data);
   if (step.outputs.size() != 1 || !rewriter.IsFusable(data) || shape.size() < 2 ||
-      AttributeOr<int64_t>(step.attributes, "training_mode", 0) != 0) {
+      AttributesOf(step).Flag("training_mode")) {
     return;
   }
   std::vector<Tensor> parts;  // Scale, bias, mean, variance.
@@ -34,7 +34,7 @@ void SpellOutBatchNorm(Rewriter& rewriter, Step& step) {
     if (!part || part->shape.size() != 1 || part->size() == 0 || !shape[1].Is(part->size())) return;
     parts.push_back(*part);
   }
-  const double epsilon = AttributeOr(step.attributes, "epsilon", 1e-5F);
+  const double epsilon = AttributesOf(step).Float("epsilon");
   std::vector<float> factors;
   std::vector<float> terms;
   for (int64_t c = 0; c < parts[0].size(); ++c) {

@@ -76,13 +76,13 @@ MaybeView Broadcast(StridedView view, const Exprs& from, const Exprs& to) {
   return view;
 }
 
-// What the step makes of a view of its first input.
+// What the step makes of a view of its first input. See Trait::kMovesData.
 MaybeView Moved(const Rewriter& rewriter, const Step& step, size_t output, StridedView view) {
   const Exprs& from = rewriter.ShapeOf(step.inputs[0]);
   const Exprs& to = rewriter.ShapeOf(step.outputs[output]);
   if (step.kind == StepKind::kView) return Reshaped(std::move(view), to);
-  if (step.op == "Expand") return Broadcast(std::move(view), from, to);
-  if (step.op == "Slice") {
+  if (step.params.empty()) return Broadcast(std::move(view), from, to);
+  if (step.params.contains("starts")) {
     for (size_t i = 0; i < to.size(); ++i) {
       const Expr& start = step.params.at("starts")[i];
       const Expr& stride = step.params.at("steps")[i];
@@ -91,9 +91,10 @@ MaybeView Moved(const Rewriter& rewriter, const Step& step, size_t output, Strid
     }
     return view;
   }
-  const std::optional<Shape> axes = Numbers(step.params.at(step.op == "Split" ? "axis" : "perm"));
+  const bool splits = step.params.contains("axis");
+  const std::optional<Shape> axes = Numbers(step.params.at(splits ? "axis" : "perm"));
   if (!axes) return std::nullopt;
-  if (step.op == "Split") {
+  if (splits) {
     const int64_t axis = axes->front();
     Expr start = 0;
     for (size_t i = 0; i < output; ++i) start = start + rewriter.ShapeOf(step.outputs[i])[axis];
@@ -104,15 +105,15 @@ MaybeView Moved(const Rewriter& rewriter, const Step& step, size_t output, Strid
   return view;
 }
 
-StridedView Trace(const Rewriter& rewriter, const Step* step, ValueId id, int steps_back) {
+StridedView Trace(const Rewriter& rewriter, ValueId id, int steps_back) {
+  const Step* step = rewriter.Maker(id);
+  const Rule* rule = step != nullptr ? RuleOf(*step) : nullptr;
   const bool moves =
-      step != nullptr && (step->kind == StepKind::kView || IsOp(*step, "Transpose") ||
-                          IsOp(*step, "Slice") || IsOp(*step, "Split") || IsOp(*step, "Expand"));
+      rule != nullptr ? rule->moves_data() : step != nullptr && step->kind == StepKind::kView;
   if (!moves || steps_back == kMaxStepsBack) return StridedView::Dense(rewriter, id);
   const ValueId source = step->inputs[0];
   const size_t output = std::ranges::find(step->outputs, id) - step->outputs.begin();
-  MaybeView view = Moved(rewriter, *step, output,
-                         Trace(rewriter, rewriter.Maker(source), source, steps_back + 1));
+  MaybeView view = Moved(rewriter, *step, output, Trace(rewriter, source, steps_back + 1));
   if (!view || !view->IsUsable())
     view = Moved(rewriter, *step, output, StridedView::Dense(rewriter, source));
   return view && view->IsUsable() ? *std::move(view) : StridedView::Dense(rewriter, id);
@@ -124,13 +125,7 @@ StridedView StridedView::Dense(const Rewriter& rewriter, ValueId id) {
   return {id, 0, DenseAxes(rewriter.ShapeOf(id), 1)};
 }
 
-StridedView StridedView::Of(const Rewriter& rewriter, ValueId id) {
-  return Trace(rewriter, rewriter.Maker(id), id, 0);
-}
-
-StridedView StridedView::OfOutput(const Rewriter& rewriter, const Step& step, size_t output) {
-  return Trace(rewriter, &step, step.outputs[output], 0);
-}
+StridedView StridedView::Of(const Rewriter& rewriter, ValueId id) { return Trace(rewriter, id, 0); }
 
 std::optional<StridedView> StridedView::BroadcastTo(const Rewriter& rewriter, ValueId id,
                                                     const Exprs& shape) const {

@@ -8,8 +8,7 @@
 namespace shapeproof::passes {
 
 // Where a value's elements lie in the memory of an earlier one, as formulas of the input dims. It
-// sees through reshapes, Transpose, Slice, Split and Expand, so that kernels need not wait for
-// those.
+// sees through views and the operators that only move data, so that kernels need not wait for them.
 struct StridedView {
   struct Piece {
     Expr size, stride;
@@ -21,8 +20,6 @@ struct StridedView {
   static StridedView Dense(const Rewriter& rewriter, ValueId id);
   // As far back as the shapes prove it valid.
   static StridedView Of(const Rewriter& rewriter, ValueId id);
-  // The same for an output of the step that is being visited.
-  static StridedView OfOutput(const Rewriter& rewriter, const Step& step, size_t output);
 
   // For a view of the value `id`. Nothing if the formulas would be too large.
   std::optional<StridedView> BroadcastTo(const Rewriter& rewriter, ValueId id,
