@@ -39,7 +39,7 @@ struct KernelRequest {
   // One for each input: the tensor if it is a constant, otherwise null. Outlives the kernel.
   std::vector<const StoredTensor*> constants;
   std::string domain = {};  // Empty for the standard operators and for fused steps.
-  int opset = 0;            // 0 for a fused step.
+  int opset = 0;
 };
 
 // One launch. Every constraint of the operator holds, and the outputs are allocated at their final
@@ -76,7 +76,7 @@ class Kernel {
   virtual bool Reads(int /*input*/) const { return true; }
 };
 
-// Element i of an integer tensor is held to the inclusive range number i % low.size().
+// Element i of an integer tensor is checked against the inclusive range number i % low.size().
 struct ElementRanges {
   std::vector<int64_t> low;
   std::vector<int64_t> high;

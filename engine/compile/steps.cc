@@ -8,13 +8,20 @@
 namespace shapeproof {
 namespace {
 
+// A step that a pass has made is of the standard domain, at its newest opset.
+std::pair<std::string, int> DomainAndOpset(const Step& step) {
+  if (step.node == nullptr || step.node->op != step.op) return {"", kNewestOpset};
+  return {step.node->domain, step.node->opset};
+}
+
 // For a Step or a Node.
 template <typename Work>
-KernelRequest OperandsOf(const Program& program, const Work& work) {
+KernelRequest RequestIn(const Program& program, const Work& work, const std::string& domain,
+                        int opset) {
   const auto dtype = [&](ValueId id) {
     return id == kNoValue ? DType::kUnknown : program.values[id].type.dtype;
   };
-  KernelRequest request = {work.op, &work.attributes, {}, {}, {}};
+  KernelRequest request = {work.op, &work.attributes, {}, {}, {}, domain, opset};
   for (const ValueId id : work.inputs) {
     const bool constant = id != kNoValue && program.values[id].constant;
     request.input_dtypes.push_back(dtype(id));
@@ -44,24 +51,28 @@ absl::StatusOr<NodeRole> RoleOf(const Node& node) {
 }
 
 KernelRequest RequestFor(const Program& program, const Step& step) {
-  KernelRequest request = OperandsOf(program, step);
-  if (step.node != nullptr && step.node->op == step.op) {
-    request.domain = step.node->domain;
-    request.opset = step.node->opset;
-  }
-  return request;
+  const auto [domain, opset] = DomainAndOpset(step);
+  return RequestIn(program, step, domain, opset);
 }
 
 KernelRequest RequestFor(const Program& program, const Node& node) {
-  KernelRequest request = OperandsOf(program, node);
-  request.domain = node.domain;
-  request.opset = node.opset;
-  return request;
+  return RequestIn(program, node, node.domain, node.opset);
+}
+
+const Rule* RuleOf(const Step& step) {
+  if (step.kind != StepKind::kKernel) return nullptr;
+  const auto [domain, opset] = DomainAndOpset(step);
+  return Registry::BuiltIn().Find(domain, step.op, opset).value_or(nullptr);
+}
+
+NodeAttributes AttributesOf(const Step& step) {
+  const auto [domain, opset] = DomainAndOpset(step);
+  return {domain, step.op, opset, &step.attributes};
 }
 
 bool IsRandom(const Step& step) {
-  return absl::StartsWith(step.op, "Random") || absl::EndsWith(step.op, "Dropout") ||
-         step.op == "Bernoulli" || step.op == "Multinomial";
+  const Rule* rule = RuleOf(step);
+  return rule != nullptr && rule->is_random();
 }
 
 absl::Status AtNode(const Node* node, const absl::Status& error) {

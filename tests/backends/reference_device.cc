@@ -14,16 +14,19 @@ class ReferenceDevice final : public ForwardingDevice {
   bool RunsFusedSteps() const override { return false; }
 
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
-    return CreateOrWiden(
-        [this](const KernelRequest& exact) { return CreatePortableKernel(*this, exact); }, request);
+    return CreateOrWiden([this](const KernelRequest& exact) { return table_.Create(*this, exact); },
+                         request);
   }
 
-  // Backwards, to expose a body that depends on the order of its items.
-  template <typename Body>
-  absl::Status Run(const Body& body) const {
-    for (int64_t i = body.count() - 1; i >= 0; --i) body(i);
+  // Backwards, to expose a functor that depends on the order of its items.
+  template <typename Functor>
+  absl::Status Run(const Functor& functor) const {
+    for (int64_t i = functor.count() - 1; i >= 0; --i) functor(i);
     return absl::OkStatus();
   }
+
+ private:
+  const KernelTable<ReferenceDevice> table_{AddPortableKernels};
 };
 
 }  // namespace

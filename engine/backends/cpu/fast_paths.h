@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-
-#include "absl/status/statusor.h"
 #include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/portable/broadcast.h"
 #include "engine/backends/portable/cast.h"
@@ -17,37 +14,51 @@
 
 namespace shapeproof {
 
-// Each does a body's work a faster way, or does nothing and returns false.
-bool RunFast(const CpuContext& cpu, const BinaryBody<float>& body);
-bool RunFast(const CpuContext& cpu, const PowBody<float>& body);
-bool RunFast(const CpuContext& cpu, const UnaryBody<float>& body);
-bool RunFast(const CpuContext& cpu, const CopyBody& body);
-bool RunFast(const CpuContext& cpu, const CastBody<double>& body);
-bool RunFast(const CpuContext& cpu, const CastBody<int64_t>& body);
-bool RunFast(const CpuContext& cpu, const PadBody& body);
-bool RunFast(const CpuContext& cpu, const ClipBody<float>& body);
-bool RunFast(const CpuContext& cpu, const RmsNormBody<float>& body);
-bool RunFast(const CpuContext& cpu, const GatherRowsBody& body);
-bool RunFast(const CpuContext& cpu, const ScatterBody<Overwrite>& body);
-bool RunFast(const CpuContext& cpu, const ReduceBody<float>& body);
-bool RunFast(const CpuContext& cpu, const SoftmaxBody<float>& body);
-bool RunFast(const CpuContext& cpu, const LayerNormBody<float>& body);
-bool RunFast(const CpuContext& cpu, const MatMulBody<float>& body);
-bool RunFast(const CpuContext& cpu, const MaxPoolBody<float>& body);
+// Each does a functor's work a faster way, or does nothing and returns false.
+bool RunFast(const CpuContext& cpu, const BinaryFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const PowFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const UnaryFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const CopyFunctor& functor);
+bool RunFast(const CpuContext& cpu, const CastFunctor<double>& functor);
+bool RunFast(const CpuContext& cpu, const CastFunctor<int64_t>& functor);
+bool RunFast(const CpuContext& cpu, const PadFunctor& functor);
+bool RunFast(const CpuContext& cpu, const ClipFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const RmsNormFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const GatherRowsFunctor& functor);
+bool RunFast(const CpuContext& cpu, const ScatterFunctor<Overwrite>& functor);
+bool RunFast(const CpuContext& cpu, const ReduceFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const SoftmaxFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const LayerNormFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const MatMulFunctor<float>& functor);
+bool RunFast(const CpuContext& cpu, const MaxPoolFunctor<float>& functor);
 
-// Kernels that take the place of portable ones. Each gives null for a request that is not its own.
-absl::StatusOr<std::unique_ptr<Kernel>> CreateConstantMatMul(const CpuContext& cpu,
-                                                             const KernelRequest& request);
-absl::StatusOr<std::unique_ptr<Kernel>> CreateConvolution(const CpuContext& cpu,
-                                                          const KernelRequest& request);
-
-// The input if it is a constant of f32 with elements, otherwise null.
-inline const StoredTensor* ConstantWeights(const KernelRequest& request, size_t input) {
-  const StoredTensor* weights =
-      input < request.constants.size() ? request.constants[input] : nullptr;
-  const bool usable = weights != nullptr && weights->dtype == DType::kF32 &&
-                      DimProduct(weights->shape, 0, weights->shape.size()) > 0;
-  return usable ? weights : nullptr;
+// Does every item, on every thread, and by a fast path if there is one.
+template <typename Functor>
+void RunFunctor(const CpuContext& cpu, const Functor& functor) {
+  if (functor.count() == 0) return;
+  if constexpr (requires { RunFast(cpu, functor); }) {
+    if (RunFast(cpu, functor)) return;
+  }
+  // An item of a portable functor takes several times as long as a streamed element.
+  int64_t cost = 4;
+  if constexpr (requires { functor.cost(); }) cost = WrappingMul(cost, functor.cost());
+  if constexpr (requires { &Functor::At; }) {
+    ForEachRun(cpu, functor.layout, cost, [&](int64_t first, auto at, int64_t length) {
+      const auto steps = functor.layout.inner_strides();
+      for (int64_t i = first; i < first + length; ++i) {
+        functor.At(i, at);
+        for (size_t n = 0; n < at.size(); ++n) at[n] += steps[n];
+      }
+    });
+  } else {
+    cpu.pool.ForRanges(functor.count(), cost, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) functor(i);
+    });
+  }
 }
+
+// Kernels that take the place of portable ones. Each gives null unless it is for f32.
+KernelOr CreateConstantMatMul(const CpuContext& cpu, const KernelRequest& request);
+KernelOr CreateConvolution(const CpuContext& cpu, const KernelRequest& request, bool transposed);
 
 }  // namespace shapeproof

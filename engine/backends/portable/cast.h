@@ -3,7 +3,6 @@
 // Cast, CastLike and Range: operators that write any dtype from a wide number.
 
 #include <cstdint>
-#include <string>
 
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/launch.h"
@@ -13,7 +12,7 @@ namespace shapeproof {
 
 // `Exact` holds every value of the input's dtype, so an element is rounded only once.
 template <typename Exact>
-struct CastBody {
+struct CastFunctor {
   // So many elements of any dtype fill whole bytes.
   static constexpr int64_t kItemSize = 4;
 
@@ -35,7 +34,7 @@ struct CastBody {
 
 // `Wide` is double or int64_t.
 template <typename Wide>
-struct RangeBody {
+struct RangeFunctor {
   DType dtype;
   const void* start;
   const void* delta;
@@ -52,23 +51,23 @@ struct RangeBody {
 template <typename Launcher>
 LaunchFunction MakeCast(Launcher& launcher, const KernelRequest& request) {
   const DType from = InputDType(request, 0);
-  if (request.op != "Cast" && request.op != "CastLike") return nullptr;
   if (!IsConvertible(from) || !IsConvertible(request.output_dtypes[0])) return nullptr;
-  const auto mode = AttributeOr<std::string>(AttributesOf(request), "round_mode", "up");
-  NarrowRounding rounding = {AttributeOr<int64_t>(AttributesOf(request), "saturate", 1) != 0};
+  const NodeAttributes attributes = AttributesOf(request);
+  const std::string_view mode = attributes.Text("round_mode");
+  NarrowRounding rounding = {attributes.Flag("saturate")};
   if (mode != "up") rounding.rounds_up_from = mode == "nearest" ? 1.5 : 2;
   const DType exact = IsFloat(from) ? DType::kF64 : from == DType::kU64 ? from : DType::kI64;
   return TypeList<double, int64_t, uint64_t>::Select(exact, [&]<typename Exact>(Exact) {
     return Launching(launcher, [rounding](const KernelCall& call) {
       const DeviceTensor &in = call.inputs[0], &out = call.outputs[0];
-      return CastBody<Exact>{in.dtype, out.dtype, rounding,
-                             in.data,  out.data,  ElementCount(in.shape)};
+      return CastFunctor<Exact>{in.dtype, out.dtype, rounding,
+                                in.data,  out.data,  ElementCount(in.shape)};
     });
   });
 }
 
 template <typename Wide>
-RangeBody<Wide> DescribeRange(const KernelCall& call) {
+RangeFunctor<Wide> DescribeRange(const KernelCall& call) {
   const DeviceTensor& out = call.outputs[0];
   return {out.dtype, call.inputs[0].data, call.inputs[2].data, out.data, ElementCount(out.shape)};
 }
@@ -76,7 +75,7 @@ RangeBody<Wide> DescribeRange(const KernelCall& call) {
 template <typename Launcher>
 LaunchFunction MakeRange(Launcher& launcher, const KernelRequest& request) {
   const DType dtype = InputDType(request, 0);
-  if (request.op != "Range" || !IsConvertible(dtype)) return nullptr;
+  if (!IsConvertible(dtype)) return nullptr;
   if (IsFloat(dtype)) return Launching(launcher, DescribeRange<double>);
   return Launching(launcher, DescribeRange<int64_t>);
 }

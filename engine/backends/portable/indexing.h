@@ -4,7 +4,7 @@
 
 #include <array>
 #include <cstdint>
-#include <string>
+#include <string_view>
 
 #include "base/status_macros.h"
 #include "engine/backends/portable/cast.h"
@@ -37,7 +37,7 @@ struct IndexTuples {
 };
 
 // Gather and GatherND: the output is rows of `row_size` elements, each contiguous in the data.
-struct GatherRowsBody {
+struct GatherRowsFunctor {
   Layout<2> rows;  // The data's offset off the indexed axes, and the tuple.
   IndexTuples indices;
   int64_t row_size;
@@ -90,7 +90,7 @@ struct AddToDoubles {
 };
 
 template <typename Combine>
-struct ScatterBody {
+struct ScatterFunctor {
   ScatterPlan plan;
   Combine combine;
 
@@ -105,26 +105,27 @@ struct ScatterBody {
   }
 };
 
-GatherRowsBody DescribeGather(const KernelCall& call);
-GatherRowsBody DescribeGatherElements(const KernelCall& call);
-GatherRowsBody DescribeGatherNd(const KernelCall& call);
+GatherRowsFunctor DescribeGather(const KernelCall& call);
+GatherRowsFunctor DescribeGatherElements(const KernelCall& call);
+GatherRowsFunctor DescribeGatherNd(const KernelCall& call);
 ScatterPlan PlanScatterElements(const KernelCall& call);
 ScatterPlan PlanScatterNd(const KernelCall& call);
-std::optional<BinaryOp> FindScatterReduction(const std::string& name);
+std::optional<BinaryOp> FindScatterReduction(std::string_view name);
+// Scatter has no attribute for a reduction.
+inline bool Overwrites(std::string_view name) { return name.empty() || name == "none"; }
 
-inline bool HasIndices(const KernelRequest& request) {
-  return InputDType(request, 1) == DType::kI32 || InputDType(request, 1) == DType::kI64;
+// Whether the data is of whole bytes, and the indices of a dtype that kernels read.
+inline bool CanIndex(const KernelRequest& request) {
+  return ElementBytes(InputDType(request, 0)) > 0 &&
+         (InputDType(request, 1) == DType::kI32 || InputDType(request, 1) == DType::kI64);
 }
 
+using GatherDescriber = GatherRowsFunctor (*)(const KernelCall&);
+
 template <typename Launcher>
-LaunchFunction MakeGather(Launcher& launcher, const KernelRequest& request) {
-  const auto describe = FindByName<GatherRowsBody (*)(const KernelCall&)>(
-      request.op, {{"Gather", DescribeGather},
-                   {"GatherElements", DescribeGatherElements},
-                   {"GatherND", DescribeGatherNd}});
-  if (!describe || !HasIndices(request) || ElementBytes(InputDType(request, 0)) == 0)
-    return nullptr;
-  return Launching(launcher, *describe);
+LaunchFunction MakeGather(Launcher& launcher, const KernelRequest& request,
+                          GatherDescriber describe) {
+  return CanIndex(request) ? Launching(launcher, describe) : nullptr;
 }
 
 using ScatterPlanner = ScatterPlan (*)(const KernelCall&);
@@ -135,44 +136,42 @@ absl::Status ScatterLongSums(Launcher& launcher, const KernelCall& call, Scatter
   const int64_t size = ElementCount(call.outputs[0].shape);
   SP_ASSIGN_OR_RETURN(plan.out, call.scratch->Take<double>(size));
   SP_RETURN_IF_ERROR(launcher.Run(
-      CastBody<double>{DType::kF32, DType::kF64, {}, call.inputs[0].data, plan.out, size}));
-  SP_RETURN_IF_ERROR(launcher.Run(ScatterBody<AddToDoubles>{plan, {}}));
+      CastFunctor<double>{DType::kF32, DType::kF64, {}, call.inputs[0].data, plan.out, size}));
+  SP_RETURN_IF_ERROR(launcher.Run(ScatterFunctor<AddToDoubles>{plan, {}}));
   return launcher.Run(
-      CastBody<double>{DType::kF64, DType::kF32, {}, plan.out, call.outputs[0].data, size});
+      CastFunctor<double>{DType::kF64, DType::kF32, {}, plan.out, call.outputs[0].data, size});
 }
 
 template <typename Launcher, typename Combine>
 LaunchFunction Scattering(Launcher& launcher, ScatterPlanner plan, Combine combine) {
   return [&launcher, plan, combine](const KernelCall& call) {
-    const auto& body = call.memo.Get([&] { return ScatterBody<Combine>{plan(call), combine}; });
+    const auto& functor = call.memo.Get([&] {
+      return ScatterFunctor<Combine>{plan(call), combine};
+    });
     if constexpr (std::is_same_v<Combine, Accumulate<float>>) {
-      if (combine.op == BinaryOp::kAdd && body.plan.steps > kStretch)
-        return ScatterLongSums(launcher, call, body.plan);
+      if (combine.op == BinaryOp::kAdd && functor.plan.steps > kStretch)
+        return ScatterLongSums(launcher, call, functor.plan);
     }
     SP_RETURN_IF_ERROR(launcher.Run(BroadcastCopy(call.inputs[0], call.outputs[0])));
-    return launcher.Run(body);
+    return launcher.Run(functor);
   };
 }
 
 template <typename Launcher>
-LaunchFunction MakeScatter(Launcher& launcher, const KernelRequest& request) {
-  const auto plan =
-      FindByName<ScatterPlanner>(request.op, {{"Scatter", PlanScatterElements},
-                                              {"ScatterElements", PlanScatterElements},
-                                              {"ScatterND", PlanScatterNd}});
+LaunchFunction MakeScatter(Launcher& launcher, const KernelRequest& request, ScatterPlanner plan) {
   const DType dtype = InputDType(request, 0);
-  if (!plan || !HasIndices(request) || ElementBytes(dtype) == 0) return nullptr;
-  const auto reduction = AttributeOr<std::string>(AttributesOf(request), "reduction", "none");
-  if (reduction == "none") return Scattering(launcher, *plan, Overwrite{ElementBytes(dtype)});
+  if (!CanIndex(request)) return nullptr;
+  const std::string_view reduction = AttributesOf(request).Text("reduction");
+  if (Overwrites(reduction)) return Scattering(launcher, plan, Overwrite{ElementBytes(dtype)});
   const std::optional<BinaryOp> op = FindScatterReduction(reduction);
   if (!op) return nullptr;
   if (dtype == DType::kBool) {
     const bool either = *op == BinaryOp::kAdd || *op == BinaryOp::kMax;
-    return Scattering(launcher, *plan,
+    return Scattering(launcher, plan,
                       Accumulate<uint8_t>{either ? BinaryOp::kMax : BinaryOp::kMin});
   }
   return NumberTypes::Select(
-      dtype, [&]<typename T>(T) { return Scattering(launcher, *plan, Accumulate<T>{*op}); });
+      dtype, [&]<typename T>(T) { return Scattering(launcher, plan, Accumulate<T>{*op}); });
 }
 
 }  // namespace shapeproof

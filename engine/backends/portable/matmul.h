@@ -32,7 +32,7 @@ struct ProductShape {
 };
 
 template <typename T>
-struct MatMulBody {
+struct MatMulFunctor {
   ProductShape shape;
   float alpha, beta;
   const T* a;
@@ -68,10 +68,6 @@ struct MatMulBody {
   }
 };
 
-inline bool IsProduct(const KernelRequest& request) {
-  return request.op == "MatMul" || request.op == "Gemm" ||
-         (request.op == "FusedMatMul" && !request.domain.empty());
-}
 ProductOptions ProductOptionsOf(const KernelRequest& request);
 // For a product that has no c.
 ProductShape ProductShapeOf(const Shape& a, const Shape& b, const Shape& out,
@@ -79,7 +75,7 @@ ProductShape ProductShapeOf(const Shape& a, const Shape& b, const Shape& out,
 ProductShape ProductShapeOf(const KernelCall& call, const ProductOptions& options);
 
 template <typename T>
-MatMulBody<T> DescribeMatMul(const KernelCall& call, const ProductOptions& options) {
+MatMulFunctor<T> DescribeMatMul(const KernelCall& call, const ProductOptions& options) {
   // As in BLAS, a beta of 0 ignores even a NaN in c.
   return {ProductShapeOf(call, options),
           options.alpha,
@@ -92,12 +88,11 @@ MatMulBody<T> DescribeMatMul(const KernelCall& call, const ProductOptions& optio
 
 template <typename Launcher>
 LaunchFunction MakeMatMul(Launcher& launcher, const KernelRequest& request) {
-  if (!IsProduct(request)) return nullptr;
-  return WideTypes::Select(InputDType(request, 0), [&]<typename T>(T) {
-    return Launching(launcher, [options = ProductOptionsOf(request)](const KernelCall& call) {
-      return DescribeMatMul<T>(call, options);
-    });
-  });
+  return WideTypes::Describing(
+      launcher, request,
+      [options = ProductOptionsOf(request)]<typename T>(T, const KernelCall& call) {
+        return DescribeMatMul<T>(call, options);
+      });
 }
 
 }  // namespace shapeproof

@@ -20,7 +20,7 @@ void ApplyMask(const DeviceTensor& mask, int64_t start, T* scores, int64_t keys)
 }
 
 template <typename T>
-absl::Status AttentionAs(const PlainCall& c) {
+absl::Status AttentionAs(const CpuCall& c) {
   const std::vector<int64_t>& shape = c.Params("scores");
   const int64_t batches = shape[0], heads = shape[1], queries = shape[2], keys = shape[3];
   const int64_t size = c.Param("head_size"), value_size = c.Param("value_size");
@@ -35,10 +35,10 @@ absl::Status AttentionAs(const PlainCall& c) {
   const DeviceTensor &mask = c.In(3), &lengths = c.In(6);
   const Strides mask_strides = BroadcastStrides(mask.shape, 4);
   const auto recorded = Heads<T>::Split(Elements<T>(c.Out(3)), heads, queries, keys);
-  const int64_t mode = recorded.data != nullptr ? c.Int("qk_matmul_output_mode", 0) : -1;
-  const int64_t left = c.Int("left_window_size", -1);
-  const int64_t right = c.Flag("is_causal") ? 0 : c.Int("right_window_size", -1);
-  const float cap = c.Float("softcap", 0);
+  const int64_t mode = recorded.data != nullptr ? c.Int("qk_matmul_output_mode") : -1;
+  const int64_t left = c.Int("left_window_size");
+  const int64_t right = c.Flag("is_causal") ? 0 : c.Int("right_window_size");
+  const float cap = c.Float("softcap");
   T* scratch = nullptr;
   for (int64_t batch = 0; batch < batches; ++batch) {
     const int64_t length = IsGiven(lengths) ? IntegerOf(lengths, batch) : keys;
@@ -64,13 +64,13 @@ absl::Status AttentionAs(const PlainCall& c) {
     SP_RETURN_IF_ERROR(Attend<T>(
         c,
         {Heads<T>::Of(c.In(0), heads, size), key, value, Heads<T>::Of(c.Out(0), heads, value_size),
-         c.Float("scale", 0), adjust, mode == 3 ? recorded : Heads<T>{}},
+         c.Float("scale"), adjust, mode == 3 ? recorded : Heads<T>{}},
         batch, keys, scratch));
   }
   return absl::OkStatus();
 }
 
-absl::Status Attention(const PlainCall& c) {
+absl::Status Attention(const CpuCall& c) {
   return c.In(0).dtype == DType::kF32 ? AttentionAs<float>(c) : AttentionAs<double>(c);
 }
 
@@ -80,7 +80,7 @@ absl::Status TakesOneFloat(const KernelRequest& request) {
 }
 
 // With no positions, the caches have a row for each token. A single position is the first one.
-void RotateTokens(const PlainCall& c, const DeviceTensor& cos, const DeviceTensor& sin,
+void RotateTokens(const CpuCall& c, const DeviceTensor& cos, const DeviceTensor& sin,
                   const DeviceTensor& positions) {
   const Shape& shape = c.In(0).shape;
   const int64_t size = c.Param("head_size"), half = cos.shape.back();
@@ -101,19 +101,19 @@ void RotateTokens(const PlainCall& c, const DeviceTensor& cos, const DeviceTenso
   });
 }
 
-absl::Status RotaryEmbedding(const PlainCall& c) {
+absl::Status RotaryEmbedding(const CpuCall& c) {
   RotateTokens(c, c.In(1), c.In(2), c.In(3));
   return absl::OkStatus();
 }
 
-absl::Status MicrosoftRotaryEmbedding(const PlainCall& c) {
+absl::Status MicrosoftRotaryEmbedding(const CpuCall& c) {
   RotateTokens(c, c.In(2), c.In(3), c.In(1));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-PlainKernels AttentionKernels() {
+CpuKernels AttentionKernels() {
   return {{"Attention", Attention, TakesOneFloat},
           {"RotaryEmbedding", RotaryEmbedding, TakesF32},
           {"com.microsoft.RotaryEmbedding", MicrosoftRotaryEmbedding, TakesF32}};

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/box.h"
 
 namespace shapeproof {
@@ -16,7 +16,7 @@ struct Survivors {
   int64_t* boxes;  // Room for `most` in each group.
 };
 
-absl::StatusOr<Survivors> Suppress(const PlainCall& c) {
+absl::StatusOr<Survivors> Suppress(const CpuCall& c) {
   const Shape& shape = c.In(1).shape;
   const int64_t size = shape[2];
   const int64_t most = IsGiven(c.In(2)) ? std::clamp<int64_t>(IntegerOf(c.In(2), 0), 0, size) : 0;
@@ -51,14 +51,14 @@ absl::StatusOr<Survivors> Suppress(const PlainCall& c) {
   return Survivors{groups, most, counts, kept};
 }
 
-absl::StatusOr<int64_t> MeasureSurvivors(const PlainCall& c) {
+absl::StatusOr<int64_t> MeasureSurvivors(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Survivors survivors, Suppress(c));
   int64_t total = 0;
   for (int64_t group = 0; group < survivors.groups; ++group) total += survivors.counts[group];
   return total;
 }
 
-absl::Status NonMaxSuppression(const PlainCall& c) {
+absl::Status NonMaxSuppression(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Survivors survivors, Suppress(c));
   const int64_t classes = c.In(1).shape[1];
   auto* out = Elements<int64_t>(c.Out(0));
@@ -105,14 +105,13 @@ struct BinAxis {
   }
 };
 
-absl::Status RoiAlign(const PlainCall& c) {
+absl::Status RoiAlign(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const Reals x(c.In(0)), regions(c.In(1)), y(c.Out(0));
-  const std::string_view usual = c.opset >= 16 ? "half_pixel" : "output_half_pixel";
-  const bool centered = c.Text("coordinate_transformation_mode", usual) == "half_pixel";
-  const bool takes_max = c.Text("mode", "avg") == "max";
-  const double scale = c.Float("spatial_scale", 1);
-  const int64_t ratio = c.Int("sampling_ratio", 0), bins = out[2] * out[3];
+  const bool centered = c.opset >= 16 && c.Text("coordinate_transformation_mode") == "half_pixel";
+  const bool takes_max = c.Text("mode") == "max";
+  const double scale = c.Float("spatial_scale");
+  const int64_t ratio = c.Int("sampling_ratio"), bins = out[2] * out[3];
   return c.ForEachWith<double>(
       out[1], out[0] * bins, 32 * out[1], [&](int64_t item, double* totals) {
         const int64_t region = item / bins, bin = item % bins;
@@ -153,10 +152,10 @@ absl::Status RoiAlign(const PlainCall& c) {
       });
 }
 
-absl::Status MaxRoiPool(const PlainCall& c) {
+absl::Status MaxRoiPool(const CpuCall& c) {
   const Shape &in = c.In(0).shape, &out = c.Out(0).shape;
   const Reals x(c.In(0)), regions(c.In(1)), y(c.Out(0));
-  const float scale = c.Float("spatial_scale", 1);
+  const float scale = c.Float("spatial_scale");
   c.ForEach(ElementCount(out), 64, [&](int64_t item) {
     const int64_t plane = item / out[3] / out[2], region = plane / out[1];
     // In floats, as ONNX Runtime has it, since rounding decides which pixels a bin holds.
@@ -188,7 +187,7 @@ absl::Status MaxRoiPool(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels BoxKernels() {
+CpuKernels BoxKernels() {
   return {{"NonMaxSuppression", NonMaxSuppression, TakesReals, MeasureSurvivors},
           {"RoiAlign", RoiAlign},
           {"MaxRoiPool", MaxRoiPool}};

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "engine/backends/cpu/operators/attend.h"
-#include "engine/backends/cpu/operators/bodies.h"
+#include "engine/backends/cpu/operators/functors.h"
 
 namespace shapeproof {
 namespace {
@@ -12,7 +12,7 @@ using FloatHeads = Heads<float>;
 
 // The dims of the scores, and the sizes of a head.
 struct Sizes {
-  explicit Sizes(const PlainCall& c)
+  explicit Sizes(const CpuCall& c)
       : batches(c.Params("scores")[0]),
         heads(c.Params("scores")[1]),
         queries(c.Params("scores")[2]),
@@ -20,9 +20,7 @@ struct Sizes {
         size(c.Param("head_size")),
         value_size(c.Param("value_size")) {}
 
-  FloatHeads Output(const PlainCall& c) const {
-    return FloatHeads::Of(c.Out(0), heads, value_size);
-  }
+  FloatHeads Output(const CpuCall& c) const { return FloatHeads::Of(c.Out(0), heads, value_size); }
   FloatHeads Scores(const DeviceTensor& tensor) const {
     return FloatHeads::Split(Elements<float>(tensor), heads, queries, keys);
   }
@@ -58,7 +56,7 @@ void AddMask(const DeviceTensor& mask, const Sizes& sizes, int64_t batch, int64_
 }
 
 // What Attention and MultiHeadAttention do once they have their heads.
-absl::Status AttendMasked(const PlainCall& c, const Sizes& sizes,
+absl::Status AttendMasked(const CpuCall& c, const Sizes& sizes,
                           const std::array<FloatHeads, 3>& qkv,
                           const std::array<Cache<float>, 2>& caches, const DeviceTensor& mask,
                           const DeviceTensor& bias, const DeviceTensor& recorded) {
@@ -66,7 +64,7 @@ absl::Status AttendMasked(const PlainCall& c, const Sizes& sizes,
   const auto start = [&](int64_t /*batch*/) { return past; };
   SP_ASSIGN_OR_RETURN(const FloatHeads key, caches[0].Append(c, qkv[1], sizes.batches, start));
   SP_ASSIGN_OR_RETURN(const FloatHeads value, caches[1].Append(c, qkv[2], sizes.batches, start));
-  const float penalty = c.Float("mask_filter_value", -10000);
+  const float penalty = c.Float("mask_filter_value");
   const bool causal = c.Flag("unidirectional") && sizes.queries > 1;
   float* scratch = nullptr;
   for (int64_t batch = 0; batch < sizes.batches; ++batch) {
@@ -80,7 +78,7 @@ absl::Status AttendMasked(const PlainCall& c, const Sizes& sizes,
       return -INFINITY;
     };
     SP_RETURN_IF_ERROR(
-        Attend<float>(c, {qkv[0], key, value, sizes.Output(c), c.Float("scale", 0), adjust}, batch,
+        Attend<float>(c, {qkv[0], key, value, sizes.Output(c), c.Float("scale"), adjust}, batch,
                       sizes.keys, scratch));
   }
   return absl::OkStatus();
@@ -88,7 +86,7 @@ absl::Status AttendMasked(const PlainCall& c, const Sizes& sizes,
 
 // A copy in scratch memory, for change(batch, head, token, elements) to work on.
 absl::StatusOr<FloatHeads> Changed(
-    const PlainCall& c, const FloatHeads& in, int64_t batches,
+    const CpuCall& c, const FloatHeads& in, int64_t batches,
     absl::FunctionRef<void(int64_t, int64_t, int64_t, float*)> change) {
   SP_ASSIGN_OR_RETURN(float* data, c.Take<float>({batches, in.count, in.tokens, in.size}));
   c.ForEach(batches * in.count * in.tokens, 2 * in.size, [&](int64_t item) {
@@ -101,7 +99,7 @@ absl::StatusOr<FloatHeads> Changed(
 }
 
 // Adds to each of the first `count` its part of the bias.
-absl::Status AddProjectionBias(const PlainCall& c, const Sizes& sizes, const float* bias, int count,
+absl::Status AddProjectionBias(const CpuCall& c, const Sizes& sizes, const float* bias, int count,
                                std::array<FloatHeads, 3>& qkv) {
   for (int i = 0; i < count && bias != nullptr; ++i) {
     const int64_t size = qkv[i].size;
@@ -123,7 +121,7 @@ std::array<FloatHeads, 3> SideBySide(float* data, const Sizes& sizes, int64_t kv
           FloatHeads::Packed(data + value, kv_heads, sizes.queries, sizes.value_size, width)};
 }
 
-absl::Status PackedAttention(const PlainCall& c) {
+absl::Status PackedAttention(const CpuCall& c) {
   const Sizes sizes(c);
   const int64_t rows = sizes.batches * sizes.queries, depth = c.In(1).shape[0],
                 width = c.In(1).shape[1];
@@ -146,10 +144,9 @@ absl::Status PackedAttention(const PlainCall& c) {
 }
 
 absl::Status TakesAttention(const KernelRequest& request) {
-  const Attributes& attributes = AttributesOf(request);
-  if (AttributeOr<int64_t>(attributes, "do_rotary", 0) != 0)
-    return Unsupported(request, "do_rotary");
-  const auto widths = AttributeOr<std::vector<int64_t>>(attributes, "qkv_hidden_sizes", {0});
+  const NodeAttributes attributes = AttributesOf(request);
+  if (attributes.Flag("do_rotary")) return Unsupported(request, "do_rotary");
+  const auto& widths = attributes.List("qkv_hidden_sizes");
   if (!AllAre(request.output_dtypes, DType::kUnknown, 1) && !widths.empty() &&
       widths[0] != widths.back()) {
     return Unsupported(request, "a present whose keys and values differ in width");
@@ -170,7 +167,7 @@ FloatHeads Interleaved(const DeviceTensor& tensor, int64_t part) {
           strides[1]};
 }
 
-absl::Status MultiHeadAttention(const PlainCall& c) {
+absl::Status MultiHeadAttention(const CpuCall& c) {
   const Sizes sizes(c);
   const DeviceTensor &q = c.In(0), &k = c.In(1), &v = c.In(2);
   std::array<FloatHeads, 3> qkv;
@@ -198,9 +195,9 @@ absl::Status TakesNoBeams(const KernelRequest& request) {
                                                    : TakesF32(request);
 }
 
-absl::Status GroupQueryAttention(const PlainCall& c) {
+absl::Status GroupQueryAttention(const CpuCall& c) {
   const Sizes sizes(c);
-  const int64_t kv_heads = c.Int("kv_num_heads", 1);
+  const int64_t kv_heads = c.Int("kv_num_heads");
   std::array<FloatHeads, 3> qkv;
   for (size_t i = 0; i < 3 && IsGiven(c.In(1)); ++i) {
     qkv[i] = FloatHeads::Of(c.In(i), i == 0 ? sizes.heads : kv_heads, sizes.size);
@@ -228,9 +225,9 @@ absl::Status GroupQueryAttention(const PlainCall& c) {
   }
   const FloatHeads recorded = sizes.Scores(c.Out(3));
   if (recorded.data != nullptr) std::fill_n(recorded.data, ElementCount(c.Out(3).shape), 0);
-  const int64_t mode = recorded.data != nullptr ? c.Int("qk_output", 0) : 0;
-  const int64_t window = c.Int("local_window_size", -1);
-  const float cap = c.Float("softcap", 0), sink = c.Flag("smooth_softmax") ? 0 : -INFINITY;
+  const int64_t mode = recorded.data != nullptr ? c.Int("qk_output") : 0;
+  const int64_t window = c.Int("local_window_size");
+  const float cap = c.Float("softcap"), sink = c.Flag("smooth_softmax") ? 0 : -INFINITY;
   float* scratch = nullptr;
   for (int64_t batch = 0; batch < sizes.batches; ++batch) {
     const int64_t before = start(batch), keys = before + sizes.queries;
@@ -246,7 +243,7 @@ absl::Status GroupQueryAttention(const PlainCall& c) {
       return static_cast<float>(Reals(c.In(11)).Or(head, sink));
     };
     SP_RETURN_IF_ERROR(Attend<float>(c,
-                                     {qkv[0], qkv[1], qkv[2], sizes.Output(c), c.Float("scale", 0),
+                                     {qkv[0], qkv[1], qkv[2], sizes.Output(c), c.Float("scale"),
                                       adjust, mode == 2 ? recorded : FloatHeads{}},
                                      batch, keys, scratch));
   }
@@ -255,7 +252,7 @@ absl::Status GroupQueryAttention(const PlainCall& c) {
 
 }  // namespace
 
-PlainKernels MicrosoftAttentionKernels() {
+CpuKernels MicrosoftAttentionKernels() {
   return {{"com.microsoft.Attention", PackedAttention, TakesAttention},
           {"com.microsoft.MultiHeadAttention", MultiHeadAttention, TakesNoBeams},
           {"com.microsoft.GroupQueryAttention", GroupQueryAttention, TakesF32}};

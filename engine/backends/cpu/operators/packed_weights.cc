@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/text.h"
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/operators/simd_dots.h"
 #include "engine/backends/portable/narrow.h"
 
@@ -12,12 +12,12 @@ namespace shapeproof {
 namespace {
 
 // A few columns at a time become floats, so the weights never exist whole.
-absl::Status MatMulNBits(const PlainCall& c) {
+absl::Status MatMulNBits(const CpuCall& c) {
   const Shape& shape = c.In(1).shape;
   const int64_t width = shape[0], blocks = shape[1], depth = c.In(0).shape.back();
-  const int64_t block_size = c.Int("block_size", 0), padded = blocks * block_size;
+  const int64_t block_size = c.Int("block_size"), padded = blocks * block_size;
   const int64_t rows = ElementCount(c.Out(0).shape) / width;
-  const auto bits = static_cast<int>(c.Int("bits", 4));
+  const auto bits = static_cast<int>(c.Int("bits"));
   const DeviceTensor& zero_points = c.In(3);
   const auto* groups = Elements<int32_t>(c.In(4));
   const auto* bias = Elements<float>(c.In(5));
@@ -139,8 +139,8 @@ std::optional<ElementOfBlock> FindFormat(std::string_view name) {
   return std::nullopt;
 }
 
-absl::Status DequantizePacked(const PlainCall& c) {
-  const ElementOfBlock element = *FindFormat(c.Text("format", ""));
+absl::Status DequantizePacked(const CpuCall& c) {
+  const ElementOfBlock element = *FindFormat(c.Text("format"));
   const int64_t size = c.Params("block")[0], bytes = c.Params("block")[1];
   const Reals y(c.Out(0));
   c.ForEach(c.In(0).shape[0] / bytes, 16 * size, [&](int64_t block) {
@@ -151,14 +151,14 @@ absl::Status DequantizePacked(const PlainCall& c) {
 }
 
 absl::Status TakesFormat(const KernelRequest& request) {
-  const auto format = AttributeOr<std::string>(AttributesOf(request), "format", "");
+  const std::string format(AttributesOf(request).Text("format"));
   return FindFormat(format) ? absl::OkStatus()
                             : Unsupported(request, "the format '" + Printable(format) + "'");
 }
 
 }  // namespace
 
-PlainKernels PackedWeightKernels() {
+CpuKernels PackedWeightKernels() {
   return {{"com.microsoft.MatMulNBits", MatMulNBits, TakesF32},
           {"DequantizePacked", DequantizePacked, TakesFormat}};
 }

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/long_sums.h"
 #include "engine/backends/portable/placement.h"
@@ -12,14 +12,14 @@ namespace shapeproof {
 namespace {
 
 template <typename Word>
-absl::Status Nearest(const PlainCall& c, const Resizing& how, const ResizedAxes& axes) {
+absl::Status Nearest(const CpuCall& c, const Resizing& how, const ResizedAxes& axes) {
   absl::InlinedVector<int64_t*, 8> places;
   for (const ResizedAxis& axis : axes) {
     SP_ASSIGN_OR_RETURN(places.emplace_back(), c.Take<int64_t>({axis.out}));
     for (int64_t i = 0; i < axis.out; ++i) places.back()[i] = how.Nearest(axis, i);
   }
   alignas(double) char outside[sizeof(double)] = {};
-  StoreAs(c.In(0).dtype, outside, 0, c.Float("extrapolation_value", 0));
+  StoreAs(c.In(0).dtype, outside, 0, c.Float("extrapolation_value"));
   const Strides strides = DenseStrides(c.In(0).shape);
   const void* in = c.In(0).data;
   void* out = c.Out(0).data;
@@ -48,7 +48,7 @@ struct Taps {
 };
 
 template <typename T>
-absl::StatusOr<Taps<T>> TapsOf(const PlainCall& c, const Resizing& how, const ResizedAxis& axis) {
+absl::StatusOr<Taps<T>> TapsOf(const CpuCall& c, const Resizing& how, const ResizedAxis& axis) {
   const int64_t count = how.TapCount(axis);
   SP_ASSIGN_OR_RETURN(int64_t * places, c.Take<int64_t>({axis.out, count}));
   SP_ASSIGN_OR_RETURN(T * weights, c.Take<T>({axis.out, count}));
@@ -67,9 +67,9 @@ absl::StatusOr<Taps<T>> TapsOf(const PlainCall& c, const Resizing& how, const Re
 }
 
 template <typename T>
-void Interpolate(const PlainCall& c, const Taps<T>& taps, const AroundAxis& from, int64_t length,
+void Interpolate(const CpuCall& c, const Taps<T>& taps, const AroundAxis& from, int64_t length,
                  const T* in, T* out) {
-  const T outside = c.Float("extrapolation_value", 0);
+  const T outside = c.Float("extrapolation_value");
   const int64_t inner = from.inner, count = taps.count;
   c.ForRanges(from.outer * length, inner * count, [&](int64_t begin, int64_t end) {
     const T* source = in + begin / length * from.length * inner;
@@ -103,7 +103,7 @@ void Interpolate(const PlainCall& c, const Taps<T>& taps, const AroundAxis& from
 }
 
 template <typename T>
-absl::Status InterpolateAll(const PlainCall& c, const Resizing& how, const ResizedAxes& axes,
+absl::Status InterpolateAll(const CpuCall& c, const Resizing& how, const ResizedAxes& axes,
                             const T* in, T* result) {
   const Dims order = Resizing::Order(axes);
   Dims shape = DimsOf(c.In(0).shape);
@@ -121,9 +121,9 @@ absl::Status InterpolateAll(const PlainCall& c, const Resizing& how, const Resiz
   return absl::OkStatus();
 }
 
-absl::Status Resize(const PlainCall& c) {
+absl::Status Resize(const CpuCall& c) {
   const DeviceTensor &x = c.In(0), &y = c.Out(0);
-  const Resizing how = Resizing::Of(c.attributes, c.opset);
+  const Resizing how = Resizing::Of(c, c.opset);
   const ResizedAxes axes = how.AxesOf(c.call, c.call.inputs);
   if (how.mode == Resizing::kNearest) {
     const int bytes = ElementBytes(x.dtype);
@@ -150,7 +150,7 @@ absl::Status TakesResized(const KernelRequest& request) {
 
 }  // namespace
 
-PlainKernels ResizeKernels() {
+CpuKernels ResizeKernels() {
   return {{"Resize", Resize, TakesResized}, {"Upsample", Resize, TakesResized}};
 }
 

@@ -1,4 +1,6 @@
-#include "engine/backends/cpu/operators/plain.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
+
+#include <atomic>
 
 #include "absl/strings/str_cat.h"
 #include "engine/backends/cpu/cpu_context.h"
@@ -27,56 +29,34 @@ int64_t IntegerOf(const DeviceTensor& tensor, int64_t i) {
   return LoadAs<int64_t>(tensor.dtype, tensor.data, i);
 }
 
-const DeviceTensor& PlainCall::In(size_t position) const {
+const DeviceTensor& CpuCall::In(size_t position) const {
   return OperandOrNone(call.inputs, position);
 }
 
-const DeviceTensor& PlainCall::Out(size_t position) const {
+const DeviceTensor& CpuCall::Out(size_t position) const {
   return OperandOrNone(call.outputs, position);
 }
 
-const Attribute* PlainCall::Find(std::string_view name) const {
-  for (const auto& [key, value] : attributes) {
-    if (key == name) return &value;
-  }
-  return nullptr;
-}
-
-int64_t PlainCall::Int(std::string_view name, int64_t usual) const {
-  const auto* value = std::get_if<int64_t>(Find(name));
-  return value != nullptr ? *value : usual;
-}
-
-float PlainCall::Float(std::string_view name, float usual) const {
-  const auto* value = std::get_if<float>(Find(name));
-  return value != nullptr ? *value : usual;
-}
-
-std::string_view PlainCall::Text(std::string_view name, std::string_view usual) const {
-  const auto* value = std::get_if<std::string>(Find(name));
-  return value != nullptr ? *value : usual;
-}
-
-void PlainCall::ForRanges(int64_t count, int64_t cost,
-                          absl::FunctionRef<void(int64_t, int64_t)> run) const {
+void CpuCall::ForRanges(int64_t count, int64_t cost,
+                        absl::FunctionRef<void(int64_t, int64_t)> run) const {
   if (count > 0) cpu.pool.ForRanges(count, std::max<int64_t>(cost, 1), run);
 }
 
-void PlainCall::ForEach(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t)> run) const {
+void CpuCall::ForEach(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t)> run) const {
   ForRanges(count, cost, [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) run(item);
   });
 }
 
-absl::StatusOr<void*> PlainCall::TakeBytes(absl::Span<const int64_t> shape,
-                                           int64_t element_bytes) const {
+absl::StatusOr<void*> CpuCall::TakeBytes(absl::Span<const int64_t> shape,
+                                         int64_t element_bytes) const {
   SP_ASSIGN_OR_RETURN(const size_t count, ByteSize(DType::kU8, shape));
   return call.scratch->Take<char>(static_cast<int64_t>(count) * element_bytes);
 }
 
-absl::Status PlainCall::ForEachWithBytes(int64_t room, int64_t element_bytes, int64_t count,
-                                         int64_t cost,
-                                         absl::FunctionRef<void(int64_t, void*)> run) const {
+absl::Status CpuCall::ForEachWithBytes(int64_t room, int64_t element_bytes, int64_t count,
+                                       int64_t cost,
+                                       absl::FunctionRef<void(int64_t, void*)> run) const {
   if (count == 0) return absl::OkStatus();
   SP_RETURN_IF_ERROR(ByteSize(DType::kU8, {room}).status());
   const int64_t tasks = std::clamp<int64_t>(
@@ -117,6 +97,42 @@ absl::Status TakesWideNumbers(const KernelRequest& request) {
 absl::Status Unsupported(const KernelRequest& request, std::string_view what) {
   return absl::UnimplementedError(
       absl::StrCat("no kernel for ", request.op, " with ", std::string(what)));
+}
+
+KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
+                         const CpuKernel& kernel) {
+  SP_RETURN_IF_ERROR(kernel.accepts(request));
+  std::shared_ptr<void> packed;
+  if (kernel.pack != nullptr && kernel.packed_input < std::ssize(request.constants)) {
+    const StoredTensor* constant = request.constants[kernel.packed_input];
+    if (constant != nullptr && constant->shape.size() == 2) {
+      SP_ASSIGN_OR_RETURN(const Tensor matrix, constant->load());
+      SP_ASSIGN_OR_RETURN(packed, kernel.pack(matrix));
+    }
+  }
+  const auto bind = [&cpu, packed, attributes = AttributesOf(request), opset = request.opset](
+                        const KernelCall& call, uint64_t launches) {
+    return CpuCall{attributes, cpu, call, opset, packed.get(), launches};
+  };
+  const auto launches = std::make_shared<std::atomic<uint64_t>>(0);
+  const auto launch = [=](const KernelCall& call) { return kernel.run(bind(call, (*launches)++)); };
+  const MeasureFunction measure = [=](const KernelCall& call) {
+    return kernel.measure(bind(call, 0));
+  };
+  return KernelOf(launch, packed != nullptr ? kernel.packed_input : -1,
+                  kernel.measure != nullptr ? measure : nullptr);
+}
+
+CpuKernels AllCpuKernels() {
+  CpuKernels all;
+  for (const auto family :
+       {AttentionKernels, BoxKernels, EinsumKernels, IntegerProductKernels, LinearKernels,
+        MicrosoftAttentionKernels, OffsetKernels, PackedWeightKernels, PackingKernels,
+        QuantizeKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
+        ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
+    for (const CpuKernel& kernel : family()) all.push_back(kernel);
+  }
+  return all;
 }
 
 }  // namespace shapeproof
