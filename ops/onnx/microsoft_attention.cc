@@ -1,5 +1,6 @@
 // ONNX Runtime's attention operators.
 
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 
@@ -67,6 +68,7 @@ void PackedAttention(Rule& rule, int /*opset*/) {
       .Param("scores", scores)
       .Param("head_size", widths[0] / heads)
       .Param("value_size", widths[2] / heads);
+  AdviseNonEmpty(rule, List({length}), past.present());
 }
 
 void MultiHeadAttention(Rule& rule, int /*opset*/) {

@@ -6,6 +6,7 @@
 #include "absl/types/span.h"
 #include "base/status_macros.h"
 #include "ops/onnx/convolution.h"
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/families.h"
 #include "ops/onnx/linear.h"
 #include "ops/onnx/parameters.h"
@@ -172,6 +173,7 @@ void MatMulInteger(Rule& rule, int /*opset*/) {
   rule.Require("a_zero_point", IsPerTensor(a_zero, a.dtype()))
       .Require("b_zero_point", IsPerColumn(b_zero, b.dtype(), b))
       .Gives(Output(0, "Y"), DType::kI32, shape);
+  AdviseNonEmpty(rule, b.shape(), b_zero.present() && b_zero.rank() > 1);
 }
 
 void QLinearMatMul(Rule& rule, int opset) {
@@ -188,6 +190,7 @@ void QLinearMatMul(Rule& rule, int opset) {
       .Require("b_quantization", IsPerColumn(b_scale, real, b) && IsPerColumn(b_zero, b.dtype(), b))
       .Require("y_quantization", IsPerTensor(y_scale, real) && IsSingle(y_zero))
       .Gives(Output(0, "y"), y_zero.dtype(), shape);
+  AdviseNonEmpty(rule, b.shape(), b_scale.rank() > 1 || b_zero.rank() > 1);
 }
 
 void ConvInteger(Rule& rule, int /*opset*/) {

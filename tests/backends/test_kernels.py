@@ -59,7 +59,12 @@ def n_bits(bits):
 QUANTISED = (
     floats("s", 0.02) + floats("o", 1.7) + "z = Constant<value = uint8 {121}>() t = Abs(u)\n"
 )
-GQA = ["", ", do_rotary = 1, local_window_size = 2", ", softcap = 1.5, smooth_softmax = 1"]
+GQA = [
+    "",
+    ", do_rotary = 1, local_window_size = 2",
+    ", softcap = 1.5, smooth_softmax = 1",
+    ", smooth_softmax = -1",
+]
 TRANSFORMS = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
 
 # name: inputs, nodes, and the opset if it is not 18

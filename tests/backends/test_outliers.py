@@ -102,6 +102,20 @@ def test_attention_keeps_a_scale_that_prevents_overflow(beside_onnx_runtime):
     np.testing.assert_allclose(*beside_onnx_runtime(g, y, feeds), atol=1e-3)
 
 
+@pytest.mark.parametrize("queries", [1, 5])
+def test_a_huge_key_that_is_masked_reaches_no_output(queries, beside_onnx_runtime):
+    g = Graph()
+    keys = g.Transpose(g.input(3, 8))
+    scores = g.MatMul(g.Mul(g.input(queries, 8), 0.125), keys)
+    masked = g.Add(scores, np.float32([0, -np.inf, 0]))
+    y = g.MatMul(g.Softmax(masked), g.input(3, 4))
+    feeds = g.feeds({})
+    feeds["x0"][1, 0], feeds["x1"][:, 0] = 3e38, 2
+    ours, theirs = beside_onnx_runtime(g, y, feeds)
+    assert np.isfinite(ours).all()
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
 @pytest.mark.parametrize("mode", ["linear", "cubic"])
 def test_antialiasing_reads_nothing_beyond_its_filter(mode, run, tmp_path):
     g = Graph()

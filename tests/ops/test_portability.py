@@ -40,6 +40,16 @@ IF_EMPTY = [
         "float[n, 3, 2] x, float[3, 4] w",
         f"y = {MS}FusedMatMul<transA = 1>(x, w)",
     ),
+    (
+        "MatMulInteger.empty_operand",
+        "uint8[3, n] x, uint8[2, n, 2] w, uint8[2, 1, 2] z",
+        "y = MatMulInteger(x, w, , z)",
+    ),
+    (
+        MS + "Attention.empty_operand",
+        "float[1, n, 4] x, float[4, 12] w, float[12] b, float[2, 1, 2, 3, 2] p",
+        f"y, next = {MS}Attention<num_heads = 2>(x, w, b, , p)",
+    ),
 ]
 
 

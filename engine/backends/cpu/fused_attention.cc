@@ -70,8 +70,9 @@ class AttentionRun {
     const int64_t tasks = std::min(count, cpu_.pool.TaskCount(work));
     const int64_t scores_size = block_rows_ * padded_length_;
     const int64_t keys_size = packs_ ? depth_ * padded_length_ : 0;
+    const int64_t values_size = packs_ ? length_ * PaddedColumns(cpu_, width_) : 0;
     const int64_t room =
-        scores_size + keys_size + (packs_ ? length_ * PaddedColumns(cpu_, width_) : 0);
+        scores_size + keys_size + values_size + block_rows_ * PaddedColumns(cpu_, depth_);
     SP_ASSIGN_OR_RETURN(float* const memory, TakeFloats(*call_.scratch, {tasks, room}));
     const auto run = [&](int64_t task) {
       float* scores = memory + task * room;
@@ -86,7 +87,7 @@ class AttentionRun {
           Pack(keys_, batch, keys);
           Pack(values_, batch, values);
         }
-        packs_ ? RunBlock(batch, first, keys, values, scores) : RunQuery(batch, first, scores);
+        RunBlock(batch, first, keys, values, scores, values + values_size);
       }
     };
     tasks == 1 ? run(0) : cpu_.pool.RunTasks(tasks, run);
@@ -104,28 +105,40 @@ class AttentionRun {
     }
   }
 
-  void RunBlock(int64_t batch, int64_t first, const float* keys, const float* values,
-                float* scores) const {
+  // `spare` has room for the block's queries.
+  void RunBlock(int64_t batch, int64_t first, const float* keys, const float* values, float* scores,
+                float* spare) const {
     const int64_t rows = std::min(block_rows_, queries_.rows - first);
-    const LeftMatrix queries = {queries_.Row(batch, first), queries_.strides.row,
-                                queries_.strides.column};
-    PackedGemmHere(cpu_, {1, rows, padded_length_, depth_},
-                   {queries, keys, scores, padded_length_, {options_.scale}});
-    Weigh(batch, first, rows, scores);
-    PackedGemmHere(cpu_, {1, rows, width_, length_},
-                   {{scores, padded_length_}, values, out_.Row(batch, first), out_.strides.row});
+    const auto has_nan = [&](const LeftMatrix& queries, float scale) {
+      if (packs_) {
+        PackedGemmHere(cpu_, {1, rows, padded_length_, depth_},
+                       {queries, keys, scores, padded_length_, {scale}});
+      } else {
+        cpu_.matrices.dot_rows({keys_.Row(batch), length_, depth_, keys_.strides.column},
+                               queries.data, scale, scores);
+      }
+      return Weigh(batch, first, rows, scores);
+    };
+    const float* queries = queries_.Row(batch, first);
+    const auto [down, across] = queries_.strides;
+    // A product may have overflowed that the graph keeps in range by scaling first.
+    if (has_nan({queries, down, across}, options_.scale) && std::abs(options_.scale) < 1) {
+      for (int64_t i = 0; i < rows * depth_; ++i) {
+        spare[i] = queries[i / depth_ * down + i % depth_ * across] * options_.scale;
+      }
+      has_nan({spare, depth_}, 1);
+    }
+    if (packs_) {
+      PackedGemmHere(cpu_, {1, rows, width_, length_},
+                     {{scores, padded_length_}, values, out_.Row(batch, first), out_.strides.row});
+    } else {
+      cpu_.matrices.mix_rows({values_.Row(batch), length_, width_, values_.strides.row}, scores,
+                             out_.Row(batch, first));
+    }
   }
 
-  void RunQuery(int64_t batch, int64_t row, float* scores) const {
-    cpu_.matrices.dot_rows({keys_.Row(batch), length_, depth_, keys_.strides.column},
-                           queries_.Row(batch, row), options_.scale, scores);
-    Weigh(batch, row, 1, scores);
-    cpu_.matrices.mix_rows({values_.Row(batch), length_, width_, values_.strides.row}, scores,
-                           out_.Row(batch, row));
-  }
-
-  // Turns scores into weights.
-  void Weigh(int64_t batch, int64_t first, int64_t rows, float* scores) const {
+  // Turns scores into weights. Returns whether a row was NaN.
+  bool Weigh(int64_t batch, int64_t first, int64_t rows, float* scores) const {
     float* const end = scores + rows * padded_length_;
     for (size_t i = 0; i < options_.choices.size(); ++i) {
       const HeadOperand& mask = operands_[fused::kFirstMask + i];
@@ -147,11 +160,14 @@ class AttentionRun {
     for (float* row = scores; row < end; row += padded_length_) {
       std::fill(row + length_, row + length, -std::numeric_limits<float>::infinity());
     }
+    bool has_nan = false;
     for (float* row = scores; row < end; row += padded_length_) {
       cpu_.rows.softmax(row, row, length);
       // One NaN makes the whole row NaN.
+      has_nan |= std::isnan(*row);
       if (options_.zeroes_nan && std::isnan(*row)) std::fill_n(row, length_, 0.0F);
     }
+    return has_nan;
   }
 
   const CpuContext& cpu_;

@@ -139,7 +139,7 @@ void FuseProducts(const Rewriter& rewriter, Step& mix) {
 
   Step step = {.op = fused::kAttention, .outputs = mix.outputs, .node = mix.node};
   const Exprs& shape = rewriter.ShapeOf(mix.outputs[0]);
-  const Expr& rows = shape.end()[-2];
+  const Expr rows = shape.end()[-2];
   const Expr& length = rewriter.ShapeOf(mix.inputs[0]).back();
   bool readable = AddInput(rewriter, step, scores->queries, shape, rows, queries.back()) &&
                   AddInput(rewriter, step, scores->keys, shape, keys.end()[-2], length) &&

@@ -227,7 +227,7 @@ absl::Status GroupQueryAttention(const CpuCall& c) {
   if (recorded.data != nullptr) std::fill_n(recorded.data, ElementCount(c.Out(3).shape), 0);
   const int64_t mode = recorded.data != nullptr ? c.Int("qk_output") : 0;
   const int64_t window = c.Int("local_window_size");
-  const float cap = c.Float("softcap"), sink = c.Flag("smooth_softmax") ? 0 : -INFINITY;
+  const float cap = c.Float("softcap"), sink = c.Int("smooth_softmax") == 1 ? 0 : -INFINITY;
   float* scratch = nullptr;
   for (int64_t batch = 0; batch < sizes.batches; ++batch) {
     const int64_t before = start(batch), keys = before + sizes.queries;
