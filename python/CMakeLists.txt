@@ -13,11 +13,6 @@ shapeproof_configure(shapeproof_python)
 target_compile_definitions(shapeproof_python PRIVATE SHAPEPROOF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shapeproof_python PRIVATE shapeproof_api_objects shapeproof::guard)
 shapeproof_exports(shapeproof_python ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
-# Debian's pyconfig.h includes a file from the folder above, which may not be the system's.
-cmake_path(GET Python_INCLUDE_DIRS PARENT_PATH above_python_headers)
-get_target_property(nanobind_library shapeproof_python LINK_LIBRARIES)
-list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
-target_include_directories(${nanobind_library} SYSTEM PUBLIC ${above_python_headers})
 
 # With links to the sources and the program beside the module, this folder can be put on PYTHONPATH.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/shapeproof)
