@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <string_view>
 
 #include "base/held_signals.h"
@@ -28,17 +30,7 @@ bool WantsColour() { return IsTerminal(STDOUT_FILENO) && Environment("NO_COLOR")
 Progress::Progress() {
   // Signals go to the main thread, which may have files to put in order.
   const HeldSignals not_for_the_thread;
-  if (IsTerminal(STDERR_FILENO)) thread_ = std::thread(&Progress::Show, this);
-}
-
-Progress::~Progress() {
-  if (!thread_.joinable()) return;
-  {
-    const std::lock_guard lock(mutex_);
-    done_ = true;
-  }
-  wake_.notify_one();
-  thread_.join();
+  if (IsTerminal(STDERR_FILENO)) thread_ = std::jthread(std::bind_front(&Progress::Show, this));
 }
 
 void Progress::Say(std::string activity) {
@@ -47,11 +39,13 @@ void Progress::Say(std::string activity) {
 }
 
 // From a thread of its own, since one question can keep the solver for seconds.
-void Progress::Show() {
+void Progress::Show(const std::stop_token& stop) {
   const auto start = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
+  std::condition_variable_any wake;
+  const auto done = [&] { return stop.stop_requested(); };
   int width = 0;
-  for (auto pause = 500ms; !wake_.wait_for(lock, pause, [this] { return done_; }); pause = 100ms) {
+  for (auto pause = 500ms; !wake.wait_for(lock, stop, pause, done); pause = 100ms) {
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     std::fprintf(stderr, "\r%*s\r", width, "");
     width = std::fprintf(stderr, "%s (%.1f s)", activity_.c_str(), took.count());

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -15,18 +14,15 @@ bool WantsColour();
 class Progress {
  public:
   Progress();
-  ~Progress();
 
   void Say(std::string activity);
 
  private:
-  void Show();
+  void Show(const std::stop_token& stop);
 
   std::mutex mutex_;
-  std::condition_variable wake_;
   std::string activity_;
-  bool done_ = false;
-  std::thread thread_;
+  std::jthread thread_;  // Last, so that it ends before the rest.
 };
 
 }  // namespace shapeproof::cli
