@@ -1,22 +1,19 @@
 #include "engine/graph/dataflow.h"
 
+#include "engine/graph/traversal.h"
+
 namespace shapeproof {
 
 Dataflow::Dataflow(const Graph& graph)
     : producers_(graph.values.size()), owners_(graph.values.size()) {
-  Index(graph.nodes);
-}
-
-void Dataflow::Index(const std::vector<Node>& nodes) {
-  for (const Node& node : nodes) {
+  ForEachNode(graph, [&](const Node& node) {
     for (const ValueId id : node.outputs) {
       if (id != kNoValue) producers_[id] = &node;
     }
     for (const auto& [name, body] : node.bodies) {
       for (const ValueId id : body.inputs) owners_[id] = &node;
-      Index(body.nodes);
     }
-  }
+  });
 }
 
 std::vector<bool> Dataflow::Upstream(const std::vector<ValueId>& values) const {

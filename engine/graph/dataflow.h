@@ -18,8 +18,6 @@ class Dataflow {
   std::vector<bool> Upstream(const std::vector<ValueId>& values) const;
 
  private:
-  void Index(const std::vector<Node>& nodes);
-
   std::vector<const Node*> producers_;
   std::vector<const Node*> owners_;  // For an input of a body, the node that feeds it.
 };

@@ -2,10 +2,7 @@
 
 #include <unordered_map>
 
-#include "absl/strings/str_cat.h"
 #include "engine/prove/verify/contract.h"
-#include "solver/parser.h"
-#include "solver/printer.h"
 
 namespace shapeproof {
 namespace {

@@ -4,11 +4,9 @@
 // model starts, and which obligations that leaves.
 
 #include <functional>
-#include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "engine/contract/derive/input_terms.h"
+#include "engine/contract/file/contract_file.h"
 #include "engine/prove/verify/verifier.h"
 #include "solver/z3_backend.h"
 
@@ -24,9 +22,6 @@ struct EntryConditions {
 // not confirm to follow from the short ones stays. Only conditions that are `usable` are taken.
 EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
                                       const std::function<bool(const Cond&)>& usable);
-
-// Neither a sequence nor an optional.
-inline bool IsBareTensor(const TensorInfo& value) { return !value.length && !value.has_value; }
 
 // An obligation in the words of reports.
 ContractFile::Unchecked Describe(const Decided& decided);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/contract/derive/entry_conditions.h"
 #include "engine/contract/guard/element_scan.h"
+#include "engine/prove/verify/value_kind.h"
 #include "ops/tosa/target.h"
 
 namespace shapeproof {
@@ -51,7 +51,7 @@ std::optional<InputView> InputViews::Of(ValueId id) const {
     }
   }
   const TensorInfo& source = analysis_.values[id];
-  if (std::count(graph_.inputs.begin(), graph_.inputs.end(), id) == 0 || !IsBareTensor(source) ||
+  if (std::count(graph_.inputs.begin(), graph_.inputs.end(), id) == 0 || IsContainer(source) ||
       !IsScannableInteger(source.dtype)) {
     return std::nullopt;
   }

@@ -7,10 +7,11 @@
 #include "base/status_macros.h"
 #include "engine/contract/derive/entry_conditions.h"
 #include "engine/contract/derive/guard_proofs.h"
+#include "engine/contract/derive/input_terms.h"
 #include "engine/contract/derive/input_views.h"
-#include "engine/contract/guard/fed_tensor.h"
 #include "engine/prove/report/report.h"
 #include "engine/prove/verify/split.h"
+#include "engine/prove/verify/value_kind.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
 #include "solver/rewrite.h"
@@ -79,7 +80,7 @@ class ContractMaker {
     const TensorInfo& type = analysis_.values[id];
     ContractFile::Output& output =
         file_.outputs.emplace_back(ContractFile::Output{NameOf(id), type.dtype});
-    if (!type.shape || !IsBareTensor(type)) return;
+    if (!type.shape || IsContainer(type)) return;
     output.shape.emplace();
     for (const Expr& dim : *type.shape) output.shape->push_back(Spell(dim).value_or(""));
   }
@@ -222,7 +223,7 @@ absl::StatusOr<ContractFile> MakeContract(Graph graph, const VerifyOptions& opti
   SP_ASSIGN_OR_RETURN(const GuardProofs proofs, ProveForGuards(graph, options, z3));
   const Analysis& analysis = proofs.whole;
   for (const ValueId id : graph.inputs) {
-    if (analysis.values[id].shape || !IsBareTensor(analysis.values[id])) continue;
+    if (analysis.values[id].shape || IsContainer(analysis.values[id])) continue;
     return absl::InvalidArgumentError(NoRankText(graph.values[id].name));
   }
   ContractFile file = ContractMaker(graph, analysis).Make(z3);

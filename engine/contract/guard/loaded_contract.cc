@@ -5,7 +5,6 @@
 #include <map>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/contract/guard/element_scan.h"
 #include "engine/formats/errors.h"

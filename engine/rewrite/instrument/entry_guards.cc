@@ -6,8 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "engine/contract/derive/entry_conditions.h"
+#include "engine/contract/derive/input_terms.h"
 #include "engine/contract/guard/fed_tensor.h"
+#include "engine/prove/verify/value_kind.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
 
@@ -20,7 +21,7 @@ constexpr int64_t kOpsetWithIsNaN = 9;
 std::map<int, Reading> FirstAxes(const Analysis& analysis) {
   std::map<int, Reading> first;
   for (const InputSpec& input : analysis.domain.inputs) {
-    if (!IsBareTensor(analysis.values[input.value])) continue;
+    if (IsContainer(analysis.values[input.value])) continue;
     for (int64_t axis = 0; axis < std::ssize(input.dims); ++axis) {
       if (input.dims[axis] < 0) continue;
       first.emplace(input.dims[axis], Reading{Reading::Kind::kDim, input.value, axis});
@@ -38,7 +39,7 @@ class EntryGuards {
         analysis_(chain.context().analysis) {
     for (const InputSpec& input : analysis_.domain.inputs) {
       const auto named = [](int dim) { return dim >= 0; };
-      if (IsBareTensor(analysis_.values[input.value]) &&
+      if (!IsContainer(analysis_.values[input.value]) &&
           std::any_of(input.dims.begin(), input.dims.end(), named)) {
         sized_inputs_.push_back(input.value);
         dims_.insert(dims_.end(), input.dims.begin(), input.dims.end());
@@ -49,7 +50,7 @@ class EntryGuards {
   // What the proof takes for granted of an input's type, and no engine checks.
   void RequireType(const InputSpec& input) {
     const Value& value = chain_.context().graph.values[input.value];
-    if (!IsBareTensor(analysis_.values[input.value])) {
+    if (IsContainer(analysis_.values[input.value])) {
       if (!input.type.shape) return;
       return chain_.context().result.unguarded.push_back(
           {"", "input", "the shapes in '" + value.name + "', which is a sequence or an optional"});
@@ -71,7 +72,7 @@ class EntryGuards {
   // Engines check the sizes that the file declares, but not those of --shape.
   void RequireStatedSizes(const InputSpec& input, Readings& readings) {
     const Value& value = chain_.context().graph.values[input.value];
-    if (!IsBareTensor(analysis_.values[input.value])) return;
+    if (IsContainer(analysis_.values[input.value])) return;
     for (int64_t axis = 0; axis < std::ssize(input.dims); ++axis) {
       if (input.dims[axis] >= 0) continue;
       const auto size = static_cast<int64_t>(*(*input.type.shape)[axis].constant());
@@ -186,7 +187,7 @@ class EntryGuards {
     const std::string& name = chain_.context().graph.values[input.value].name;
     const DType dtype = input.type.dtype;
     if (!input.integer_range && !input.float_range) return;
-    if (!IsBareTensor(analysis_.values[input.value])) {
+    if (IsContainer(analysis_.values[input.value])) {
       chain_.context().result.unguarded.push_back(
           {"", "--values", "'" + name + "' is a sequence or an optional"});
     } else if (const std::optional<Interval>& range = input.integer_range) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/contract/derive/entry_conditions.h"
+#include "engine/prove/verify/value_kind.h"
 
 namespace shapeproof {
 namespace {
@@ -147,7 +147,7 @@ ValueId GuardChain::ShapeAfterGuards(ValueId id) {
 GuardChain::Gated GuardChain::Gate(ValueId id, absl::Span<const Node> readers) {
   const TensorInfo& type = context_.analysis.values[id];
   if (context_.on_failure == OnFailure::kFlag || counts_.empty() || type.dtype == kUnknown ||
-      !IsBareTensor(type))
+      IsContainer(type))
     return {};
   // Expand copies, and is implemented for fewer dtypes.
   const bool common = type.dtype == kF32 || type.dtype == kF16 || type.dtype == kF64 ||

@@ -1,7 +1,6 @@
 #include "engine/rewrite/instrument/inner_guards.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -37,7 +36,6 @@ class InnerGuards {
  public:
   InnerGuards(const InnerChecks& checks, const GuardContext& context)
       : checks_(checks), context_(context), model_(context.model) {
-    for (const InputDim& dim : context.analysis.domain.dims) dims_.insert(dim.symbol);
     for (const ElementSymbol& element : context.analysis.element_symbols) {
       have_symbols_.insert(element.value);
     }
@@ -96,9 +94,8 @@ class InnerGuards {
 
   // Whether the node's proofs may use what an inner guard checks: something that contents decide.
   bool MayRelyOnGuards(const Node& node) const {
-    const auto data_dependent = [&](const Expr& formula) {
-      return std::any_of(formula.symbols().begin(), formula.symbols().end(),
-                         [&](const ExprNode* symbol) { return !dims_.contains(symbol); });
+    const auto over_dims = [&](const Expr& one) {
+      return IsOverDims(one, context_.analysis.domain);
     };
     const auto has_data_dependent = [&](ValueId id) {
       if (id == kNoValue) return false;
@@ -106,8 +103,7 @@ class InnerGuards {
       Exprs formulas = value.shape.value_or(Exprs());
       formulas.insert(formulas.end(),
                       {value.bounds().low, value.bounds().high, value.length.value_or(0)});
-      return have_symbols_.contains(id) ||
-             std::any_of(formulas.begin(), formulas.end(), data_dependent);
+      return have_symbols_.contains(id) || !std::ranges::all_of(formulas, over_dims);
     };
     return !node.bodies.empty() ||
            std::any_of(node.inputs.begin(), node.inputs.end(), has_data_dependent);
@@ -189,7 +185,6 @@ class InnerGuards {
   const InnerChecks& checks_;
   const GuardContext& context_;
   GuardModel& model_;
-  std::set<const ExprNode*> dims_;
   std::set<ValueId> have_symbols_;
 };
 

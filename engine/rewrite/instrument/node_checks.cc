@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "engine/contract/derive/entry_conditions.h"
+#include "engine/prove/verify/value_kind.h"
 #include "ops/lang/instance.h"
 #include "ops/registry.h"
 #include "solver/printer.h"
@@ -15,7 +15,6 @@ namespace {
 
 using Kind = Reading::Kind;
 
-constexpr Interval kAnySize = {0, kMaxElements};
 constexpr size_t kMaxQuotedCondition = 120;
 
 // A node's inputs, with a symbol that can be read in the place of each formula.
@@ -72,11 +71,11 @@ class ReadableInputs {
     if (tensor.has_value) {
       tensor.has_value = Symbol({Kind::kHasValue, id}, {0, 1}) == 1;
     } else if (tensor.length) {
-      tensor.length = Replace(*tensor.length, {Kind::kLength, id}, kAnySize);
+      tensor.length = Replace(*tensor.length, {Kind::kLength, id}, kAnyDimRange);
     } else if (std::optional<Exprs>& shape = tensor.shape) {
       Replace(shape->size(), {Kind::kRank, id}, {0, kMaxRank});
       for (int64_t axis = 0; axis < std::ssize(*shape); ++axis) {
-        (*shape)[axis] = Replace((*shape)[axis], {Kind::kDim, id, axis}, kAnySize);
+        (*shape)[axis] = Replace((*shape)[axis], {Kind::kDim, id, axis}, kAnyDimRange);
       }
     }
   }
@@ -86,7 +85,7 @@ class ReadableInputs {
     TensorInfo& tensor = tensors_[input];
     const std::optional<Shape> shape = tensor.TrackableShape();
     // A u64 does not fit the guards' arithmetic.
-    if (!shape || !IsBareTensor(tensor) || tensor.dtype == DType::kU64) return std::nullopt;
+    if (!shape || IsContainer(tensor) || tensor.dtype == DType::kU64) return std::nullopt;
     const std::optional<Exprs>& known = analysis_.values[id].contents.elements;
     Exprs elements;
     for (int64_t i = 0; i < ElementCount(*shape); ++i) {

@@ -1,6 +1,5 @@
 #include "engine/rewrite/ragged/writer.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "ops/lang/internal.h"
