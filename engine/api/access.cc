@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "engine/formats/source_excerpt.h"
+#include "engine/formats/errors.h"
 
 namespace shapeproof {
 

@@ -40,9 +40,8 @@ std::vector<api::Value> AddOperator(Draft& draft, const std::string& name, int o
     ThrowAt(at, name, " cannot have ", output_count, " outputs");
   }
   const size_t dot = name.rfind('.');
-  Node node;
-  node.domain = dot == std::string::npos ? "" : name.substr(0, dot);
-  node.op = name.substr(dot + 1);
+  Node node = {.domain = dot == std::string::npos ? "" : name.substr(0, dot),
+               .op = name.substr(dot + 1)};
   if (node.op.empty()) ThrowAt(at, "'", name, "' names no operator");
   const Rule* rule = RuleFor(node, draft.opset(), at);
   for (const auto& [key, value] : attributes) {

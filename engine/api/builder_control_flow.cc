@@ -20,9 +20,7 @@ DType OwnDType(const api::Operand& operand) { return ChooseDTypes({operand}, DTy
 class Iteration {
  public:
   Iteration(Draft& draft, const char* op, const api::Location& at)
-      : draft_(draft), at_(at), body_(draft.NewBody()) {
-    node_.op = op;
-  }
+      : draft_(draft), at_(at), body_(draft.NewBody()), node_{.op = op} {}
 
   Node& node() { return node_; }
 
@@ -82,9 +80,7 @@ namespace api {
 std::vector<Value> Builder::If(const Operand& condition, const Branch& then,
                                const Branch& otherwise, const Location& at) {
   Draft& draft = *state_;
-  Node node;
-  node.op = "If";
-  node.inputs = {LowerGiven(draft, condition, shapeproof::DType::kBool, at)};
+  Node node = {.op = "If", .inputs = {LowerGiven(draft, condition, shapeproof::DType::kBool, at)}};
   Draft::Scope bodies[] = {draft.NewBody(), draft.NewBody()};
   OperandList results[2];
   draft.Inside(bodies[0], [&] { results[0] = then(); });

@@ -69,9 +69,8 @@ DomainFlags FlagsOf(api::Domain first, const api::Domain& second) {
   return {first.dims, first.assume, first.values, first.dtypes, first.ranks, first.shapes};
 }
 
-absl::StatusOr<api::Domain> ReadStoredDomain(std::string_view model) {
-  SP_ASSIGN_OR_RETURN(const MetadataSplit split, SplitMetadata(model, kStoredDomainKey));
-  const std::string text(split.value.value_or(""));
+absl::StatusOr<api::Domain> ReadStoredDomain(const OnnxGraph& model) {
+  SP_ASSIGN_OR_RETURN(const std::string text, model.Metadata(kStoredDomainKey));
   api::Domain domain;
   for (const absl::string_view written : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
     const std::string line(absl::StripAsciiWhitespace(written));

@@ -3,8 +3,8 @@
 
 #include <shapeproof/model.hpp>
 #include <string>
-#include <string_view>
 
+#include "engine/formats/onnx/reader.h"
 #include "engine/prove/verify/domain_flags.h"
 
 namespace shapeproof {
@@ -12,8 +12,8 @@ namespace shapeproof {
 // Both hold.
 DomainFlags FlagsOf(api::Domain first, const api::Domain& second = {});
 
-// `model` is the bytes of a ModelProto. Only dims, assumptions and values are stored.
-absl::StatusOr<api::Domain> ReadStoredDomain(std::string_view model);
+// Only dims, assumptions and values are stored. The second takes the bytes of a ModelProto.
+absl::StatusOr<api::Domain> ReadStoredDomain(const OnnxGraph& model);
 absl::StatusOr<std::string> WithStoredDomain(std::string model, const api::Domain& domain);
 
 }  // namespace shapeproof

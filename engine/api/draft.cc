@@ -124,10 +124,7 @@ std::vector<ValueId> Draft::AddNode(Node node, const std::vector<DType>& output_
 
 ValueId Draft::Add(const char* op, std::vector<ValueId> inputs, DType dtype,
                    const api::Location& at) {
-  Node node;
-  node.op = op;
-  node.inputs = std::move(inputs);
-  return AddNode(std::move(node), {dtype}, at)[0];
+  return AddNode({.op = op, .inputs = std::move(inputs)}, {dtype}, at)[0];
 }
 
 void Draft::Inside(Scope& body, const std::function<void()>& build) {
@@ -192,11 +189,7 @@ api::Model Draft::Build() const {
     if (!FindDim(dim)) Throw("no input has the dim '", dim, "' as one of its sizes");
   }
   OnnxGraph built;
-  Graph& graph = built.graph;
-  graph.values = values_;
-  graph.nodes = main_.graph.nodes;
-  graph.inputs = main_.graph.inputs;
-  graph.outputs = main_.graph.outputs;
+  Graph& graph = built.graph = {main_.graph, values_};
   std::set<std::string> taken = user_names_;
   for (size_t id = 0; id < values_.size(); ++id) {
     if (!facts_[id].is_named) graph.values[id].name = TakeName(values_[id].name, taken);

@@ -6,7 +6,6 @@
 #include "engine/contract/file/fingerprint.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/mlir/tosa_annotator.h"
-#include "engine/formats/model_reader.h"
 #include "engine/formats/onnx/annotator.h"
 #include "engine/formats/onnx/metadata.h"
 #include "engine/formats/onnx/writer.h"
@@ -35,10 +34,11 @@ void Embed(ContractFile contract, const api::Model& model, const std::string& pa
   OrThrow(WriteOnnxCopy(onnx, std::move(bytes), path));
 }
 
-std::vector<DeclaredType> Infer(const Graph& graph, VerifyOptions options) {
+std::vector<DeclaredType> Infer(const api::Model& model, VerifyOptions options) {
+  const Graph& graph = GraphOf(model);
   options.shorten_contract = false;
   const Analysis analysis = OrThrow(Verify(graph, options));
-  if (IsTosa(graph)) return OrThrow(InferredTypes(graph, analysis, analysis));
+  if (IsTosa(model)) return OrThrow(InferredTypes(graph, analysis, analysis));
   options.coverage = Coverage::Everything();
   options.keeps_formulas_small = true;
   const Analysis general = OrThrow(VerifyBriefly(graph, options));
@@ -96,7 +96,7 @@ void Annotate(const Model& model, const std::string& path, const Domain& domain,
   const Model whole = InMemory(model);
   const auto& state = Access::StateOf(whole);
   const std::vector<DeclaredType> types =
-      Infer(state.graph(), OptionsFor(whole, domain, options.timeout_seconds));
+      Infer(whole, OptionsFor(whole, domain, options.timeout_seconds));
   ThrowIfStopped();
   OrThrow(state.tosa ? WriteFileWhole(path, AnnotatedTosa(*state.tosa, types))
                      : WriteAnnotatedOnnx(state.onnx, state.path, types, path));

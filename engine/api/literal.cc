@@ -4,6 +4,7 @@
 
 #include "engine/backends/portable/element.h"
 #include "engine/contract/guard/fed_tensor.h"
+#include "ops/types/tensor_info.h"
 
 namespace shapeproof {
 namespace {
@@ -15,14 +16,6 @@ std::optional<Wide> WholeValue(const Literal& literal) {
     return std::nullopt;
   }
   return std::visit([](auto value) { return static_cast<Wide>(value); }, literal);
-}
-
-bool StoreInteger(Wide value, DType dtype, void* data, int64_t i) {
-  const Wide count = dtype == DType::kBool ? 2 : Wide{1} << BitWidth(dtype);
-  const Wide least = IsSignedInteger(dtype) ? -count / 2 : 0;
-  if (value < least || value >= least + count) return false;
-  StoreAs(dtype, data, i, static_cast<int64_t>(value));
-  return true;
 }
 
 bool StoreFloat(const Literal& literal, DType dtype, void* data, int64_t i) {
@@ -45,7 +38,9 @@ std::string LiteralText(const Literal& literal) {
 bool StoreLiteral(const Literal& literal, DType dtype, void* data, int64_t i) {
   if (IsFloat(dtype)) return StoreFloat(literal, dtype, data, i);
   const std::optional<Wide> whole = WholeValue(literal);
-  return IsIntegral(dtype) && whole && StoreInteger(*whole, dtype, data, i);
+  if (!IsIntegral(dtype) || !whole || !RangeOf(dtype).Contains(*whole)) return false;
+  StoreAs(dtype, data, i, static_cast<int64_t>(*whole));
+  return true;
 }
 
 }  // namespace shapeproof

@@ -1,7 +1,6 @@
 #include "engine/api/domain.h"
 #include "engine/api/model_state.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/model_reader.h"
 #include "engine/formats/onnx/export.h"
 #include "engine/formats/onnx/writer.h"
 #include "engine/formats/output_file.h"
@@ -12,19 +11,22 @@ namespace shapeproof {
 namespace {
 
 api::Model FromOnnx(OnnxGraph read, const std::string& path) {
-  api::Domain assumed = OrThrow(Within(path, ReadStoredDomain(read.file->bytes())));
+  api::Domain assumed = OrThrow(Within(path, ReadStoredDomain(read)));
   return Access::Make<api::Model>(std::move(read), path, std::move(assumed));
 }
 
 api::Model LoadWith(decltype(ReadOnnxFile)& read_onnx, const std::string& path,
                     const api::TosaTarget& target) {
-  const TosaOptions options = {target.profiles, target.extensions, target.level, target.function};
+  const auto& [profiles, extensions, level, function] = target;
   if (IsMlirFile(path)) {
-    return Access::Make<api::Model>(OnnxGraph(), path, api::Domain(), 0,
-                                    OrThrow(ReadTosaFile(path, options)));
+    const auto file = OrThrow(Within(path, ModelFile::Whole(path)));
+    TosaGraph read = OrThrow(ReadTosa(file, path, {profiles, extensions, level, function}));
+    return Access::Make<api::Model>(OnnxGraph(), path, api::Domain(), 0, std::move(read));
   }
   OnnxGraph read = OrThrow(read_onnx(path));
-  OrThrow(RefuseTosaOptions(options));
+  if (!profiles.empty() || !extensions.empty() || !level.empty() || !function.empty()) {
+    Throw("--profile, --extension, --level and --function are for TOSA, not for ONNX");
+  }
   return FromOnnx(std::move(read), path);
 }
 

@@ -24,6 +24,7 @@ struct api::Model::State {
 };
 
 inline const Graph& GraphOf(const api::Model& model) { return Access::StateOf(model).graph(); }
+inline bool IsTosa(const api::Model& model) { return Access::StateOf(model).tosa.has_value(); }
 
 // Throws if the model is TOSA. `what` is what only ONNX graphs do.
 void RequireOnnx(const api::Model& model, const char* what);

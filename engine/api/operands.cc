@@ -94,9 +94,7 @@ class Lowering {
     }
     if (literals.size() == items.size()) return Constant(literals, dtype, {std::ssize(items)});
     const ValueId one = Constant({int64_t{1}}, kI64, {1});
-    Node concat;
-    concat.op = "Concat";
-    concat.attributes["axis"] = int64_t{0};
+    Node concat = {.op = "Concat", .attributes = {{"axis", int64_t{0}}}};
     for (const api::Operand& item : items) {
       const auto* literal = As<Literal>(item);
       concat.inputs.push_back(literal != nullptr

@@ -11,7 +11,6 @@
 #include "engine/api/smt_folder.h"
 #include "engine/api/user_kernel.h"
 #include "engine/compile/fault.h"
-#include "engine/formats/model_reader.h"
 #include "engine/formats/numpy/npz.h"
 #include "engine/prove/audit/auditor.h"
 #include "engine/prove/explain/explainer.h"
@@ -58,11 +57,12 @@ absl::Status RunOnCpu(const Graph& graph, const Analysis& analysis, const Domain
 }
 
 // As FindFailingInputs, where a run on the CPU confirms what the rules alone cannot.
-absl::StatusOr<FailingInputs> FindCounterexample(const Graph& graph, const DomainFlags& flags,
+absl::StatusOr<FailingInputs> FindCounterexample(const api::Model& model, const DomainFlags& flags,
                                                  const Analysis& analysis,
                                                  const Explanation& explanation, Z3Backend& z3) {
+  const Graph& graph = GraphOf(model);
   const auto fails_at = [&](const std::vector<NamedTensor>& inputs, const Finding& finding) {
-    if (IsTosa(graph)) return false;  // It is never run.
+    if (IsTosa(model)) return false;  // It is never run.
     const absl::Status run = RunOnCpu(graph, analysis.ForChoice(finding.dtypes), flags, inputs);
     const Fault fault = FaultOf(run);
     return absl::IsFailedPrecondition(run) && fault.node == finding.node &&
@@ -87,7 +87,7 @@ struct Report::State {
     const std::lock_guard lock(*pool_mutex);
     const VerifyOptions options = OptionsFor(model, domain, timeout_seconds);
     Z3Backend z3(options.solver_time);
-    Failing found = FindCounterexample(GraphOf(model), options.domain, analysis, explanation, z3);
+    Failing found = FindCounterexample(model, options.domain, analysis, explanation, z3);
     ThrowIfStopped();
     return found;
   }
@@ -140,7 +140,7 @@ Report Check(const Model& model, const Domain& domain, const CheckOptions& optio
   std::optional<absl::StatusOr<FailingInputs>> failing;
   if (options.find_failing_inputs) {
     say("looking for inputs that fail");
-    failing = FindCounterexample(graph, verify.domain, analysis, explanation, z3);
+    failing = FindCounterexample(model, verify.domain, analysis, explanation, z3);
   }
   ThrowIfStopped();
   return Access::Make<Report>(model, domain, options.timeout_seconds, options.keep_proofs,

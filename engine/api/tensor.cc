@@ -7,18 +7,6 @@
 namespace shapeproof {
 namespace {
 
-// The code for bool, and the last for a narrow float. Older DLPack headers lack both.
-constexpr uint8_t kBoolCode = 6, kLastCode = 17;
-
-DLDataType DLPackType(DType dtype) {
-  const auto bits = static_cast<uint8_t>(BitWidth(dtype));
-  if (dtype == DType::kBool) return {kBoolCode, bits, 1};
-  for (uint8_t code = 0; code <= kLastCode && bits > 0; ++code) {
-    if (DTypeOf({code, bits, 1}) == dtype) return {code, bits, 1};
-  }
-  Throw("DLPack has no dtype ", DTypeName(dtype));
-}
-
 bool IsRowMajor(const DLTensor& tensor) {
   int64_t dense = 1;
   for (int axis = tensor.ndim - 1; axis >= 0 && tensor.strides != nullptr; --axis) {
@@ -106,9 +94,10 @@ Tensor Tensor::FromDLPack(DLManagedTensor* tensor) {
 }
 
 DLManagedTensor* Tensor::ToDLPack() const {
-  const DLTensor view = {
-      data(),  device_, static_cast<int>(shape_.size()), DLPackType(Unwrap(dtype_)), nullptr,
-      nullptr, 0};
+  const DLDataType type = DLPackTypeOf(Unwrap(dtype_));
+  if (BitWidth(Unwrap(dtype_)) == 0) Throw("DLPack has no dtype ", ToString(dtype_));
+  const DLTensor view = {data(),  device_, static_cast<int>(shape_.size()), type, nullptr,
+                         nullptr, 0};
   auto exported =
       std::make_unique<Exported>(Exported{Access::Unwrap(*this), {view, nullptr, nullptr}});
   exported->managed.dl_tensor.shape = exported->tensor.shape.data();

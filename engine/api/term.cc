@@ -27,12 +27,15 @@ const Term& Condition(const api::Term& term) { return Unwrap(term, Sort::kCondit
 const Term& ListOf(const api::Term& term) { return Unwrap(term, Sort::kList); }
 const Term& TensorOf(const api::Term& term) { return Unwrap(term, Sort::kTensor); }
 
+api::Term NewInteger(const Term& term) { return Publish(term, Sort::kInteger); }
+api::Term NewCondition(const Term& term) { return Publish(term, Sort::kCondition); }
+api::Term NewList(const Term& term) { return Publish(term, Sort::kList); }
+
 api::Term Equality(Term (*apply)(const Term&, const Term&), const api::Term& a,
                    const api::Term& b) {
   const Sort sort = SortOf(a);
   const bool comparable = sort == Sort::kList || sort == Sort::kDType || sort == Sort::kString;
-  return Publish(apply(Unwrap(a, comparable ? sort : Sort::kInteger), Unwrap(b, sort)),
-                 Sort::kCondition);
+  return NewCondition(apply(Unwrap(a, comparable ? sort : Sort::kInteger), Unwrap(b, sort)));
 }
 
 // For two conditions, of which either may be on elements.
@@ -74,14 +77,14 @@ Term::Term(const char* value) : Term(Publish(value != nullptr ? value : "", Sort
 Term::Term(DType value) : Term(Publish(Unwrap(value), Sort::kDType)) {}
 
 Term Term::dtype() const { return Publish(TensorOf(*this).dtype(), Sort::kDType); }
-Term Term::shape() const { return Publish(TensorOf(*this).shape(), Sort::kList); }
-Term Term::rank() const { return Publish(TensorOf(*this).rank(), Sort::kInteger); }
+Term Term::shape() const { return NewList(TensorOf(*this).shape()); }
+Term Term::rank() const { return NewInteger(TensorOf(*this).rank()); }
 Term Term::dim(const Term& axis) const { return shape()[axis]; }
-Term Term::elements() const { return Publish(TensorOf(*this).elements(), Sort::kList); }
-Term Term::present() const { return Publish(TensorOf(*this).present(), Sort::kCondition); }
-Term Term::size() const { return Publish(ListOf(*this).size(), Sort::kInteger); }
+Term Term::elements() const { return NewList(TensorOf(*this).elements()); }
+Term Term::present() const { return NewCondition(TensorOf(*this).present()); }
+Term Term::size() const { return NewInteger(ListOf(*this).size()); }
 Term Term::operator[](const Term& position) const {
-  return Publish(ListOf(*this)[Integer(position)], Sort::kInteger);
+  return NewInteger(ListOf(*this)[Integer(position)]);
 }
 
 Dim::Dim(const std::string& name, std::optional<int64_t> low, std::optional<int64_t> high)
@@ -89,54 +92,32 @@ Dim::Dim(const std::string& name, std::optional<int64_t> low, std::optional<int6
 
 std::string ToString(const Term& term) { return shapeproof::ToString(Any(term)); }
 
-Term operator+(const Term& a, const Term& b) {
-  return Publish(Integer(a) + Integer(b), Sort::kInteger);
-}
-Term operator-(const Term& a, const Term& b) {
-  return Publish(Integer(a) - Integer(b), Sort::kInteger);
-}
-Term operator-(const Term& a) { return Publish(-Integer(a), Sort::kInteger); }
-Term operator*(const Term& a, const Term& b) {
-  return Publish(Integer(a) * Integer(b), Sort::kInteger);
-}
-Term operator/(const Term& a, const Term& b) {
-  return Publish(Integer(a) / Integer(b), Sort::kInteger);
-}
-Term operator%(const Term& a, const Term& b) {
-  return Publish(Integer(a) % Integer(b), Sort::kInteger);
-}
+Term operator+(const Term& a, const Term& b) { return NewInteger(Integer(a) + Integer(b)); }
+Term operator-(const Term& a, const Term& b) { return NewInteger(Integer(a) - Integer(b)); }
+Term operator-(const Term& a) { return NewInteger(-Integer(a)); }
+Term operator*(const Term& a, const Term& b) { return NewInteger(Integer(a) * Integer(b)); }
+Term operator/(const Term& a, const Term& b) { return NewInteger(Integer(a) / Integer(b)); }
+Term operator%(const Term& a, const Term& b) { return NewInteger(Integer(a) % Integer(b)); }
 
 Term Min(const Term& a, const Term& b) {
-  return Publish(
-      Call<Expr, const Expr&, const Expr&>("min", shapeproof::Min, Integer(a), Integer(b)),
-      Sort::kInteger);
+  return NewInteger(
+      Call<Expr, const Expr&, const Expr&>("min", shapeproof::Min, Integer(a), Integer(b)));
 }
 
 Term Max(const Term& a, const Term& b) {
-  return Publish(
-      Call<Expr, const Expr&, const Expr&>("max", shapeproof::Max, Integer(a), Integer(b)),
-      Sort::kInteger);
+  return NewInteger(
+      Call<Expr, const Expr&, const Expr&>("max", shapeproof::Max, Integer(a), Integer(b)));
 }
 
 Term operator==(const Term& a, const Term& b) { return Equality(shapeproof::operator==, a, b); }
 Term operator!=(const Term& a, const Term& b) { return Equality(shapeproof::operator!=, a, b); }
-Term operator<(const Term& a, const Term& b) {
-  return Publish(Integer(a) < Integer(b), Sort::kCondition);
-}
-Term operator<=(const Term& a, const Term& b) {
-  return Publish(Integer(a) <= Integer(b), Sort::kCondition);
-}
-Term operator>(const Term& a, const Term& b) {
-  return Publish(Integer(a) > Integer(b), Sort::kCondition);
-}
-Term operator>=(const Term& a, const Term& b) {
-  return Publish(Integer(a) >= Integer(b), Sort::kCondition);
-}
-Term operator!(const Term& a) { return Publish(!Condition(a), Sort::kCondition); }
+Term operator<(const Term& a, const Term& b) { return NewCondition(Integer(a) < Integer(b)); }
+Term operator<=(const Term& a, const Term& b) { return NewCondition(Integer(a) <= Integer(b)); }
+Term operator>(const Term& a, const Term& b) { return NewCondition(Integer(a) > Integer(b)); }
+Term operator>=(const Term& a, const Term& b) { return NewCondition(Integer(a) >= Integer(b)); }
+Term operator!(const Term& a) { return NewCondition(!Condition(a)); }
 Term operator&&(const Term& a, const Term& b) { return Publish(Any(a) && Any(b), Wider(a, b)); }
-Term operator||(const Term& a, const Term& b) {
-  return Publish(Condition(a) || Condition(b), Sort::kCondition);
-}
+Term operator||(const Term& a, const Term& b) { return NewCondition(Condition(a) || Condition(b)); }
 
 Term OneOf(const Term& value, const std::vector<Term>& allowed) {
   Term any = false;
@@ -183,7 +164,7 @@ Term AllWithin(const Term& tensor, const Term& low, const Term& high) {
 }
 
 Term Broadcasts(const Term& a, const Term& b) {
-  return Publish(onnx::Broadcasts(ListOf(a), ListOf(b)), Sort::kCondition);
+  return NewCondition(onnx::Broadcasts(ListOf(a), ListOf(b)));
 }
 
 Term Saying(const Term& condition, const std::string& message, const std::vector<Term>& values) {
@@ -194,29 +175,28 @@ Term Saying(const Term& condition, const std::string& message, const std::vector
         SortOf(value) == Sort::kForKernel || SortOf(value) == Sort::kElementCondition;
     shown.push_back(Unwrap(value, unreadable ? Sort::kInteger : SortOf(value)));
   }
-  return Publish(shapeproof::Saying(Condition(condition), message.c_str(), shown),
-                 Sort::kCondition);
+  return NewCondition(shapeproof::Saying(Condition(condition), message.c_str(), shown));
 }
 
 Term List(const std::vector<Term>& items) {
   std::vector<shapeproof::Term> integers;
   integers.reserve(items.size());
   for (const Term& item : items) integers.push_back(Integer(item));
-  return Publish(shapeproof::List(std::move(integers)), Sort::kList);
+  return NewList(shapeproof::List(std::move(integers)));
 }
 
 Term Part(const Term& list, const Term& begin, const Term& end) {
-  return Publish(onnx::Part(ListOf(list), Integer(begin), Integer(end)), Sort::kList);
+  return NewList(onnx::Part(ListOf(list), Integer(begin), Integer(end)));
 }
 
 Term Join(const Term& front, const Term& back) {
-  return Publish(onnx::Join(ListOf(front), ListOf(back)), Sort::kList);
+  return NewList(onnx::Join(ListOf(front), ListOf(back)));
 }
 
-Term Product(const Term& list) { return Publish(onnx::Product(ListOf(list)), Sort::kInteger); }
+Term Product(const Term& list) { return NewInteger(onnx::Product(ListOf(list))); }
 
 Term Broadcast(const Term& a, const Term& b) {
-  return Publish(onnx::Broadcast(ListOf(a), ListOf(b)), Sort::kList);
+  return NewList(onnx::Broadcast(ListOf(a), ListOf(b)));
 }
 
 }  // namespace api

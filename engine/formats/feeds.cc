@@ -1,7 +1,6 @@
 #include "engine/formats/feeds.h"
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
 #include <set>
 #include <utility>

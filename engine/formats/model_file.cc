@@ -55,7 +55,7 @@ absl::StatusOr<std::shared_ptr<const ModelFile>> ModelFile::Outline(const std::s
   SP_ASSIGN_OR_RETURN(auto file, OfZeros(source->size(), MAP_PRIVATE | MAP_NORESERVE));
   // Huge pages would fill the gaps.
   madvise(file->address_, file->size_, MADV_NOHUGEPAGE);
-  SP_RETURN_IF_ERROR(ReadOnnxOutline(*source, kSmallTensorBytes, file->address_));
+  SP_RETURN_IF_ERROR(ReadOnnxOutline(*source, file->address_));
   file->path_ = source->absolute_path();
   file->source_ = std::move(source);
   return file;

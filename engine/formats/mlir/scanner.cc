@@ -7,7 +7,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "engine/formats/errors.h"
-#include "engine/formats/source_excerpt.h"
 
 namespace shapeproof::mlir {
 namespace {

@@ -1,6 +1,7 @@
 #include "engine/formats/mlir/tosa_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -22,6 +23,7 @@ namespace {
 using mlir::Operation;
 using Ids = std::vector<ValueId>;
 
+constexpr std::string_view kMlirBytecodeMagic = "ML\xefR";
 // Calls can multiply a graph's depth without bound.
 constexpr int kMaxDepth = 400;
 
@@ -142,13 +144,8 @@ class Importer {
     }
     // With no dialect before the dot, it would be taken for an operator of ONNX's.
     const size_t dot = operation.name.find('.', 1);
-    Node node = {.name = "",
-                 .domain = operation.name.substr(0, dot),
-                 .op = operation.name.substr(dot + 1),
-                 .opset = 1,
-                 .inputs = {},
-                 .outputs = {},
-                 .attributes = {}};
+    Node node = {
+        .domain = operation.name.substr(0, dot), .op = operation.name.substr(dot + 1), .opset = 1};
     const auto [entry, is_new] = rules_.try_emplace(operation.name);
     if (is_new) entry->second = Registry::BuiltIn().Find(node.domain, node.op, 1).value_or(nullptr);
     const Rule* const rule = entry->second;
@@ -327,6 +324,23 @@ class Importer {
 };
 
 }  // namespace
+
+bool IsMlirFile(const std::string& path) {
+  constexpr std::array<std::string_view, 11> kStarts = {
+      kMlirBytecodeMagic, "//",      "module",  "builtin.", "func.", "tosa.",
+      "\"builtin.",       "\"func.", "\"tosa.", "#",        "!"};
+  if (path.ends_with(".mlir") || path.ends_with(".mlirbc")) return true;
+  constexpr size_t kHeadBytes = 4096;
+  const absl::StatusOr<std::shared_ptr<const InputFile>> file = InputFile::Open(path);
+  if (!file.ok()) return false;
+  std::string head(std::min((*file)->size(), kHeadBytes), '\0');
+  if (!(*file)->Read(0, head.size(), head.data()).ok()) return false;
+  std::string_view text = head;
+  // Space, and the bytes of a byte-order mark.
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\xef\xbb\xbf"), text.size()));
+  return std::any_of(kStarts.begin(), kStarts.end(),
+                     [&](std::string_view start) { return text.starts_with(start); });
+}
 
 absl::StatusOr<TosaGraph> ReadTosa(std::shared_ptr<const ModelFile> file, const std::string& path,
                                    const TosaOptions& options) {

@@ -12,8 +12,6 @@
 
 namespace shapeproof {
 
-inline constexpr std::string_view kMlirBytecodeMagic = "ML\xefR";
-
 // The target is part of the graph that is read: each node has it among its attributes.
 struct TosaOptions {
   // With neither of these, all profiles and extensions are on.
@@ -37,6 +35,9 @@ struct TosaGraph {
   std::vector<std::string> functions;  // Those whose arguments are the graph's inputs.
   std::vector<TypeMention> mentions;   // Of tensors.
 };
+
+// By its name or its first bytes. Any other file, even one that cannot be read, is taken for ONNX.
+bool IsMlirFile(const std::string& path);
 
 // Reads TOSA in MLIR text. Every declared type binds, and calls are inlined. Text that is not
 // well-formed MLIR is an error that starts with "path:line:column"; all else is left to the rules.

@@ -7,7 +7,6 @@
 #include <deque>
 #include <memory>
 #include <set>
-#include <string_view>
 #include <utility>
 
 #include "absl/strings/strip.h"

@@ -12,7 +12,7 @@
 namespace shapeproof {
 
 void AddOpsetImport(std::string_view message, Opsets& opsets) {
-  opsets[CanonicalDomain(std::string(wire::Part(message, 1)))] = wire::FindInt(message, 2);
+  opsets[CanonicalDomain(wire::Part(message, 1))] = wire::FindInt(message, 2);
 }
 
 absl::Status CheckOpsets(const Opsets& opsets) {
@@ -32,10 +32,12 @@ absl::Status CheckOpsets(const Opsets& opsets) {
 absl::Status AddFunction(std::string_view message, OnnxFunctions& functions) {
   using wire::AllBytes;
   const std::string name(wire::Part(message, 1)), overload(wire::Part(message, 13));
-  const std::string domain = CanonicalDomain(std::string(wire::Part(message, 10)));
-  OnnxFunction function = {{}, {}, AllBytes(message, 7), AllBytes(message, 11), {}};
-  for (const std::string_view input : AllBytes(message, 4)) function.inputs.emplace_back(input);
-  for (const std::string_view output : AllBytes(message, 5)) function.outputs.emplace_back(output);
+  const std::string domain = CanonicalDomain(wire::Part(message, 10));
+  OnnxFunction function = {AllBytes<std::string>(message, 4),
+                           AllBytes<std::string>(message, 5),
+                           AllBytes(message, 7),
+                           AllBytes(message, 11),
+                           {}};
   for (const std::string_view import : AllBytes(message, 9))
     AddOpsetImport(import, function.opsets);
   std::set<std::string> defaults;

@@ -31,15 +31,12 @@ absl::StatusOr<MetadataSplit> SplitMetadata(std::string_view model, std::string_
 }
 
 absl::StatusOr<std::string> WithMetadata(std::string_view model, std::string_view key,
-                                         std::optional<std::string_view> value) {
+                                         std::string_view value) {
   SP_ASSIGN_OR_RETURN(const MetadataSplit split, SplitMetadata(model, key));
-  std::string field;
-  if (value) {
-    std::string entry;
-    wire::AppendBytes(1, key, entry);
-    wire::AppendBytes(2, *value, entry);
-    wire::AppendBytes(kMetadataField, entry, field);
-  }
+  std::string entry, field;
+  wire::AppendBytes(1, key, entry);
+  wire::AppendBytes(2, value, entry);
+  wire::AppendBytes(kMetadataField, entry, field);
   std::string edited;
   edited.reserve(model.size() + field.size());
   for (const std::string_view piece : split.rest) edited += piece;

@@ -19,8 +19,8 @@ struct MetadataSplit {
 };
 absl::StatusOr<MetadataSplit> SplitMetadata(std::string_view model, std::string_view key);
 
-// The model with this one entry for the key, at its end, or with none.
+// The model with this one entry for the key, at its end.
 absl::StatusOr<std::string> WithMetadata(std::string_view model, std::string_view key,
-                                         std::optional<std::string_view> value);
+                                         std::string_view value);
 
 }  // namespace shapeproof

@@ -12,13 +12,14 @@
 namespace shapeproof {
 namespace {
 
+using wire::AllBytes;
 using wire::Bytes;
 using wire::Fixed32;
+using wire::Part;
 using wire::Varint;
 using enum OnnxAttributeType;
 
 struct AttributeFields {
-  std::string name;
   OnnxAttributeType type = kUndefined;
   float real = 0;
   int64_t integer = 0;
@@ -41,9 +42,6 @@ AttributeFields ReadAttributeFields(std::string_view message) {
   OnnxAttributeType seen = kUndefined;
   for (auto fields = wire::Fields(message); fields.next();) {
     switch (fields.tag_and_type()) {
-      case Bytes(1):
-        read.name = fields.get_string();
-        break;
       case Varint(20):
         read.type = static_cast<OnnxAttributeType>(fields.get_int64());
         break;
@@ -94,7 +92,44 @@ AttributeFields ReadAttributeFields(std::string_view message) {
   return read;
 }
 
-absl::StatusOr<Attribute> ToAttribute(const AttributeFields& read, OnnxTensorReader& tensors) {
+template <typename T>
+absl::StatusOr<StoredTensor> StoreValues(DType dtype, Shape shape, const T* values) {
+  SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, std::move(shape)));
+  std::copy_n(values, tensor.size(), tensor.as<T>());
+  return StoredTensor::Of(std::move(tensor));
+}
+
+}  // namespace
+
+std::string CanonicalDomain(std::string_view domain) {
+  return std::string(domain == "ai.onnx" ? "" : domain);
+}
+
+absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index) {
+  OnnxNode read = {{},
+                   AllBytes<std::string>(message, 1),
+                   AllBytes<std::string>(message, 2),
+                   std::string(Part(message, 8)),
+                   AllBytes(message, 5)};
+  OriginRecord record = {.name = Part(message, 3), .doc_string = Part(message, 6)};
+  for (const std::string_view property : AllBytes(message, 9)) record.AddProperty(property);
+  Node& node = read.node;
+  node.name = record.name;
+  node.op = Part(message, 4);
+  node.domain = CanonicalDomain(Part(message, 7));
+  if (node.op.empty()) return Malformed("node number ", index, " names no operator");
+  if (node.name.empty()) node.name = absl::StrCat(node.op, "_", index);
+  if (!read.IsConstant()) node.origin = ReadOrigin(record);
+  return read;
+}
+
+AttributeHeader ReadAttributeHeader(std::string_view message) {
+  return {std::string(Part(message, 1)), std::string(Part(message, 21)),
+          wire::FindBytes(message, 6)};
+}
+
+absl::StatusOr<Attribute> ReadAttributeValue(std::string_view message, OnnxTensorReader& tensors) {
+  const AttributeFields read = ReadAttributeFields(message);
   switch (read.type) {
     case kFloat:
       return Attribute(read.real);
@@ -119,87 +154,6 @@ absl::StatusOr<Attribute> ToAttribute(const AttributeFields& read, OnnxTensorRea
     default:
       return Attribute();
   }
-}
-
-template <typename T>
-absl::StatusOr<StoredTensor> StoreValues(DType dtype, Shape shape, const T* values) {
-  SP_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, std::move(shape)));
-  std::copy_n(values, tensor.size(), tensor.as<T>());
-  return StoredTensor::Of(std::move(tensor));
-}
-
-}  // namespace
-
-std::string CanonicalDomain(std::string domain) {
-  if (domain == "ai.onnx") domain.clear();
-  return domain;
-}
-
-absl::StatusOr<OnnxNode> ReadOnnxNode(std::string_view message, size_t index) {
-  OnnxNode read;
-  Node& node = read.node;
-  OriginRecord record;
-  for (auto fields = wire::Fields(message); fields.next();) {
-    switch (fields.tag_and_type()) {
-      case Bytes(1):
-        read.inputs.push_back(fields.get_string());
-        break;
-      case Bytes(2):
-        read.outputs.push_back(fields.get_string());
-        break;
-      case Bytes(3):
-        node.name = record.name = wire::View(fields);
-        break;
-      case Bytes(4):
-        node.op = fields.get_string();
-        break;
-      case Bytes(5):
-        read.attributes.push_back(wire::View(fields));
-        break;
-      case Bytes(6):
-        record.doc_string = wire::View(fields);
-        break;
-      case Bytes(7):
-        node.domain = CanonicalDomain(fields.get_string());
-        break;
-      case Bytes(8):
-        read.overload = fields.get_string();
-        break;
-      case Bytes(9):
-        record.AddProperty(wire::View(fields));
-        break;
-      default:
-        fields.skip();
-    }
-  }
-  if (node.op.empty()) return Malformed("node number ", index, " names no operator");
-  if (node.name.empty()) node.name = absl::StrCat(node.op, "_", index);
-  if (!read.IsConstant()) node.origin = ReadOrigin(record);
-  return read;
-}
-
-AttributeHeader ReadAttributeHeader(std::string_view message) {
-  AttributeHeader header;
-  for (auto fields = wire::Fields(message); fields.next();) {
-    switch (fields.tag_and_type()) {
-      case Bytes(1):
-        header.name = fields.get_string();
-        break;
-      case Bytes(6):
-        header.graph = wire::View(fields);
-        break;
-      case Bytes(21):
-        header.reference = fields.get_string();
-        break;
-      default:
-        fields.skip();
-    }
-  }
-  return header;
-}
-
-absl::StatusOr<Attribute> ReadAttributeValue(std::string_view message, OnnxTensorReader& tensors) {
-  return ToAttribute(ReadAttributeFields(message), tensors);
 }
 
 absl::StatusOr<StoredTensor> ConstantValue(const OnnxNode& constant) {

@@ -38,7 +38,7 @@ struct OnnxNode {
 };
 
 // "ai.onnx" is another name for the empty domain.
-std::string CanonicalDomain(std::string domain);
+std::string CanonicalDomain(std::string_view domain);
 
 // Reads a NodeProto. `index`, its place in the file, names it if nothing else does. Malformed wire
 // data throws protozero::exception.

@@ -13,8 +13,8 @@ struct OriginRecord {
 
   std::string_view name;
   std::string_view doc_string;
-  std::string_view stack_trace;
-  std::string_view name_scopes;
+  std::string_view stack_trace = {};
+  std::string_view name_scopes = {};
 };
 
 // Text in no known form, or of an absurd length, gives empty fields.

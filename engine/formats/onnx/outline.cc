@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/status_macros.h"
+#include "engine/formats/model_file.h"
 #include "engine/formats/onnx/schema.h"
 #include "engine/formats/onnx/tensor_header.h"
 #include "engine/formats/onnx/wire.h"
@@ -17,8 +18,7 @@ constexpr size_t kFieldHeadBytes = 2 * size_t{protozero::max_varint_length};
 
 class OutlineReader {
  public:
-  OutlineReader(const InputFile& file, size_t longest_run, char* image)
-      : file_(file), longest_run_(longest_run), image_(image) {}
+  OutlineReader(const InputFile& file, char* image) : file_(file), image_(image) {}
 
   absl::Status ReadMessage(OnnxMessage kind, std::string_view message, int depth) try {
     if (depth > kMaxMessageDepth) return Fetch(message.data(), message.size());
@@ -31,7 +31,7 @@ class OutlineReader {
       }
       const uint32_t number = fields.tag();
       const std::string_view contents = wire::View(fields);
-      const bool is_short = contents.size() <= longest_run_;
+      const bool is_short = contents.size() <= kSmallTensorBytes;
       if (const InnerMessage* inner = is_short ? nullptr : FindInnerMessage(kind, number)) {
         SP_RETURN_IF_ERROR(ReadMessage(inner->kind, contents, depth + 1));
       } else if (is_short || kind != OnnxMessage::kTensor || !tensor_field::HoldsElements(number)) {
@@ -54,16 +54,14 @@ class OutlineReader {
   }
 
   const InputFile& file_;
-  size_t longest_run_;
   char* image_;
   size_t fetched_ = 0;  // Where the last read ended.
 };
 
 }  // namespace
 
-absl::Status ReadOnnxOutline(const InputFile& file, size_t longest_run, char* image) {
-  return OutlineReader(file, longest_run, image)
-      .ReadMessage(OnnxMessage::kModel, {image, file.size()}, 0);
+absl::Status ReadOnnxOutline(const InputFile& file, char* image) {
+  return OutlineReader(file, image).ReadMessage(OnnxMessage::kModel, {image, file.size()}, 0);
 }
 
 }  // namespace shapeproof

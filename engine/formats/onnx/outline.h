@@ -1,15 +1,13 @@
 #pragma once
 
-#include <cstddef>
-
 #include "absl/status/status.h"
 #include "engine/formats/input_file.h"
 
 namespace shapeproof {
 
 // Reads an ONNX file into `image`, which has its size, but skips each run of a tensor's elements
-// that is longer than `longest_run` bytes. Where a message is damaged, the damage is read, so
+// that is longer than kSmallTensorBytes. Where a message is damaged, the damage is read, so
 // whoever parses the image meets it too.
-absl::Status ReadOnnxOutline(const InputFile& file, size_t longest_run, char* image);
+absl::Status ReadOnnxOutline(const InputFile& file, char* image);
 
 }  // namespace shapeproof

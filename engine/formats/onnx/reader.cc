@@ -1,7 +1,6 @@
 #include "engine/formats/onnx/reader.h"
 
 #include <algorithm>
-#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -15,7 +14,7 @@
 namespace shapeproof {
 namespace {
 
-using wire::Bytes;
+using wire::AllBytes;
 using wire::Varint;
 
 // Names the files that are most often taken for a model.
@@ -38,27 +37,11 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
   const bool starts_as_model = static_cast<uint8_t>(bytes[0]) == Varint(1);
   absl::Status not_onnx = Malformed("not an ONNX model");
 
-  std::optional<std::string_view> graph;
-  int graph_count = 0;
+  std::vector<std::string_view> graphs;
   Opsets opsets;
-  std::vector<std::string_view> function_messages;
   try {
-    for (auto fields = wire::Fields(bytes); fields.next();) {
-      switch (fields.tag_and_type()) {
-        case Bytes(7):
-          ++graph_count;
-          graph = wire::View(fields);
-          break;
-        case Bytes(8):
-          AddOpsetImport(wire::View(fields), opsets);
-          break;
-        case Bytes(25):
-          function_messages.push_back(wire::View(fields));
-          break;
-        default:
-          fields.skip();
-      }
-    }
+    graphs = AllBytes(bytes, 7);
+    for (const std::string_view import : AllBytes(bytes, 8)) AddOpsetImport(import, opsets);
   } catch (const protozero::end_of_buffer_exception&) {
     if (!starts_as_model) return not_onnx;
     return Malformed("the file is truncated: it ends inside a field, after ", bytes.size(),
@@ -66,20 +49,22 @@ absl::StatusOr<OnnxGraph> ReadModel(const std::string& path,
   } catch (const protozero::exception&) {
     return starts_as_model ? Malformed("not an ONNX model, or a damaged one") : not_onnx;
   }
-  if (!starts_as_model && (!graph || opsets.empty())) return not_onnx;
-  if (!graph) return Malformed("the file has no graph: it is truncated, or not an ONNX model");
+  if (!starts_as_model && (graphs.empty() || opsets.empty())) return not_onnx;
+  if (graphs.empty()) {
+    return Malformed("the file has no graph: it is truncated, or not an ONNX model");
+  }
   // Protobuf would merge them, so another runtime would not run the graph that is proved.
-  if (graph_count > 1) return Malformed("the file has two graphs, as if models had been joined");
+  if (graphs.size() > 1) return Malformed("the file has two graphs, as if models had been joined");
   if (opsets.empty()) return Malformed("the model has no opset import; it may be truncated");
   SP_RETURN_IF_ERROR(CheckOpsets(opsets));
   SP_RETURN_IF_ERROR(CheckMessages(bytes));
 
   try {
     OnnxFunctions functions;
-    for (const std::string_view message : function_messages) {
+    for (const std::string_view message : AllBytes(bytes, 25)) {
       SP_RETURN_IF_ERROR(AddFunction(message, functions));
     }
-    return ReadOnnxGraph(*graph, path, file, opsets, functions);
+    return ReadOnnxGraph(graphs[0], path, file, opsets, functions);
   } catch (const protozero::exception& error) {
     return Malformed("the graph is damaged (protobuf: ", error.what(), ")");
   }

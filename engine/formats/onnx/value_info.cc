@@ -13,9 +13,9 @@ using wire::Message;
 using wire::Part;
 using wire::Varint;
 
-DeclaredDim ReadDim(protozero::pbf_reader fields) {
+DeclaredDim ReadDim(std::string_view message) {
   DeclaredDim dim = std::string();
-  while (fields.next()) {
+  for (auto fields = wire::Fields(message); fields.next();) {
     // A size and a name exclude each other, and the last one counts.
     if (fields.tag_and_type() == Varint(1) || fields.tag_and_type() == Bytes(2)) dim = "";
     if (fields.tag_and_type() == Varint(1)) {
@@ -33,10 +33,7 @@ DeclaredType ReadTensorType(std::string_view message) {
   DeclaredType type = {DTypeFromNumber(wire::FindInt(message, 1)), std::nullopt};
   if (const auto shape = wire::FindBytes(message, 2)) {
     type.shape.emplace();
-    auto dims = wire::Fields(*shape);
-    while (dims.next(1, protozero::pbf_wire_type::length_delimited)) {
-      type.shape->push_back(ReadDim(dims.get_message()));
-    }
+    for (const std::string_view dim : AllBytes(*shape, 1)) type.shape->push_back(ReadDim(dim));
   }
   return type;
 }

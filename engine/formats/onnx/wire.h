@@ -47,11 +47,12 @@ inline std::string_view Part(std::string_view message, uint32_t number) {
   return FindBytes(message, number).value_or("");
 }
 
-inline std::vector<std::string_view> AllBytes(std::string_view message, uint32_t number) {
-  std::vector<std::string_view> found;
+template <typename Text = std::string_view>
+std::vector<Text> AllBytes(std::string_view message, uint32_t number) {
+  std::vector<Text> found;
   auto fields = Fields(message);
   while (fields.next(number, protozero::pbf_wire_type::length_delimited)) {
-    found.push_back(View(fields));
+    found.emplace_back(View(fields));
   }
   return found;
 }
