@@ -1,12 +1,10 @@
 #include "solver/printer.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "solver/polynomial.h"
 
 namespace shapeproof {
 namespace {

@@ -1,7 +1,5 @@
 #include "solver/rewrite.h"
 
-#include <algorithm>
-
 #include "solver/journal.h"
 #include "solver/polynomial.h"
 
@@ -77,8 +75,7 @@ Expr Rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replace,
 
 Expr Substitute(const Expr& expr, const ExprNode* symbol, const Expr& replacement) {
   RewriteCache done = {{symbol, replacement}};
-  return Rewrite(
-      expr, [](const Expr& same) { return same; }, done);
+  return Rewrite(expr, std::identity(), done);
 }
 
 }  // namespace shapeproof

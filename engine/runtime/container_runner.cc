@@ -1,6 +1,5 @@
 // Sequences and optionals. They are lists of tensors on the host, so no kernel is involved.
 
-#include <algorithm>
 #include <deque>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/rule_applier.h"
 #include "engine/runtime/stack.h"
+#include "ops/shapes/axes.h"
 
 namespace shapeproof {
 namespace {
@@ -85,8 +85,7 @@ class ContainerRunner final : public NodeRunner {
   }
 
   size_t Axis(size_t rank) const {
-    const auto axis = AttributeOr<int64_t>(node_.attributes, "axis", 0);
-    return axis < 0 ? axis + rank : axis;
+    return NormalAxis(AttributeOr<int64_t>(node_.attributes, "axis", 0), rank);
   }
 
   absl::StatusOr<RunValue> Split(const TensorInfo& type) {

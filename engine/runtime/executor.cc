@@ -10,11 +10,6 @@
 #include "engine/backends/transfer.h"
 
 namespace shapeproof {
-namespace {
-
-using Clock = std::chrono::steady_clock;
-
-}  // namespace
 
 absl::Status Executor::Run(const InputBinding& inputs, RunResult& result,
                            const RunOptions& options) {
@@ -78,6 +73,7 @@ absl::Status Executor::RunTasks(const Schedule& schedule, std::vector<StepTime>*
 }
 
 absl::Status Executor::TimeTask(Task& task, std::vector<StepTime>& times) {
+  using Clock = std::chrono::steady_clock;
   const Step& step = *task.step;
   const auto host_launches = [&] { return stream_ != nullptr ? stream_->host_launches() : 0; };
   const int64_t launches_before = host_launches();

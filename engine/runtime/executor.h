@@ -15,6 +15,8 @@
 
 namespace shapeproof {
 
+bool HasConcreteStep(const Plan& plan);
+
 // Carries out a plan, for one run at a time.
 class Executor {
  public:
@@ -59,7 +61,7 @@ class Executor {
       : plan_(plan),
         stream_(plan.device.stream()),
         space_(plan, checks_all),
-        replays_(CanReplay()) {}
+        replays_(stream_ != nullptr && !HasConcreteStep(plan)) {}
 
   absl::StatusOr<Schedule> MakeTasks(const Block& block);
   absl::Status MakeRunner(Task& task);
@@ -88,7 +90,6 @@ class Executor {
   absl::Status Defer(const Task& check);
   // The status of the whole run, once the device has done its part.
   absl::Status Finish(const absl::Status& so_far);
-  bool CanReplay() const;
   // Gives every value its address for the whole run, and makes `key_` of them.
   absl::Status PlaceMovingValues();
   absl::Status RunOrReplay();

@@ -9,6 +9,10 @@
 
 namespace shapeproof {
 
+bool HasConcreteStep(const Plan& plan) {
+  return std::ranges::count(plan.program.steps, StepKind::kConcrete, &Step::kind) > 0;
+}
+
 absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(const Plan& plan, bool checks_all) {
   std::unique_ptr<Executor> executor(new Executor(plan, checks_all));
   if (checks_all) executor->claims_.emplace(executor->space_);
@@ -74,15 +78,12 @@ absl::Status Executor::Prepare(const std::vector<int64_t>& dims) {
     if (shape) SP_RETURN_IF_ERROR(space_.checker.Evaluate(*shape, space_.values[id].tensor.shape));
   }
   for (const Step& step : plan_.program.steps) {
-    if (const absl::Status status = ShapeOutputs(step); !status.ok())
-      return AtNode(step.node, status);
+    SP_RETURN_IF_ERROR(AtNode(step.node, ShapeOutputs(step)));
   }
   SP_RETURN_IF_ERROR(LayOutArena());
   for (Task& task : tasks_) {
     if (task.step->data_dependent) continue;
-    if (const absl::Status status = PrepareTask(task); !status.ok()) {
-      return AtNode(task.step->node, status);
-    }
+    SP_RETURN_IF_ERROR(AtNode(task.step->node, PrepareTask(task)));
   }
   prepared_ = true;
   return absl::OkStatus();

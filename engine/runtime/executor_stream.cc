@@ -39,12 +39,6 @@ absl::Status Executor::Finish(const absl::Status& so_far) {
   return space_.checker.BadElement(*step.node, *step.check, tensor.shape, position, value);
 }
 
-bool Executor::CanReplay() const {
-  return stream_ != nullptr && std::ranges::none_of(plan_.program.steps, [](const Step& step) {
-           return step.kind == StepKind::kConcrete;
-         });
-}
-
 absl::Status Executor::PlaceMovingValues() {
   key_ = dims_;
   key_.push_back(has_kept_results_ ? 1 : 0);

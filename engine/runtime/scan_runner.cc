@@ -3,6 +3,7 @@
 #include "engine/runtime/node_runner.h"
 #include "engine/runtime/stack.h"
 #include "engine/runtime/type_check.h"
+#include "ops/shapes/axes.h"
 
 namespace shapeproof {
 namespace {
@@ -72,8 +73,7 @@ class ScanRunner final : public NodeRunner {
   absl::Status ScanOperands() {
     const size_t states = signature_.carried;
     const Shape& first = operands_[states].tensor.shape;
-    const int64_t axis = signature_.input_axes[0];
-    const int64_t trips = first[axis < 0 ? axis + std::ssize(first) : axis];
+    const int64_t trips = first[NormalAxis(signature_.input_axes[0], first.size())];
     for (size_t k = 0; k < states; ++k) results_[k] = operands_[k];
     for (int64_t trip = 0; trip < trips; ++trip) SP_RETURN_IF_ERROR(RunIteration(trip, trips));
     for (size_t k = 0; k < stacks_.size(); ++k) {

@@ -1,6 +1,5 @@
 #include "engine/runtime/session.h"
 
-#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -9,13 +8,6 @@
 #include "engine/runtime/plan_set.h"
 
 namespace shapeproof {
-namespace {
-
-bool HasConcreteStep(const Plan& plan) {
-  return std::ranges::count(plan.program.steps, StepKind::kConcrete, &Step::kind) > 0;
-}
-
-}  // namespace
 
 // What one caller at a time runs in.
 struct Session::Lane {

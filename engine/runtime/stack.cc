@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
-#include "engine/runtime/node_runner.h"
+#include "engine/prove/verify/control/conditions.h"
 
 namespace shapeproof {
 

@@ -1,7 +1,5 @@
 #include "engine/runtime/workspace.h"
 
-#include <utility>
-
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/backends/transfer.h"

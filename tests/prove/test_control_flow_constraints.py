@@ -104,6 +104,19 @@ def test_a_scan_output_whose_rank_changes_is_not_proved(body, shapeproof, tmp_pa
     assert (first["status"], first["constraint"]) == ("unknown", "Loop.scan_output_shape")
 
 
+@pytest.mark.parametrize(("rank", "verdict", "code"), [(31, "proved", 0), (32, "invalid", 1)])
+def test_a_scan_output_needs_room_for_its_new_axis(rank, verdict, code, shapeproof, run, tmp_path):
+    nodes = (
+        "count = Constant<value = int64 {2}>()"
+        'all = Loop(count, "") <body = b (int64 i, bool go) => (on, each)'
+        " { on = Identity(go) each = Neg(x) }> y = Size(all)"
+    )
+    model = write_model(tmp_path, f"float{[1] * rank} x", nodes)
+    assert shapeproof.check(model)[1]["verdict"] == verdict
+    result, _ = run(model, {"x": np.ones([1] * rank, np.float32)})
+    assert result.returncode == code, result.stderr
+
+
 def test_a_carried_optional_stays_one(shapeproof, run, tmp_path):
     nodes = loop("next = OptionalGetElement(v)", "n, go, maybe", "j") + "y = OptionalGetElement(j)"
     model = write_model(tmp_path, X, PRELUDE + MAYBE + nodes, opset=16)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
@@ -96,18 +95,14 @@ class Examination {
   }
 
   void Note(const Ruling& ruling, const Node* node, const std::string& subject) {
-    const std::string name = node != nullptr ? node->name : "";
     if (ruling.kind == Kind::kContradicted) {
-      audit_.contradictions.push_back({.node = name,
-                                       .op = node != nullptr ? node->op : "",
-                                       .constraint = kContradiction,
-                                       .message = absl::StrCat(subject, ": ", ruling.why),
-                                       .dtypes = choice_.dtypes,
-                                       .at = node});
+      audit_.contradictions.push_back(FindingAt(node, Outcome::kUnknown, kContradiction,
+                                                absl::StrCat(subject, ": ", ruling.why)));
+      audit_.contradictions.back().dtypes = choice_.dtypes;
     } else if (audit_.first_doubt.empty()) {
-      audit_.first_doubt =
-          absl::StrCat("The first that the audit leaves undecided is ", subject,
-                       node != nullptr ? " at node '" + name + "'" : "", ": ", ruling.why, ".");
+      audit_.first_doubt = absl::StrCat("The first that the audit leaves undecided is ", subject,
+                                        node != nullptr ? " at node '" + node->name + "'" : "",
+                                        ": ", ruling.why, ".");
     }
   }
 

@@ -1,10 +1,9 @@
-#include "engine/prove/explain/causes.h"
-
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 
+#include "engine/graph/traversal.h"
+#include "engine/prove/explain/parts.h"
 #include "engine/prove/verify/collected_constraints.h"
 
 namespace shapeproof {
@@ -35,13 +34,13 @@ bool Continues(const Inquiry& inquiry, const Finding& earlier, const Finding& la
          });
 }
 
-std::vector<Group> Groups(const Inquiry& inquiry, const Dataflow& dataflow) {
+std::vector<Group> Groups(const Inquiry& inquiry) {
   std::vector<Group> groups;
   std::map<std::tuple<Outcome, std::string, std::string, DTypeChoice>, size_t> by_message;
   for (const Finding& finding : inquiry.analysis.findings) {
     size_t place = groups.size();
     if (finding.outcome == Outcome::kRefuted) {
-      const std::vector<bool> upstream = dataflow.Upstream(finding.at->inputs);
+      const std::vector<bool> upstream = inquiry.dataflow.Upstream(finding.at->inputs);
       const auto continued = std::find_if(groups.begin(), groups.end(), [&](const Group& group) {
         return Continues(inquiry, *group[0], finding, upstream);
       });
@@ -60,10 +59,6 @@ std::vector<Group> Groups(const Inquiry& inquiry, const Dataflow& dataflow) {
   return groups;
 }
 
-Wide SizeOf(const Finding& finding) {
-  return finding.counterexample ? Total(finding.counterexample->dims) : 0;
-}
-
 void AddRepeat(Diagnostic& diagnostic, const Node* node) {
   std::vector<const Node*>& repeats = diagnostic.repeats;
   if (node == diagnostic.finding.at || (!repeats.empty() && repeats.back() == node)) return;
@@ -71,7 +66,7 @@ void AddRepeat(Diagnostic& diagnostic, const Node* node) {
 }
 
 // Whether another node is the same operator on operands of the same form, as in a repeated layer.
-bool HasLookalike(const Analysis& analysis, const std::vector<Node>& nodes, const Node& failing) {
+bool HasLookalike(const Analysis& analysis, const Graph& graph, const Node& failing) {
   const auto alike = [&](ValueId a, ValueId b) {
     if (a == kNoValue || b == kNoValue) return a == b;
     const TensorInfo& one = analysis.values[a];
@@ -79,17 +74,14 @@ bool HasLookalike(const Analysis& analysis, const std::vector<Node>& nodes, cons
     // What varied before the fault may be a concrete number after it.
     const auto same_form = [](const Expr& x, const Expr& y) { return x.Is(y) || !y.constant(); };
     return one.dtype == other.dtype && one.shape && other.shape &&
-           std::equal(one.shape->begin(), one.shape->end(), other.shape->begin(),
-                      other.shape->end(), same_form);
+           std::ranges::equal(*one.shape, *other.shape, same_form);
   };
-  return std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) {
-    for (const auto& [name, body] : node.bodies) {
-      if (HasLookalike(analysis, body.nodes, failing)) return true;
-    }
-    return &node != &failing && node.op == failing.op &&
-           std::equal(node.inputs.begin(), node.inputs.end(), failing.inputs.begin(),
-                      failing.inputs.end(), alike);
+  bool found = false;
+  ForEachNode(graph, [&](const Node& node) {
+    found |= &node != &failing && node.op == failing.op &&
+             std::ranges::equal(node.inputs, failing.inputs, alike);
   });
+  return found;
 }
 
 // Once a fault is found it is assumed away, so the nodes that share it were proved. A second
@@ -101,7 +93,7 @@ void AddLaterNodes(const Inquiry& inquiry, std::vector<Diagnostic>& diagnostics)
     const Finding& finding = diagnostic.finding;
     if (finding.outcome != Outcome::kRefuted || finding.dtypes != inquiry.analysis.dtypes ||
         !diagnostic.repeats.empty() ||
-        !HasLookalike(inquiry.analysis, inquiry.graph.nodes, *finding.at)) {
+        !HasLookalike(inquiry.analysis, inquiry.graph, *finding.at)) {
       continue;
     }
     faults[{finding.constraint, RecordOf(inquiry.analysis, finding)->obligation.message.Text()}] =
@@ -120,12 +112,12 @@ void AddLaterNodes(const Inquiry& inquiry, std::vector<Diagnostic>& diagnostics)
 
 }  // namespace
 
-std::vector<Diagnostic> GroupByCause(const Inquiry& inquiry, const Dataflow& dataflow) {
+std::vector<Diagnostic> GroupByCause(const Inquiry& inquiry) {
   std::vector<Diagnostic> diagnostics;
-  for (const Group& group : Groups(inquiry, dataflow)) {
+  for (const Group& group : Groups(inquiry)) {
     Diagnostic& diagnostic = diagnostics.emplace_back();
-    diagnostic.finding = **std::min_element(group.begin(), group.end(),
-                                            [](auto a, auto b) { return SizeOf(*a) < SizeOf(*b); });
+    diagnostic.finding =
+        *std::ranges::min(group, {}, [](const Finding* one) { return ExampleSize(*one); });
     for (const Finding* finding : group) AddRepeat(diagnostic, finding->at);
   }
   AddLaterNodes(inquiry, diagnostics);

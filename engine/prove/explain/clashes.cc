@@ -1,6 +1,5 @@
-#include "engine/prove/explain/clashes.h"
-
 #include "absl/strings/str_cat.h"
+#include "engine/prove/explain/parts.h"
 #include "engine/prove/verify/flag_core.h"
 #include "engine/prove/verify/verifier.h"
 #include "solver/core.h"
@@ -26,14 +25,6 @@ std::vector<const Decided*> EarlierCore(const Analysis& analysis, Z3Backend& z3)
 }
 
 }  // namespace
-
-const Decided* FatalObligation(const Analysis& analysis) {
-  if (analysis.verdict != Verdict::kInvalid) return nullptr;
-  for (auto it = analysis.obligations.rbegin(); it != analysis.obligations.rend(); ++it) {
-    if (it->outcome == Outcome::kRefuted) return &*it;
-  }
-  return nullptr;
-}
 
 // The normal form relies on the dims' ranges, so a flag can be left out only by analyzing again.
 std::vector<std::string> Clashes(const Inquiry& inquiry) {

@@ -3,15 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/prove/explain/causes.h"
-#include "engine/prove/explain/clashes.h"
-#include "engine/prove/explain/far_limits.h"
-#include "engine/prove/explain/labels.h"
-#include "engine/prove/explain/least_target.h"
-#include "engine/prove/explain/lucky_broadcast.h"
-#include "engine/prove/explain/suggestion.h"
-#include "engine/prove/explain/trace.h"
-#include "engine/prove/explain/working_shapes.h"
+#include "engine/prove/explain/parts.h"
 #include "engine/prove/verify/element_obligation.h"
 #include "ops/lang/claim.h"
 #include "solver/printer.h"
@@ -24,17 +16,15 @@ constexpr size_t kMaxExplainedInDepth = 24;
 
 auto Urgency(const Diagnostic& diagnostic) {
   constexpr std::array kOrder = {Outcome::kRefuted, Outcome::kUnknown, Outcome::kRuntime};
-  const Finding& finding = diagnostic.finding;
-  return std::tuple(std::find(kOrder.begin(), kOrder.end(), finding.outcome) - kOrder.begin(),
-                    finding.counterexample ? Total(finding.counterexample->dims) : 0);
+  const auto place = std::ranges::find(kOrder, diagnostic.finding.outcome) - kOrder.begin();
+  return std::pair(place, ExampleSize(diagnostic.finding));
 }
 
 void AddSides(const Claim& claim, const Domain& domain, Diagnostic& diagnostic) {
   const std::optional<Counterexample>& example = diagnostic.finding.counterexample;
   for (const Claim::Side& side : claim.sides) {
-    const auto same = [&](const Side& old) { return old.term == side.term; };
     std::vector<Side>& sides = diagnostic.sides;
-    if (side.term.empty() || std::any_of(sides.begin(), sides.end(), same)) continue;
+    if (side.term.empty() || std::ranges::count(sides, side.term, &Side::term) > 0) continue;
     const Expr number = AtSizes(side.value, domain, example ? example->dims : DimSizes());
     sides.push_back(
         {side.term, ToString(side.value), example && number.constant() ? ToString(number) : ""});
@@ -77,21 +67,19 @@ void AddWords(const Inquiry& inquiry, Diagnostic& diagnostic) {
 
 Explanation Explain(const Graph& graph, const DomainFlags& flags, const Analysis& analysis,
                     Z3Backend& z3) {
-  const Inquiry inquiry = {graph, flags, analysis, z3};
   const Dataflow dataflow(graph);
+  const Inquiry inquiry = {graph, flags, analysis, z3, dataflow};
   const std::optional<Relabelling> mended = MendLabels(inquiry);
-  Explanation explanation = {
-      {},
-      Suggest(inquiry, dataflow, mended ? mended->shapes : std::vector<std::string>()),
-      mended ? std::vector{mended->note} : StuckDims(inquiry)};
+  Explanation explanation = {{},
+                             Suggest(inquiry, mended ? mended->shapes : std::vector<std::string>()),
+                             mended ? std::vector{mended->note} : StuckDims(inquiry)};
   if ((explanation.needs = LeastTarget(graph, analysis))) {
     explanation.notes.push_back("The graph needs " + tosa::FeatureText(*explanation.needs) + ".");
   }
   std::vector<Diagnostic>& diagnostics = explanation.diagnostics;
   diagnostics = LuckyBroadcasts(inquiry);
-  for (Diagnostic& one : GroupByCause(inquiry, dataflow)) diagnostics.push_back(std::move(one));
-  std::stable_sort(diagnostics.begin(), diagnostics.end(),
-                   [](const auto& a, const auto& b) { return Urgency(a) < Urgency(b); });
+  for (Diagnostic& one : GroupByCause(inquiry)) diagnostics.push_back(std::move(one));
+  std::ranges::stable_sort(diagnostics, {}, Urgency);
   for (size_t i = 0; i < diagnostics.size(); ++i) {
     Diagnostic& diagnostic = diagnostics[i];
     const Finding& finding = diagnostic.finding;
@@ -99,7 +87,7 @@ Explanation Explain(const Graph& graph, const DomainFlags& flags, const Analysis
     AddWords(own, diagnostic);
     const Decided* record = RecordOf(analysis, finding);
     if (record == nullptr || i >= kMaxExplainedInDepth) continue;
-    diagnostic.traces = TracesOf(own, dataflow, finding);
+    diagnostic.traces = TracesOf(own, finding);
     if (finding.counterexample) {
       diagnostic.nearest = NearestWorking(own, finding.counterexample->dims);
     }

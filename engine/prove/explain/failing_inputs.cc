@@ -4,8 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "engine/graph/dataflow.h"
-#include "engine/prove/explain/clashes.h"
 #include "engine/prove/explain/inquiry.h"
 #include "engine/prove/explain/narrowing.h"
 #include "engine/prove/explain/value_ranges.h"
@@ -33,14 +31,9 @@ Guess GuessIn(const CollectedConstraints& collected, const Assignment& model) {
   return guess;
 }
 
-bool IsAbout(const Demand& demand, const Finding& finding) {
-  return demand.node == finding.at && demand.obligation.id == finding.constraint;
-}
-
 // An engine may take independent branches in any order, and so meet another fault first. The dims
 // that only such a fault is about move to a working shape, if this node still fails there.
-DimSizes WithoutRivals(const Inquiry& inquiry, const Dataflow& dataflow,
-                       const Diagnostic& diagnostic) {
+DimSizes WithoutRivals(const Inquiry& inquiry, const Diagnostic& diagnostic) {
   const Finding& finding = diagnostic.finding;
   const DimSizes& shown = finding.counterexample->dims;
   const Domain& domain = inquiry.analysis.domain;
@@ -49,7 +42,7 @@ DimSizes WithoutRivals(const Inquiry& inquiry, const Dataflow& dataflow,
         !AtSizes(other.obligation.condition.expr(), domain, shown).Is(0)) {
       return false;
     }
-    const std::vector<bool> upstream = dataflow.Upstream(other.node->inputs);
+    const std::vector<bool> upstream = inquiry.dataflow.Upstream(other.node->inputs);
     return std::none_of(finding.at->outputs.begin(), finding.at->outputs.end(),
                         [&](ValueId id) { return id != kNoValue && upstream[id]; });
   };
@@ -71,18 +64,15 @@ std::optional<Guess> Solve(const Inquiry& inquiry, const Finding& finding, const
   const absl::StatusOr<CollectedConstraints> collected =
       CollectConstraints(inquiry.graph, inquiry.flags, part, {.open_ranges = true}, inquiry.z3);
   if (!collected.ok()) return std::nullopt;
-  Prover prover(inquiry.z3);
-  prover.Assume(AllOf(collected->analysis.domain.facts));
-  const auto wish = [&](const Cond& condition) {
-    if (prover.Prove(!condition).kind == Answer::Kind::kRefuted) prover.Assume(condition);
-  };
+  Prover prover = inquiry.Assuming(AllOf(collected->analysis.domain.facts));
   for (const OpenRange& range : collected->ranges) prover.Assume(range.low == range.high);
   for (const Demand& demand : collected->demands) {
-    if (IsAbout(demand, finding) && !finding.counterexample) {
-      wish(!demand.sufficient);
+    if (!finding.counterexample && demand.node == finding.at &&
+        demand.obligation.id == finding.constraint) {
+      Wish(prover, !demand.sufficient);
       break;
     }
-    wish(demand.sufficient);
+    Wish(prover, demand.sufficient);
   }
   const std::optional<Assignment> model = LeastPoint(*collected, prover);
   return model ? std::optional(GuessIn(*collected, *model)) : std::nullopt;
@@ -98,11 +88,11 @@ bool FailsInReplay(const Inquiry& inquiry, const Guess& guess, const Finding& fi
   }
   const DomainFlags flags = narrowing.AddedTo(inquiry.flags);
   const std::optional<Analysis> replay =
-      Inquiry{inquiry.graph, flags, inquiry.analysis, inquiry.z3}.ReplayAt(guess.sizes);
+      Inquiry{inquiry.graph, flags, inquiry.analysis, inquiry.z3, inquiry.dataflow}.ReplayAt(
+          guess.sizes);
   if (!replay || replay->verdict != Verdict::kInvalid) return false;
-  const auto first =
-      std::find_if(replay->findings.begin(), replay->findings.end(),
-                   [](const Finding& one) { return one.outcome != Outcome::kWarning; });
+  const auto first = std::ranges::find_if(
+      replay->findings, [](const Finding& one) { return one.outcome != Outcome::kWarning; });
   return first->at == finding.at && first->outcome == Outcome::kRefuted;
 }
 
@@ -130,13 +120,12 @@ absl::StatusOr<std::vector<NamedTensor>> TensorsOf(const Inquiry& inquiry, const
   return tensors;
 }
 
-absl::StatusOr<std::vector<NamedTensor>> InputsFor(const Inquiry& inquiry, const Dataflow& dataflow,
+absl::StatusOr<std::vector<NamedTensor>> InputsFor(const Inquiry& inquiry,
                                                    const Diagnostic& diagnostic,
                                                    const FailsAt& fails_at) {
   const Finding& finding = diagnostic.finding;
   const size_t count = inquiry.analysis.domain.inputs.size();
-  const DimSizes sizes =
-      finding.counterexample ? WithoutRivals(inquiry, dataflow, diagnostic) : DimSizes();
+  const DimSizes sizes = finding.counterexample ? WithoutRivals(inquiry, diagnostic) : DimSizes();
   std::optional<Guess> solved = Solve(inquiry, finding, sizes);
   if (!solved && finding.counterexample) solved = {sizes, std::vector<Wide>(count)};
   if (solved) {
@@ -171,15 +160,14 @@ absl::StatusOr<FailingInputs> FindFailingInputs(const Graph& graph, const Domain
     const Constraint* constraint = ConstraintOf(*one->finding.at, one->finding.constraint);
     return std::pair(!one->finding.counterexample, constraint != nullptr && constraint->tolerated);
   };
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [&](auto a, auto b) { return rank(a) < rank(b); });
+  std::ranges::stable_sort(candidates, {}, rank);
   candidates.resize(std::min(candidates.size(), kMaxFindingsTried));
   absl::Status why = absl::NotFoundError("no input is known to fail");
-  const Inquiry inquiry = {graph, flags, analysis, z3};
   const Dataflow dataflow(graph);
+  const Inquiry inquiry = {graph, flags, analysis, z3, dataflow};
   for (const Diagnostic* candidate : candidates) {
     absl::StatusOr<std::vector<NamedTensor>> tensors =
-        InputsFor(inquiry.Of(candidate->finding), dataflow, *candidate, fails_at);
+        InputsFor(inquiry.Of(candidate->finding), *candidate, fails_at);
     if (tensors.ok()) return FailingInputs{*std::move(tensors), &candidate->finding};
     why = tensors.status();
   }

@@ -1,11 +1,8 @@
-#include "engine/prove/explain/far_limits.h"
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "engine/prove/explain/parts.h"
 #include "engine/prove/verify/verifier.h"
-#include "solver/printer.h"
 
 namespace shapeproof {
 namespace {
@@ -36,31 +33,26 @@ std::vector<Diagnostic> FarLimits(const Inquiry& inquiry) {
   std::vector<Diagnostic> warnings;
   std::vector<bool> warned(near.domain.dims.size());
   std::vector<Finding> findings = far->findings;
-  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return finding.counterexample ? Total(finding.counterexample->dims) : 0;
-  });
+  std::ranges::stable_sort(findings, {}, ExampleSize);
   for (const Finding& finding : findings) {
     const auto is_known = [&](const Finding& other) {
       return other.at == finding.at && other.constraint == finding.constraint &&
              other.outcome != Outcome::kWarning;
     };
     if (!finding.counterexample || std::ranges::any_of(near.findings, is_known)) continue;
-    std::vector<std::string> sizes;
+    DimSizes sizes;
     for (size_t i = 0; i < warned.size(); ++i) {
       const auto& [name, size] = finding.counterexample->dims[i];
       if (!EndsByDefault(near.domain.dims[i]) || size <= kDefaultDimRange.high) continue;
-      if (!warned[i]) sizes.push_back(absl::StrCat(QuoteName(name), " = ", ToString(size)));
+      if (!warned[i]) sizes.emplace_back(name, size);
       warned[i] = true;
     }
     if (sizes.empty()) continue;
-    warnings.emplace_back().finding = {
-        .outcome = Outcome::kWarning,
-        .node = finding.node,
-        .op = finding.op,
-        .constraint = finding.constraint,
-        .message = absl::StrCat("it fails beyond the default range, at ",
-                                absl::StrJoin(sizes, ", "), ": ", finding.counterexample->message),
-        .at = finding.at};
+    const std::string message =
+        absl::StrCat("it fails beyond the default range, at ", DimsText(sizes), ": ",
+                     finding.counterexample->message);
+    warnings.emplace_back().finding =
+        FindingAt(finding.at, Outcome::kWarning, finding.constraint, message);
   }
   return warnings;
 }

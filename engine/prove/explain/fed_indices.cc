@@ -1,9 +1,6 @@
 #include "engine/prove/explain/fed_indices.h"
 
-#include <algorithm>
 #include <set>
-
-#include "ops/registry.h"
 
 namespace shapeproof {
 namespace {
@@ -14,11 +11,10 @@ struct Source {
 };
 
 // The input whose elements `id` holds, if it is only moved or cast on the way.
-Source SourceOf(ValueId id, const Inquiry& inquiry, const Dataflow& dataflow) {
+Source SourceOf(ValueId id, const Inquiry& inquiry) {
   Source source;
-  while (const Node* node = dataflow.Producer(id)) {
-    const absl::StatusOr<const Rule*> rule =
-        Registry::BuiltIn().Find(node->domain, node->op, node->opset);
+  while (const Node* node = inquiry.dataflow.Producer(id)) {
+    const absl::StatusOr<const Rule*> rule = FindRule(*node);
     const bool cuts = node->op == "Gather" || node->op == "Slice" || node->op == "Split";
     const bool keeps = node->op == "Cast" || node->op == "Transpose" || node->op == "Expand" ||
                        (node->op == "TopK" && id == node->outputs[0]);
@@ -34,7 +30,7 @@ Source SourceOf(ValueId id, const Inquiry& inquiry, const Dataflow& dataflow) {
 
 }  // namespace
 
-FedIndices FindFedIndices(const Inquiry& inquiry, const Dataflow& dataflow) {
+FedIndices FindFedIndices(const Inquiry& inquiry) {
   const Domain& domain = inquiry.analysis.domain;
   FedIndices found;
   std::set<const InputSpec*> uneven;
@@ -47,7 +43,7 @@ FedIndices FindFedIndices(const Inquiry& inquiry, const Dataflow& dataflow) {
     const bool is_plain = wanted != nullptr && !wanted->forbidden && wanted->low.size() == 1 &&
                           IsOverDims(wanted->low[0], domain) && IsOverDims(wanted->high[0], domain);
     const Source source =
-        is_plain ? SourceOf(finding.at->inputs[wanted->input], inquiry, dataflow) : Source();
+        is_plain ? SourceOf(finding.at->inputs[wanted->input], inquiry) : Source();
     if (source.input == nullptr) {
       found.are_all_checks = false;
       continue;

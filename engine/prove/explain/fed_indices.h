@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "engine/graph/dataflow.h"
 #include "engine/prove/explain/inquiry.h"
 
 namespace shapeproof {
@@ -16,6 +15,6 @@ struct FedIndices {
   bool differ_within_an_input = false;
 };
 
-FedIndices FindFedIndices(const Inquiry& inquiry, const Dataflow& dataflow);
+FedIndices FindFedIndices(const Inquiry& inquiry);
 
 }  // namespace shapeproof

@@ -1,11 +1,10 @@
-#include "engine/prove/explain/labels.h"
-
 #include <algorithm>
 #include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/shell.h"
+#include "engine/prove/explain/parts.h"
 #include "engine/prove/verify/input_dims.h"
 #include "engine/prove/verify/verifier.h"
 #include "solver/printer.h"
@@ -35,8 +34,7 @@ Cramped CrampedDims(const Inquiry& inquiry) {
   Cramped cramped;
   if (inquiry.analysis.contract.conditions.empty()) return cramped;
   Prover working = inquiry.WorkingShapes();
-  Prover allowed(inquiry.z3);
-  allowed.Assume(AllOf(inquiry.analysis.domain.facts));
+  Prover allowed = inquiry.Assuming(AllOf(inquiry.analysis.domain.facts));
   for (const InputDim& dim : inquiry.analysis.domain.dims) {
     const Cond small = dim.value < kOrdinarySize;
     if (dim.derived || !working.Implies(small) || allowed.Implies(small)) continue;
@@ -49,17 +47,8 @@ Cramped CrampedDims(const Inquiry& inquiry) {
 // Finds which labels must go, in an analysis that trusts none.
 class Relabeller {
  public:
-  Relabeller(const Graph& graph, const Analysis& untied, Z3Backend& z3)
-      : graph_(graph), domain_(untied.domain), working_(z3) {
-    working_.Assume(AllOf(domain_.facts) && AllOf(untied.contract.conditions));
-  }
-
-  // Assumes it, if some shape that works has it.
-  bool Wish(const Cond& condition) {
-    if (working_.Prove(!condition).kind != Answer::Kind::kRefuted) return false;
-    working_.Assume(condition);
-    return true;
-  }
+  Relabeller(const Graph& graph, const Domain& untied, Prover& working)
+      : graph_(graph), domain_(untied), working_(working) {}
 
   // By the dims' places: what to write for those whose labels cannot hold.
   std::map<int, std::string> WrongLabels() {
@@ -103,7 +92,7 @@ class Relabeller {
 
   // By halves, since a decoder has hundreds and few are refused.
   void WishSome(const std::vector<Cond>& all, int begin, int end, std::vector<int>& refused) {
-    if (begin == end || Wish(AllOf({all.begin() + begin, all.begin() + end}))) return;
+    if (begin == end || Wish(working_, AllOf({all.begin() + begin, all.begin() + end}))) return;
     if (end - begin == 1) return refused.push_back(begin);
     WishSome(all, begin, (begin + end) / 2, refused);
     WishSome(all, (begin + end) / 2, end, refused);
@@ -141,7 +130,7 @@ class Relabeller {
 
   const Graph& graph_;
   const Domain& domain_;
-  Prover working_;
+  Prover& working_;
 };
 
 std::string Note(const std::vector<std::string>& freed, std::vector<std::string> labels,
@@ -173,14 +162,15 @@ std::optional<Relabelling> Mend(const Inquiry& inquiry, const Cramped& cramped) 
                                                  inquiry.z3);
   if (!untied.ok() || untied->verdict == Verdict::kInvalid) return std::nullopt;
   const Domain& domain = untied->domain;
-  Relabeller relabeller(inquiry.graph, *untied, inquiry.z3);
+  Prover working = inquiry.Assuming(AllOf(domain.facts) && AllOf(untied->contract.conditions));
+  Relabeller relabeller(inquiry.graph, domain, working);
   // The tightest first, since room for one may be taken from another.
   std::vector<std::pair<std::string, int>> order(cramped.begin(), cramped.end());
   std::ranges::stable_sort(order, {}, &std::pair<std::string, int>::second);
   std::vector<std::string> freed;
   for (const auto& [name, most] : order) {
     const absl::StatusOr<Expr> size = domain.ValueOf(name);
-    if (size.ok() && relabeller.Wish(*size > most)) freed.push_back(QuoteName(name));
+    if (size.ok() && Wish(working, *size > most)) freed.push_back(QuoteName(name));
   }
   if (freed.empty() && !cramped.empty()) return std::nullopt;
   const std::map<int, std::string> wrong = relabeller.WrongLabels();
@@ -209,7 +199,8 @@ bool Helps(const Inquiry& inquiry, const Relabelling& mended, const Cramped& bef
                                                  .gives_verdict = false},
                                                 inquiry.z3);
   if (!after.ok() || after->verdict == Verdict::kInvalid) return false;
-  return before.empty() || CrampedDims({inquiry.graph, flags, *after, inquiry.z3}) != before;
+  return before.empty() ||
+         CrampedDims({inquiry.graph, flags, *after, inquiry.z3, inquiry.dataflow}) != before;
 }
 
 }  // namespace

@@ -1,13 +1,10 @@
-#include "engine/prove/explain/lucky_broadcast.h"
-
 #include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "engine/prove/explain/parts.h"
 #include "engine/prove/verify/collected_constraints.h"
 #include "ops/lang/claim.h"
-#include "solver/parser.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -23,10 +20,7 @@ std::vector<std::pair<Expr, Expr>> Stretches(const Claim& claim) {
   const auto equality = [](const Claim& part) {
     return part.kind == Claim::Kind::kComparison && part.text == "==";
   };
-  if (claim.kind != Claim::Kind::kAny ||
-      !std::all_of(claim.parts.begin(), claim.parts.end(), equality)) {
-    return {};
-  }
+  if (claim.kind != Claim::Kind::kAny || !std::ranges::all_of(claim.parts, equality)) return {};
   std::vector<std::pair<Expr, Expr>> stretches;
   for (size_t i = 1; i < claim.parts.size(); ++i) {
     const std::vector<Claim::Side>& sizes = claim.parts[0].sides;
@@ -43,30 +37,22 @@ std::vector<Diagnostic> Warn(const Graph& graph, const Met& met, const Domain& d
   std::set<const ExprNode*> seen;
   for (const auto& [node, obligation] : met) {
     // Inside a body, the node may not be reached at that shape.
-    const bool is_outermost = std::greater_equal()(node, graph.nodes.data()) &&
-                              std::less()(node, graph.nodes.data() + graph.nodes.size());
-    if (!is_outermost || !obligation->claim) continue;
+    if (IsInBody(graph, node) || !obligation->claim) continue;
     for (const auto& [size, other] : Stretches(*obligation->claim)) {
       const Cond lucky = size == 1 && other != 1;
       if (!IsOverDims(lucky.expr(), domain) || !seen.insert(size.node()).second) continue;
       const Answer any = working.Prove(!lucky);
       if (any.kind != Answer::Kind::kRefuted) continue;
       const Assignment least = working.Minimize(domain.TotalSize(), lucky, any.model);
-      std::vector<std::string> sizes;
+      DimSizes sizes;
       for (const ExprNode* dim : lucky.expr().symbols()) {
-        sizes.push_back(
-            absl::StrCat(QuoteName(dim->name), " = ", ToString(*ValueIn(least, Expr(dim)))));
+        sizes.emplace_back(dim->name, *ValueIn(least, Expr(dim)));
       }
-      warnings.emplace_back().finding = {
-          .outcome = Outcome::kWarning,
-          .node = node->name,
-          .op = node->op,
-          .constraint = obligation->id,
-          .message = absl::StrCat("at ", absl::StrJoin(sizes, ", "), " this passes only because ",
-                                  ToString(size), " is 1 there, and broadcasts to ",
-                                  ToString(ValueIn(least, other).value_or(0)),
-                                  ": the model runs, but its result is likely wrong"),
-          .at = node};
+      const std::string message = absl::StrCat("at ", DimsText(sizes), " this passes only because ",
+                                               ToString(size), " is 1 there, and broadcasts to ",
+                                               ToString(ValueIn(least, other).value_or(0)),
+                                               ": the model runs, but its result is likely wrong");
+      warnings.emplace_back().finding = FindingAt(node, Outcome::kWarning, obligation->id, message);
     }
   }
   return warnings;
@@ -90,15 +76,9 @@ std::vector<Diagnostic> WarnUnderNarrowFlags(const Inquiry& inquiry) {
     const Interval range = narrow.domain.dims[i].value.range();
     working.Assume(domain.dims[i].value >= range.low && domain.dims[i].value <= range.high);
   }
-  const auto lookup = [&](const std::string& name) -> absl::StatusOr<Expr> {
-    for (const InputDim& dim : domain.dims) {
-      if (dim.name == name) return dim.value;
-    }
-    return absl::NotFoundError(name);
-  };
   const Prover narrow_working = inquiry.WorkingShapes();
   for (const Cond& fact : narrow_working.facts()) {
-    working.Assume(ParseCond(ToString(fact), lookup).value_or(Cond(false)));
+    working.Assume(ParseCond(ToString(fact), domain.ByOwnName()).value_or(Cond(false)));
   }
   Met met;
   for (const Demand& demand : wide->demands) met.emplace_back(demand.node, &demand.obligation);
@@ -114,7 +94,7 @@ std::vector<Diagnostic> LuckyBroadcasts(const Inquiry& inquiry) {
     return dim.value.range().high <= kFewSizes;
   };
   if (!inquiry.flags.assumptions.empty() ||
-      std::any_of(analysis.domain.dims.begin(), analysis.domain.dims.end(), has_few_sizes)) {
+      std::ranges::any_of(analysis.domain.dims, has_few_sizes)) {
     return WarnUnderNarrowFlags(inquiry);
   }
   Met met;

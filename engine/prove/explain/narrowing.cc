@@ -10,8 +10,7 @@ namespace shapeproof {
 namespace {
 
 std::string RangeText(const std::string& name, const Interval& range) {
-  const auto end = [](Wide value) { return Magnitude(value) == kInfinity ? "" : ToString(value); };
-  return absl::StrCat(name, "=", end(range.low), range.IsPoint() ? "" : ".." + end(range.high));
+  return absl::StrCat(name, "=", range.IsPoint() ? ToString(range.low) : ToString(range));
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/registry.h"
-
 namespace shapeproof {
 namespace {
 
@@ -25,20 +23,6 @@ TensorInfo WithSymbol(const TensorInfo& tensor, const Place& place, const Expr& 
     changed.contents = Contents::Within({0, symbol});
   }
   return changed;
-}
-
-std::optional<Instance> Apply(const Node& node, const Analysis& analysis, ValueId replaced,
-                              const TensorInfo& replacement) {
-  const absl::StatusOr<const Rule*> rule =
-      Registry::BuiltIn().Find(node.domain, node.op, node.opset);
-  if (!rule.ok() || !node.bodies.empty()) return std::nullopt;
-  Operands operands = {{}, &node.attributes, static_cast<int>(node.outputs.size())};
-  for (const ValueId id : node.inputs) {
-    operands.inputs.push_back(id == kNoValue   ? nullptr
-                              : id == replaced ? &replacement
-                                               : &analysis.values[id]);
-  }
-  return Instantiate(**rule, operands);
 }
 
 }  // namespace
@@ -67,8 +51,17 @@ std::vector<Place> InputPlaces(const Node& node, const Analysis& analysis) {
   return places;
 }
 
-std::optional<Instance> Reapply(const Node& node, const Analysis& analysis) {
-  return Apply(node, analysis, kNoValue, {});
+std::optional<Instance> Reapply(const Node& node, const Analysis& analysis, ValueId replaced,
+                                const TensorInfo& replacement) {
+  const absl::StatusOr<const Rule*> rule = FindRule(node);
+  if (!rule.ok() || !node.bodies.empty()) return std::nullopt;
+  Operands operands = {{}, &node.attributes, static_cast<int>(node.outputs.size())};
+  for (const ValueId id : node.inputs) {
+    operands.inputs.push_back(id == kNoValue   ? nullptr
+                              : id == replaced ? &replacement
+                                               : &analysis.values[id]);
+  }
+  return Instantiate(**rule, operands);
 }
 
 std::vector<Place> Dependencies(const Node& node, const Analysis& analysis,
@@ -80,8 +73,8 @@ std::vector<Place> Dependencies(const Node& node, const Analysis& analysis,
   std::vector<Place> places = InputPlaces(node, analysis);
   places.resize(std::min(places.size(), kMaxProbes));
   std::erase_if(places, [&](const Place& place) {
-    const std::optional<Instance> instance =
-        Apply(node, analysis, place.value, WithSymbol(analysis.values[place.value], place, symbol));
+    const std::optional<Instance> instance = Reapply(
+        node, analysis, place.value, WithSymbol(analysis.values[place.value], place, symbol));
     const Exprs formulas = instance ? read(*instance) : Exprs();
     return std::none_of(formulas.begin(), formulas.end(), mentions);
   });

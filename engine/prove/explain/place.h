@@ -23,8 +23,9 @@ struct Place {
 // The dims, elements and bounds of the node's inputs.
 std::vector<Place> InputPlaces(const Node& node, const Analysis& analysis);
 
-// The node's rule on its inputs as the analysis has them. Empty if it has no rule.
-std::optional<Instance> Reapply(const Node& node, const Analysis& analysis);
+// The node's rule on its inputs as the analysis has them, but for one. Empty if it has no rule.
+std::optional<Instance> Reapply(const Node& node, const Analysis& analysis,
+                                ValueId replaced = kNoValue, const TensorInfo& replacement = {});
 
 // The input places that the formulas which `read` picks out depend on. Each in turn is made a new
 // symbol and the rule is applied again, so this knows no operator.

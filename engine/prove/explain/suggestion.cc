@@ -1,5 +1,3 @@
-#include "engine/prove/explain/suggestion.h"
-
 #include <algorithm>
 #include <set>
 
@@ -9,6 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/prove/explain/fed_indices.h"
 #include "engine/prove/explain/narrowing.h"
+#include "engine/prove/explain/parts.h"
 #include "engine/prove/explain/value_ranges.h"
 #include "engine/prove/verify/contract.h"
 #include "engine/prove/verify/verifier.h"
@@ -27,14 +26,13 @@ constexpr Interval kTrialValues = {-(1 << 24), 1 << 24};
 
 class Suggester {
  public:
-  Suggester(const Inquiry& inquiry, const Dataflow& dataflow)
-      : inquiry_(inquiry), graph_(inquiry.graph), dataflow_(dataflow) {}
+  explicit Suggester(const Inquiry& inquiry) : inquiry_(inquiry), graph_(inquiry.graph) {}
 
   std::optional<Suggestion> Run() {
     KeepDTypesThatRun();
     NoteDimsThatAreNeverEmpty();
     NarrowDims(inquiry_.analysis);
-    const FedIndices indices = FindFedIndices(inquiry_, dataflow_);
+    const FedIndices indices = FindFedIndices(inquiry_);
     Narrowing plain = narrowing_;
     for (const auto& [input, range] : indices.ranges) Hold(*input, range, plain);
     if (indices.are_all_checks) narrowing_ = plain;
@@ -104,19 +102,15 @@ class Suggester {
 
   // Where contents pick the branch, a shape that fails in all of them breaks no one condition.
   bool RequireOfEveryBranch(const Analysis& analysis) {
-    const auto in_body = [&](const Decided& decided) {
-      return std::less()(decided.node, graph_.nodes.data()) ||
-             !std::less()(decided.node, graph_.nodes.data() + graph_.nodes.size());
-    };
     const auto needs_it = [&](const Decided& decided) {
-      return decided.outcome == Outcome::kRefuted && in_body(decided);
+      return decided.outcome == Outcome::kRefuted && IsInBody(graph_, decided.node);
     };
     if (std::ranges::none_of(analysis.obligations, needs_it)) return false;
     Contract all;
     for (const Decided& decided : analysis.obligations) {
       const Cond& condition = decided.obligation.condition;
-      if (decided.outcome != Outcome::kProved && in_body(decided) && !condition.expr().constant() &&
-          IsOverDims(condition.expr(), analysis.domain)) {
+      if (decided.outcome != Outcome::kProved && IsInBody(graph_, decided.node) &&
+          !condition.expr().constant() && IsOverDims(condition.expr(), analysis.domain)) {
         all.conditions.push_back(condition);
       }
     }
@@ -180,7 +174,7 @@ class Suggester {
   // The inputs of which an element picks a branch. To narrow one is to drop half of the model.
   std::set<const InputSpec*> Switches() const {
     std::set<const InputSpec*> switches;
-    for (const Node* node : dataflow_.producers()) {
+    for (const Node* node : inquiry_.dataflow.producers()) {
       if (node == nullptr || !IsBranch(node->domain, node->op, node->opset)) continue;
       for (const InputSpec* input : InputsBehind(*node, nullptr)) {
         const std::optional<Shape> shape = input->type.TrackableShape();
@@ -314,7 +308,7 @@ class Suggester {
 
   std::set<const InputSpec*> InputsBehind(const Node& node, const Obligation* obligation) const {
     const bool on_one_operand = obligation != nullptr && obligation->elements;
-    const std::vector<bool> upstream = dataflow_.Upstream(
+    const std::vector<bool> upstream = inquiry_.dataflow.Upstream(
         on_one_operand ? std::vector{node.inputs[obligation->elements->input]} : node.inputs);
     std::set<const InputSpec*> inputs;
     for (const InputSpec& input : inquiry_.analysis.domain.inputs) {
@@ -335,7 +329,6 @@ class Suggester {
 
   const Inquiry& inquiry_;
   const Graph& graph_;
-  const Dataflow& dataflow_;
   Narrowing narrowing_;
   std::map<std::string, Interval> closed_;
   std::set<std::string> switches_;
@@ -343,11 +336,10 @@ class Suggester {
 
 }  // namespace
 
-std::optional<Suggestion> Suggest(const Inquiry& inquiry, const Dataflow& dataflow,
-                                  const std::vector<std::string>& shapes) {
+std::optional<Suggestion> Suggest(const Inquiry& inquiry, const std::vector<std::string>& shapes) {
   const Verdict verdict = inquiry.analysis.verdict;
   if (verdict != Verdict::kRefuted && verdict != Verdict::kGuarded) return std::nullopt;
-  if (shapes.empty()) return Suggester(inquiry, dataflow).Run();
+  if (shapes.empty()) return Suggester(inquiry).Run();
 
   Narrowing relabelled;
   relabelled.SetShapes(shapes);
@@ -355,7 +347,7 @@ std::optional<Suggestion> Suggest(const Inquiry& inquiry, const Dataflow& datafl
   const absl::StatusOr<Analysis> analysis = Verify(inquiry.graph, {.domain = flags}, inquiry.z3);
   if (!analysis.ok()) return std::nullopt;
   const std::optional<Suggestion> rest =
-      Suggest({inquiry.graph, flags, *analysis, inquiry.z3}, dataflow, {});
+      Suggest({inquiry.graph, flags, *analysis, inquiry.z3, inquiry.dataflow}, {});
   Suggestion all = {relabelled.Words(), rest ? rest->verdict : analysis->verdict};
   if (rest) all.words.insert(all.words.end(), rest->words.begin(), rest->words.end());
   const bool passes = all.verdict == Verdict::kProved || all.verdict == Verdict::kGuarded;

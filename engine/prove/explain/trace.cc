@@ -1,14 +1,11 @@
-#include "engine/prove/explain/trace.h"
-
 #include <algorithm>
 #include <tuple>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "engine/prove/explain/clashes.h"
+#include "engine/prove/explain/parts.h"
 #include "engine/prove/explain/place.h"
 #include "ops/lang/claim.h"
-#include "ops/registry.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -24,15 +21,13 @@ constexpr int kMaxProbedNodes = 200;
 
 // Whether `formula` is cut off at `size`, as in min(seq, 512).
 bool IsLimitedBy(const Expr& formula, const Expr& size) {
-  const std::vector<Expr>& args = formula.args();
-  return std::any_of(args.begin(), args.end(), [&](const Expr& arg) {
+  return std::ranges::any_of(formula.args(), [&](const Expr& arg) {
     return (formula.kind() == ExprKind::kMin && arg.Is(size)) || IsLimitedBy(arg, size);
   });
 }
 
 bool ShareASymbol(const Expr& a, const Expr& b) {
-  return std::find_first_of(a.symbols().begin(), a.symbols().end(), b.symbols().begin(),
-                            b.symbols().end()) != a.symbols().end();
+  return std::ranges::find_first_of(a.symbols(), b.symbols()) != a.symbols().end();
 }
 
 bool AreSame(const Claim& a, const Claim& b) {
@@ -73,8 +68,7 @@ class Tracer {
     };
     std::vector<Place> culprits;
     for (const Place& place : places) {
-      const auto same = std::find_if(culprits.begin(), culprits.end(),
-                                     [&](const Place& old) { return old.value == place.value; });
+      const auto same = std::ranges::find(culprits, place.value, &Place::value);
       if (same == culprits.end()) {
         culprits.push_back(place);
       } else if (blame(place) > blame(*same)) {
@@ -171,8 +165,7 @@ class Tracer {
     std::erase_if(sources, [&](const Place& source) { return !PassesOn(source, place); });
     if (sources.empty()) {
       ++probes;
-      const size_t output =
-          std::find(node.outputs.begin(), node.outputs.end(), place.value) - node.outputs.begin();
+      const size_t output = std::ranges::find(node.outputs, place.value) - node.outputs.begin();
       sources = Dependencies(node, analysis_, [&](const Instance& probed) {
         return Exprs{place.In(probed.outputs[output])};
       });
@@ -191,30 +184,25 @@ class Tracer {
       return std::tuple(passes, limits, Weight(source), source.aspect == place.aspect,
                         passes ? -source.value : 0);
     };
-    return *std::max_element(sources.begin(), sources.end(),
-                             [&](const Place& a, const Place& b) { return rank(a) < rank(b); });
+    return *std::ranges::max_element(sources, {}, rank);
   }
 
   std::string Text(const Place& place, const DimSizes& sizes) const {
     const TensorInfo& tensor = TensorOf(place);
     const auto number = [&](const Expr& value) { return AtSizes(value, analysis_.domain, sizes); };
-    const auto numbers = [&](Exprs list) {
-      std::transform(list.begin(), list.end(), list.begin(), number);
-      return list;
-    };
-    TensorInfo shown = tensor;
-    if (shown.shape) shown.shape = numbers(*shown.shape);
+    std::string type = TypeAt(tensor, analysis_.domain, sizes);
     if (place.aspect == Aspect::kElement) {
-      const Exprs elements = numbers(*tensor.contents.elements);
+      Exprs elements = *tensor.contents.elements;
+      std::ranges::transform(elements, elements.begin(), number);
       return tensor.shape->empty() ? ToString(elements[0]) : ToString(elements);
     }
-    if (place.aspect != Aspect::kBounds) return TypeText(shown);
+    if (place.aspect != Aspect::kBounds) return type;
     const Bounds bounds = tensor.bounds();
     const Interval all = RangeOf(tensor.dtype);
     if (bounds.low.Is(all.low) && bounds.high.Is(all.high)) {
-      return absl::StrCat(TypeText(shown), " of any values");
+      return absl::StrCat(type, " of any values");
     }
-    return absl::StrCat(TypeText(shown), " of values ", ToString(number(bounds.low)), "..",
+    return absl::StrCat(type, " of values ", ToString(number(bounds.low)), "..",
                         ToString(number(bounds.high)));
   }
 
@@ -236,8 +224,7 @@ class Tracer {
 
 // A fault of dtype or rank depends on no formula, but its message names the operands.
 std::vector<Place> NamedOperands(const Node& node, const std::string& message) {
-  const absl::StatusOr<const Rule*> rule =
-      Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+  const absl::StatusOr<const Rule*> rule = FindRule(node);
   const std::string words = " " + message;
   std::vector<Place> places;
   for (size_t i = 0; rule.ok() && i < node.inputs.size(); ++i) {
@@ -257,8 +244,7 @@ std::vector<Place> NamedOperands(const Node& node, const std::string& message) {
 
 }  // namespace
 
-std::vector<Trace> TracesOf(const Inquiry& inquiry, const Dataflow& dataflow,
-                            const Finding& finding) {
+std::vector<Trace> TracesOf(const Inquiry& inquiry, const Finding& finding) {
   const Decided* record = RecordOf(inquiry.analysis, finding);
   if (record == nullptr) return {};
   const Expr& condition = record->obligation.condition.expr();
@@ -270,7 +256,7 @@ std::vector<Trace> TracesOf(const Inquiry& inquiry, const Dataflow& dataflow,
       is_plain && inquiry.analysis.verdict != Verdict::kInvalid && finding.counterexample
           ? inquiry.ReplayAt(sizes)
           : std::nullopt;
-  const Tracer tracer(inquiry.graph, replay ? *replay : inquiry.analysis, dataflow, sizes);
+  const Tracer tracer(inquiry.graph, replay ? *replay : inquiry.analysis, inquiry.dataflow, sizes);
   const Decided* fatal = replay ? FatalObligation(*replay) : nullptr;
   if (fatal != nullptr && fatal->node == finding.at) record = fatal;
   std::vector<Place> culprits = tracer.Culprits(*finding.at, record->obligation);

@@ -99,8 +99,7 @@ class RangeSearch {
       return std::nullopt;
     }
     found.ranges = Widen(seed, limits_, [&](const Box& box) {
-      const std::vector<Cond> conditions = At(box);
-      return std::all_of(conditions.begin(), conditions.end(), [&](const Cond& condition) {
+      return std::ranges::all_of(At(box), [&](const Cond& condition) {
         return condition.IsTrue() || prover.Implies(condition);
       });
     });

@@ -1,8 +1,6 @@
-#include "engine/prove/explain/working_shapes.h"
-
-#include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "engine/prove/explain/parts.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -59,8 +57,7 @@ std::vector<std::string> StuckDims(const Inquiry& inquiry) {
   Prover working = inquiry.WorkingShapes();
   const Answer any = working.Prove(false);
   if (any.kind != Answer::Kind::kRefuted) return {};
-  Prover allowed(inquiry.z3);
-  allowed.Assume(AllOf(analysis.domain.facts));
+  Prover allowed = inquiry.Assuming(AllOf(analysis.domain.facts));
   std::vector<std::string> notes;
   for (const InputDim& dim : analysis.domain.dims) {
     const Wide size = ValueIn(any.model, dim.value).value_or(0);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "engine/prove/verify/split.h"
+#include "engine/prove/verify/value_kind.h"
 #include "solver/printer.h"
 
 namespace shapeproof {
@@ -77,8 +78,7 @@ absl::StatusOr<std::vector<DeclaredType>> InferredTypes(const Graph& graph,
   std::vector<DeclaredType> types(graph.values.size());
   for (size_t id = 0; id < types.size(); ++id) {
     const TensorInfo& value = analysis.values[id];
-    // Without any of these it is not even known to be a tensor.
-    if (!value.shape && !value.length && !value.has_value) continue;
+    if (!HasKnownKind(value)) continue;
     DeclaredType& type = types[id];
     type.dtype = value.dtype;
     type.is_sequence = value.length.has_value();

@@ -3,9 +3,19 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
-#include "solver/printer.h"
+#include "absl/strings/str_join.h"
 
 namespace shapeproof {
+
+const char* VerdictName(Verdict verdict) {
+  constexpr std::array kNames = {"proved", "guarded", "refuted", "invalid", "unknown"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+const char* OutcomeName(Outcome outcome) {
+  constexpr std::array kNames = {"proved", "runtime", "refuted", "unknown", "warning"};
+  return kNames[static_cast<size_t>(outcome)];
+}
 
 const char* VerdictMeaning(const Report& report) {
   if (Contradicts(report.audit)) {
@@ -27,20 +37,10 @@ std::string AuditText(const Audit& audit) {
                       audit.contradicted, " contradicted");
 }
 
-std::string DimsText(const DimSizes& dims) {
-  std::string text;
-  for (const auto& [name, size] : dims) {
-    absl::StrAppend(&text, text.empty() ? "" : ", ", QuoteName(name), " = ", ToString(size));
-  }
-  return text;
-}
-
 std::string ChoiceText(const DTypeChoice& choice) {
-  std::string text;
-  for (const auto& [input, dtype] : choice) {
-    absl::StrAppend(&text, text.empty() ? "" : ", ", input, " as ", DTypeName(dtype));
-  }
-  return text;
+  return absl::StrJoin(choice, ", ", [](std::string* out, const auto& input) {
+    absl::StrAppend(out, input.first, " as ", DTypeName(input.second));
+  });
 }
 
 const char* SourceKind(const Value& value) { return value.constant ? "constant" : "input"; }

@@ -12,8 +12,6 @@ const char* VerdictMeaning(const Report& report);
 // "10 confirmed by cvc5, 0 undecided, 0 contradicted"
 std::string AuditText(const Audit& audit);
 
-// "batch = 1, seq = 513"
-std::string DimsText(const DimSizes& dims);
 // "x as f16, y as f32"
 std::string ChoiceText(const DTypeChoice& choice);
 

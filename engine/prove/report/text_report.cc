@@ -62,19 +62,18 @@ std::string RepeatsText(const std::vector<const Node*>& repeats) {
 bool SameValue(const TraceStep& a, const TraceStep& b) { return a.value == b.value; }
 
 bool AreTwins(const Diagnostic& a, const Diagnostic& b) {
-  const auto same_way = [](const Trace& one, const Trace& other) {
-    return std::equal(one.begin(), one.end(), other.begin(), other.end(), SameValue);
+  const auto same_way = [](const Trace& x, const Trace& y) {
+    return std::ranges::equal(x, y, SameValue);
   };
   return a.finding.counterexample && b.finding.counterexample && a.finding.at == b.finding.at &&
          a.finding.constraint == b.finding.constraint && a.finding.dtypes == b.finding.dtypes &&
          a.repeats == b.repeats && a.notes == b.notes &&
-         std::equal(a.traces.begin(), a.traces.end(), b.traces.begin(), b.traces.end(), same_way);
+         std::ranges::equal(a.traces, b.traces, same_way);
 }
 
 // From the last step that both have.
 Trace WithoutSharedStart(const Trace& trace, const Trace& other) {
-  const auto own =
-      std::mismatch(trace.begin(), trace.end(), other.begin(), other.end(), SameValue).first;
+  const auto own = std::ranges::mismatch(trace, other, SameValue).in1;
   return {own == trace.begin() ? own : own - 1, trace.end()};
 }
 

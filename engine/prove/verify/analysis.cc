@@ -1,8 +1,26 @@
 #include "engine/prove/verify/analysis.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
+#include "ops/registry.h"
 
 namespace shapeproof {
+
+Finding FindingAt(const Node* node, Outcome outcome, std::string constraint, std::string message) {
+  return {outcome,
+          node != nullptr ? node->name : "",
+          node != nullptr ? node->op : "",
+          std::move(constraint),
+          std::move(message),
+          {},
+          {},
+          node};
+}
+
+absl::StatusOr<const Rule*> FindRule(const Node& node) {
+  return Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+}
 
 std::string ConstraintId(const Node& node, const char* name) {
   return absl::StrCat(node.domain, node.domain.empty() ? "" : ".", node.op, ".", name);
@@ -13,8 +31,7 @@ Obligation Demanding(const Node& node, const char* name, const Cond& condition, 
 }
 
 int Analysis::Count(Outcome outcome) const {
-  int count = 0;
-  for (const Finding& finding : findings) count += finding.outcome == outcome ? 1 : 0;
+  int count = static_cast<int>(std::ranges::count(findings, outcome, &Finding::outcome));
   if (outcome != Outcome::kProved) return count;
   for (const NodeAnalysis& node : nodes) count += node.proved;
   for (const Analysis& other : other_choices) count += other.Count(outcome);

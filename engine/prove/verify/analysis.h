@@ -28,10 +28,10 @@ struct Counterexample {
 
 struct Finding {
   Outcome outcome = Outcome::kUnknown;
-  std::string node;
-  std::string op;
-  std::string constraint;
-  std::string message;
+  std::string node = {};
+  std::string op = {};
+  std::string constraint = {};
+  std::string message = {};
   std::optional<Counterexample> counterexample = {};
   DTypeChoice dtypes = {};
   const Node* at = nullptr;  // Null for a finding about the whole graph.
@@ -39,6 +39,10 @@ struct Finding {
   int obligation = -1;
 };
 
+// `node` may be null.
+Finding FindingAt(const Node* node, Outcome outcome, std::string constraint, std::string message);
+
+absl::StatusOr<const Rule*> FindRule(const Node& node);
 // "Loop.same_type", "tosa.add.declared_type"
 std::string ConstraintId(const Node& node, const char* name);
 // An obligation that is not one of a rule's.

@@ -14,7 +14,6 @@
 #include "engine/prove/verify/flag_core.h"
 #include "engine/prove/verify/wrapped_sizes.h"
 #include "ops/lang/claim.h"
-#include "ops/registry.h"
 #include "solver/journal.h"
 
 namespace shapeproof {
@@ -33,15 +32,13 @@ bool IsOutOfHand(const Expr& formula) {
 
 bool HasVaryingShape(const AbstractValue& value) {
   const std::optional<Exprs>& shape = value.tensor.shape;
-  return shape && !std::all_of(shape->begin(), shape->end(),
-                               [](const Expr& dim) { return dim.constant().has_value(); });
+  return shape && std::ranges::any_of(*shape, [](const Expr& dim) { return !dim.constant(); });
 }
 
 // Exporters make up the names of inner values, so the rule's name for the operand says more.
 std::string OperandName(const Graph& graph, const Node& node, int input) {
   const ValueId id = node.inputs[input];
-  const absl::StatusOr<const Rule*> rule =
-      Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+  const absl::StatusOr<const Rule*> rule = FindRule(node);
   const bool is_input = std::count(graph.inputs.begin(), graph.inputs.end(), id) > 0;
   return is_input || !rule.ok() ? graph.values[id].name : (*rule)->inputs()[input].name();
 }
@@ -166,8 +163,7 @@ bool Analyzer::WouldFail(const Node& node, const std::function<Results()>& visit
 }
 
 void Analyzer::VisitOperator(const Node& node) {
-  const absl::StatusOr<const Rule*> rule =
-      Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+  const absl::StatusOr<const Rule*> rule = FindRule(node);
   if (absl::IsInvalidArgument(rule.status())) {
     Require(node, Demanding(node, "opset", false, {"{}", {std::string(rule.status().message())}}));
     return;
@@ -286,7 +282,7 @@ void Analyzer::CutShort() {
 
 void Analyzer::Report(const Node& node, Outcome outcome, const std::string& constraint,
                       const std::string& message) {
-  policy_->Report(state_, node, {outcome, "", "", constraint, message});
+  policy_->Report(state_, FindingAt(&node, outcome, constraint, message));
 }
 
 void Analyzer::GiveUp(const Node& node, const std::string& constraint, const absl::Status& why) {

@@ -1,9 +1,6 @@
 #include "engine/prove/verify/annotation.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
-#include "solver/parser.h"
 
 namespace shapeproof {
 
@@ -11,12 +8,7 @@ std::optional<std::string> AnnotationFault(const Value& value, const TensorInfo&
                                            const Domain& domain, Prover& prover) {
   const DeclaredType& declared = value.declared;
   if (!actual.shape || declared.is_binding) return std::nullopt;
-  const NameLookup lookup = [&](const std::string& name) -> absl::StatusOr<Expr> {
-    for (const InputDim& dim : domain.dims) {
-      if (dim.name == name) return dim.value;
-    }
-    return absl::NotFoundError(name);
-  };
+  const NameLookup lookup = domain.ByOwnName();
   bool wrong = (declared.dtype != DType::kUnknown && declared.dtype != actual.dtype) ||
                (declared.shape && declared.shape->size() != actual.shape->size());
   std::string dims;

@@ -17,8 +17,7 @@ bool DataSymbols::OccurIn(const Expr& expr) const {
 }
 
 bool DataSymbols::ContentsDecide(const Expr& expr) const {
-  return OccurIn(expr) &&
-         std::all_of(expr.symbols().begin(), expr.symbols().end(), [&](const ExprNode* symbol) {
+  return OccurIn(expr) && std::ranges::all_of(expr.symbols(), [&](const ExprNode* symbol) {
            const auto entry = entries_.find(symbol->id);
            return entry == entries_.end() || entry->second.from_contents;
          });

@@ -18,14 +18,14 @@ void DecidingPolicy::Decide(SymbolicState& state, const Node& node, Obligation o
   const std::vector<Decision> decisions =
       state.judge.Decide(obligation.condition, state.in_typed_body);
   if (decisions.empty())
-    return Record(state, node, obligation, {Outcome::kProved, "", "", "", ""}, assumed);
+    return Record(state, obligation, {.outcome = Outcome::kProved, .at = &node}, assumed);
   for (const Decision& decision : decisions) {
-    Finding finding = {decision.outcome, "", "", obligation.id, obligation.message.Text()};
+    Finding finding = FindingAt(&node, decision.outcome, obligation.id, obligation.message.Text());
     if (decision.outcome == Outcome::kRefuted) {
       Refute(state.analysis.domain, obligation.message, decision, finding);
     }
     state.invalid |= decision.always;
-    Record(state, node, obligation, std::move(finding), assumed);
+    Record(state, obligation, std::move(finding), assumed);
   }
   result_->checks.push_back(std::move(obligation));
 }
@@ -35,32 +35,29 @@ bool DecidingPolicy::DecideElements(SymbolicState& state, const Node& node,
   const size_t assumed = state.judge.prover().facts().size();
   if (state.judge.prover().Prove(sufficient).kind == Answer::Kind::kProved) {
     if (obligation.claim)
-      Record(state, node, obligation, {Outcome::kProved, "", "", "", ""}, assumed);
+      Record(state, obligation, {.outcome = Outcome::kProved, .at = &node}, assumed);
     return true;
   }
   // If the shapes alone decide these elements, some shape may fail whatever the contents.
   const bool from_contents = state[node.inputs[obligation.elements->input]].from_contents;
   if (!from_contents) state.judge.MarkInexact();
   const Outcome outcome = from_contents ? Outcome::kRuntime : Outcome::kUnknown;
-  Record(state, node, obligation, {outcome, "", "", obligation.id, obligation.message.Text()},
+  Record(state, obligation, FindingAt(&node, outcome, obligation.id, obligation.message.Text()),
          assumed);
   result_->checks.push_back(obligation);
   return false;
 }
 
-void DecidingPolicy::Report(SymbolicState& state, const Node& node, const Finding& finding) {
+void DecidingPolicy::Report(SymbolicState& state, const Finding& finding) {
   // After a split, a node is visited once for each branch.
   const std::string words =
       absl::StrCat(static_cast<int>(finding.outcome), finding.constraint, " ", finding.message);
-  if (finding.outcome != Outcome::kRefuted && !reported_.emplace(&node, words).second) return;
-  Finding& kept = state.analysis.findings.emplace_back(finding);
-  kept.node = node.name;
-  kept.op = node.op;
-  kept.at = &node;
+  if (finding.outcome != Outcome::kRefuted && !reported_.emplace(finding.at, words).second) return;
+  state.analysis.findings.push_back(finding);
 }
 
-void DecidingPolicy::Record(SymbolicState& state, const Node& node, const Obligation& obligation,
-                            Finding finding, size_t assumed) {
+void DecidingPolicy::Record(SymbolicState& state, const Obligation& obligation, Finding finding,
+                            size_t assumed) {
   const bool is_proved = finding.outcome == Outcome::kProved;
   if (is_proved) ++result_->proved;
   if (is_proved && !keeps_proofs_) return;
@@ -72,9 +69,9 @@ void DecidingPolicy::Record(SymbolicState& state, const Node& node, const Obliga
     facts = std::make_shared<const std::vector<Cond>>(first, first + assumed);
   }
   finding.obligation = static_cast<int>(all.size());
-  all.push_back({&node, obligation, finding.outcome, std::move(facts)});
+  all.push_back({finding.at, obligation, finding.outcome, std::move(facts)});
   if (Journal* const journal = Journal::Current()) journal->Mark();
-  if (!is_proved) Report(state, node, finding);
+  if (!is_proved) Report(state, finding);
 }
 
 void VerdictPolicy::Start(SymbolicState& state) {

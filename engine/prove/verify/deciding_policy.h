@@ -21,14 +21,13 @@ class DecidingPolicy : public Policy {
   void Decide(SymbolicState& state, const Node& node, Obligation obligation) override;
   bool DecideElements(SymbolicState& state, const Node& node, const Obligation& obligation,
                       const Cond& sufficient) override;
-  void Report(SymbolicState& state, const Node& node, const Finding& finding) override;
+  void Report(SymbolicState& state, const Finding& finding) override;
 
  private:
   virtual void Refute(const Domain& /*domain*/, const Message& /*message*/,
                       const Decision& /*decision*/, Finding& /*finding*/) const {}
   // `assumed` is how many of the facts here came before the obligation.
-  void Record(SymbolicState& state, const Node& node, const Obligation& obligation, Finding finding,
-              size_t assumed);
+  void Record(SymbolicState& state, const Obligation& obligation, Finding finding, size_t assumed);
 
   const bool keeps_proofs_;
   const std::function<void(size_t done)> progress_;
@@ -57,7 +56,7 @@ class VerdictPolicy : public DecidingPolicy {
 // analysis over all shapes, if there is one.
 class ReplayPolicy final : public VerdictPolicy {
  public:
-  explicit ReplayPolicy(const Analysis* general = nullptr)
+  explicit ReplayPolicy(const Analysis* general)
       : VerdictPolicy(false, nullptr, [](const Counterexample&) { return true; }),
         general_(general) {}
 

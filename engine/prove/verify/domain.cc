@@ -11,8 +11,8 @@
 #include "base/nearest_name.h"
 #include "base/status_macros.h"
 #include "engine/prove/verify/input_dims.h"
-#include "solver/parser.h"
 #include "solver/polynomial.h"
+#include "solver/printer.h"
 #include "solver/prover.h"
 
 namespace shapeproof {
@@ -61,8 +61,7 @@ class DomainBuilder {
       }
       const auto named = [](const DeclaredDim& dim) { return dim.index() == 1; };
       // The tensors of one sequence need not agree on a dim that has a name.
-      if (type.is_sequence && type.shape &&
-          std::any_of(type.shape->begin(), type.shape->end(), named)) {
+      if (type.is_sequence && type.shape && std::ranges::any_of(*type.shape, named)) {
         type.shape.reset();
       }
       // Where types bind, those of later values let the analysis go on without it.
@@ -130,15 +129,17 @@ class DomainBuilder {
 
   absl::Status RestrictDim(const std::string& text) {
     SP_ASSIGN_OR_RETURN(const RangeFlag flag, ReadRangeFlag("--dim", text));
-    SP_ASSIGN_OR_RETURN(const Interval range, IntegerRange("--dim", text, flag));
+    const std::optional<Wide> low = flag.low.empty() ? -kInfinity : ParseWide(flag.low);
+    const std::optional<Wide> high = flag.high.empty() ? kInfinity : ParseWide(flag.high);
+    if (!low || !high) return BadFlag("--dim", text, "the ends of the range must be integers");
     if (domain_.PlaceOf(flag.name) < 0) {
       return BadFlag("--dim", text, domain_.ValueOf(flag.name).status().message());
     }
     for (InputDim& dim : domain_.dims) {
       if (dim.name != flag.name && dim.label != flag.name) continue;
       if (!flag.low.empty()) has_low_.insert(dim.name);
-      dim.given = Intersect(dim.given, range);
-      if ((!flag.low.empty() && range.low < 0) || dim.given.low > kMaxElements) {
+      dim.given = Intersect(dim.given, {*low, *high});
+      if ((!flag.low.empty() && *low < 0) || dim.given.low > kMaxElements) {
         return BadFlag("--dim", text, "a dim lies in 0..2^48");
       }
       if (dim.given.IsEmpty()) return BadFlag("--dim", text, "no size is left in the dim's range");
@@ -272,6 +273,14 @@ absl::StatusOr<Expr> Domain::ValueOf(const std::string& name) const {
       names.empty() ? "all their dims are fixed" : "the dims are " + absl::StrJoin(names, ", ")));
 }
 
+NameLookup Domain::ByOwnName() const {
+  return [this](const std::string& name) -> absl::StatusOr<Expr> {
+    const auto found = std::ranges::find(dims, name, &InputDim::name);
+    if (found == dims.end()) return absl::NotFoundError(name);
+    return found->value;
+  };
+}
+
 Cond Domain::ClaimOfLabel(const InputDim& dim) const {
   if (IsPlaceholder(dim.label) || dim.stated) return true;
   const InputDim& first = dims[PlaceOf(dim.label)];
@@ -297,6 +306,12 @@ DimSizes SizesIn(const Domain& domain, const Assignment& model) {
   return sizes;
 }
 
+std::string DimsText(const DimSizes& dims) {
+  return absl::StrJoin(dims, ", ", [](std::string* out, const auto& dim) {
+    absl::StrAppend(out, QuoteName(dim.first), " = ", ToString(dim.second));
+  });
+}
+
 bool Allows(const Domain& domain, const DimSizes& sizes) {
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (!domain.dims[i].value.range().Contains(sizes[i].second)) return false;
@@ -313,9 +328,8 @@ Expr AtSizes(const Expr& formula, const Domain& domain, const DimSizes& sizes) {
 }
 
 bool IsOverDims(const Expr& formula, const Domain& domain) {
-  return std::all_of(formula.symbols().begin(), formula.symbols().end(), [&](const ExprNode* one) {
-    return std::any_of(domain.dims.begin(), domain.dims.end(),
-                       [&](const InputDim& dim) { return dim.symbol == one; });
+  return std::ranges::all_of(formula.symbols(), [&](const ExprNode* one) {
+    return std::ranges::find(domain.dims, one, &InputDim::symbol) != domain.dims.end();
   });
 }
 

@@ -10,6 +10,7 @@
 #include "engine/prove/verify/domain_flags.h"
 #include "ops/types/tensor_info.h"
 #include "solver/expr.h"
+#include "solver/parser.h"
 #include "solver/rewrite.h"
 
 namespace shapeproof {
@@ -75,6 +76,8 @@ struct Domain {
   // The place in `dims` of the one that an expression in a flag means by `name`, or -1.
   int PlaceOf(const std::string& name) const;
   absl::StatusOr<Expr> ValueOf(const std::string& name) const;
+  // Finds a dim by its own name alone.
+  NameLookup ByOwnName() const;
   // What the label says of a dim that has been given a name of its own. True if it says nothing.
   Cond ClaimOfLabel(const InputDim& dim) const;
 
@@ -91,18 +94,18 @@ struct Domain {
 using DimSizes = std::vector<std::pair<std::string, Wide>>;
 
 DimSizes SizesIn(const Domain& domain, const Assignment& model);
+// "batch = 1, seq = 513"
+std::string DimsText(const DimSizes& dims);
 // With the sizes in place of the dims.
 Expr AtSizes(const Expr& formula, const Domain& domain, const DimSizes& sizes);
 bool Allows(const Domain& domain, const DimSizes& sizes);
 // Whether it has no symbol but those of the input dims.
 bool IsOverDims(const Expr& formula, const Domain& domain);
 
-using DimValues = std::map<std::string, Wide>;
-
 // One part of what the flags allow.
 struct DomainPart {
   std::map<std::string, DType> dtypes = {};  // In place of those that the inputs declare.
-  DimValues dims = {};                       // These take just one value.
+  std::map<std::string, Wide> dims = {};     // These take just one value.
   Coverage coverage = {};
 };
 

@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "base/nearest_name.h"
 #include "base/status_macros.h"
 #include "solver/printer.h"
@@ -93,14 +92,6 @@ absl::StatusOr<RangeFlag> ReadRangeFlag(const char* flag, const std::string& tex
   const size_t dots = range.find("..");
   if (dots == std::string::npos) return RangeFlag{name, range, range};
   return RangeFlag{name, Trimmed(range.substr(0, dots)), Trimmed(range.substr(dots + 2))};
-}
-
-absl::StatusOr<Interval> IntegerRange(const char* flag, const std::string& text,
-                                      const RangeFlag& range) {
-  const std::optional<Wide> low = range.low.empty() ? -kInfinity : ParseWide(range.low);
-  const std::optional<Wide> high = range.high.empty() ? kInfinity : ParseWide(range.high);
-  if (!low || !high) return BadFlag(flag, text, "the ends of the range must be integers");
-  return Interval{*low, *high};
 }
 
 absl::StatusOr<ShapeFlag> ReadShapeFlag(const Graph& graph, const std::string& text) {

@@ -9,7 +9,6 @@
 #include "absl/status/statusor.h"
 #include "engine/graph/graph.h"
 #include "ops/types/dtype.h"
-#include "solver/wide.h"
 
 namespace shapeproof {
 
@@ -31,8 +30,6 @@ struct RangeFlag {
   std::string high;
 };
 absl::StatusOr<RangeFlag> ReadRangeFlag(const char* flag, const std::string& text);
-absl::StatusOr<Interval> IntegerRange(const char* flag, const std::string& text,
-                                      const RangeFlag& range);
 
 // INPUT=DIM,DIM
 struct ShapeFlag {

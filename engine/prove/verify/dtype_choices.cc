@@ -16,9 +16,7 @@ constexpr size_t kMaxChoices = 1024;
 using Allowed = std::map<std::string, std::vector<DType>>;
 
 absl::Status Restrict(const Graph& graph, const std::string& text, Allowed& allowed) {
-  const auto bad = [&](const auto&... why) {
-    return absl::InvalidArgumentError(absl::StrCat("--dtype '", text, "': ", why...));
-  };
+  const auto bad = [&](auto... why) { return BadFlag("--dtype", text, absl::StrCat(why...)); };
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos) return bad("expected INPUT=DTYPE,DTYPE");
   const std::string name = text.substr(0, equals);
@@ -29,9 +27,7 @@ absl::Status Restrict(const Graph& graph, const std::string& text, Allowed& allo
   for (const std::string& word : words) {
     const std::optional<DType> dtype = ReadDType(word);
     if (!dtype) return bad("'", word, "' is no dtype; they are named like f32, bf16, i64 and bool");
-    const auto among = [&](const std::vector<DType>& list) {
-      return std::find(list.begin(), list.end(), *dtype) != list.end();
-    };
+    const auto among = [&](const auto& list) { return std::ranges::count(list, *dtype) > 0; };
     if (!among(dtypes) && (earlier == allowed.end() || among(earlier->second))) {
       dtypes.push_back(*dtype);
     }

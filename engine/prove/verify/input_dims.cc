@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "engine/graph/traversal.h"
 #include "solver/journal.h"
 #include "solver/parser.h"
 
@@ -144,20 +146,16 @@ class DimNamer {
 };
 
 // By dim: 1 while each node that reads an input with it is a Concat along it, and then -1.
-void NoteJoins(const std::vector<Node>& nodes, const std::map<ValueId, const InputSpec*>& inputs,
+void NoteJoins(const Node& node, const std::map<ValueId, const InputSpec*>& inputs,
                std::vector<int>& joins) {
-  for (const Node& node : nodes) {
-    for (const auto& [name, body] : node.bodies) NoteJoins(body.nodes, inputs, joins);
-    for (const ValueId id : node.inputs) {
-      if (!inputs.contains(id) || node.op == "Shape") continue;
-      const std::vector<int>& dims = inputs.at(id)->dims;
-      const auto along = AttributeOr<int64_t>(node.attributes, "axis", 0);
-      for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
-        if (dims[axis] < 0 || joins[dims[axis]] < 0) continue;
-        const bool joined =
-            node.op == "Concat" && (along == axis || along == axis - std::ssize(dims));
-        joins[dims[axis]] = joined ? 1 : -1;
-      }
+  for (const ValueId id : node.inputs) {
+    if (!inputs.contains(id) || node.op == "Shape") continue;
+    const std::vector<int>& dims = inputs.at(id)->dims;
+    const auto along = AttributeOr<int64_t>(node.attributes, "axis", 0);
+    for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
+      if (dims[axis] < 0 || joins[dims[axis]] < 0) continue;
+      const bool is_along = along == axis || along == axis - std::ssize(dims);
+      joins[dims[axis]] = node.op == "Concat" && is_along ? 1 : -1;
     }
   }
 }
@@ -167,7 +165,7 @@ std::vector<bool> Caches(const Graph& graph, const Domain& domain) {
   std::map<ValueId, const InputSpec*> inputs;
   for (const InputSpec& input : domain.inputs) inputs[input.value] = &input;
   std::vector<int> joins(domain.dims.size());
-  NoteJoins(graph.nodes, inputs, joins);
+  ForEachNode(graph, [&](const Node& node) { NoteJoins(node, inputs, joins); });
   std::vector<bool> only_in_caches(joins.size(), true);
   for (const InputSpec& input : domain.inputs) {
     const std::string& name = graph.values[input.value].name;

@@ -2,7 +2,6 @@
 
 // Which axes of the inputs are one dim, and what each dim is called.
 
-#include <map>
 #include <set>
 
 #include "engine/prove/verify/domain.h"

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "solver/polynomial.h"
-
 namespace shapeproof {
 
 void MemoryBound::NoteTensor(const Exprs& shape) {

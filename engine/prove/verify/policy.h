@@ -27,7 +27,7 @@ class Policy {
   // `sufficient` implies the condition on the elements. Returns whether that is proved.
   virtual bool DecideElements(SymbolicState& state, const Node& node, const Obligation& obligation,
                               const Cond& sufficient) = 0;
-  virtual void Report(SymbolicState& /*state*/, const Node& /*node*/, const Finding& /*finding*/) {}
+  virtual void Report(SymbolicState& /*state*/, const Finding& /*finding*/) {}
 
   // Whether that axis of a value, whose size is `dim`, differs from one input shape to another.
   virtual bool Varies(ValueId /*id*/, size_t /*axis*/, const Expr& dim) const {

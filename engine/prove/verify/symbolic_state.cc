@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/prove/verify/value_kind.h"
 #include "ops/shapes/chain.h"
 
 namespace shapeproof {
@@ -27,7 +28,7 @@ void SymbolicState::DefineInput(const InputSpec& input) {
   if (value.declared.is_optional) {
     tensor.has_value = NewSymbol(value.name + ".has_value", 0, 1, true) == 1;
   }
-  if (tensor.length || tensor.has_value) return;
+  if (IsContainer(tensor)) return;
   if (!tensor.shape) {
     judge.MarkInexact();
     analysis.findings.push_back({Outcome::kUnknown, "", "", "rank", NoRankText(value.name)});
@@ -56,7 +57,7 @@ void SymbolicState::Simplify(AbstractValue& value) {
     bounds->low = judge.prover().Simplify(bounds->low);
     bounds->high = judge.prover().Simplify(bounds->high);
   }
-  if (tensor.shape && !tensor.length && !tensor.has_value) memory_.NoteTensor(*tensor.shape);
+  if (tensor.shape && !IsContainer(tensor)) memory_.NoteTensor(*tensor.shape);
   if (const std::optional<Exprs>& elements = tensor.contents.elements) {
     value.from_contents = std::any_of(elements->begin(), elements->end(), [&](const Expr& element) {
       return judge.data_symbols().ContentsDecide(element);

@@ -16,9 +16,9 @@ constexpr absl::Duration kMostTimeToLoad = absl::Milliseconds(500);
 }  // namespace
 
 absl::StatusOr<Analysis> Replay(const Graph& graph, const DomainFlags& flags,
-                                const DomainPart& point, Z3Backend& z3) {
+                                const DomainPart& point, Z3Backend& z3, const Analysis* general) {
   Analysis analysis;
-  ReplayPolicy policy;
+  ReplayPolicy policy(general);
   SP_RETURN_IF_ERROR(Analyze(graph, flags, point, policy, z3, analysis));
   return analysis;
 }
@@ -39,10 +39,8 @@ absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options
       if (!Allows(analysis.domain, example.dims)) return false;
       const DomainPart point = {
           choice, {example.dims.begin(), example.dims.end()}, options.coverage};
-      Analysis replay;
-      ReplayPolicy policy(&analysis);
-      return Analyze(graph, options.domain, point, policy, z3, replay).ok() &&
-             replay.verdict == Verdict::kInvalid;
+      const absl::StatusOr<Analysis> replay = Replay(graph, options.domain, point, z3, &analysis);
+      return replay.ok() && replay->verdict == Verdict::kInvalid;
     };
     DecidingPolicy brief(options.keep_proofs, options.progress);
     VerdictPolicy whole(options.keep_proofs, options.progress, confirm);

@@ -44,8 +44,9 @@ absl::StatusOr<Analysis> VerifyBriefly(const Graph& graph, VerifyOptions options
 absl::StatusOr<Analysis> VerifyForSession(const Graph& graph, VerifyOptions options);
 
 // Applies the rules where every dim is a concrete number, so that no simplification can mislead
-// them.
+// them. `general` is the analysis over all shapes, if there is one.
 absl::StatusOr<Analysis> Replay(const Graph& graph, const DomainFlags& flags,
-                                const DomainPart& point, Z3Backend& z3);
+                                const DomainPart& point, Z3Backend& z3,
+                                const Analysis* general = nullptr);
 
 }  // namespace shapeproof

@@ -1,30 +1,14 @@
 #include "engine/prove/report/html/markup.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/text.h"
 
 namespace shapeproof::html {
 
-Markup::Markup(const std::string& text) {
-  for (const char c : Printable(text)) {
-    switch (c) {
-      case '&':
-        source_ += "&amp;";
-        break;
-      case '<':
-        source_ += "&lt;";
-        break;
-      case '>':
-        source_ += "&gt;";
-        break;
-      case '"':
-        source_ += "&quot;";
-        break;
-      default:
-        source_ += c;
-    }
-  }
-}
+Markup::Markup(const std::string& text)
+    : source_(absl::StrReplaceAll(
+          Printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}})) {}
 
 Markup Markup::Trusted(std::string_view source) {
   Markup markup;

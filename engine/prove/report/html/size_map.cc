@@ -28,8 +28,7 @@ constexpr Look kOutside = {"outside", "·", "not allowed by the flags"};
 
 // `sizes` gives every dim.
 Wide SizeOf(const InputDim& dim, const DimSizes& sizes) {
-  const auto named = [&](const auto& size) { return size.first == dim.name; };
-  return std::find_if(sizes.begin(), sizes.end(), named)->second;
+  return std::ranges::find(sizes, dim.name, &DimSizes::value_type::first)->second;
 }
 
 // The sizes in `range` that lie closest to any of `centres`.
@@ -86,18 +85,15 @@ class SizeMap {
     MoveTo(example_);
     for (const Cond& condition : analysis_.contract.conditions) {
       if (evaluator_.Holds(condition)) continue;
-      const std::vector<const ExprNode*>& symbols = condition.expr().symbols();
       for (const InputDim& dim : analysis_.domain.dims) {
-        if (std::find(symbols.begin(), symbols.end(), dim.symbol) != symbols.end()) add(dim);
+        if (std::ranges::count(condition.expr().symbols(), dim.symbol) > 0) add(dim);
       }
     }
   }
 
   std::vector<Wide> SizesAlong(const InputDim& dim, size_t count) const {
     std::vector<Wide> centres = {SizeOf(dim, example_)};
-    for (const DimSizes& sizes : nearest_) {
-      centres.push_back(SizeOf(dim, sizes));
-    }
+    for (const DimSizes& sizes : nearest_) centres.push_back(SizeOf(dim, sizes));
     return SizesRound(centres, dim.value.range(), count);
   }
 

@@ -16,12 +16,6 @@ constexpr size_t kMaxOperands = 3;
 constexpr ptrdiff_t kFirstSteps = 2;
 constexpr ptrdiff_t kLastSteps = 4;
 
-std::string TypeAt(TensorInfo tensor, const Domain& domain, const DimSizes& sizes) {
-  if (!tensor.shape) return TypeText(tensor);
-  for (Expr& dim : *tensor.shape) dim = AtSizes(dim, domain, sizes);
-  return TypeText(tensor);
-}
-
 }  // namespace
 
 std::optional<Slicer::Way> Slicer::FindWay(ValueId value, const Node* node) const {
@@ -70,8 +64,7 @@ Slice Slicer::Cut(const Diagnostic& diagnostic) const {
   std::vector<SliceItem>& sources = slice.root.sources;
   for (size_t i = 0; i < finding.at->inputs.size(); ++i) {
     const ValueId value = finding.at->inputs[i];
-    const auto arrives_here = [&](const SliceItem& item) { return item.operand == i; };
-    if (value == kNoValue || std::any_of(sources.begin(), sources.end(), arrives_here)) continue;
+    if (value == kNoValue || std::ranges::count(sources, i, &SliceItem::operand) > 0) continue;
     if (sources.size() >= kMaxOperands) {
       ++slice.operands_left_out;
       continue;
@@ -82,8 +75,7 @@ Slice Slicer::Cut(const Diagnostic& diagnostic) const {
     item.number = TypeAt(analysis.values[value], analysis.domain, sizes);
     if (item.number == item.formula) item.number.clear();
   }
-  std::stable_sort(sources.begin(), sources.end(),
-                   [](const SliceItem& a, const SliceItem& b) { return a.operand < b.operand; });
+  std::ranges::stable_sort(sources, {}, &SliceItem::operand);
   return slice;
 }
 

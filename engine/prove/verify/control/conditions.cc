@@ -203,7 +203,8 @@ std::vector<Obligation> StacksOn(const Node& node, const TensorInfo& first,
 
 Obligation HasOutputAxis(const Node& node, size_t output, size_t rank, int64_t axis) {
   return Demanding(node, "axes", IsAxis(axis, rank) && rank <= kMaxRank,
-                   {"output {} has no such axis", {Expr(output)}});
+                   {rank <= kMaxRank ? "output {} has no such axis" : "output {} has too many axes",
+                    {Expr(output)}});
 }
 
 Iterations ScanIterations(const Node& node, const Signature& signature, const Tensors& inputs) {

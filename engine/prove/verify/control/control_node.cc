@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "engine/prove/verify/declared_types.h"
 #include "engine/prove/verify/value_kind.h"
-#include "ops/registry.h"
 
 namespace shapeproof {
 
@@ -14,7 +13,7 @@ std::optional<Results> ControlNode::Visit(const RestOfGraph& rest) {
   using enum ControlFlow::Kind;
   if (!RequireDense(node.inputs)) return std::nullopt;
   if (flow.is_typed) {
-    const Rule& rule = **Registry::BuiltIn().Find(node.domain, node.op, node.opset);
+    const Rule& rule = **FindRule(node);
     Operands operands = state.OperandsOf(node);
     operands.output_count = 1;  // The bodies say how many there must be.
     if (!analyzer.Apply(node, rule, operands)) return std::nullopt;

@@ -1,7 +1,6 @@
 // A loop's body is analyzed once, for an arbitrary iteration, under invariants that induction
 // proves.
 
-#include <algorithm>
 #include <utility>
 
 #include "engine/prove/verify/control/invariant.h"
@@ -155,7 +154,7 @@ void VisitCountedLoop(ControlNode& at) {
   WarnOfControls(at);
   at.WarnIfSkippedBodyFails(trips > 0, [&] { return step(0, carried.At(state, 0)); });
   const AbstractValues finals = carried.At(state, trips);
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
+  for (size_t i = 0; i < node.outputs.size() && !state.stuck; ++i) {
     AbstractValue output = i < count ? finals[i]
                            : stacked ? (*stacked)[i - count]
                                      : AbstractValue();
@@ -164,7 +163,7 @@ void VisitCountedLoop(ControlNode& at) {
       at.analyzer.Define(node, node.outputs[i], std::move(output));
     } else {
       WarnOfEmptyStack(at, body->outputs[1 + i], trips);
-      DefineStacked(at, node.outputs[i], std::move(output), iteration);
+      DefineStacked(at, i, std::move(output), iteration);
     }
   }
 }

@@ -103,7 +103,7 @@ void VisitScan(ControlNode& at) {
       }
       shape = Join(batch, *shape);
     }
-    DefineStacked(at, node.outputs[i], std::move(output), iteration);
+    DefineStacked(at, i, std::move(output), iteration);
   }
 }
 

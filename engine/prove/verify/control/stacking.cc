@@ -48,10 +48,12 @@ AbstractValue Stacked(ControlNode& at, const AbstractValue& each, const Expr& it
   return stacked;
 }
 
-void DefineStacked(ControlNode& at, ValueId id, AbstractValue stacked, const Expr& iteration) {
+void DefineStacked(ControlNode& at, size_t output, AbstractValue stacked, const Expr& iteration) {
   const Node& node = at.node;
   SymbolicState& state = at.state;
   if (std::optional<Exprs>& shape = stacked.tensor.shape) {
+    const size_t rank = shape->size();
+    if (rank > kMaxRank && !at.Require(control::HasOutputAxis(node, output, rank, 0))) return;
     for (Expr& dim : *shape) {
       // With no iteration, nothing has checked what keeps the body's sizes from being negative.
       dim = IsLocal(dim, iteration, true)
@@ -60,7 +62,7 @@ void DefineStacked(ControlNode& at, ValueId id, AbstractValue stacked, const Exp
                 : Max(dim, 0);
     }
   }
-  at.analyzer.Define(node, id, std::move(stacked));
+  at.analyzer.Define(node, node.outputs[output], std::move(stacked));
 }
 
 }  // namespace shapeproof

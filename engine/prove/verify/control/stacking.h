@@ -14,6 +14,6 @@ Results VisitIterations(ControlNode& at, const Expr& iteration, const Expr& trip
 // iteration.
 AbstractValue Stacked(ControlNode& at, const AbstractValue& each, const Expr& iteration,
                       const Expr& trips, ValueId loop_output = kNoValue);
-void DefineStacked(ControlNode& at, ValueId id, AbstractValue stacked, const Expr& iteration);
+void DefineStacked(ControlNode& at, size_t output, AbstractValue stacked, const Expr& iteration);
 
 }  // namespace shapeproof
