@@ -4,6 +4,11 @@ function(shapeproof_configure target)
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${SHAPEPROOF_WERROR}>:-Werror>>"
     # Nothing replaces our functions at load time, so they may be inlined as in a program.
     $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  # GCC 12 may move half of a 128-bit integer through an MMX register and leave the x87 stack full.
+  # The thread's next long double is then NaN.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mno-mmx>)
+  endif()
   shapeproof_sanitize(${target})
 endfunction()
 

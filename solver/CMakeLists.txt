@@ -5,11 +5,6 @@ shapeproof_library(expr
   PUBLIC shapeproof_base
   PRIVATE absl::hash)
 shapeproof_hides_state(shapeproof_expr)
-# GCC 12 may move half of a 128-bit integer through an MMX register and leave the x87 stack full.
-# The thread's next long double is then NaN.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_compile_options(shapeproof_expr PRIVATE -mno-mmx)
-endif()
 
 shapeproof_library(prover
   SOURCES product_split.cc prover.cc witnesses.cc z3_backend.cc z3_terms.cc
