@@ -10,15 +10,19 @@
 namespace shapeproof {
 namespace {
 
-Program ValuesOf(const Graph& graph, const Analysis& analysis) {
-  Program program;
+// All the values, and no steps yet.
+Lowered StartLowering(const Graph& graph, const Analysis& analysis) {
+  const auto splits = [&](const Node& node) { return SplitsTheAnalysis(node, analysis); };
+  Lowered lowered;
+  lowered.tracked_nodes = std::ranges::find_if(graph.nodes, splits) - graph.nodes.begin();
+  Program& program = lowered.program;
   program.inputs = graph.inputs;
   program.outputs = graph.outputs;
   for (size_t id = 0; id < graph.values.size(); ++id) {
     const Value& value = graph.values[id];
     program.values.push_back({value.name, analysis.values[id], value.constant});
   }
-  return program;
+  return lowered;
 }
 
 // A node's inputs, then the values of the graphs around it that its bodies read.
@@ -60,11 +64,6 @@ Step ConcreteStep(const Node& node, bool has_claims, Lowered& lowered) {
     }
   }
   return step;
-}
-
-size_t CountTrackedNodes(const Graph& graph, const Analysis& analysis) {
-  const auto splits = [&](const Node& node) { return SplitsTheAnalysis(node, analysis); };
-  return std::ranges::find_if(graph.nodes, splits) - graph.nodes.begin();
 }
 
 // Leaves out the shapes that the dims do not give, or that the proof does not track.
@@ -125,7 +124,7 @@ void FindSizes(const Node& node, const Analysis& analysis, Formulas& formulas, L
 }  // namespace
 
 Lowered LowerWithProof(const Graph& graph, const Analysis& analysis) {
-  Lowered lowered = {ValuesOf(graph, analysis), {}, 0, CountTrackedNodes(graph, analysis)};
+  Lowered lowered = StartLowering(graph, analysis);
   const Formulas formulas(analysis);
   KeepShapesOfDims(graph, formulas, lowered);
   lowered.preconditions.sizes = DistinctSizes(graph, analysis, lowered.shaped);
@@ -184,7 +183,7 @@ void LowerDataDependentSteps(const Graph& graph, const Analysis& analysis, Lower
 }
 
 Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis) {
-  Lowered result = {ValuesOf(graph, analysis), {}, 0, CountTrackedNodes(graph, analysis)};
+  Lowered result = StartLowering(graph, analysis);
   for (ProgramValue& value : result.program.values) value.type = {value.type.dtype};
   result.shaped.resize(graph.values.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {

@@ -45,7 +45,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   SP_RETURN_IF_ERROR(FoldConstants(graph, host, program));
   if (fuse && device.RunsFusedSteps()) {
     program.fuses_halves = device.FusesHalves();
-    RunPasses(program);
+    for (const auto pass : passes::kPasses) pass(program);
     program.DropDeadSteps();
   }
   LowerDataDependentSteps(graph, analysis, lowered);

@@ -5,18 +5,6 @@
 
 namespace shapeproof {
 
-ValueId Program::AddValue(std::string name, DType dtype, Exprs shape) {
-  values.push_back({std::move(name), {dtype, std::move(shape)}});
-  return static_cast<ValueId>(values.size()) - 1;
-}
-
-ValueId Program::AddConstant(std::string name, StoredTensor tensor) {
-  const ValueId id =
-      AddValue(std::move(name), tensor.dtype, Exprs(tensor.shape.begin(), tensor.shape.end()));
-  values[id].constant = std::move(tensor);
-  return id;
-}
-
 std::vector<int> Program::CountReads() const {
   std::vector<int> reads(values.size());
   for (const ValueId id : outputs) ++reads[id];

@@ -84,10 +84,6 @@ struct Step {
 };
 
 struct Program : Block {
-  // References to values stay good.
-  ValueId AddValue(std::string name, DType dtype, Exprs shape);
-  ValueId AddConstant(std::string name, StoredTensor tensor);
-
   // By ValueId: how many times steps and the graph's outputs read the value.
   std::vector<int> CountReads() const;
   // Drops the steps that check nothing and whose outputs nothing reads.

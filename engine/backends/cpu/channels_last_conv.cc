@@ -65,19 +65,17 @@ void WritePadded(const CpuContext& cpu, const Reading& reading, const float* in,
   const int64_t size = reading.width * channels;
   const int64_t before = std::min(window.x.pad * channels, size);
   const int64_t inside = std::min(window.x.in * channels, size - before);
-  cpu.pool.ForRanges(window.batch * reading.height, size, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      float* line = padded + i * size;
-      const int64_t source = i % reading.height - window.y.pad;
-      if (source < 0 || source >= window.y.in) {
-        std::fill_n(line, size, 0.0F);
-        continue;
-      }
-      std::fill_n(line, before, 0.0F);
-      std::copy_n(in + (i / reading.height * window.y.in + source) * window.x.in * channels, inside,
-                  line + before);
-      std::fill(line + before + inside, line + size, 0.0F);
+  cpu.pool.ForEach(window.batch * reading.height, size, [&](int64_t i) {
+    float* line = padded + i * size;
+    const int64_t source = i % reading.height - window.y.pad;
+    if (source < 0 || source >= window.y.in) {
+      std::fill_n(line, size, 0.0F);
+      return;
     }
+    std::fill_n(line, before, 0.0F);
+    std::copy_n(in + (i / reading.height * window.y.in + source) * window.x.in * channels, inside,
+                line + before);
+    std::fill(line + before + inside, line + size, 0.0F);
   });
 }
 

@@ -35,14 +35,11 @@ int64_t MostOverlaps(const Window& window) {
   return Volume(overlaps);
 }
 
-class Convolution {
- public:
-  Convolution(const CpuContext& cpu, bool transposed) : cpu_(cpu), transposed_(transposed) {}
-
+struct Convolution {
   absl::Status operator()(const KernelCall& call) const {
     SP_ASSIGN_OR_RETURN(const Window window, WindowOf(call));
-    const auto filter = FilterShape::Of(call.inputs[1].shape, window.groups, transposed_);
-    if (transposed_)
+    const auto filter = FilterShape::Of(call.inputs[1].shape, window.groups, transposed);
+    if (transposed)
       return Transposed(DescribeConv<float, true>(call, window), filter, *call.scratch);
     const auto functor = DescribeConv<float, false>(call, window);
     if (window.in_channels == window.groups && filter.rows == 1 && filter.depth <= kStretch) {
@@ -53,7 +50,6 @@ class Convolution {
     return absl::OkStatus();
   }
 
- private:
   static LeftMatrix Filters(const float* weights, const FilterShape& filter, int64_t group) {
     return {weights + group * filter.rows * filter.depth, filter.strides.row,
             filter.strides.column};
@@ -64,8 +60,8 @@ class Convolution {
     const GemmSize size = {window.batch * window.groups, filter.rows, Volume(window.out),
                            filter.depth};
     for (int64_t image = 0; image < window.batch && functor.bias != nullptr; ++image) {
-      cpu_.matrices.copy({functor.bias, window.out_channels, size.columns, 1, 0},
-                         functor.out + image * window.out_channels * size.columns, size.columns);
+      cpu.matrices.copy({functor.bias, window.out_channels, size.columns, 1, 0},
+                        functor.out + image * window.out_channels * size.columns, size.columns);
     }
     const auto operands = [&](int64_t batch) {
       float* out = functor.out + batch * size.rows * size.columns;
@@ -77,7 +73,7 @@ class Convolution {
           .epilogue = {.addend = functor.bias != nullptr ? out : nullptr,
                        .addend_stride = size.columns}};
     };
-    Gemm(cpu_, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
+    Gemm(cpu, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
       UnfoldPanel(window, in, span, panel);
     });
   }
@@ -99,10 +95,7 @@ class Convolution {
                         out[to + i] += weight * in[from + i * step];
                     });
     };
-    cpu_.pool.ForRanges(window.batch * window.groups, taps * Volume(window.out),
-                        [&](int64_t begin, int64_t end) {
-                          for (int64_t plane = begin; plane < end; ++plane) convolve(plane);
-                        });
+    cpu.pool.ForEach(window.batch * window.groups, taps * Volume(window.out), convolve);
   }
 
   // A product gives what each input position sends through each tap; those are then added up.
@@ -110,9 +103,7 @@ class Convolution {
                           Scratch& scratch) const {
     const Window& window = functor.window;
     if (MostOverlaps(window) > kStretch) {
-      cpu_.pool.ForRanges(functor.count(), functor.cost(), [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) functor(i);
-      });
+      cpu.pool.ForEach(functor.count(), functor.cost(), functor);
       return absl::OkStatus();
     }
     const int64_t taps = Volume(window.kernel);
@@ -128,8 +119,8 @@ class Convolution {
             .out = sent + group * size.rows * size.columns,
             .out_stride = size.columns};
       };
-      Gemm(cpu_, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
-        CopyPanel(cpu_, in, {size.columns, 1}, span, panel);
+      Gemm(cpu, size, operands, [&](const float* in, const PanelSpan& span, float* panel) {
+        CopyPanel(cpu, in, {size.columns, 1}, span, panel);
       });
       const auto collect = [&](int64_t channel) {
         float* out = functor.out + (image * window.out_channels + channel) * Volume(window.out);
@@ -140,24 +131,20 @@ class Convolution {
                         for (int64_t i = 0; i < length; ++i) out[to + i * step] += terms[i];
                       });
       };
-      cpu_.pool.ForRanges(window.out_channels, 4 * taps * size.columns,
-                          [&](int64_t begin, int64_t end) {
-                            for (int64_t channel = begin; channel < end; ++channel)
-                              collect(channel);
-                          });
+      cpu.pool.ForEach(window.out_channels, 4 * taps * size.columns, collect);
     }
     return absl::OkStatus();
   }
 
-  const CpuContext& cpu_;
-  bool transposed_;
+  const CpuContext& cpu;
+  bool transposed;
 };
 
 }  // namespace
 
 KernelOr CreateConvolution(const CpuContext& cpu, const KernelRequest& request, bool transposed) {
   if (InputDType(request, 0) != DType::kF32) return nullptr;
-  return KernelOf(Convolution(cpu, transposed));
+  return KernelOf(Convolution{cpu, transposed});
 }
 
 }  // namespace shapeproof

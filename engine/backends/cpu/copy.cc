@@ -88,27 +88,17 @@ bool RunFast(const CpuContext& cpu, const CopyFunctor& functor) {
     });
     return true;
   }
-  switch (functor.bytes) {
-    case 1:
-      return CopyStrided<uint8_t>(cpu, functor);
-    case 2:
-      return CopyStrided<uint16_t>(cpu, functor);
-    case 4:
-      return CopyStrided<uint32_t>(cpu, functor);
-    case 8:
-      return CopyStrided<uint64_t>(cpu, functor);
-    default:
-      return false;
-  }
+  if (functor.bytes == 1) return CopyStrided<uint8_t>(cpu, functor);
+  if (functor.bytes == 2) return CopyStrided<uint16_t>(cpu, functor);
+  if (functor.bytes == 4) return CopyStrided<uint32_t>(cpu, functor);
+  return functor.bytes == 8 && CopyStrided<uint64_t>(cpu, functor);
 }
 
 bool RunFast(const CpuContext& cpu, const GatherRowsFunctor& functor) {
   if (functor.row_size <= 1) return false;
-  cpu.pool.ForRanges(functor.rows.count, functor.row_size, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      CopyRun(functor.bytes, functor.data, functor.RowStart(row), functor.out,
-              row * functor.row_size, functor.row_size);
-    }
+  cpu.pool.ForEach(functor.rows.count, functor.row_size, [&](int64_t row) {
+    CopyRun(functor.bytes, functor.data, functor.RowStart(row), functor.out, row * functor.row_size,
+            functor.row_size);
   });
   return true;
 }

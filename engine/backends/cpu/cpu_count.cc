@@ -6,7 +6,6 @@
 #include <climits>
 #include <cstdint>
 #include <fstream>
-#include <string_view>
 #include <thread>
 #include <vector>
 

@@ -44,7 +44,13 @@ void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
   table.Add({"Conv"}, CreateConvolution, /*transposed=*/false);
   table.Add({"ConvTranspose"}, CreateConvolution, /*transposed=*/true);
   AddPortableKernels(table);
-  for (const CpuKernel& kernel : AllCpuKernels()) table.Add({kernel.op}, CreateCpuKernel, kernel);
+  for (const auto family :
+       {AttentionKernels, BoxKernels, EinsumKernels, IntegerProductKernels, LinearKernels,
+        MicrosoftAttentionKernels, OffsetKernels, PackedWeightKernels, PackingKernels,
+        QuantizeKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
+        ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
+    for (const CpuKernel& kernel : family()) table.Add({kernel.op}, CreateCpuKernel, kernel);
+  }
 }
 
 const KernelTable<const CpuLauncher>& CpuTable() {
@@ -70,8 +76,7 @@ class CpuDevice final : public Device {
   }
 
   absl::Status Download(const void* device, void* host, size_t bytes) override {
-    if (bytes > 0) std::memcpy(host, device, bytes);
-    return absl::OkStatus();
+    return Upload(device, host, bytes);
   }
 
   absl::Status CopyRows(const RowCopy& copy) override {

@@ -1,4 +1,4 @@
-#include <optional>
+#include <algorithm>
 
 #include "engine/backends/cpu/fast_paths.h"
 
@@ -8,54 +8,23 @@ namespace {
 using fused::Curve;
 using fused::Opcode;
 
-std::optional<Opcode> OpcodeOf(BinaryOp op) {
-  switch (op) {
-    case BinaryOp::kAdd:
-      return Opcode::kAdd;
-    case BinaryOp::kSub:
-      return Opcode::kSub;
-    case BinaryOp::kMul:
-      return Opcode::kMul;
-    case BinaryOp::kDiv:
-      return Opcode::kDiv;
-    case BinaryOp::kMax:
-      return Opcode::kMax;
-    case BinaryOp::kMin:
-      return Opcode::kMin;
-    default:
-      return std::nullopt;
-  }
-}
+constexpr std::pair<BinaryOp, Opcode> kRowOpcodes[] = {
+    {BinaryOp::kAdd, Opcode::kAdd}, {BinaryOp::kSub, Opcode::kSub}, {BinaryOp::kMul, Opcode::kMul},
+    {BinaryOp::kDiv, Opcode::kDiv}, {BinaryOp::kMax, Opcode::kMax}, {BinaryOp::kMin, Opcode::kMin}};
 
-std::optional<Curve> CurveOf(UnaryOp op) {
-  switch (op) {
-    case UnaryOp::kNeg:
-      return Curve::kNeg;
-    case UnaryOp::kAbs:
-      return Curve::kAbs;
-    case UnaryOp::kRelu:
-      return Curve::kRelu;
-    case UnaryOp::kSigmoid:
-      return Curve::kSigmoid;
-    case UnaryOp::kTanh:
-      return Curve::kTanh;
-    case UnaryOp::kErf:
-      return Curve::kErf;
-    case UnaryOp::kExp:
-      return Curve::kExp;
-    case UnaryOp::kSqrt:
-      return Curve::kSqrt;
-    case UnaryOp::kReciprocal:
-      return Curve::kReciprocal;
-    default:
-      return std::nullopt;
-  }
-}
+constexpr std::pair<UnaryOp, Curve> kRowCurves[] = {{UnaryOp::kNeg, Curve::kNeg},
+                                                    {UnaryOp::kAbs, Curve::kAbs},
+                                                    {UnaryOp::kRelu, Curve::kRelu},
+                                                    {UnaryOp::kSigmoid, Curve::kSigmoid},
+                                                    {UnaryOp::kTanh, Curve::kTanh},
+                                                    {UnaryOp::kErf, Curve::kErf},
+                                                    {UnaryOp::kExp, Curve::kExp},
+                                                    {UnaryOp::kSqrt, Curve::kSqrt},
+                                                    {UnaryOp::kReciprocal, Curve::kReciprocal}};
 
-bool MapAll(const CpuContext& cpu, std::optional<Curve> curve, const float* in, float* out,
-            int64_t size, int64_t cost) {
-  if (!curve) return false;
-  const UnaryRow map = cpu.rows.find_curve(*curve);
+bool MapAll(const CpuContext& cpu, Curve curve, const float* in, float* out, int64_t size,
+            int64_t cost) {
+  const UnaryRow map = cpu.rows.find_curve(curve);
   cpu.pool.ForRanges(
       size, cost, [&](int64_t begin, int64_t end) { map(in + begin, out + begin, end - begin); });
   return true;
@@ -64,9 +33,9 @@ bool MapAll(const CpuContext& cpu, std::optional<Curve> curve, const float* in, 
 }  // namespace
 
 bool RunFast(const CpuContext& cpu, const BinaryFunctor<float>& functor) {
-  const std::optional<Opcode> op = OpcodeOf(functor.op);
-  if (!op) return false;
-  const BinaryRow combine = cpu.rows.find_binary(*op);
+  const auto* op = std::ranges::find(kRowOpcodes, functor.op, &std::pair<BinaryOp, Opcode>::first);
+  if (op == std::end(kRowOpcodes)) return false;
+  const BinaryRow combine = cpu.rows.find_binary(op->second);
   // A broadcast operand's innermost stride is 1 or 0.
   const auto& steps = functor.layout.inner_strides();
   ForEachRun(cpu, functor.layout, 1, [&](int64_t i, const auto& at, int64_t length) {
@@ -86,7 +55,11 @@ bool RunFast(const CpuContext& cpu, const PowFunctor<float>& functor) {
 }
 
 bool RunFast(const CpuContext& cpu, const UnaryFunctor<float>& functor) {
-  return MapAll(cpu, CurveOf(functor.op), functor.in, functor.out, functor.size, functor.cost());
+  for (const auto& [op, curve] : kRowCurves) {
+    if (op == functor.op)
+      return MapAll(cpu, curve, functor.in, functor.out, functor.size, functor.cost());
+  }
+  return false;
 }
 
 }  // namespace shapeproof

@@ -251,13 +251,11 @@ absl::StatusOr<std::shared_ptr<float>> PackRight(const CpuContext& cpu, const Ge
   const int64_t panels = CeilDiv(size.columns, width);
   SP_ASSIGN_OR_RETURN(std::shared_ptr<float> packed,
                       AllocateFloats({size.batches, panels, size.depth, width}));
-  cpu.pool.ForRanges(size.batches * panels, size.depth * width, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t column = i % panels * width;
-      make_panel(i / panels,
-                 {0, size.depth, column, std::min<int64_t>(width, size.columns - column), width},
-                 packed.get() + i * size.depth * width);
-    }
+  cpu.pool.ForEach(size.batches * panels, size.depth * width, [&](int64_t i) {
+    const int64_t column = i % panels * width;
+    make_panel(i / panels,
+               {0, size.depth, column, std::min<int64_t>(width, size.columns - column), width},
+               packed.get() + i * size.depth * width);
   });
   return packed;
 }

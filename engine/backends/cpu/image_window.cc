@@ -71,10 +71,7 @@ void ForEachWindowRun(const CpuContext& cpu, const ImageWindow& window, WindowKe
     }
   };
   const int64_t taps = std::min(y.taps, y.in) * std::min(x.taps, x.in);
-  cpu.pool.ForRanges(window.batch * y.out, x.out * channels * (1 + taps / 4),
-                     [&](int64_t begin, int64_t end) {
-                       for (int64_t line = begin; line < end; ++line) run_line(line);
-                     });
+  cpu.pool.ForEach(window.batch * y.out, x.out * channels * (1 + taps / 4), run_line);
 }
 
 KernelOr CreateChannelsLastPool(const CpuContext& cpu, const KernelRequest& /*request*/,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/device.h"

@@ -10,11 +10,9 @@ namespace {
 void WriteAddend(const CpuContext& cpu, const MatMulFunctor<float>& functor) {
   const ProductShape& shape = functor.shape;
   const BinaryRow multiply = cpu.rows.find_binary(fused::Opcode::kMul);
-  cpu.pool.ForRanges(shape.rows, shape.columns, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      multiply({functor.c + shape.c.At(row, 0), shape.c.column == 0}, {&functor.beta, true},
-               functor.out + row * shape.columns, shape.columns);
-    }
+  cpu.pool.ForEach(shape.rows, shape.columns, [&](int64_t row) {
+    multiply({functor.c + shape.c.At(row, 0), shape.c.column == 0}, {&functor.beta, true},
+             functor.out + row * shape.columns, shape.columns);
   });
 }
 

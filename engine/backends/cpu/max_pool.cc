@@ -35,12 +35,9 @@ void PoolPlane(const CpuContext& cpu, const MaxPoolFunctor<float>& functor, int6
 bool RunFast(const CpuContext& cpu, const MaxPoolFunctor<float>& functor) {
   const Window& window = functor.window;
   if (functor.indices != nullptr || window.KernelInside() != window.kernel) return false;
-  cpu.pool.ForRanges(window.batch * window.out_channels,
-                     WrappingMul(functor.cost(), Volume(window.out)),
-                     [&](int64_t begin, int64_t end) {
-                       for (int64_t plane = begin; plane < end; ++plane)
-                         PoolPlane(cpu, functor, plane);
-                     });
+  cpu.pool.ForEach(window.batch * window.out_channels,
+                   WrappingMul(functor.cost(), Volume(window.out)),
+                   [&](int64_t plane) { PoolPlane(cpu, functor, plane); });
   return true;
 }
 

@@ -18,11 +18,9 @@ float Reduce(const SimdRows& rows, ReduceOp op, const float* in, int64_t size) {
 bool RunFast(const CpuContext& cpu, const ReduceFunctor<float>& functor) {
   const Grouping& grouping = functor.grouping;
   if (!grouping.HasContiguousGroups()) return false;
-  cpu.pool.ForRanges(functor.count(), functor.cost(), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      functor.out[row] =
-          Reduce(cpu.rows, functor.op, functor.in + grouping.Start(row), grouping.members.count);
-    }
+  cpu.pool.ForEach(functor.count(), functor.cost(), [&](int64_t row) {
+    functor.out[row] =
+        Reduce(cpu.rows, functor.op, functor.in + grouping.Start(row), grouping.members.count);
   });
   return true;
 }
@@ -31,11 +29,9 @@ bool RunFast(const CpuContext& cpu, const SoftmaxFunctor<float>& functor) {
   const Grouping& grouping = functor.grouping;
   if (!grouping.HasContiguousGroups()) return false;
   const UnaryRow normalize = functor.logarithm ? cpu.rows.log_softmax : cpu.rows.softmax;
-  cpu.pool.ForRanges(functor.count(), functor.cost(), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t start = grouping.Start(row);
-      normalize(functor.in + start, functor.out + start, grouping.members.count);
-    }
+  cpu.pool.ForEach(functor.count(), functor.cost(), [&](int64_t row) {
+    const int64_t start = grouping.Start(row);
+    normalize(functor.in + start, functor.out + start, grouping.members.count);
   });
   return true;
 }
@@ -51,16 +47,14 @@ bool RunFast(const CpuContext& cpu, const LayerNormFunctor<float>& functor) {
     if (functor.bias != nullptr)
       add({out, false}, {functor.bias + at[1], steps[1] == 0}, out, length);
   };
-  cpu.pool.ForRanges(functor.rows, functor.cost(), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t start = row * functor.row_size;
-      const Moments moments = cpu.rows.normalize(functor.in + start, {functor.epsilon, true},
-                                                 functor.out + start, functor.row_size);
-      ForEachRun(functor.affine, start, start + functor.row_size, scale_and_shift);
-      if (functor.means != nullptr) functor.means[row] = moments.mean;
-      if (functor.inverse_deviations != nullptr)
-        functor.inverse_deviations[row] = moments.inverse_deviation;
-    }
+  cpu.pool.ForEach(functor.rows, functor.cost(), [&](int64_t row) {
+    const int64_t start = row * functor.row_size;
+    const Moments moments = cpu.rows.normalize(functor.in + start, {functor.epsilon, true},
+                                               functor.out + start, functor.row_size);
+    ForEachRun(functor.affine, start, start + functor.row_size, scale_and_shift);
+    if (functor.means != nullptr) functor.means[row] = moments.mean;
+    if (functor.inverse_deviations != nullptr)
+      functor.inverse_deviations[row] = moments.inverse_deviation;
   });
   return true;
 }

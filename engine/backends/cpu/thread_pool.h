@@ -24,6 +24,13 @@ class ThreadPool {
   // Covers `count` items, of `cost` units each, with ranges.
   void ForRanges(int64_t count, int64_t cost,
                  absl::FunctionRef<void(int64_t begin, int64_t end)> run) const;
+  // The same, with `run(item)` inlined in the loop over each range.
+  template <typename Run>
+  void ForEach(int64_t count, int64_t cost, const Run& run) const {
+    ForRanges(count, cost, [run](int64_t begin, int64_t end) {
+      for (int64_t item = begin; item < end; ++item) run(item);
+    });
+  }
 
  private:
   int threads_ = 1;

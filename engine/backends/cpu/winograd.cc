@@ -137,13 +137,10 @@ absl::StatusOr<std::optional<WinogradFilters>> WinogradFilters::Make(const CpuCo
   const int64_t columns = PaddedColumns(cpu, out_channels);
   const int64_t panel_size = in_channels * cpu.gemm.panel_width;
   SP_ASSIGN_OR_RETURN(filters.terms_, AllocateFloats({kWinogradTerms, columns, in_channels}));
-  cpu.pool.ForRanges(
-      columns / cpu.gemm.panel_width, kWinogradTerms * panel_size, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          cpu.winograd.filters(panels.get() + i * 9 * panel_size, panel_size, panel_size,
-                               filters.terms_.get() + i * panel_size, columns * in_channels);
-        }
-      });
+  cpu.pool.ForEach(columns / cpu.gemm.panel_width, kWinogradTerms * panel_size, [&](int64_t i) {
+    cpu.winograd.filters(panels.get() + i * 9 * panel_size, panel_size, panel_size,
+                         filters.terms_.get() + i * panel_size, columns * in_channels);
+  });
   SP_ASSIGN_OR_RETURN(filters.zeros_, AllocateFloats({in_channels}));
   std::fill_n(filters.zeros_.get(), in_channels, 0.0F);
   filters.panels_ = std::move(panels);
@@ -172,14 +169,11 @@ absl::StatusOr<const bool*> WinogradFilters::FindUnevenTiles(const CpuContext& c
                             energies + i * width + x.pad);
     }
   });
-  cpu.pool.ForRanges(window.batch * tiling.down, kWinogradIn * width,
-                     [&](int64_t begin, int64_t end) {
-                       for (int64_t band = begin; band < end; ++band) {
-                         const int64_t top = band % tiling.down * kWinogradOut;
-                         MarkUneven(energies + (band / tiling.down * height + top) * width, width,
-                                    y.out - top, x.out, uneven + band * tiling.across);
-                       }
-                     });
+  cpu.pool.ForEach(window.batch * tiling.down, kWinogradIn * width, [&](int64_t band) {
+    const int64_t top = band % tiling.down * kWinogradOut;
+    MarkUneven(energies + (band / tiling.down * height + top) * width, width, y.out - top, x.out,
+               uneven + band * tiling.across);
+  });
   return uneven;
 }
 
@@ -237,14 +231,11 @@ absl::StatusOr<bool> WinogradFilters::TryToConvolve(const CpuContext& cpu,
   };
   for (int64_t first = 0; first < tiling.count; first += chunk) {
     const int64_t tiles = std::min(chunk, tiling.count - first);
-    cpu.pool.ForRanges(tiles, 2 * ins * kWinogradTerms, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i)
-        cpu.winograd.input(pixels_of(first + i).data(), ins, in_terms + i * ins, in_stride);
+    cpu.pool.ForEach(tiles, 2 * ins * kWinogradTerms, [&](int64_t i) {
+      cpu.winograd.input(pixels_of(first + i).data(), ins, in_terms + i * ins, in_stride);
     });
     PackedGemm(cpu, {kWinogradTerms, tiles, outs, ins}, operands);
-    cpu.pool.ForRanges(tiles, 2 * outs * kWinogradTerms, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) gather(first + i, i);
-    });
+    cpu.pool.ForEach(tiles, 2 * outs * kWinogradTerms, [&](int64_t i) { gather(first + i, i); });
   }
   return true;
 }

@@ -87,9 +87,7 @@ FastKernelOr MakeAttention(const Context& context, const KernelRequest& request)
     mask.constants[i % 2] = constants[i];
     mask.keeps[i % 2] = keeps[i] != 0;
   }
-  return FastKernel{[&context, attention](const KernelCall& call) {
-    return Attend(context.gpu, call, attention);
-  }};
+  return Calling(context, Attend, attention);
 }
 
 }  // namespace

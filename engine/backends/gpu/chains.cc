@@ -9,38 +9,27 @@ namespace shapeproof::gpu {
 namespace {
 
 // The code of fused::kElementwise. Each operand is used once, so it is a tree.
-class Tree {
- public:
-  explicit Tree(const KernelRequest& request)
-      : inputs_(std::ssize(request.input_dtypes)), code_(AttributesOf(request).List("code")) {}
-
-  absl::Status Launch(Gpu& gpu, const KernelCall& call) const {
-    ChainBuilder builder;
-    Emit(call, inputs_ + std::ssize(code_) / fused::kInstructionSize - 1, builder);
-    return builder.Launch(gpu, FloatsOf(call.outputs[0]));
-  }
-
- private:
+struct Tree {
   struct Branch {
     fused::Opcode op;
     int64_t first, second;
   };
 
   Branch BranchAt(int64_t operand) const {
-    const int64_t* words = &code_[(operand - inputs_) * fused::kInstructionSize];
+    const int64_t* words = &code[(operand - inputs) * fused::kInstructionSize];
     return {static_cast<fused::Opcode>(words[0]), words[1], words[2]};
   }
 
   // The places on the stack that the operand takes to work out.
   int Depth(int64_t operand) const {
-    if (operand < inputs_) return 1;
+    if (operand < inputs) return 1;
     const auto [op, first, second] = BranchAt(operand);
     const int left = Depth(first), right = op == fused::Opcode::kCurve ? 0 : Depth(second);
     return left == right ? left + 1 : std::max(left, right);
   }
 
   void Emit(const KernelCall& call, int64_t operand, ChainBuilder& builder) const {
-    if (operand < inputs_) {
+    if (operand < inputs) {
       const auto [offset, dims, strides] = StridedOperand::Of(call, operand);
       return builder.Push(FloatsOf(call.inputs[operand], offset), Layout<1>::Of(dims, {strides}));
     }
@@ -55,13 +44,16 @@ class Tree {
     builder.Combine(op, swapped);
   }
 
-  int64_t inputs_;
-  std::vector<int64_t> code_;
+  int64_t inputs;
+  std::vector<int64_t> code;
 };
 
 FastKernelOr MakeChain(const Context& context, const KernelRequest& request) {
-  return FastKernel{[&context, tree = Tree(request)](const KernelCall& call) {
-    return tree.Launch(context.gpu, call);
+  const Tree tree = {std::ssize(request.input_dtypes), AttributesOf(request).List("code")};
+  return FastKernel{[&context, tree](const KernelCall& call) {
+    ChainBuilder builder;
+    tree.Emit(call, tree.inputs + std::ssize(tree.code) / fused::kInstructionSize - 1, builder);
+    return builder.Launch(context.gpu, FloatsOf(call.outputs[0]));
   }};
 }
 

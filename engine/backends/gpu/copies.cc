@@ -1,7 +1,5 @@
 // The operators that are strided copies.
 
-#include <algorithm>
-
 #include "engine/backends/fused_steps.h"
 #include "engine/backends/gpu/kernels/copy.h"
 #include "engine/backends/gpu/launching.h"

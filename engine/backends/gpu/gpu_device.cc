@@ -94,7 +94,7 @@ class GpuDevice final : public Device, public Stream {
     return copy.rows == 0 || copy.row_bytes == 0 ? absl::OkStatus() : gpu_->Copy(copy);
   }
 
-  absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) override {
+  KernelOr CreateKernel(const KernelRequest& request) override {
     return Place(request, [this](const KernelRequest& declined) { return CreateSlow(declined); });
   }
 
@@ -140,19 +140,18 @@ class GpuDevice final : public Device, public Stream {
   }
 
  private:
-  absl::StatusOr<std::unique_ptr<Kernel>> Place(const KernelRequest& request,
-                                                KernelFactory create_slow) {
+  KernelOr Place(const KernelRequest& request, KernelFactory create_slow) {
     auto kernel = std::make_unique<PlacedKernel>(request, std::move(create_slow));
     SP_RETURN_IF_ERROR(kernel->Make(context_));
     return kernel;
   }
 
-  absl::StatusOr<std::unique_ptr<Kernel>> CreateSlow(const KernelRequest& request) {
+  KernelOr CreateSlow(const KernelRequest& request) {
     const auto portable = [this](const KernelRequest& exact) {
       return gpu_->CreatePortable(exact, link_.flag());
     };
     // The casts round a widened kernel are fast ones.
-    absl::StatusOr<std::unique_ptr<Kernel>> kernel = CreateOrWiden(
+    KernelOr kernel = CreateOrWiden(
         [&](const KernelRequest& exact) {
           return exact.op == "Cast" ? Place(exact, portable) : portable(exact);
         },

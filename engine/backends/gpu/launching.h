@@ -1,7 +1,6 @@
 // What the fast kernels share in making a launch of a call.
 #pragma once
 
-#include <initializer_list>
 #include <memory>
 
 #include "base/status_macros.h"
@@ -19,6 +18,13 @@ inline constexpr int64_t kMaxCount = INT32_MAX - 4096;
 inline absl::Status Declined() {
   return absl::UnimplementedError("the call needs a slower kernel");
 }
+
+// The kernel whose launch is `run(gpu, call, options...)`.
+template <typename Run, typename... Options>
+FastKernel Calling(const Context& context, Run run, Options... options) {
+  return {[=, &gpu = context.gpu](const KernelCall& call) { return run(gpu, call, options...); }};
+}
+
 // Declines a call with an operand of over kMaxCount elements.
 absl::Status CheckFits(const KernelCall& call);
 // For a tensor that has passed that.

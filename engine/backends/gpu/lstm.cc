@@ -76,10 +76,7 @@ FastKernelOr MakeLstm(const Context& context, const KernelRequest& request) {
     return FastKernel();
   }
   SP_RETURN_IF_ERROR(context.gpu.PrepareToMultiply());
-  const bool reverses = attributes.Text("direction") == "reverse";
-  return FastKernel{[&context, reverses](const KernelCall& call) {
-    return RunLstm(context.gpu, call, reverses);
-  }};
+  return Calling(context, RunLstm, attributes.Text("direction") == "reverse");
 }
 
 }  // namespace

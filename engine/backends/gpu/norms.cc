@@ -1,7 +1,5 @@
 // Normalisations by layer, root mean square, group and instance.
 
-#include <algorithm>
-
 #include "engine/backends/fused_steps.h"
 #include "engine/backends/gpu/kernels/rows.h"
 #include "engine/backends/gpu/launching.h"
@@ -59,8 +57,7 @@ FastKernel MakeFusedNorm(const Context& context, const KernelRequest& request) {
   Norm norm;
   norm.centers = AttributesOf(request).Flag("centers");
   norm.epsilon = AttributesOf(request).Float("epsilon");
-  return {
-      [&context, norm](const KernelCall& call) { return LaunchFused(context.gpu, call, norm); }};
+  return Calling(context, LaunchFused, norm);
 }
 
 FastKernel MakeNorm(const Context& context, const KernelRequest& request,
@@ -68,8 +65,7 @@ FastKernel MakeNorm(const Context& context, const KernelRequest& request,
   const std::optional<Normalization> form = FitNormalization(operands, request);
   if (!form || request.output_dtypes.size() > 1 || !IsComputedInF32(InputDType(request, 0)))
     return {};
-  return {
-      [&context, form](const KernelCall& call) { return LaunchWhole(context.gpu, call, *form); }};
+  return Calling(context, LaunchWhole, *form);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // Matrix products of floats.
 
 #include "engine/backends/gpu/finishing.h"
-#include "engine/backends/portable/element.h"
 #include "engine/backends/portable/matmul.h"
 
 namespace shapeproof::gpu {
@@ -58,9 +57,7 @@ FastKernelOr MakeFusedProduct(const Context& context, const KernelRequest& reque
 FastKernelOr MakeProduct(const Context& context, const KernelRequest& request) {
   if (!IsComputedInF32(InputDType(request, 0))) return FastKernel();
   SP_RETURN_IF_ERROR(context.gpu.PrepareToMultiply());
-  return FastKernel{[&context, options = ProductOptionsOf(request)](const KernelCall& call) {
-    return Multiply(context.gpu, call, options);
-  }};
+  return Calling(context, Multiply, ProductOptionsOf(request));
 }
 
 }  // namespace

@@ -144,17 +144,15 @@ FastKernel MakeTopK(const Context& context, const KernelRequest& request) {
   const DType dtype = InputDType(request, 0);
   const bool short_integer = IsInteger(dtype) && ElementBytes(dtype) > 0 && BitWidth(dtype) < 32;
   if (!IsComputedInF32(dtype) && dtype != DType::kI32 && !short_integer) return {};
-  const bool largest = AttributesOf(request).Flag("largest");
-  return {[&context, largest](const KernelCall& call) { return TopK(context.gpu, call, largest); }};
+  return Calling(context, TopK, AttributesOf(request).Flag("largest"));
 }
 
 FastKernel MakeCumSum(const Context& context, const KernelRequest& request) {
   const DType dtype = InputDType(request, 0);
   if (!IsRealOfBytes(dtype)) return {};
-  const auto sum = IsFloat(dtype) ? CumSum<double> : CumSum<int64_t>;
-  return {[&context, sum, attributes = AttributesOf(request)](const KernelCall& call) {
-    return sum(context.gpu, call, attributes.Flag("exclusive"), attributes.Flag("reverse"));
-  }};
+  const NodeAttributes attributes = AttributesOf(request);
+  return Calling(context, IsFloat(dtype) ? CumSum<double> : CumSum<int64_t>,
+                 attributes.Flag("exclusive"), attributes.Flag("reverse"));
 }
 
 FastKernel MakeNonZero(const Context& context, const KernelRequest& request) {

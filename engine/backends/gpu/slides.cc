@@ -70,8 +70,7 @@ absl::Status LaunchSlide(Gpu& gpu, const KernelCall& call, const Window& window,
 
 void AddPoolKernels(FastKernels& table) {
   const auto make = [](const Context& context, const KernelRequest&, Slide::Kind kind) {
-    return FastKernel{
-        [&context, kind](const KernelCall& call) { return Pool(context.gpu, call, kind); }};
+    return Calling(context, Pool, kind);
   };
   table.Add({fused::kAveragePool}, make, Slide::Kind::kAverage);
   table.Add({fused::kMaxPool}, make, Slide::Kind::kMaximum);

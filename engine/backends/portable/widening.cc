@@ -15,14 +15,6 @@ namespace {
 // Each takes in those before it.
 enum class Widening : uint8_t { kRareTypes, kBytes, kMixedFloats };
 
-// Floats are made doubles only to match one.
-bool Concerns(Widening widening, const KernelRequest& request) {
-  return widening != Widening::kMixedFloats ||
-         std::ranges::count(request.input_dtypes, DType::kF64) +
-                 std::ranges::count(request.output_dtypes, DType::kF64) >
-             0;
-}
-
 DType Wider(DType dtype, Widening widening, const KernelRequest& request) {
   if (IsFloat(dtype)) {
     return widening == Widening::kMixedFloats || dtype == DType::kF64 ? DType::kF64 : DType::kF32;
@@ -154,12 +146,14 @@ absl::StatusOr<Tensor> LoadConverted(const StoredTensor& constant, DType dtype) 
   return out;
 }
 
-absl::StatusOr<std::unique_ptr<Kernel>> CreateOrWiden(const KernelFactory& create,
-                                                      const KernelRequest& request) {
-  absl::StatusOr<std::unique_ptr<Kernel>> exact = create(request);
+KernelOr CreateOrWiden(const KernelFactory& create, const KernelRequest& request) {
+  KernelOr exact = create(request);
   if (!absl::IsUnimplemented(exact.status())) return exact;
+  const bool has_doubles = std::ranges::count(request.input_dtypes, DType::kF64) > 0 ||
+                           std::ranges::count(request.output_dtypes, DType::kF64) > 0;
   for (const Widening widening : {Widening::kRareTypes, Widening::kBytes, Widening::kMixedFloats}) {
-    if (!Concerns(widening, request)) continue;
+    // Floats are made doubles only to match one.
+    if (widening == Widening::kMixedFloats && !has_doubles) continue;
     KernelRequest wide = request;
     for (std::vector<DType>* dtypes : {&wide.input_dtypes, &wide.output_dtypes}) {
       for (DType& dtype : *dtypes) dtype = Wider(dtype, widening, request);

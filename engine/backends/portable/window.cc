@@ -49,19 +49,16 @@ absl::StatusOr<Window> WindowOf(const KernelCall& call) {
   const auto axes = static_cast<int64_t>(in.size()) - 2;
   SP_RETURN_IF_ERROR(CheckAxes(axes));
   SP_RETURN_IF_ERROR(CheckReach(call));
-  const auto widened = [axes](const std::vector<int64_t>& values, int64_t filler) {
-    return LastAxes(values, axes, filler);
-  };
   return Window{.batch = in[0],
                 .in_channels = in[1],
                 .out_channels = out[1],
                 .groups = call.params.contains("group") ? ScalarParam(call, "group") : 1,
-                .in = widened(in, 1),
-                .out = widened(out, 1),
-                .kernel = widened(ListParam(call, "kernel"), 1),
-                .strides = widened(ListParam(call, "strides"), 1),
-                .dilations = widened(ListParam(call, "dilations"), 1),
-                .pads = widened(ListParam(call, "pads_begin"), 0)};
+                .in = LastAxes(in, axes, 1),
+                .out = LastAxes(out, axes, 1),
+                .kernel = LastAxes(ListParam(call, "kernel"), axes, 1),
+                .strides = LastAxes(ListParam(call, "strides"), axes, 1),
+                .dilations = LastAxes(ListParam(call, "dilations"), axes, 1),
+                .pads = LastAxes(ListParam(call, "pads_begin"), axes, 0)};
 }
 
 }  // namespace shapeproof

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "engine/backends/fused_steps.h"
-#include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/rewriter.h"
 
 namespace shapeproof::passes {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "engine/backends/fused_steps.h"
-#include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/pattern.h"
 #include "engine/compile/fusion/strided_view.h"
 

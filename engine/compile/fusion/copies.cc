@@ -2,7 +2,7 @@
 #include <map>
 
 #include "engine/backends/fused_steps.h"
-#include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/strided_view.h"
 
 namespace shapeproof::passes {

@@ -1,9 +1,8 @@
-#include <algorithm>
 #include <map>
 #include <utility>
 
 #include "engine/backends/fused_steps.h"
-#include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/pattern.h"
 #include "engine/compile/fusion/strided_view.h"
 

@@ -5,7 +5,7 @@
 #include "base/status_macros.h"
 #include "engine/backends/fused_steps.h"
 #include "engine/backends/portable/widening.h"
-#include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/pattern.h"
 
 namespace shapeproof::passes {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "engine/backends/fused_steps.h"
-#include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/pattern.h"
 
 namespace shapeproof::passes {

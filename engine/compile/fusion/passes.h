@@ -1,12 +1,33 @@
+// The passes, which rewrite a program into a faster one. Each keeps the results, up to rounding.
+// The program comes with constants folded and without dead steps or shape subgraphs.
 #pragma once
 
 #include "engine/compile/program.h"
 
-namespace shapeproof {
+namespace shapeproof::passes {
 
-// Rewrites a program into a faster one. It comes with constants folded and without dead steps or
-// shape subgraphs; dead steps are dropped again afterwards. A session calls this only if
-// SessionOptions::fuse is set and Device::RunsFusedSteps.
-void RunPasses(Program& program);
+// Drops casts, pads and reshapes that change nothing, and spells BatchNormalization as Mul and Add.
+void Simplify(Program& program);
+// Finds layer and RMS norms, whole or spelled out.
+void FuseNorms(Program& program);
+// Makes a kActivation step of each clamp and curve, GELU and SiLU spelled out among them.
+void FindActivations(Program& program);
+void FuseAttention(Program& program);
+// Moves convolutions, and the steps between them, to a layout with the channels last.
+void PutChannelsLast(Program& program);
+// Gives products their scale, bias, residual and activation, and norms their residual.
+void FuseEpilogues(Program& program);
+// Leaves no kActivation step.
+void FuseElementwise(Program& program);
+// Makes one copy of each chain of steps that only move elements, or a view if they stay in order.
+void MergeCopies(Program& program);
 
-}  // namespace shapeproof
+// In the order in which they run.
+inline constexpr void (*kPasses[])(Program&) = {Simplify,        FuseNorms,       FindActivations,
+                                                FuseAttention,   PutChannelsLast, FuseEpilogues,
+                                                FuseElementwise, MergeCopies};
+
+// A step that lives only between passes, with the attributes of an activation.
+inline constexpr const char* kActivation = "Activation";
+
+}  // namespace shapeproof::passes

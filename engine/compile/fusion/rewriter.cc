@@ -74,8 +74,7 @@ std::optional<float> Rewriter::Scalar(ValueId id) const {
 const Step* Rewriter::Maker(ValueId id) const { return id == kNoValue ? nullptr : makers_[id]; }
 
 ValueId Rewriter::Emit(Step step, ValueId like, Exprs shape) {
-  const ValueId id = program_.AddValue(program_.values[like].name, DTypeOf(like), std::move(shape));
-  Grow();
+  const ValueId id = AddValue(like, {DTypeOf(like), std::move(shape)});
   step.outputs = {id};
   Emit(std::move(step));
   return id;
@@ -91,8 +90,9 @@ void Rewriter::Emit(Step step) {
 }
 
 ValueId Rewriter::AddConstant(ValueId named_after, StoredTensor tensor) {
-  const ValueId id = program_.AddConstant(program_.values[named_after].name, std::move(tensor));
-  Grow();
+  const ValueId id =
+      AddValue(named_after, {tensor.dtype, Exprs(tensor.shape.begin(), tensor.shape.end())});
+  program_.values[id].constant = std::move(tensor);
   return id;
 }
 
@@ -110,9 +110,11 @@ void Rewriter::Release(std::vector<ValueId> ids) {
   }
 }
 
-void Rewriter::Grow() {
-  makers_.resize(program_.values.size());
-  reads_.resize(program_.values.size());
+ValueId Rewriter::AddValue(ValueId named_after, TensorInfo type) {
+  program_.values.push_back({program_.values[named_after].name, std::move(type)});
+  makers_.push_back(nullptr);
+  reads_.push_back(0);
+  return static_cast<ValueId>(program_.values.size()) - 1;
 }
 
 bool IsOp(const Step& step, std::string_view op) {

@@ -50,7 +50,8 @@ class Rewriter {
   explicit Rewriter(Program& program);
 
   void Release(std::vector<ValueId> ids);
-  void Grow();
+  // References to other values stay good.
+  ValueId AddValue(ValueId named_after, TensorInfo type);
 
   Program& program_;
   std::deque<Step> done_;

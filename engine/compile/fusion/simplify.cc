@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/compile/fusion/all_passes.h"
+#include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/rewriter.h"
 
 namespace shapeproof::passes {

@@ -80,8 +80,9 @@ absl::Status TakesOneFloat(const KernelRequest& request) {
 }
 
 // With no positions, the caches have a row for each token. A single position is the first one.
-void RotateTokens(const CpuCall& c, const DeviceTensor& cos, const DeviceTensor& sin,
-                  const DeviceTensor& positions) {
+template <size_t Cos, size_t Sin, size_t Positions>
+absl::Status RotaryEmbedding(const CpuCall& c) {
+  const DeviceTensor &cos = c.In(Cos), &sin = c.In(Sin), &positions = c.In(Positions);
   const Shape& shape = c.In(0).shape;
   const int64_t size = c.Param("head_size"), half = cos.shape.back();
   const int64_t heads = shape.size() == 4 ? shape[1] : shape[2] / size;
@@ -99,15 +100,6 @@ void RotateTokens(const CpuCall& c, const DeviceTensor& cos, const DeviceTensor&
              interleaved);
     }
   });
-}
-
-absl::Status RotaryEmbedding(const CpuCall& c) {
-  RotateTokens(c, c.In(1), c.In(2), c.In(3));
-  return absl::OkStatus();
-}
-
-absl::Status MicrosoftRotaryEmbedding(const CpuCall& c) {
-  RotateTokens(c, c.In(2), c.In(3), c.In(1));
   return absl::OkStatus();
 }
 
@@ -115,8 +107,8 @@ absl::Status MicrosoftRotaryEmbedding(const CpuCall& c) {
 
 CpuKernels AttentionKernels() {
   return {{"Attention", Attention, TakesOneFloat},
-          {"RotaryEmbedding", RotaryEmbedding, TakesF32},
-          {"com.microsoft.RotaryEmbedding", MicrosoftRotaryEmbedding, TakesF32}};
+          {"RotaryEmbedding", RotaryEmbedding<1, 2, 3>, TakesF32},
+          {"com.microsoft.RotaryEmbedding", RotaryEmbedding<2, 3, 1>, TakesF32}};
 }
 
 }  // namespace shapeproof

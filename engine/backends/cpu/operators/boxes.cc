@@ -1,7 +1,7 @@
 // Operators on boxes in images.
 
 #include <array>
-#include <cstring>
+#include <numeric>
 
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/box.h"
@@ -53,9 +53,7 @@ absl::StatusOr<Survivors> Suppress(const CpuCall& c) {
 
 absl::StatusOr<int64_t> MeasureSurvivors(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const Survivors survivors, Suppress(c));
-  int64_t total = 0;
-  for (int64_t group = 0; group < survivors.groups; ++group) total += survivors.counts[group];
-  return total;
+  return std::reduce(survivors.counts, survivors.counts + survivors.groups);
 }
 
 absl::Status NonMaxSuppression(const CpuCall& c) {

@@ -43,9 +43,7 @@ void CpuCall::ForRanges(int64_t count, int64_t cost,
 }
 
 void CpuCall::ForEach(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t)> run) const {
-  ForRanges(count, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t item = begin; item < end; ++item) run(item);
-  });
+  if (count > 0) cpu.pool.ForEach(count, std::max<int64_t>(cost, 1), run);
 }
 
 absl::StatusOr<void*> CpuCall::TakeBytes(absl::Span<const int64_t> shape,
@@ -121,18 +119,6 @@ KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
   };
   return KernelOf(launch, packed != nullptr ? kernel.packed_input : -1,
                   kernel.measure != nullptr ? measure : nullptr);
-}
-
-CpuKernels AllCpuKernels() {
-  CpuKernels all;
-  for (const auto family :
-       {AttentionKernels, BoxKernels, EinsumKernels, IntegerProductKernels, LinearKernels,
-        MicrosoftAttentionKernels, OffsetKernels, PackedWeightKernels, PackingKernels,
-        QuantizeKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
-        ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
-    for (const CpuKernel& kernel : family()) all.push_back(kernel);
-  }
-  return all;
 }
 
 }  // namespace shapeproof

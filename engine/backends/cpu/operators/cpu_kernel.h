@@ -111,8 +111,7 @@ KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
 
 using CpuKernels = std::vector<CpuKernel>;
 
-// Those of all the files in this folder, which each have one of the lists after it.
-CpuKernels AllCpuKernels();
+// Each file in this folder has one list, which cpu_device.cc adds to its table.
 CpuKernels AttentionKernels();
 CpuKernels BoxKernels();
 CpuKernels EinsumKernels();

@@ -3,8 +3,6 @@
 // The left operand becomes 16-bit rows without its zero point. The right one becomes columns of
 // signed bytes, and its zero point is taken out of the sums afterwards.
 
-#include <numeric>
-
 #include "engine/backends/cpu/memory.h"
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/operators/simd_dots.h"

@@ -90,7 +90,7 @@ float ScaledPart(const uint8_t* block, int i, int code) {
 using ElementOfBlock = float (*)(const uint8_t* block, int i);
 
 std::optional<ElementOfBlock> FindFormat(std::string_view name) {
-  static const std::pair<std::string_view, ElementOfBlock> kFormats[] = {
+  static const std::initializer_list<std::pair<const char*, ElementOfBlock>> kFormats = {
       {"gguf:q4_0", [](const uint8_t* b, int i) { return HalfAt(b) * (Nibble(b + 2, i) - 8); }},
       {"gguf:q4_1",
        [](const uint8_t* b, int i) { return HalfAt(b) * Nibble(b + 4, i) + HalfAt(b + 2); }},
@@ -133,10 +133,7 @@ std::optional<ElementOfBlock> FindFormat(std::string_view name) {
          return static_cast<float>(
              std::ldexp(Decode(FormatOf(DType::kF4E2M1), Nibble(b + 1, i)), b[0] - 127));
        }}};
-  for (const auto& [known, element] : kFormats) {
-    if (known == name) return element;
-  }
-  return std::nullopt;
+  return FindByName(name, kFormats);
 }
 
 absl::Status DequantizePacked(const CpuCall& c) {

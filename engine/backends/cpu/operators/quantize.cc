@@ -1,7 +1,5 @@
 // Conversion between real and quantised tensors.
 
-#include <limits>
-
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/placement.h"

@@ -1,7 +1,5 @@
 // Resize and Upsample. Interpolation is separable, so it is done one axis at a time.
 
-#include <cstring>
-
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/long_sums.h"

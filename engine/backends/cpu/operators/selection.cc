@@ -20,20 +20,10 @@ uint64_t RealKey(double value) {
 }
 
 // Keys that sort as the elements do. NaN comes last, and the two zeros are equal.
-class Keys {
- public:
-  explicit Keys(const DeviceTensor& tensor) : tensor_(tensor), real_(IsFloat(tensor.dtype)) {}
-
-  uint64_t operator[](int64_t i) const {
-    if (real_) return RealKey(Reals(tensor_)[i]);
-    return static_cast<uint64_t>(IntegerOf(tensor_, i)) ^
-           (tensor_.dtype == DType::kU64 ? 0 : kTopBit);
-  }
-
- private:
-  const DeviceTensor& tensor_;
-  bool real_;
-};
+uint64_t KeyAt(const DeviceTensor& tensor, bool real, int64_t i) {
+  if (real) return RealKey(Reals(tensor)[i]);
+  return static_cast<uint64_t>(IntegerOf(tensor, i)) ^ (tensor.dtype == DType::kU64 ? 0 : kTopBit);
+}
 
 absl::Status TopK(const CpuCall& c) {
   using Entry = std::pair<uint64_t, int64_t>;
@@ -42,11 +32,12 @@ absl::Status TopK(const CpuCall& c) {
   const AroundAxis in = AroundAxis::Of(x.shape, c.Param("axis"));
   const AroundAxis out = AroundAxis::Of(values.shape, c.Param("axis"));
   const uint64_t flip = c.Flag("largest") ? UINT64_MAX : 0;
-  const Keys keys(x);
+  const bool real = IsFloat(x.dtype);
   const int bytes = ElementBytes(x.dtype);
   return c.ForEachWith<Entry>(in.length, in.lines(), 8 * in.length, [&](int64_t line, Entry* all) {
     const int64_t from = in.Start(line), to = out.Start(line);
-    for (int64_t i = 0; i < in.length; ++i) all[i] = {keys[from + i * in.inner] ^ flip, i};
+    for (int64_t i = 0; i < in.length; ++i)
+      all[i] = {KeyAt(x, real, from + i * in.inner) ^ flip, i};
     std::partial_sort(all, all + out.length, all + in.length);
     for (int64_t i = 0; i < out.length; ++i) {
       CopyElement(bytes, x.data, from + all[i].second * in.inner, values.data, to + i * in.inner);
@@ -141,11 +132,12 @@ absl::StatusOr<Runs> FindRuns(const CpuCall& c, const AroundAxis& in) {
                                                   keys + b * width, keys + (b + 1) * width);
   };
   if (!c.call.measured) {
-    const Keys elements(c.In(0));
+    const DeviceTensor& x = c.In(0);
+    const bool real = IsFloat(x.dtype);
     for (int64_t line = 0; line < width && in.length > 0; ++line) {
       const int64_t start = in.Start(line);
       for (int64_t i = 0; i < in.length; ++i)
-        keys[i * width + line] = elements[start + i * in.inner];
+        keys[i * width + line] = KeyAt(x, real, start + i * in.inner);
     }
     std::iota(places, places + in.length, 0);
     std::sort(places, places + in.length, [&](int64_t a, int64_t b) {
