@@ -5,10 +5,8 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "ops/onnx/families.h"
-#include "ops/ragged/families.h"
+#include "ops/families.h"
 #include "ops/ragged/use.h"
-#include "ops/tosa/families.h"
 
 namespace shapeproof {
 namespace {
@@ -28,12 +26,9 @@ std::pair<std::string, std::string> KeyOf(const std::string& name) {
 const Registry& Registry::BuiltIn() {
   static const Registry* const registry = [] {
     auto* all = new Registry;
-    for (const auto add : onnx::kFamilies) add(*all);
-    for (const auto add :
-         {ragged::AddNesting, ragged::AddPacked, tosa::AddConversions, tosa::AddElementwise,
-          tosa::AddLayout, tosa::AddStructure, tosa::AddWindows}) {
-      add(*all);
-    }
+#define SP_ADD_FAMILY(folder, add) folder::add(*all);
+    SP_FOR_EACH_FAMILY(SP_ADD_FAMILY)
+#undef SP_ADD_FAMILY
     return all;
   }();
   return *registry;

@@ -7,16 +7,6 @@
 namespace shapeproof {
 namespace {
 
-template <typename T>
-absl::Status Take(const Datum& datum, T& out) {
-  const T* held = std::get_if<T>(&datum);
-  if (held == nullptr) {
-    return absl::InternalError(absl::StrCat("the rule misuses the value ", ToString(datum)));
-  }
-  out = *held;
-  return absl::OkStatus();
-}
-
 struct Printer {
   std::string operator()(const Expr& value) const { return ToString(value); }
   std::string operator()(const Cond& value) const { return ToString(value); }
@@ -46,22 +36,16 @@ struct Printer {
 
 std::string ToString(const Datum& datum) { return std::visit(Printer(), datum); }
 
+absl::Status MisusedValue(const Datum& datum) {
+  return absl::InternalError(absl::StrCat("the rule misuses the value ", ToString(datum)));
+}
+
 absl::Status NotKnownYet(const std::string& what) {
   return absl::UnavailableError(absl::StrCat(what, " is not known until the graph runs"));
 }
 
-absl::Status Unpack(const Datum& datum, Expr& out) { return Take(datum, out); }
-absl::Status Unpack(const Datum& datum, Cond& out) { return Take(datum, out); }
-absl::Status Unpack(const Datum& datum, Exprs& out) { return Take(datum, out); }
-absl::Status Unpack(const Datum& datum, TypeSet& out) { return Take(datum, out); }
-absl::Status Unpack(const Datum& datum, std::string& out) { return Take(datum, out); }
-absl::Status Unpack(const Datum& datum, Contents& out) { return Take(datum, out); }
-absl::Status Unpack(const Datum& datum, DType& out) { return Take(datum, out); }
-absl::Status Unpack(const Datum& datum, Tensors& out) { return Take(datum, out); }
-absl::Status Unpack(const Datum& datum, Whole& out) { return Take(datum, out); }
-
 absl::Status Unpack(const Datum& datum, const TensorInfo*& out) {
-  SP_RETURN_IF_ERROR(Take(datum, out));
+  SP_RETURN_IF_ERROR(Unpack<const TensorInfo*>(datum, out));
   if (out == nullptr) return absl::InternalError("the rule reads an input that is left out");
   return absl::OkStatus();
 }
@@ -76,7 +60,7 @@ absl::Status Unpack(const Datum& datum, TensorInfo& out) {
 
 absl::Status Unpack(const Datum& datum, int64_t& out) {
   Expr value;
-  SP_RETURN_IF_ERROR(Take(datum, value));
+  SP_RETURN_IF_ERROR(Unpack(datum, value));
   if (!value.constant() || !FitsInt64(*value.constant())) return NotKnownYet(ToString(value));
   out = static_cast<int64_t>(*value.constant());
   return absl::OkStatus();
@@ -84,7 +68,7 @@ absl::Status Unpack(const Datum& datum, int64_t& out) {
 
 absl::Status Unpack(const Datum& datum, bool& out) {
   Cond value = false;
-  SP_RETURN_IF_ERROR(Take(datum, value));
+  SP_RETURN_IF_ERROR(Unpack(datum, value));
   if (!value.expr().constant()) return NotKnownYet(absl::StrCat("whether ", ToString(value)));
   out = value.IsTrue();
   return absl::OkStatus();
@@ -92,7 +76,7 @@ absl::Status Unpack(const Datum& datum, bool& out) {
 
 absl::Status Unpack(const Datum& datum, Ints& out) {
   Exprs values;
-  SP_RETURN_IF_ERROR(Take(datum, values));
+  SP_RETURN_IF_ERROR(Unpack(datum, values));
   out.resize(values.size());
   for (size_t i = 0; i < values.size(); ++i) SP_RETURN_IF_ERROR(Unpack(values[i], out[i]));
   return absl::OkStatus();

@@ -26,21 +26,19 @@ std::string ToString(const Datum& datum);
 
 // Says that a rule needs a fact that is not known until the graph runs.
 absl::Status NotKnownYet(const std::string& what);
+absl::Status MisusedValue(const Datum& datum);
 
 // Reads a datum as the parameter of a shape function. The built-in C++ types need it to be
 // constant.
-absl::Status Unpack(const Datum& datum, Expr& out);
-absl::Status Unpack(const Datum& datum, Cond& out);
-absl::Status Unpack(const Datum& datum, Exprs& out);
-absl::Status Unpack(const Datum& datum, DType& out);
-absl::Status Unpack(const Datum& datum, TypeSet& out);
-absl::Status Unpack(const Datum& datum, std::string& out);
+template <typename T>
+absl::Status Unpack(const Datum& datum, T& out) {
+  if (!std::holds_alternative<T>(datum)) return MisusedValue(datum);
+  out = std::get<T>(datum);
+  return absl::OkStatus();
+}
 absl::Status Unpack(const Datum& datum, TensorInfo& out);
 // For what may have no shape, as a sequence or an optional may.
 absl::Status Unpack(const Datum& datum, const TensorInfo*& out);
-absl::Status Unpack(const Datum& datum, Whole& out);
-absl::Status Unpack(const Datum& datum, Tensors& out);
-absl::Status Unpack(const Datum& datum, Contents& out);
 absl::Status Unpack(const Datum& datum, int64_t& out);
 absl::Status Unpack(const Datum& datum, bool& out);
 absl::Status Unpack(const Datum& datum, Ints& out);

@@ -14,25 +14,7 @@ namespace shapeproof {
 namespace {
 
 bool IsOfKind(const Attribute& attribute, const Term& declared) {
-  const auto kind =
-      static_cast<AttributeKind>(std::get<Expr>(declared.args()[0].literal()).range().low);
-  switch (kind) {
-    case AttributeKind::kInt:
-      return std::holds_alternative<int64_t>(attribute);
-    case AttributeKind::kInts:
-      return std::holds_alternative<Ints>(attribute);
-    case AttributeKind::kFloat:
-      return std::holds_alternative<float>(attribute);
-    case AttributeKind::kString:
-      return std::holds_alternative<std::string>(attribute);
-    case AttributeKind::kTensor:
-      return std::holds_alternative<StoredTensor>(attribute);
-    case AttributeKind::kFloatList:
-      return std::holds_alternative<std::vector<float>>(attribute);
-    case AttributeKind::kStringList:
-      return std::holds_alternative<std::vector<std::string>>(attribute);
-  }
-  return false;
+  return std::get<Expr>(declared.args()[0].literal()).Is(attribute.index());
 }
 
 // Empty if the node has the inputs, outputs and attributes that the operator takes.
@@ -96,8 +78,8 @@ Contents Wrapped(Contents contents, const TensorInfo& output, const Operands& op
            (bounds.high.range().high <= range.high || fits(bounds.high));
   };
   const bool kept = contents.bounds && bounded(*contents.bounds) &&
-                    std::all_of(contents.columns.begin(), contents.columns.end(), bounded) &&
-                    std::all_of(contents.rows.begin(), contents.rows.end(), bounded);
+                    std::ranges::all_of(contents.columns, bounded) &&
+                    std::ranges::all_of(contents.rows, bounded);
   return kept ? contents : Contents();
 }
 
@@ -123,8 +105,7 @@ absl::Status Apply(const Rule& rule, const Operands& operands, Instance& instanc
   for (const Constraint& requirement : rule.requirements()) {
     instance.stopped_at = requirement.id;
     SP_RETURN_IF_ERROR(interpreter.Collect(requirement, instance.obligations));
-    const Obligation& last = instance.obligations.back();
-    if (last.condition.IsFalse() && !last.advisory) return absl::OkStatus();
+    if (EndsInFailure(instance.obligations)) return absl::OkStatus();
   }
   instance.has_all_obligations = true;
   instance.stopped_at = rule.op() + ".output_shape";

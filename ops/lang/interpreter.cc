@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "ops/lang/claim.h"
+#include "ops/lang/pattern.h"
 #include "ops/shapes/chain.h"
 #include "ops/shapes/exact_float.h"
 
@@ -15,16 +16,6 @@ namespace {
 
 absl::Status Misused(const Term& term) {
   return absl::InternalError(absl::StrCat("the rule cannot evaluate ", ToString(term), " here"));
-}
-
-bool IsTriviallyTrue(const Term& term) {
-  const Cond* value = std::get_if<Cond>(&term.literal());
-  return value != nullptr && value->IsTrue();
-}
-
-bool EndsInFailure(const std::vector<Obligation>& obligations) {
-  return !obligations.empty() && obligations.back().condition.IsFalse() &&
-         !obligations.back().advisory;
 }
 
 }  // namespace
@@ -244,7 +235,7 @@ absl::Status Interpreter::Collect(const Constraint& constraint,
 
 absl::Status Interpreter::Split(const Constraint& constraint, const Term& term,
                                 std::vector<Obligation>& out) {
-  if (EndsInFailure(out) || IsTriviallyTrue(term)) return absl::OkStatus();
+  if (EndsInFailure(out) || IsLiteral(term, true)) return absl::OkStatus();
   if (term.kind() == TermKind::kAnd) {
     for (const Term& part : term.args()) SP_RETURN_IF_ERROR(Split(constraint, part, out));
     return absl::OkStatus();

@@ -60,4 +60,8 @@ struct Obligation {
   std::shared_ptr<const Claim> claim = nullptr;
 };
 
+inline bool EndsInFailure(const std::vector<Obligation>& list) {
+  return !list.empty() && list.back().condition.IsFalse() && !list.back().advisory;
+}
+
 }  // namespace shapeproof

@@ -12,14 +12,9 @@ bool MatchInto(const Term& pattern, const Term& term, Bindings& bindings) {
   }
   if (pattern.kind() != term.kind() || pattern.name() != term.name()) return false;
   if (term.kind() == TermKind::kLiteral) return ToString(pattern) == ToString(term);
-  return std::equal(pattern.args().begin(), pattern.args().end(), term.args().begin(),
-                    term.args().end(),
-                    [&](const Term& a, const Term& b) { return MatchInto(a, b, bindings); });
-}
-
-bool IsLiteral(const Term& term, bool truth) {
-  const Cond* value = std::get_if<Cond>(&term.literal());
-  return value != nullptr && value->IsTrue() == truth;
+  return std::ranges::equal(pattern.args(), term.args(), [&](const Term& a, const Term& b) {
+    return MatchInto(a, b, bindings);
+  });
 }
 
 Term SimplifyJoin(const Term& join) {
@@ -70,6 +65,11 @@ const std::vector<std::pair<Term, Term>>& Rewrites() {
 }
 
 }  // namespace
+
+bool IsLiteral(const Term& term, bool truth) {
+  const Cond* value = std::get_if<Cond>(&term.literal());
+  return value != nullptr && value->IsTrue() == truth;
+}
 
 Term Wildcard(const char* name) { return {TermKind::kWildcard, name, {}}; }
 

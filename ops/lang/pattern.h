@@ -9,6 +9,8 @@
 
 namespace shapeproof {
 
+bool IsLiteral(const Term& term, bool truth);
+
 // In a pattern, matches any term. Wildcards of one name must match equal terms.
 Term Wildcard(const char* name);
 

@@ -14,14 +14,10 @@ Term Rule::Adopt(const Term& term) {
   return simplified;
 }
 
-Rule& Rule::Takes(const std::vector<Term>& inputs, int required) {
+Rule& Rule::Takes(const std::vector<Term>& inputs, std::optional<int> required) {
   inputs_ = inputs;
-  required_inputs_ = required;
+  required_inputs_ = required.value_or(static_cast<int>(inputs.size()));
   return *this;
-}
-
-Rule& Rule::Takes(const std::vector<Term>& inputs) {
-  return Takes(inputs, static_cast<int>(inputs.size()));
 }
 
 Rule& Rule::Accepts(const std::vector<Term>& attributes) {
@@ -79,9 +75,14 @@ Rule& Rule::Guarantee(const std::string& id, const Term& condition, const char* 
 }
 
 Rule& Rule::Gives(const Term& output, const Term& dtype, const Term& shape) {
+  if (outputs_.empty()) first_output_ = output;
   const std::string prefix = outputs_.empty() ? "output_" : output.name() + "_";
   return Guarantee(prefix + "dtype", output.dtype() == dtype)
       .Guarantee(prefix + "shape", output.shape() == shape);
+}
+
+Rule& Rule::Holding(const Term& contents) {
+  return Guarantee("contents", first_output_.value().contents() == contents);
 }
 
 Rule& Rule::GivesWhole(const Term& output, const Term& dtype, const Term& whole) {

@@ -53,9 +53,8 @@ class Rule {
  public:
   explicit Rule(std::string op) : op_(std::move(op)) {}
 
-  // The first `required` must be given. AllInputs() stands for one or more.
-  Rule& Takes(const std::vector<Term>& inputs, int required);
-  Rule& Takes(const std::vector<Term>& inputs);
+  // The first `required` must be given, or else all. AllInputs() stands for one or more.
+  Rule& Takes(const std::vector<Term>& inputs, std::optional<int> required = {});
   // Attributes that only the kernel reads. Those in any other term are known already.
   Rule& Accepts(const std::vector<Term>& attributes);
 
@@ -69,6 +68,8 @@ class Rule {
   Rule& Guarantee(const std::string& id, const Term& condition, const char* explanation = "");
   // The guarantees `dtype` and `shape`.
   Rule& Gives(const Term& output, const Term& dtype, const Term& shape);
+  // The guarantee `contents`, for the first output. It comes after Gives.
+  Rule& Holding(const Term& contents);
   // For the only output, if it may be a sequence or an optional.
   Rule& GivesWhole(const Term& output, const Term& dtype, const Term& whole);
   // The last output stands for one or more.
@@ -115,6 +116,7 @@ class Rule {
   std::vector<Constraint> requirements_;
   std::vector<Constraint> guarantees_;
   std::vector<OutputDefinition> outputs_;
+  std::optional<Term> first_output_;
   std::map<std::string, Term> params_;
   bool variadic_outputs_ = false;
   std::set<Trait> traits_;

@@ -91,11 +91,12 @@ Term OutputPosition();
 // reads as a scalar tensor, a list of floats as a 1-D one, and a list of strings as one string,
 // joined by commas.
 enum class AttributeKind : uint8_t {
-  kInt,
-  kInts,
+  // Numbered as the alternatives of Attribute are.
+  kInt = 1,
   kFloat,
   kString,
   kTensor,
+  kInts,
   kFloatList,
   kStringList
 };

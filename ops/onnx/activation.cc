@@ -1,6 +1,6 @@
 // Activations, and the other functions that map each float to a float.
 
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {

@@ -1,6 +1,6 @@
 // Attention, and the other operators that mix the tokens of a sequence or route them to experts.
 
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {

@@ -5,6 +5,8 @@
 namespace shapeproof::onnx {
 namespace {
 
+Contents NoContents() { return {}; }
+
 Term Align(const Term& shape, const Term& rank) {
   return Call("align", shapeproof::Align, shape, rank);
 }
@@ -34,6 +36,15 @@ Term IsList(const Term& tensor, TypeSet allowed) {
 Term IsGiven(const Term& attribute) {
   return Saying(attribute.present(), "the attribute '{}' is missing", {attribute.name().c_str()});
 }
+
+Term IsSingleValue(const Term& tensor) { return tensor.rank() == 0 || tensor.shape() == List({1}); }
+
+Term NoneBelow(const Term& list, int least) {
+  return ForEach(list, [&](const Term& item) { return item >= least; });
+}
+
+Term NamedType(const Term& number) { return Call("dtype", DTypeFromNumber, number); }
+Term Anything() { return Call("anything", NoContents); }
 
 Term IsAxis(const Term& axis, const Term& rank) {
   return Saying(-rank <= axis && axis < rank, "there is no axis {} at rank {}", {axis, rank});

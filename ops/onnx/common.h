@@ -37,6 +37,13 @@ Term SameType(const Term& a, const Term& b);
 // If it is given, it is 1-D and of such a type.
 Term IsList(const Term& tensor, TypeSet allowed = DType::kI64);
 Term IsGiven(const Term& attribute);
+// Where the specification asks for a scalar, exporters also write the shape [1].
+Term IsSingleValue(const Term& tensor);
+Term NoneBelow(const Term& list, int least);
+// The dtype that an integer attribute names.
+Term NamedType(const Term& number);
+// Contents of which nothing is known.
+Term Anything();
 
 Term IsAxis(const Term& axis, const Term& rank);
 Term AreAxes(const Term& axes, const Term& rank);

@@ -2,8 +2,8 @@
 
 #include "ops/shapes/containers.h"
 
+#include "ops/families.h"
 #include "ops/onnx/common.h"
-#include "ops/onnx/families.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 
@@ -18,7 +18,6 @@ TypeSet OptionalTypes(int opset) {
   return AnyType(opset) | NarrowTypes(opset, 19) | DType::kF6E2M3 | DType::kF6E3M2;
 }
 
-DType NumberedDType(int64_t number) { return DTypeFromNumber(number); }
 Expr OneIf(const Cond& condition) { return Select(condition, 1, 0); }
 
 Term IsTensor(const Term& x) { return Call("is_tensor", shapeproof::IsTensor, x); }
@@ -63,11 +62,10 @@ Term RequirePosition(Rule& rule, const Term& sequence, const Term& position, con
 
 void SequenceAt(Rule& rule, int /*opset*/) {
   const Term sequence = Input(0, "input_sequence"), position = Input(1, "position");
-  const Term tensor = Output(0, "tensor");
   RequireSequence(rule.Takes({sequence, position}), sequence);
   const Term at = RequirePosition(rule, sequence, position, 0, Length(sequence) - 1);
-  rule.Gives(tensor, sequence.dtype(), ShapeAt(sequence, at))
-      .Guarantee("contents", tensor.contents() == Call("contents_at", ContentsAt, sequence, at));
+  rule.Gives(Output(0, "tensor"), sequence.dtype(), ShapeAt(sequence, at))
+      .Holding(Call("contents_at", ContentsAt, sequence, at));
 }
 
 void SequenceConstruct(Rule& rule, int /*opset*/) {
@@ -80,7 +78,7 @@ void SequenceConstruct(Rule& rule, int /*opset*/) {
 }
 
 void SequenceEmpty(Rule& rule, int /*opset*/) {
-  const Term dtype = Call("numbered_dtype", NumberedDType, IntAttr("dtype", 1));
+  const Term dtype = Call("numbered_dtype", DTypeFromNumber, IntAttr("dtype", 1));
   rule.Takes({})
       .Require("type", OneOf(dtype, ItemTypes()))
       .GivesWhole(Output(0, "output"), dtype, Call("empty_sequence", EmptySequence, dtype));
@@ -106,10 +104,9 @@ void SequenceInsert(Rule& rule, int /*opset*/) {
 }
 
 void SequenceLength(Rule& rule, int /*opset*/) {
-  const Term sequence = Input(0, "input_sequence"), length = Output(0, "length");
+  const Term sequence = Input(0, "input_sequence");
   RequireSequence(rule.Takes({sequence}), sequence);
-  rule.Gives(length, DType::kI64, List({}))
-      .Guarantee("contents", length.contents() == Scalar(Length(sequence)));
+  rule.Gives(Output(0, "length"), DType::kI64, List({})).Holding(Scalar(Length(sequence)));
 }
 
 void SplitToSequence(Rule& rule, int opset) {
@@ -119,7 +116,7 @@ void SplitToSequence(Rule& rule, int opset) {
   const Term size = Named("size", If(split.present(), sizes[0], 1));
   const Term keeps_axis = IntAttr("keepdims", 1) != 0;
   const Term sizes_fit =
-      ForEach(sizes, [](const Term& part) { return part >= 0; }) &&
+      NoneBelow(sizes, 0) &&
       Saying(Call("sum", Sum, sizes) == extent, "the sizes {} must add up to {}", {sizes, extent});
   rule.Takes({input, split}, 1)
       .Require("type", IsType(input, ItemTypes() | kBF16.If(opset >= 24)))
@@ -137,7 +134,7 @@ void SplitToSequence(Rule& rule, int opset) {
 }
 
 void ConcatFromSequence(Rule& rule, int /*opset*/) {
-  const Term sequence = Input(0, "input_sequence"), output = Output(0, "concat_result");
+  const Term sequence = Input(0, "input_sequence");
   const Term written = Attr(kInt, "axis"), new_axis = IntAttr("new_axis", 0);
   const Term first = Named("first", ShapeAt(sequence, 0)), rank = first.size() + new_axis;
   const Term axis = Named("axis", If(written < 0, written + rank, written));
@@ -166,9 +163,8 @@ void ConcatFromSequence(Rule& rule, int /*opset*/) {
       .Require("axis", IsGiven(written) && IsAxis(written, rank))
       .Require("same_rank", ranks_agree)
       .Require("extent", extents_agree, "tensors that are joined must agree on every other axis")
-      .Gives(output, sequence.dtype(), If(stacks, stacked, joined))
-      .Guarantee("contents", output.contents() ==
-                                 Call("joined_contents", JoinedContents, sequence, axis, stacks));
+      .Gives(Output(0, "concat_result"), sequence.dtype(), If(stacks, stacked, joined))
+      .Holding(Call("joined_contents", JoinedContents, sequence, axis, stacks));
 }
 
 void Optional(Rule& rule, int opset) {
@@ -199,12 +195,10 @@ void OptionalGetElement(Rule& rule, int opset) {
 }
 
 void OptionalHasElement(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), output = Output(0, "output");
+  const Term input = Input(0, "input");
   RequireOptional(rule.Takes({input}, opset < 18 ? 1 : 0), input, opset);
-  rule.Gives(output, DType::kBool, List({}))
-      .Guarantee(
-          "contents",
-          output.contents() == Scalar(Call("one_if", OneIf, input.present() && HasElement(input))));
+  rule.Gives(Output(0, "output"), DType::kBool, List({}))
+      .Holding(Scalar(Call("one_if", OneIf, input.present() && HasElement(input))));
 }
 
 void Identity(Rule& rule, int opset) {

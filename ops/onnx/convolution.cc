@@ -1,7 +1,7 @@
 #include "ops/onnx/convolution.h"
 
+#include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/onnx/window.h"
 #include "ops/shapes/window.h"
@@ -83,9 +83,8 @@ void ConvTranspose(Rule& rule, int opset) {
 void DeformConv(Rule& rule, int opset) {
   const Term x = Input(0, "X"), w = Input(1, "W"), offset = Input(2, "offset");
   const Term bias = Input(3, "B"), mask = Input(4, "mask"), groups = IntAttr("offset_group", 1);
-  rule.Takes({x, w, offset, bias, mask}, 3)
-      .Require("type", IsType(x, Floats(opset, 22)))
-      .Require("same_type", SameType(w, x));
+  TakeFloats(rule, opset);
+  rule.Takes({x, w, offset, bias, mask}, 3);
   const Term shape = Named("result", ConvolutionShape(rule, x, w));
   const Term taps = groups * Product(From(w.shape(), 2));
   rule.Require("offset_group", SplitsInto(x.dim(1), groups, "offset groups"))

@@ -1,7 +1,6 @@
+#include "ops/families.h"
 #include "ops/onnx/common.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/float_attributes.h"
-#include "ops/onnx/single_value.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 
@@ -10,8 +9,8 @@ namespace {
 
 using Types = TypeSet (*)(int opset);
 
-Term ComputedBy(const Rule& rule, const Term& output) {
-  return output.contents() == Call("computed", Computed, rule.op().c_str(), AllInputs("inputs"));
+Term ComputedBy(const Rule& rule) {
+  return Call("computed", Computed, rule.op().c_str(), AllInputs("inputs"));
 }
 
 absl::StatusOr<Exprs> BroadcastFirst(const Tensors& inputs, int64_t count) {
@@ -53,8 +52,7 @@ void Mod(Rule& rule, int opset) {
   rule.Require(
       "fmod", OneOf(fmod, {0, 1}) && If(opset < 28, IsType(Input(0, "A"), kIntegers) || fmod == 1));
   RequireNonzeroDivisor(rule);
-  rule.Guarantee("contents", Output(0, "C").contents() ==
-                                 Call("remainders", Remainders, AllInputs("inputs"), fmod == 1));
+  rule.Holding(Call("remainders", Remainders, AllInputs("inputs"), fmod == 1));
 }
 
 void Pow(Rule& rule, int opset) {
@@ -69,7 +67,7 @@ void Pow(Rule& rule, int opset) {
 }
 
 void Variadic(Rule& rule, int opset, TypeSet types) {
-  const Term inputs = AllInputs("inputs"), y = Output(0, "Y");
+  const Term inputs = AllInputs("inputs");
   const auto first = [&](const Term& count) {
     return Call("broadcast_first", BroadcastFirst, inputs, count);
   };
@@ -84,13 +82,12 @@ void Variadic(Rule& rule, int opset, TypeSet types) {
                                           : inputs[i].shape() == inputs[0].shape();
                       }),
                kBroadcasting)
-      .Gives(y, inputs[0].dtype(), first(inputs.size()))
-      .Guarantee("contents", ComputedBy(rule, y));
+      .Gives(Output(0, "Y"), inputs[0].dtype(), first(inputs.size()))
+      .Holding(ComputedBy(rule));
 }
 
 void Where(Rule& rule, int opset) {
   const Term condition = Input(0, "condition"), x = Input(1, "X"), y = Input(2, "Y");
-  const Term output = Output(0, "output");
   const Term values = Broadcast(x.shape(), y.shape());
   rule.Takes({condition, x, y})
       .Has(Trait::kElementwise)
@@ -100,8 +97,8 @@ void Where(Rule& rule, int opset) {
       .Require("broadcast",
                Broadcasts(x.shape(), y.shape()) && Broadcasts(condition.shape(), values),
                kBroadcasting)
-      .Gives(output, x.dtype(), Broadcast(condition.shape(), values))
-      .Guarantee("contents", ComputedBy(rule, output));
+      .Gives(Output(0, "output"), x.dtype(), Broadcast(condition.shape(), values))
+      .Holding(ComputedBy(rule));
 }
 
 TypeSet CastableTypes(int opset) {
@@ -110,20 +107,19 @@ TypeSet CastableTypes(int opset) {
 }
 
 void GiveConverted(Rule& rule, int opset, const Term& input, const Term& to) {
-  const Term output = Output(0, "output");
   if (opset >= 19) {
     rule.Advise("saturate", IntAttr("saturate", 1) != 0 || OneOf(to, kFloat8),
                 "ONNX Runtime takes saturate=0 only for a cast to an 8-bit float");
   }
   if (opset >= 24) rule.Accepts({Attr(kString, "round_mode", "up")});
-  rule.Gives(output, to, input.shape())
+  rule.Gives(Output(0, "output"), to, input.shape())
       .TakesRagged(RaggedUse::kUnary)
-      .Guarantee("contents", output.contents() == Call("converted", Converted, input, to));
+      .Holding(Call("converted", Converted, input, to));
 }
 
 void Cast(Rule& rule, int opset) {
   const Term input = Input(0, "input"), number = Attr(kInt, "to");
-  const Term to = Named("to", Call("dtype", DTypeFromNumber, number));
+  const Term to = Named("to", NamedType(number));
   const TypeSet types = CastableTypes(opset) | (DType::kF6E2M3 | DType::kF6E3M2).If(opset >= 28);
   rule.Takes({input})
       .Require("type", IsType(input, types))
@@ -141,7 +137,7 @@ void CastLike(Rule& rule, int opset) {
 
 void BitCast(Rule& rule, int opset) {
   const Term input = Input(0, "input"), number = Attr(kInt, "to");
-  const Term to = Named("to", Call("dtype", DTypeFromNumber, number));
+  const Term to = Named("to", NamedType(number));
   const TypeSet types = kFloats | kBF16 | kIntegers | kBool | kComplex | NarrowTypes(opset, 19);
   const auto bits = [](const Term& dtype) { return Call("bit_width", BitWidth, dtype); };
   rule.Takes({input})
@@ -159,9 +155,9 @@ void BitShift(Rule& rule, int opset) {
 }
 
 void Clip(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), output = Output(0, "output");
+  const Term input = Input(0, "input");
   rule.Require("type", IsType(input, Floats(opset, 13) | kIntegers.If(opset >= 12)))
-      .Gives(output, input.dtype(), input.shape())
+      .Gives(Output(0, "output"), input.dtype(), input.shape())
       .TakesRagged(RaggedUse::kUnary);
   if (opset < 11) {
     rule.Takes({input}).Advise("ordered", AreInOrder(Attr(kFloat, "min"), Attr(kFloat, "max")),
@@ -172,7 +168,7 @@ void Clip(Rule& rule, int opset) {
   rule.Takes({input, min, max}, 1)
       .Require("min", If(min.present(), SameType(min, input) && IsSingleValue(min)))
       .Require("max", If(max.present(), SameType(max, input) && IsSingleValue(max)))
-      .Guarantee("contents", output.contents() == Call("clipped", Clipped, AllInputs("inputs")));
+      .Holding(Call("clipped", Clipped, AllInputs("inputs")));
 }
 
 void IsInf(Rule& rule, int opset) {
@@ -188,7 +184,7 @@ void AddUnary(Registry& registry) {
   const auto add = [&](const char* op, int since, Types types) {
     registry.Add(op, since, [=](Rule& rule, int opset) {
       Unary(rule, types(opset));
-      rule.Guarantee("contents", ComputedBy(rule, Output(0, "Y")));
+      rule.Holding(ComputedBy(rule));
     });
   };
   for (const char* op : {"Ceil", "Exp", "Floor", "Log", "Reciprocal", "Sigmoid", "Sqrt", "Tanh"}) {
@@ -213,7 +209,7 @@ void AddBinary(Registry& registry) {
     registry.Add(op, since, [=](Rule& rule, int opset) {
       Binary(rule, types(opset), gives_bool);
       if (rule.op() == "Div") RequireNonzeroDivisor(rule);
-      rule.Guarantee("contents", ComputedBy(rule, Output(0, "C")));
+      rule.Holding(ComputedBy(rule));
     });
   };
   for (const char* op : {"Add", "Sub", "Mul", "Div"}) add(op, kAlways, Arithmetic);

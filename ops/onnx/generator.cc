@@ -3,11 +3,9 @@
 #include <cmath>
 
 #include "base/status_macros.h"
-#include "ops/onnx/common.h"
+#include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
-#include "ops/onnx/single_value.h"
 #include "ops/shapes/contents.h"
 #include "ops/shapes/exact_float.h"
 #include "ops/shapes/slice.h"
@@ -44,11 +42,11 @@ Cond HasStepCount(const TensorInfo& start, const TensorInfo& limit, const Tensor
 }
 
 void GiveList(Rule& rule, int opset, const Term& shape, const Term& elements) {
-  const Term data = Input(0, "data"), output = Output(0, "output");
+  const Term data = Input(0, "data");
   rule.Takes({data})
       .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 19)))
-      .Gives(output, DType::kI64, shape)
-      .Guarantee("contents", output.contents() == Call("listed", Listed, elements))
+      .Gives(Output(0, "output"), DType::kI64, shape)
+      .Holding(Call("listed", Listed, elements))
       .Has(Trait::kReadsOnlyShapes);
 }
 
@@ -66,21 +64,19 @@ void Size(Rule& rule, int opset) {
 
 void ConstantOfShape(Rule& rule, int opset) {
   const Term input = Input(0, "input"), value = Attr(kTensor, "value");
-  const Term output = Output(0, "output"), shape = input.elements();
+  const Term shape = input.elements();
   const TypeSet types = Floats(opset, 20) | kIntegers | kBool | NarrowTypes(opset, 20);
   rule.Takes({input})
       .Require("shape", IsList(input))
       .Require("value", If(value.present(), IsType(value, types) && value.shape() == List({1})))
-      .Require("dims", ForEach(shape, [](const Term& dim) { return dim >= 0; }),
-               "a size cannot be negative")
-      .Gives(output, If(value.present(), value.dtype(), DType::kF32), shape)
-      .Guarantee("contents",
-                 output.contents() == Call("filled", Filled, value.elements()[0], shape));
+      .Require("dims", NoneBelow(shape, 0), "a size cannot be negative")
+      .Gives(Output(0, "output"), If(value.present(), value.dtype(), DType::kF32), shape)
+      .Holding(Call("filled", Filled, value.elements()[0], shape));
 }
 
 void Range(Rule& rule, int opset) {
   const Term start = Input(0, "start"), limit = Input(1, "limit"), delta = Input(2, "delta");
-  const Term output = Output(0, "output"), inputs = AllInputs("inputs");
+  const Term inputs = AllInputs("inputs");
   const TypeSet integers = kIndices | DType::kI16;
   const Term integral = IsType(start, integers);
   const Term first = start.elements()[0], step = delta.elements()[0];
@@ -101,8 +97,8 @@ void Range(Rule& rule, int opset) {
               "ONNX Runtime takes operands of shape [1]; the specification asks for scalars")
       .Require("nonzero_delta", If(integral, step != 0, count >= 0),
                "delta must not be 0, and the range must be finite")
-      .Gives(output, start.dtype(), List({count}))
-      .Guarantee("contents", output.contents() == Call("stepped", Stepped, first, step, count));
+      .Gives(Output(0, "output"), start.dtype(), List({count}))
+      .Holding(Call("stepped", Stepped, first, step, count));
 }
 
 // A float is rounded towards 0.
@@ -117,7 +113,7 @@ absl::StatusOr<Expr> WholeValue(const TensorInfo& scalar) {
 
 void OneHot(Rule& rule, int opset) {
   const Term indices = Input(0, "indices"), depth = Input(1, "depth"), values = Input(2, "values");
-  const Term output = Output(0, "output"), written = IntAttr("axis", -1);
+  const Term written = IntAttr("axis", -1);
   const Term axis = Named("axis", If(written < 0, written + indices.rank() + 1, written));
   const Term classes = Named("classes", If(IsType(depth, kIntegers), depth.elements()[0],
                                            Call("whole_value", WholeValue, depth)));
@@ -130,23 +126,23 @@ void OneHot(Rule& rule, int opset) {
       .Require("values", HasShape(values, List({2})))
       .Require("depth", IsType(depth, kFloats | kIntegers) && IsSingleValue(depth))
       .Require("positive_depth", classes >= 1)
-      .Gives(output, values.dtype(), Join(Join(before, List({classes})), after))
-      .Guarantee("contents", output.contents() == Call("some_of", SomeOf, values))
+      .Gives(Output(0, "output"), values.dtype(), Join(Join(before, List({classes})), after))
+      .Holding(Call("some_of", SomeOf, values))
       .Param("axis", axis);
   AdviseNonEmpty(rule, before);
 }
 
 void EyeLike(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), output = Output(0, "output"), number = Attr(kInt, "dtype");
-  const Term dtype = If(number.present(), Call("dtype", DTypeFromNumber, number), input.dtype());
+  const Term input = Input(0, "input"), number = Attr(kInt, "dtype");
+  const Term dtype = If(number.present(), NamedType(number), input.dtype());
   const TypeSet types = Floats(opset, 22) | kIntegers | kBool;
   rule.Takes({input})
       .Accepts({IntAttr("k", 0)})
       .Require("type", IsType(input, types))
       .Require("dtype", OneOf(dtype, types))
       .Require("rank", input.rank() == 2)
-      .Gives(output, dtype, input.shape())
-      .Guarantee("contents", output.contents() == Call("between", Between, 0, 1));
+      .Gives(Output(0, "output"), dtype, input.shape())
+      .Holding(Call("between", Between, 0, 1));
 }
 
 }  // namespace

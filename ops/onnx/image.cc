@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
+#include "ops/families.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 
 namespace shapeproof::onnx {
 namespace {
-
-Contents Anything() { return {}; }
 
 Term Data() { return Input(0, "data"); }
 Term Indices() { return Input(1, "indices"); }
@@ -73,8 +71,7 @@ void GiveScattered(Rule& rule, int opset, const Term& replaced) {
                                                 (opset >= 18 && OneOf(reduction, {"max", "min"})) ||
                                                 (opset >= 29 && reduction == "mean")))
       .Gives(Result(), Data().dtype(), Data().shape())
-      .Guarantee("contents",
-                 Result().contents() == If(replaces, replaced, Call("anything", Anything)));
+      .Holding(If(replaces, replaced, Anything()));
 }
 
 void Gather(Rule& rule, int opset) {
@@ -84,8 +81,7 @@ void Gather(Rule& rule, int opset) {
       .TakesRagged(RaggedUse::kGather)
       .Gives(Result(), data.dtype(),
              Join(Join(Part(data.shape(), 0, axis), indices.shape()), From(data.shape(), axis + 1)))
-      .Guarantee("contents",
-                 Result().contents() == Call("gathered", Gathered, data, indices, axis));
+      .Holding(Call("gathered", Gathered, data, indices, axis));
 }
 
 void GatherElements(Rule& rule, int opset) {
@@ -95,8 +91,7 @@ void GatherElements(Rule& rule, int opset) {
   rule.Takes({Data(), Indices()})
       .TakesRagged(RaggedUse::kGatherElements)
       .Gives(Result(), Data().dtype(), Indices().shape())
-      .Guarantee("contents", Result().contents() == Call("gathered_elements", GatheredElements,
-                                                         Data(), Indices(), axis));
+      .Holding(Call("gathered_elements", GatheredElements, Data(), Indices(), axis));
 }
 
 void ScatterElements(Rule& rule, int opset) {
@@ -116,7 +111,7 @@ void Scatter(Rule& rule, int opset) {
 
 void TensorScatter(Rule& rule, int /*opset*/) {
   const Term cache = Input(0, "past_cache"), update = Input(1, "update");
-  const Term starts = Input(2, "write_indices"), output = Output(0, "present_cache");
+  const Term starts = Input(2, "write_indices");
   const Term written = IntAttr("axis", -2), axis = Axis(written, cache);
   const Term mode = Attr(kString, "mode", "linear");
   const Term last_start = If(mode == "linear", cache.dim(axis) - update.dim(axis), INT64_MAX);
@@ -131,9 +126,8 @@ void TensorScatter(Rule& rule, int /*opset*/) {
       .Require("write_indices",
                IsList(starts) && If(starts.present(), HasShape(starts, List({cache.dim(0)}))))
       .Require("index_in_bounds", If(starts.present(), AllWithin(starts, 0, last_start)))
-      .Gives(output, cache.dtype(), cache.shape())
-      .Guarantee("contents",
-                 output.contents() == Call("some_of_either", SomeOfEither, cache, update))
+      .Gives(Output(0, "present_cache"), cache.dtype(), cache.shape())
+      .Holding(Call("some_of_either", SomeOfEither, cache, update))
       .Param("axis", axis);
 }
 
@@ -153,8 +147,7 @@ void GatherND(Rule& rule, int opset) {
       .Require("tuple_length", depth >= 1 && depth <= data.rank() - batch)
       .Gives(Result(), data.dtype(),
              Join(Part(indices.shape(), 0, -1), From(data.shape(), batch + depth)))
-      .Guarantee("contents", Result().contents() ==
-                                 Call("gathered_by_tuples", GatheredByTuples, data, indices, batch))
+      .Holding(Call("gathered_by_tuples", GatheredByTuples, data, indices, batch))
       .Param("batch_dims", batch);
   RequireTuplesInBounds(rule, batch);
 }

@@ -1,7 +1,7 @@
 #include "ops/onnx/linear.h"
 
+#include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/shapes/einsum.h"
 
@@ -27,7 +27,7 @@ void MatMul(Rule& rule, int opset) {
 }
 
 // The kernel stacks the rows of an A that is not a matrix, which is right only for a simple layer.
-absl::StatusOr<Cond> IsPlainLayer(bool transposed, int64_t bias_rank) {
+absl::StatusOr<Cond> IsSimpleLayer(bool transposed, int64_t bias_rank) {
   if (!transposed && bias_rank <= 1) return Cond(true);
   return absl::UnimplementedError(
       "there is no rule for an A that is not a matrix, with transA or a C of rank over 1");
@@ -46,7 +46,7 @@ void Gemm(Rule& rule, int opset) {
       .Require("rank", (opset >= 29 ? a.rank() >= 1 : a.rank() == 2) && b.rank() == 2)
       .Require("plain_layer",
                If(opset >= 29 && a.rank() != 2,
-                  Call("is_plain_layer", IsPlainLayer, transposed, If(c.present(), c.rank(), 0))))
+                  Call("is_plain_layer", IsSimpleLayer, transposed, If(c.present(), c.rank(), 0))))
       .Tolerated("plain_layer");
   RequireInnerDim(rule, a.dim(a_inner), b.dim(b_rows));
   rule.Require("bias", If(c.present(), SameType(c, a) && BroadcastsTo(c, shape)))

@@ -1,5 +1,5 @@
+#include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {

@@ -1,7 +1,7 @@
 // ONNX Runtime's attention operators.
 
+#include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {

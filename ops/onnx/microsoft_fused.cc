@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/float_attributes.h"
 #include "ops/onnx/linear.h"
 #include "ops/onnx/parameters.h"

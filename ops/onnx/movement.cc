@@ -1,7 +1,7 @@
 // Operators that copy elements to places which their shapes and arguments decide.
 
+#include "ops/families.h"
 #include "ops/onnx/common.h"
-#include "ops/onnx/families.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 #include "ops/shapes/slice.h"
@@ -9,45 +9,36 @@
 namespace shapeproof::onnx {
 namespace {
 
-// For inputs of one known rank.
-Expr TotalLength(const Tensors& inputs, int64_t axis) {
-  Expr total = 0;
-  for (const TensorInfo* input : inputs) total = total + (*input->shape)[axis];
-  return total;
-}
-
 void Transpose(Rule& rule, int opset) {
-  const Term data = Input(0, "data"), output = Output(0, "transposed");
+  const Term data = Input(0, "data");
   const Term in_order = Count(0, data.rank());
   const Term perm = Attr(kInts, "perm", Call("reverse", Reverse, in_order));
   rule.Takes({data})
       .Has(Trait::kMovesData)
       .TakesRagged(RaggedUse::kTranspose)
       .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 21)))
-      .Require("perm", perm.size() == data.rank() &&
-                           ForEach(perm, [](const Term& axis) { return axis >= 0; }) &&
+      .Require("perm", perm.size() == data.rank() && NoneBelow(perm, 0) &&
                            AreDistinctAxes(perm, data.rank()))
-      .Gives(output, data.dtype(), Call("pick", Pick, data.shape(), perm))
-      .Guarantee("contents", output.contents() == Call("transposed", Transposed, data, perm))
+      .Gives(Output(0, "transposed"), data.dtype(), Call("pick", Pick, data.shape(), perm))
+      .Holding(Call("transposed", Transposed, data, perm))
       .Param("perm", perm);
 }
 
 void Expand(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), shape = Input(1, "shape"), output = Output(0, "output");
+  const Term input = Input(0, "input"), shape = Input(1, "shape");
   const Term result = Broadcast(input.shape(), shape.elements());
   rule.Takes({input, shape})
       .Has(Trait::kMovesData)
       .Require("type", IsType(input, AnyType(opset)))
       .Require("shape", IsList(shape))
-      .Require("dims", ForEach(shape.elements(), [](const Term& dim) { return dim >= 0; }),
-               "a size cannot be negative")
+      .Require("dims", NoneBelow(shape.elements(), 0), "a size cannot be negative")
       .Require("broadcast", Broadcasts(input.shape(), shape.elements()), kBroadcasting)
-      .Gives(output, input.dtype(), result)
-      .Guarantee("contents", output.contents() == Call("expanded", Expanded, input, result));
+      .Gives(Output(0, "output"), input.dtype(), result)
+      .Holding(Call("expanded", Expanded, input, result));
 }
 
 void Concat(Rule& rule, int opset) {
-  const Term inputs = AllInputs("inputs"), first = inputs[0], output = Output(0, "concat_result");
+  const Term inputs = AllInputs("inputs"), first = inputs[0];
   const Term written = Attr(kInt, "axis"), axis = Axis(written, first);
   const Term extents_agree = ForAll("i", 1, inputs.size(), [&](const Term& i) {
     return ForAxesExcept(first, axis, [&](const Term& d) {
@@ -62,14 +53,14 @@ void Concat(Rule& rule, int opset) {
       .Require("same_rank",
                ForEach(inputs, [&](const Term& x) { return x.rank() == first.rank(); }))
       .Require("extent", extents_agree, "tensors that are joined must agree on every other axis")
-      .Gives(output, first.dtype(),
+      .Gives(Output(0, "concat_result"), first.dtype(),
              Replace(first.shape(), axis, Call("total_length", TotalLength, inputs, axis)))
-      .Guarantee("contents", output.contents() == Call("concatenated", Concatenated, inputs, axis))
+      .Holding(Call("concatenated", Concatenated, inputs, axis))
       .Param("axis", axis);
 }
 
 void Split(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), output = Output(0, "outputs");
+  const Term input = Input(0, "input");
   const Term written = IntAttr("axis", 0), axis = Axis(written, input), length = input.dim(axis);
   const Term split = opset >= 13 ? Input(1, "split") : Attr(kInts, "split");
   const Term listed = opset >= 13 ? split.elements() : split;
@@ -91,8 +82,7 @@ void Split(Rule& rule, int opset) {
                If(opset >= 18, If(split.present(), !declared_count.present(),
                                   IsGiven(declared_count) && declared_count == count)),
                "either split or num_outputs is given, and num_outputs counts the outputs")
-      .Require("sizes", If(given, sizes.size() == count &&
-                                      ForEach(sizes, [](const Term& size) { return size >= 0; })))
+      .Require("sizes", If(given, sizes.size() == count && NoneBelow(sizes, 0)))
       .Require("total",
                If(given, Saying(Call("sum", Sum, sizes) == length,
                                 "the sizes {} must add up to the length of the axis, {}",
@@ -100,9 +90,8 @@ void Split(Rule& rule, int opset) {
                "the pieces must make up the whole axis")
       .Require("even", If(!given, Saying(If(is_counted, sizes[-1] >= 1, length % count == 0),
                                          "{} cannot be split into {} parts", {length, count})))
-      .Gives(output, input.dtype(), shape)
-      .Guarantee("contents", output.contents() == Call("sliced", Sliced, input, starts,
-                                                       Repeat(1, input.rank()), shape))
+      .Gives(Output(0, "outputs"), input.dtype(), shape)
+      .Holding(Call("sliced", Sliced, input, starts, Repeat(1, input.rank()), shape))
       .RepeatLastOutput()
       .Param("axis", axis);
 }
@@ -132,8 +121,7 @@ void SliceBy(Rule& rule, const Term& starts, const Term& ends, const Term& axes,
                  }),
           "ONNX Runtime slices back to the front from this end; the specification gives nothing")
       .Gives(output, data.dtype(), shape)
-      .Guarantee("contents",
-                 output.contents() == Call("sliced", Sliced, data, first, all_steps, shape))
+      .Holding(Call("sliced", Sliced, data, first, all_steps, shape))
       .Has(Trait::kMovesData)
       .Param("starts", first)
       .Param("steps", all_steps);

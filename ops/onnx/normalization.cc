@@ -1,5 +1,5 @@
+#include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/float_attributes.h"
 #include "ops/onnx/parameters.h"
 
@@ -103,7 +103,7 @@ void LayerNormalization(Rule& rule, int opset) {
   if (opset < 17) return OnnxRuntimeLayerNormalization(rule);
   const Term x = Input(0, "X"), scale = Input(1, "Scale"), bias = Input(2, "B");
   const Term written = IntAttr("axis", -1), axis = Axis(written, x);
-  const Term stash_type = Call("dtype", DTypeFromNumber, IntAttr("stash_type", 1));
+  const Term stash_type = NamedType(IntAttr("stash_type", 1));
   const Term statistics = SetAxesToOne(x.shape(), Count(axis, x.rank()));
   rule.Takes({x, scale, bias}, 2)
       .TakesRagged(RaggedUse::kNorm)

@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "ops/families.h"
 #include "ops/onnx/common.h"
-#include "ops/onnx/families.h"
 #include "ops/shapes/contents.h"
 
 namespace shapeproof::onnx {
@@ -49,7 +49,7 @@ Coding RequireCoding(Rule& rule, const Term& codes, const Term& word_type) {
 
 void Pack(Rule& rule, int /*opset*/) {
   const Term x = Input(0, "X"), axis = IntAttr("axis", -1);
-  const Term word_type = Call("dtype", DTypeFromNumber, IntAttr("output_type", 2));
+  const Term word_type = NamedType(IntAttr("output_type", 2));
   rule.Takes({x})
       .Require("type", IsType(x, DType::kU8))
       .Require("output_type", OneOf(word_type, kWords));
@@ -59,15 +59,15 @@ void Pack(Rule& rule, int /*opset*/) {
 }
 
 void Unpack(Rule& rule, int /*opset*/) {
-  const Term x = Input(0, "X"), source = Input(1, "count"), y = Output(0, "Y");
+  const Term x = Input(0, "X"), source = Input(1, "count");
   const Term count = Named("count", source.elements()[0]), axis = IntAttr("axis", -1);
   rule.Takes({x, source})
       .Require("type", IsType(x, kWords))
       .Require("count", IsType(source, DType::kI64) && source.rank() == 0 && count >= 0);
   const Coding coding = RequireCoding(rule, count, x.dtype());
   rule.Require("word_count", x.dim(axis) == coding.words)
-      .Gives(y, DType::kU8, Replace(x.shape(), axis, count))
-      .Guarantee("contents", y.contents() == Call("between", Between, 0, coding.radix - 1));
+      .Gives(Output(0, "Y"), DType::kU8, Replace(x.shape(), axis, count))
+      .Holding(Call("between", Between, 0, coding.radix - 1));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Operators that lengthen or shorten axes at their ends.
 
+#include "ops/families.h"
 #include "ops/onnx/common.h"
-#include "ops/onnx/families.h"
 #include "ops/shapes/contents.h"
 #include "ops/shapes/slice.h"
 #include "ops/shapes/window.h"
@@ -35,7 +35,6 @@ void PadBy(Rule& rule, int opset, const Term& pads, const Term& axes) {
   const Term before = spread("before", Part(pads, 0, axes.size()));
   const Term after = spread("after", From(pads, axes.size()));
   const Term shape = Named("shape", Call("padded_shape", PaddedShape, data.shape(), before, after));
-  const Term output = Output(0, "output");
   rule.Require("mode",
                OneOf(mode, {"constant", "reflect", "edge"}) || (opset >= 19 && mode == "wrap"))
       .Require("rank", data.rank() >= 1)
@@ -53,11 +52,9 @@ void PadBy(Rule& rule, int opset, const Term& pads, const Term& axes) {
           If(mode != "constant",
              ForAxes(data, [&](const Term& d) { return HasSource(mode, d, before[d], after[d]); })))
       .Tolerated("source")
-      .Gives(output, data.dtype(), shape)
-      .Guarantee("contents",
-                 output.contents() == If(mode == "constant",
-                                         Call("padded", Padded, AllInputs("inputs"), before, shape),
-                                         Call("some_of", SomeOf, data)))
+      .Gives(Output(0, "output"), data.dtype(), shape)
+      .Holding(If(mode == "constant", Call("padded", Padded, AllInputs("inputs"), before, shape),
+                  Call("some_of", SomeOf, data)))
       .Param("before", before);
 }
 
@@ -85,27 +82,28 @@ void Pad(Rule& rule, int opset) {
 
 void CenterCropPad(Rule& rule, int opset) {
   const Term data = Input(0, "input_data"), shape = Input(1, "shape");
-  const Term output = Output(0, "output_data"), sizes = shape.elements();
+  const Term sizes = shape.elements();
   const Term axes = Attr(kInts, "axes", Count(0, data.rank()));
   rule.Takes({data, shape})
       .Require("type", IsType(data, AnyType(opset)))
       .Require("rank", data.rank() >= 1)
       .Require("axes", AreDistinctAxes(axes, data.rank()))
       .Require("shape", IsList(shape, kIndices) && HasShape(shape, List({axes.size()})))
-      .Require("dims", ForEach(sizes, [](const Term& size) { return size >= 0; }))
-      .Gives(output, data.dtype(), Call("spread", Spread, data.shape(), axes, sizes))
-      .Guarantee("contents", output.contents() == Call("some_of_or_zero", SomeOfOrZero, data));
+      .Require("dims", NoneBelow(sizes, 0))
+      .Gives(Output(0, "output_data"), data.dtype(),
+             Call("spread", Spread, data.shape(), axes, sizes))
+      .Holding(Call("some_of_or_zero", SomeOfOrZero, data));
 }
 
 void Tile(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), repeats = Input(1, "repeats"), output = Output(0, "output");
+  const Term input = Input(0, "input"), repeats = Input(1, "repeats");
   const Term shape = Call("multiply_each", MultiplyEach, input.shape(), repeats.elements());
   rule.Takes({input, repeats})
       .Require("type", IsType(input, AnyType(opset)))
       .Require("repeats", IsList(repeats) && HasShape(repeats, List({input.rank()})))
-      .Require("counts", ForEach(repeats.elements(), [](const Term& count) { return count >= 0; }))
-      .Gives(output, input.dtype(), shape)
-      .Guarantee("contents", output.contents() == Call("tiled", Tiled, input, shape));
+      .Require("counts", NoneBelow(repeats.elements(), 0))
+      .Gives(Output(0, "output"), input.dtype(), shape)
+      .Holding(Call("tiled", Tiled, input, shape));
 }
 
 }  // namespace

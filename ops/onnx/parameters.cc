@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/status_macros.h"
-#include "ops/onnx/single_value.h"
 
 namespace shapeproof::onnx {
 namespace {
@@ -63,16 +62,10 @@ Term IsSingle(const Term& tensor) {
 
 Term OnlyElement(const Term& tensor) { return tensor.elements()[0]; }
 
-Term NoneBelow(const Term& list, int least) {
-  return ForEach(list, [&](const Term& item) { return item >= least; });
-}
-
 Term SplitsInto(const Term& size, const Term& parts, const char* what) {
   return Saying(parts >= 1, "there must be 1 or more {}, not {}", {what, parts}) &&
          Saying(size % parts == 0, "{} does not split evenly into {} {}", {size, parts, what});
 }
-
-Term NamedType(const Term& number) { return Call("dtype", DTypeFromNumber, number); }
 
 Term FloatsInRange(const Term& tensor, const Term& stride, const Term& low, const Term& limit) {
   return Call("floats_in_range", InRange, tensor, stride, low, limit);

@@ -16,10 +16,7 @@ Term Together(const Term& a, const Term& b);
 Term IsSingle(const Term& tensor);
 // The element of a tensor that has one.
 Term OnlyElement(const Term& tensor);
-Term NoneBelow(const Term& list, int least);
 Term SplitsInto(const Term& size, const Term& parts, const char* what);
-// The dtype that an integer attribute names.
-Term NamedType(const Term& number);
 // Whether every `stride`-th element of a float tensor lies in [low, limit).
 Term FloatsInRange(const Term& tensor, const Term& stride, const Term& low, const Term& limit);
 

@@ -1,4 +1,4 @@
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/onnx/window.h"
 #include "ops/shapes/window.h"

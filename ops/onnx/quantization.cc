@@ -5,9 +5,9 @@
 
 #include "absl/types/span.h"
 #include "base/status_macros.h"
+#include "ops/families.h"
 #include "ops/onnx/convolution.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
 #include "ops/onnx/linear.h"
 #include "ops/onnx/parameters.h"
 

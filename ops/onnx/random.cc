@@ -1,4 +1,4 @@
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {

@@ -1,8 +1,7 @@
 // Operators that move or mask elements and keep their number.
 
+#include "ops/families.h"
 #include "ops/onnx/common.h"
-#include "ops/onnx/families.h"
-#include "ops/onnx/single_value.h"
 #include "ops/shapes/contents.h"
 
 namespace shapeproof::onnx {
@@ -16,14 +15,14 @@ Term IsMultiple(const Term& input, int axis, const Term& factor) {
 }
 
 void MoveBlocks(Rule& rule, int opset, int mode_since, const Term& shape) {
-  const Term input = Input(0, "input"), output = Output(0, "output");
+  const Term input = Input(0, "input");
   rule.Takes({input})
       .Require("type", IsType(input, AnyType(opset)))
       .Require("blocksize", IsGiven(Block()) && Block() >= 1)
       .Require("mode", If(opset >= mode_since, OneOf(Attr(kString, "mode", "DCR"), {"DCR", "CRD"})))
       .Require("rank", input.rank() == 4)
-      .Gives(output, input.dtype(), shape)
-      .Guarantee("contents", output.contents() == Call("shuffled", Shuffled, input));
+      .Gives(Output(0, "output"), input.dtype(), shape)
+      .Holding(Call("shuffled", Shuffled, input));
 }
 
 void SpaceToDepth(Rule& rule, int opset) {
@@ -43,7 +42,7 @@ void DepthToSpace(Rule& rule, int opset) {
 }
 
 void ReverseSequence(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), lengths = Input(1, "sequence_lens"), y = Output(0, "Y");
+  const Term input = Input(0, "input"), lengths = Input(1, "sequence_lens");
   const Term batch = IntAttr("batch_axis", 1), time = IntAttr("time_axis", 0);
   rule.Takes({input, lengths})
       .Require("type", IsType(input, AnyType(9) | kBF16.If(opset >= 28)))
@@ -51,19 +50,19 @@ void ReverseSequence(Rule& rule, int opset) {
       .Require("axes", OneOf(batch, {0, 1}) && time == 1 - batch)
       .Require("sequence_lens", IsList(lengths) && HasShape(lengths, List({input.dim(batch)})))
       .Require("length_in_bounds", AllWithin(lengths, 0, input.dim(time)))
-      .Gives(y, input.dtype(), input.shape())
-      .Guarantee("contents", y.contents() == Call("some_of", SomeOf, input));
+      .Gives(Output(0, "Y"), input.dtype(), input.shape())
+      .Holding(Call("some_of", SomeOf, input));
 }
 
 void Trilu(Rule& rule, int opset) {
-  const Term input = Input(0, "input"), k = Input(1, "k"), output = Output(0, "output");
+  const Term input = Input(0, "input"), k = Input(1, "k");
   rule.Takes({input, k}, 1)
       .Accepts({IntAttr("upper", 1)})
       .Require("type", IsType(input, AnyType(opset)))
       .Require("rank", input.rank() >= 2)
       .Require("k", If(k.present(), IsType(k, DType::kI64) && IsSingleValue(k)))
-      .Gives(output, input.dtype(), input.shape())
-      .Guarantee("contents", output.contents() == Call("some_of_or_zero", SomeOfOrZero, input));
+      .Gives(Output(0, "output"), input.dtype(), input.shape())
+      .Holding(Call("some_of_or_zero", SomeOfOrZero, input));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/float_attributes.h"
 #include "ops/onnx/parameters.h"
 

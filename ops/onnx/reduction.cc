@@ -1,9 +1,8 @@
 // Reductions, running totals and softmax.
 
-#include "ops/onnx/common.h"
+#include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
-#include "ops/onnx/single_value.h"
+#include "ops/onnx/parameters.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 
@@ -28,7 +27,7 @@ Exprs SortKnownAxes(const Exprs& axes, int64_t rank) {
 
 // From opset `input_since` on, the axes are an input.
 void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
-  const Term data = Input(0, "data"), output = Output(0, "reduced");
+  const Term data = Input(0, "data");
   const bool by_input = opset >= input_since;
   const Term source = by_input ? Input(1, "axes") : Attr(kInts, "axes");
   const Term listed = by_input ? source.elements() : source;
@@ -39,11 +38,10 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
       .TakesRagged(RaggedUse::kReduction)
       .Require("type", IsType(data, Floats(opset, 13) | integers))
       .Require("axes", If(by_input, IsList(source)) && AreAxes(axes, data.rank()))
-      .Gives(output, data.dtype(),
+      .Gives(Output(0, "reduced"), data.dtype(),
              If(IntAttr("keepdims", 1) == 1, Call("keep_as_one", KeepAsOne, data.shape(), axes),
                 RemoveAxes(data.shape(), axes)))
-      .Guarantee("contents", output.contents() == Call("reduced", Reduced, rule.op().c_str(), data,
-                                                       SortAxes(axes, data.rank())))
+      .Holding(Call("reduced", Reduced, rule.op().c_str(), data, SortAxes(axes, data.rank())))
       .Param("axes", Call("sort_known_axes", SortKnownAxes, axes, data.rank()));
   AdviseOnEmptyReduction(rule, data, axes);
   if (!by_input) return;
@@ -54,7 +52,7 @@ void Reduce(Rule& rule, int opset, int input_since, TypeSet integers) {
 }
 
 void Accumulate(Rule& rule, int opset) {
-  const Term x = Input(0, "x"), source = Input(1, "axis"), y = Output(0, "y");
+  const Term x = Input(0, "x"), source = Input(1, "axis");
   const Term exclusive = IntAttr("exclusive", 0), reverse = IntAttr("reverse", 0);
   const Term written = source.elements()[0];
   const TypeSet floats = opset >= 14 ? kFloats | kBF16 : DType::kF32 | DType::kF64;
@@ -63,19 +61,17 @@ void Accumulate(Rule& rule, int opset) {
       .Require("flags", OneOf(exclusive, {0, 1}) && OneOf(reverse, {0, 1}))
       .Require("axis",
                IsType(source, kIndices) && IsSingleValue(source) && IsAxis(written, x.rank()))
-      .Gives(y, x.dtype(), x.shape())
+      .Gives(Output(0, "y"), x.dtype(), x.shape())
       .Param("axes", List({Axis(written, x)}));
   if (rule.op() != "CumSum") return;
-  rule.Guarantee("contents", y.contents() == Call("running_sums", RunningSums, x, Axis(written, x),
-                                                  exclusive == 1, reverse == 1));
+  rule.Holding(
+      Call("running_sums", RunningSums, x, Axis(written, x), exclusive == 1, reverse == 1));
 }
 
 void LogCumSumExp(Rule& rule, int /*opset*/) {
   const Term x = Input(0, "X");
-  rule.Takes({x})
-      .Require("type", IsType(x, kFloats | kBF16))
-      .Require("axis", IsAxis(IntAttr("axis", 0), x.rank()))
-      .Gives(Output(0, "Y"), x.dtype(), x.shape())
+  KeepsShape(rule, kAllFloats);
+  rule.Require("axis", IsAxis(IntAttr("axis", 0), x.rank()))
       .Param("axes", List({Axis(IntAttr("axis", 0), x)}));
 }
 

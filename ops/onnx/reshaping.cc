@@ -1,7 +1,8 @@
 // Operators that give the same elements another shape.
 
+#include "base/status_macros.h"
+#include "ops/families.h"
 #include "ops/onnx/common.h"
-#include "ops/onnx/families.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 #include "ops/shapes/reshape.h"
@@ -10,9 +11,8 @@ namespace shapeproof::onnx {
 namespace {
 
 void GiveView(Rule& rule, const Term& data, const Term& shape) {
-  const Term output = Output(0, "output");
-  rule.Gives(output, data.dtype(), shape)
-      .Guarantee("contents", output.contents() == Call("reshaped", Reshaped, data, shape))
+  rule.Gives(Output(0, "output"), data.dtype(), shape)
+      .Holding(Call("reshaped", Reshaped, data, shape))
       .Has(Trait::kView);
 }
 
@@ -20,7 +20,7 @@ absl::StatusOr<Exprs> AxesOfSizeOne(const Exprs& shape) {
   Exprs axes;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     bool is_one = false;
-    if (absl::Status status = Unpack(shape[axis] == 1, is_one); !status.ok()) return status;
+    SP_RETURN_IF_ERROR(Unpack(shape[axis] == 1, is_one));
     if (is_one) axes.emplace_back(axis);
   }
   return axes;
@@ -38,7 +38,7 @@ void Reshape(Rule& rule, int opset) {
   rule.Takes({data, shape})
       .Require("type", IsType(data, AnyType(opset) | NarrowTypes(opset, 19)))
       .Require("shape", IsList(shape))
-      .Require("target_dims", ForEach(written, [](const Term& dim) { return dim >= -1; }))
+      .Require("target_dims", NoneBelow(written, -1))
       .Require("one_inferred", Saying(inferred <= 1, "the target {} has -1 twice", {written}))
       .Require("copied_dim_exists",
                If(copies_zeros, ForAll("i", data.rank(), written.size(),

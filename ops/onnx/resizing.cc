@@ -1,7 +1,6 @@
 // Resampling to a new size.
 
-#include "ops/onnx/common.h"
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/resize.h"
@@ -54,7 +53,7 @@ void ResizeByScales(Rule& rule, int opset, const Term& scales, int least) {
   const Term axes = Count(0, X().rank()), classes = ClassesOf(scales, axes);
   RequireInput(rule, opset);
   rule.Require("scales", IsList(scales, DType::kF32) && HasShape(scales, List({X().rank()})))
-      .Require("scale_range", ForEach(classes, [&](const Term& kind) { return kind >= least; }),
+      .Require("scale_range", NoneBelow(classes, least),
                least == 0 ? "scales must be finite, and above 0"
                           : "scales must be finite, and at least 1");
   RequireInterpolatedAxes(rule, [&](const Term& d) { return classes[d] == 1; });
@@ -143,8 +142,7 @@ void Resize(Rule& rule, int opset) {
                              If(by_scales, HasShape(scales, List({axes.size()}))))
       .Require("sizes", If(sizes.present(), IsType(sizes, DType::kI64)) &&
                             If(by_sizes, HasShape(sizes, List({axes.size()}))))
-      .Require("scale_range",
-               If(by_scales, ForEach(classes, [](const Term& kind) { return kind >= 0; })),
+      .Require("scale_range", If(by_scales, NoneBelow(classes, 0)),
                "scales must be finite, and above 0")
       .Require("size_range", If(by_sizes, sizes_fit));
   RequireInterpolatedAxes(

@@ -1,9 +1,8 @@
 // Operators that choose elements by their values.
 
+#include "ops/families.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/empty_operands.h"
-#include "ops/onnx/families.h"
-#include "ops/onnx/single_value.h"
 #include "ops/shapes/chain.h"
 #include "ops/shapes/contents.h"
 
@@ -11,10 +10,6 @@ namespace shapeproof::onnx {
 namespace {
 
 Term Least(const Term& a, const Term& b) { return Call("min", Min, a, b); }
-
-Term HoldsSomeOf(const Term& output, const Term& input) {
-  return output.contents() == Call("some_of", SomeOf, input);
-}
 
 Term LiesBetween(const Term& output, const Term& low, const Term& high) {
   return output.contents() == Call("between", Between, low, high);
@@ -28,7 +23,7 @@ absl::StatusOr<Cond> IsFraction(const TensorInfo& scalar) {
 }
 
 void ArgExtreme(Rule& rule, int opset) {
-  const Term data = Input(0, "data"), output = Output(0, "reduced");
+  const Term data = Input(0, "data");
   const Term written = IntAttr("axis", 0), axes = List({written});
   if (opset >= 12) rule.Accepts({IntAttr("select_last_index", 0)});
   rule.Takes({data})
@@ -36,16 +31,16 @@ void ArgExtreme(Rule& rule, int opset) {
       .Require("type", IsType(data, Floats(opset, 13) | kIntegers))
       .Require("axis", IsAxis(written, data.rank()))
       .Require("nonempty", data.dim(written) >= 1, "the axis must have an element to point at")
-      .Gives(output, DType::kI64,
+      .Gives(Output(0, "reduced"), DType::kI64,
              If(IntAttr("keepdims", 1) == 1, SetAxesToOne(data.shape(), axes),
                 RemoveAxes(data.shape(), axes)))
-      .Guarantee("contents", LiesBetween(output, 0, data.dim(written) - 1))
+      .Holding(Call("between", Between, 0, data.dim(written) - 1))
       .Param("axes", List({Axis(written, data)}));
   AdviseOnEmptyReduction(rule, data, axes);
 }
 
 void TopK(Rule& rule, int opset) {
-  const Term x = Input(0, "X"), values = Output(0, "Values"), indices = Output(1, "Indices");
+  const Term x = Input(0, "X"), indices = Output(1, "Indices");
   const Term source = opset >= 10 ? Input(1, "K") : Attr(kInt, "k");
   const Term k = opset >= 10 ? Named("k", source.elements()[0]) : source;
   const Term axis = IntAttr("axis", -1), length = x.dim(axis);
@@ -62,9 +57,9 @@ void TopK(Rule& rule, int opset) {
                Saying(k <= length, "k is {}, but the axis has {} elements", {k, length}),
                "the axis must have at least k elements to choose from")
       .Advise("positive_k", k >= 1, "ONNX Runtime takes k = 0; the specification asks for k >= 1")
-      .Gives(values, x.dtype(), shape)
+      .Gives(Output(0, "Values"), x.dtype(), shape)
       .Gives(indices, DType::kI64, shape)
-      .Guarantee("contents", HoldsSomeOf(values, x))
+      .Holding(Call("some_of", SomeOf, x))
       .Guarantee("Indices_contents",
                  indices.contents() == Call("distinct_positions", DistinctPositions, length, k))
       .Param("axis", Axis(axis, x));
@@ -77,19 +72,19 @@ Term CountNonZero(const Term& x) {
 }
 
 void NonZero(Rule& rule, int opset) {
-  const Term x = Input(0, "X"), y = Output(0, "Y");
+  const Term x = Input(0, "X");
   rule.Takes({x})
       .Require("type", IsType(x, AnyType(opset)))
       .Advise("rank", x.rank() >= 1,
               "of a scalar, ONNX Runtime gives one row and the specification gives none")
-      .Gives(y, DType::kI64, List({Call("max", Max, x.rank(), 1), CountNonZero(x)}))
-      .Guarantee("contents", y.contents() == Call("nonzero_positions", NonZeroPositions, x));
+      .Gives(Output(0, "Y"), DType::kI64, List({Call("max", Max, x.rank(), 1), CountNonZero(x)}))
+      .Holding(Call("nonzero_positions", NonZeroPositions, x));
 }
 
 void NonMaxSuppression(Rule& rule, int /*opset*/) {
   const Term boxes = Input(0, "boxes"), scores = Input(1, "scores");
   const Term limit = Input(2, "max_output_boxes_per_class"), iou = Input(3, "iou_threshold");
-  const Term threshold = Input(4, "score_threshold"), output = Output(0, "selected_indices");
+  const Term threshold = Input(4, "score_threshold");
   const auto is_single = [](const Term& x, DType dtype) {
     return If(x.present(), IsType(x, dtype) && IsSingleValue(x));
   };
@@ -106,9 +101,9 @@ void NonMaxSuppression(Rule& rule, int /*opset*/) {
                               is_single(threshold, DType::kF32))
       .Require("iou_threshold", If(iou.present(), Call("is_fraction", IsFraction, iou)),
                "iou_threshold must lie between 0 and 1")
-      .Gives(output, DType::kI64, List({DataSize("count", groups * fewest, groups * most), 3}))
-      .Guarantee("contents",
-                 output.contents() == Call("position_tuples", PositionTuples, scores.shape()));
+      .Gives(Output(0, "selected_indices"), DType::kI64,
+             List({DataSize("count", groups * fewest, groups * most), 3}))
+      .Holding(Call("position_tuples", PositionTuples, scores.shape()));
 }
 
 // With no axis, the input is flattened first.
@@ -126,7 +121,7 @@ Term WithLength(const Term& x, const Term& axis, const Term& length) {
 
 void Compress(Rule& rule, int opset) {
   const Term input = Input(0, "input"), condition = Input(1, "condition");
-  const Term output = Output(0, "output"), axis = Attr(kInt, "axis");
+  const Term axis = Attr(kInt, "axis");
   const Term length = LengthAlong(input, axis);
   // Flags beyond the axis are not looked at, and they may be the ones that are set.
   const Term counts = Call("nonzero_counts", NonZeroCounts, condition);
@@ -138,8 +133,8 @@ void Compress(Rule& rule, int opset) {
       .Require("condition", IsList(condition, kBool))
       .Require("rank", input.rank() >= 1)
       .Require("axis", If(axis.present(), IsAxis(axis, input.rank())))
-      .Gives(output, input.dtype(), WithLength(input, axis, kept))
-      .Guarantee("contents", HoldsSomeOf(output, input))
+      .Gives(Output(0, "output"), input.dtype(), WithLength(input, axis, kept))
+      .Holding(Call("some_of", SomeOf, input))
       .Param("axes", ChosenAxes(input, axis));
 }
 

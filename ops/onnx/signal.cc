@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/status_macros.h"
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
 
 namespace shapeproof::onnx {

@@ -1,14 +1,9 @@
-#include "ops/onnx/families.h"
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
+#include "ops/shapes/axes.h"
 
 namespace shapeproof::onnx {
 namespace {
-
-Expr Largest(const Exprs& list) {
-  Expr largest = list[0];
-  for (const Expr& item : list) largest = Max(largest, item);
-  return largest;
-}
 
 void StringConcat(Rule& rule, int /*opset*/) {
   const Term x = Input(0, "X"), y = Input(1, "Y");
@@ -69,7 +64,7 @@ void TfIdfVectorizer(Rule& rule, int /*opset*/) {
       .Require("weights", If(weights.present(), weights.size() == indexes.size()))
       .Require("rank", x.rank() == 1 || (x.rank() == 2 && x.dim(0) >= 1))
       .Gives(Output(0, "Y"), DType::kF32,
-             Replace(x.shape(), -1, Call("largest_item", Largest, indexes) + 1));
+             Replace(x.shape(), -1, Call("largest_item", Greatest, indexes) + 1));
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "ops/onnx/window.h"
 
-#include "ops/onnx/parameters.h"
 #include "ops/shapes/window.h"
 
 namespace shapeproof::onnx {

@@ -24,11 +24,6 @@ std::string OperandName(const Rule& rule, size_t input) {
   return rule.variadic_inputs() ? absl::StrCat("input ", input) : rule.inputs()[input].name();
 }
 
-bool Demands::failed() const {
-  const Obligation& last = obligations_.back();
-  return last.condition.IsFalse() && !last.advisory;
-}
-
 void Demands::Add(const Obligation& obligation) {
   if (!failed()) obligations_.push_back(obligation);
 }

@@ -39,7 +39,7 @@ class Demands {
   Demands(const Rule& rule, const Operands& operands, std::vector<Obligation>& obligations)
       : rule_(rule), operands_(operands), obligations_(obligations) {}
 
-  bool failed() const;
+  bool failed() const { return EndsInFailure(obligations_); }
   void Add(const Obligation& obligation);
   void Require(const char* id, const Cond& condition, const Message& message);
   void Refuse(const std::string& reason);

@@ -1,9 +1,9 @@
 // The operators that make a ragged tensor, or a dense one of it. Their demands on offsets and
 // lengths are in demands.cc.
 
+#include "ops/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/ragged/demands.h"
-#include "ops/ragged/families.h"
 #include "ops/ragged/use.h"
 #include "ops/ragged/vocabulary.h"
 #include "ops/shapes/axes.h"
@@ -23,10 +23,7 @@ Term MustBeRagged(const Term& x) {
   return Saying(IsRagged(x), "{} is {}, and must be ragged", {x.name().c_str(), x});
 }
 
-Term Components(const Term& x) {
-  return Call(
-      "components", +[](const TensorInfo& tensor) { return ComponentCount(tensor); }, x);
-}
+Term Components(const Term& x) { return Call("components", ComponentCount, x); }
 
 Term RaggedAxis(const Term& x) {
   return Call(
@@ -53,7 +50,7 @@ Exprs LongestBounds(const TensorInfo& x) {
 }
 
 void AsNested(Rule& rule, int /*opset*/) {
-  const Term data = Input(0, "data"), offsets = Input(1, "offsets"), nested = Output(0, "nested");
+  const Term data = Input(0, "data"), offsets = Input(1, "offsets");
   const Term written = IntAttr("axis", 0), axis = Axis(written, data);
   const Term count = List({offsets.dim(0) - 1});
   rule.Takes({data, offsets})
@@ -61,9 +58,9 @@ void AsNested(Rule& rule, int /*opset*/) {
       .Require("type", IsType(data, kElementTypes))
       .Require("axis", IsAxis(written, data.rank()))
       .Require("offsets_type", IsOffsets(offsets))
-      .Gives(nested, data.dtype(),
+      .Gives(Output(0, "nested"), data.dtype(),
              Join(Join(Part(data.shape(), 0, axis), count), From(data.shape(), axis)))
-      .Guarantee("contents", nested.contents() == Call("some_of", SomeOf, data))
+      .Holding(Call("some_of", SomeOf, data))
       .Param("axis", axis);
 }
 
@@ -80,7 +77,6 @@ void Unnest(Rule& rule, int /*opset*/) {
 
 void ToPadded(Rule& rule, int /*opset*/) {
   const Term nested = Input(0, "nested"), length = Input(1, "length"), value = Input(2, "value");
-  const Term padded = Output(0, "padded");
   const Term longest = Call("longest_bounds", LongestBounds, nested);
   const Term extent =
       If(length.present(), OnlyElement(length), DataSize("longest", longest[0], longest[1]));
@@ -89,13 +85,13 @@ void ToPadded(Rule& rule, int /*opset*/) {
       .Require(kRefusal, MustBeRagged(nested))
       .Require("length", If(length.present(), IsSize(length)))
       .Require("value", If(value.present(), SameType(value, nested) && IsSingle(value)))
-      .Gives(padded, nested.dtype(), Replace(nested.shape(), RaggedAxis(nested), extent))
-      .Guarantee("contents", padded.contents() == SomeOfOrFiller(nested, value));
+      .Gives(Output(0, "padded"), nested.dtype(),
+             Replace(nested.shape(), RaggedAxis(nested), extent))
+      .Holding(SomeOfOrFiller(nested, value));
 }
 
 void FromPadded(Rule& rule, int /*opset*/) {
   const Term padded = Input(0, "padded"), offsets = Input(1, "offsets");
-  const Term nested = Output(0, "nested");
   const Term written = IntAttr("axis", 0), axis = Axis(written, padded);
   const Term count = Named("count", If(IsRagged(offsets), Components(offsets), offsets.dim(0) - 1));
   rule.Takes({padded, offsets})
@@ -104,8 +100,8 @@ void FromPadded(Rule& rule, int /*opset*/) {
       .Require("axis", IsAxis(written, padded.rank()) && IsAxis(axis + 1, padded.rank()))
       .Require("offsets_type", If(!IsRagged(offsets), IsOffsets(offsets)))
       .Require("components", HasComponents(padded, axis, count))
-      .Gives(nested, padded.dtype(), padded.shape())
-      .Guarantee("contents", nested.contents() == Call("some_of", SomeOf, padded))
+      .Gives(Output(0, "nested"), padded.dtype(), padded.shape())
+      .Holding(Call("some_of", SomeOf, padded))
       .Param("axis", axis);
 }
 

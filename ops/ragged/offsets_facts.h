@@ -18,7 +18,8 @@ struct OffsetsFacts {
 
   // They start at 0 and never fall wherever this holds.
   Cond rising = false;
-  // They start at 0, never fall and end at the total. What is not known of that is a hidden symbol.
+  // They start at 0, never fall and end at the total. What is not known of that is a
+  // data-dependent symbol.
   Cond valid = false;
   // These hold if the offsets start at 0 and never fall.
   std::optional<Expr> last = {};

@@ -4,8 +4,8 @@
 // ragged axis. The attributes `component_axis` and `axis` name those two. These rules state only
 // what depends on sizes: dtypes and ranks were checked against the rule of the user's node.
 
+#include "ops/families.h"
 #include "ops/onnx/linear.h"
-#include "ops/ragged/families.h"
 #include "ops/ragged/use.h"
 #include "ops/ragged/vocabulary.h"
 
@@ -32,16 +32,12 @@ void PassAxes(Rule& rule) {
   rule.Param("component_axis", ComponentAxis()).Param("axis", RaggedAxis());
 }
 
-void HoldsSomeOf(Rule& rule, const Term& x) {
-  rule.Guarantee("contents", Result().contents() == Call("some_of", SomeOf, x));
-}
+void HoldsSomeOf(Rule& rule, const Term& x) { rule.Holding(Call("some_of", SomeOf, x)); }
 
 // If the user's node was proved not to have these faults, the check on them is proved in turn.
 void GiveFaults(Rule& rule, const Term& rows) {
-  const Term none = Call("between", Between, 0, 0), any = Call(
-                                                        "anything", +[] { return Contents(); });
   rule.Gives(Result(), DType::kI64, List({rows, kFaultWidth}))
-      .Guarantee("contents", Result().contents() == If(IntAttr("proved", 0) == 1, none, any));
+      .Holding(If(IntAttr("proved", 0) == 1, Call("between", Between, 0, 0), Anything()));
 }
 
 void NoFaults(Rule& rule) {
@@ -186,7 +182,7 @@ void SegmentPad(Rule& rule) {
       .Require("value", If(value.present(), IsSingle(value)))
       .Gives(Result(), Packed().dtype(),
              WithAxes(Packed().shape(), CountOf(Offsets()), OnlyElement(length)))
-      .Guarantee("contents", Result().contents() == SomeOfOrFiller(Packed(), value));
+      .Holding(SomeOfOrFiller(Packed(), value));
   PassAxes(rule);
 }
 

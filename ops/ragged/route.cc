@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
-#include "ops/ragged/demands.h"
-#include "ops/shapes/axes.h"
+#include "ops/types/ragged.h"
 
 namespace shapeproof::ragged {
 namespace {

@@ -10,7 +10,6 @@ std::vector<std::pair<std::string, std::string>> ConstraintsOf(RaggedUse use) {
   const Line offsets = {kOffsets, "the offsets start at 0, never fall, and end at the total"};
   const Line fits = {kFits, "no component is longer than the padded axis"};
   const Line in_bounds = {kInBounds, "an index lies inside its own component"};
-  const Line whole = {kRefusal, "the component axis is taken only with the ragged axis"};
   switch (use) {
     case kUnary:
       return {{kRefusal, "the output is ragged as the first input is"}};
@@ -26,7 +25,7 @@ std::vector<std::pair<std::string, std::string>> ConstraintsOf(RaggedUse use) {
       return {{kRefusal, "only the data is ragged"}};
     case kReduction:
     case kSoftmax:
-      return {whole};
+      return {{kRefusal, "the component axis is taken only with the ragged axis"}};
     case kNorm:
       return {{kRefusal, "the axes that are normalised are dense"}, same, dense};
     case kGather:

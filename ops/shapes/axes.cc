@@ -1,6 +1,7 @@
 #include "ops/shapes/axes.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 namespace shapeproof {
@@ -58,10 +59,20 @@ Exprs Pick(const Exprs& list, const Ints& positions) {
 
 Exprs Reverse(const Exprs& list) { return {list.rbegin(), list.rend()}; }
 
-Expr Sum(const Exprs& list) {
-  Expr sum = 0;
-  for (const Expr& item : list) sum = sum + item;
-  return sum;
+Expr Sum(const Exprs& list) { return std::accumulate(list.begin(), list.end(), Expr(0)); }
+
+Expr Least(const Exprs& list) {
+  return std::accumulate(list.begin() + 1, list.end(), list[0], Min);
+}
+
+Expr Greatest(const Exprs& list) {
+  return std::accumulate(list.begin() + 1, list.end(), list[0], Max);
+}
+
+Expr TotalLength(const Tensors& inputs, int64_t axis) {
+  Expr total = 0;
+  for (const TensorInfo* input : inputs) total = total + input->shape->at(axis);
+  return total;
 }
 
 Exprs ScaleEach(const Exprs& list, const Expr& factor, const Expr& offset) {

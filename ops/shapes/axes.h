@@ -19,6 +19,11 @@ Exprs Replace(const Exprs& list, int64_t position, const Expr& value);
 Exprs Pick(const Exprs& list, const Ints& positions);
 Exprs Reverse(const Exprs& list);
 Expr Sum(const Exprs& list);
+// For a list that is not empty.
+Expr Least(const Exprs& list);
+Expr Greatest(const Exprs& list);
+// For inputs of one known rank.
+Expr TotalLength(const Tensors& inputs, int64_t axis);
 // factor * item + offset, for each item.
 Exprs ScaleEach(const Exprs& list, const Expr& factor, const Expr& offset);
 

@@ -11,8 +11,8 @@ namespace {
 constexpr int kMaxLength = 32;
 
 Contents Step(const std::string& op, const Tensors& inputs, DType result) {
-  const bool integral = std::all_of(inputs.begin(), inputs.end(),
-                                    [](const TensorInfo* x) { return IsIntegral(x->dtype); });
+  const bool integral =
+      std::ranges::all_of(inputs, [](const TensorInfo* x) { return IsIntegral(x->dtype); });
   if (op != "Cast") return integral ? IntegerStep(op, inputs) : FloatStep(op, inputs);
   return integral && IsIntegral(result) ? IntegerCast(*inputs[0], result)
                                         : FloatCast(*inputs[0], result);

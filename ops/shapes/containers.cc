@@ -26,9 +26,7 @@ absl::Status CheckKindKnown(const TensorInfo& value) {
 }
 
 bool SameShape(const std::optional<Exprs>& a, const std::optional<Exprs>& b) {
-  return a && b &&
-         std::equal(a->begin(), a->end(), b->begin(), b->end(),
-                    [](const Expr& x, const Expr& y) { return x.Is(y); });
+  return a && b && std::ranges::equal(*a, *b, &Expr::Is);
 }
 
 std::optional<int64_t> SmallCount(const Expr& count) {

@@ -9,7 +9,7 @@ namespace shapeproof {
 namespace {
 
 // For a tensor whose elements are tracked.
-std::optional<Shape> FollowedShape(const TensorInfo& x) {
+std::optional<Shape> TrackedShape(const TensorInfo& x) {
   return x.contents.elements ? x.TrackableShape() : std::nullopt;
 }
 
@@ -22,8 +22,8 @@ std::optional<int64_t> PositionOf(const Expr& index, int64_t length) {
 
 // The flat positions in `data` that the indices name along one axis.
 std::optional<Ints> AxisPositions(const TensorInfo& data, const TensorInfo& indices, int64_t axis) {
-  const std::optional<Shape> shape = FollowedShape(data);
-  const std::optional<Shape> extent = FollowedShape(indices);
+  const std::optional<Shape> shape = TrackedShape(data);
+  const std::optional<Shape> extent = TrackedShape(indices);
   if (!shape || !extent) return std::nullopt;
   Ints positions;
   for (const Expr& index : *indices.contents.elements) {
@@ -42,8 +42,8 @@ std::optional<Ints> AxisPositions(const TensorInfo& data, const TensorInfo& indi
 
 // The flat positions in `data` of the slices that tuples of indices name.
 std::optional<Ints> TuplePositions(const TensorInfo& data, const TensorInfo& indices) {
-  const std::optional<Shape> shape = FollowedShape(data);
-  const std::optional<Shape> extent = FollowedShape(indices);
+  const std::optional<Shape> shape = TrackedShape(data);
+  const std::optional<Shape> extent = TrackedShape(indices);
   if (!shape || !extent || extent->back() == 0) return std::nullopt;
   const int64_t depth = extent->back();
   const int64_t slice = ElementCount(Shape(shape->begin() + depth, shape->end()));

@@ -90,8 +90,8 @@ std::vector<Bounds> Reachable(const Exprs& table, const Bounds& indices) {
 
 std::optional<Exprs> ConcatenatedElements(const Tensors& parts, int64_t axis) {
   const std::optional<Shape> outer = Trackable(Part(*parts[0]->shape, 0, axis));
-  const auto followed = [](const TensorInfo* part) { return part->contents.elements.has_value(); };
-  if (!outer || !std::all_of(parts.begin(), parts.end(), followed)) return std::nullopt;
+  const auto tracked = [](const TensorInfo* part) { return part->contents.elements.has_value(); };
+  if (!outer || !std::all_of(parts.begin(), parts.end(), tracked)) return std::nullopt;
   Exprs elements;
   for (int64_t row = 0, rows = ElementCount(*outer); row < rows; ++row) {
     for (const TensorInfo* part : parts) {
@@ -159,8 +159,8 @@ Contents Sliced(const TensorInfo& x, const Exprs& starts, const Exprs& steps, co
   if (!IsIntegral(x.dtype))
     return MovedFloats({&x},
                        [&](const Tensors& at) { return Sliced(*at[0], starts, steps, shape); });
-  const auto same = [](const Expr& a, const Expr& b) { return a.Is(b); };
-  const bool whole = std::equal(shape.begin(), shape.end(), x.shape->begin(), same);
+  const bool whole =
+      std::equal(shape.begin(), shape.end(), x.shape->begin(), std::mem_fn(&Expr::Is));
   Contents contents = whole ? AllOf(x, false) : SomeOf(x);
   const auto kept = [&](const std::vector<Bounds>& all, size_t axis) {
     const std::optional<Shape> size = all.empty() ? std::nullopt : Trackable({shape[axis]});

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 

@@ -9,9 +9,9 @@
 namespace shapeproof {
 
 // The float with `precision` significant bits that is nearest to numerator / denominator. It is
-// never NaN or infinite. What is too large or too small to follow has an overflowed numerator.
+// never NaN or infinite. What is too large or too small to track has an overflowed numerator.
 struct ExactFloat {
-  // Empty for a value that is not finite, or too extreme to follow.
+  // Empty for a value that is not finite, or too extreme to track.
   static std::optional<ExactFloat> Of(double value, int precision);
   // For an integer that such a float can hold.
   static ExactFloat Whole(const Expr& value, int precision) { return {value, 1, precision, true}; }

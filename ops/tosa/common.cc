@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ops/shapes/axes.h"
 #include "ops/tosa/type_table.h"
 
 namespace shapeproof::tosa {
@@ -162,9 +163,7 @@ void GivesLike(Rule& rule, const Term& input, const Term& shape) {
 }
 
 void GivesContents(Rule& rule, const Term& input, const Term& contents) {
-  const Term integral = OneOf(input.dtype(), kIntegral);
-  rule.Guarantee("contents", Output(0, "output").contents() ==
-                                 If(integral, contents, Call("anything", Anything)));
+  rule.Holding(If(OneOf(input.dtype(), kIntegral), contents, onnx::Anything()));
 }
 
 Term HasRank(const Term& tensor, const Term& rank) { return tensor.rank() == rank; }
@@ -183,7 +182,7 @@ Term IsIntList(const Term& attribute, int length, int least) {
          Call("least", Least, attribute) >= least;
 }
 
-// The prover follows the elements of integers of whole bytes only.
+// The prover tracks the elements of integers of whole bytes only.
 Term IsZero(const Term& scalar) {
   const std::string event = absl::StrCat(scalar.name(), "_nonzero");
   return If(

@@ -8,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/lang/call.h"
-#include "ops/lang/rule.h"
+#include "ops/families.h"
 #include "ops/onnx/common.h"
 #include "ops/tosa/measures.h"
 #include "ops/tosa/target.h"
@@ -25,6 +24,12 @@ using onnx::Replace;
 
 // The name of the call that every requirement on the target makes. Its first argument is the needs.
 inline constexpr const char* kOffers = "offers";
+
+// TOSA has one version here, 1.0, so a declaration takes none.
+inline void Add(Registry& registry, const char* op, std::function<void(Rule&)> declaration) {
+  registry.Add(std::string(kDomain) + "." + op, 1,
+               [declare = std::move(declaration)](Rule& rule, int) { declare(rule); });
+}
 
 // The limits of the node's level.
 Term MaxRank();

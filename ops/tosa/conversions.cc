@@ -2,7 +2,6 @@
 
 #include "ops/shapes/contents.h"
 #include "ops/tosa/common.h"
-#include "ops/tosa/families.h"
 
 namespace shapeproof::tosa {
 namespace {

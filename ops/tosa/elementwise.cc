@@ -2,7 +2,6 @@
 
 #include "ops/shapes/contents.h"
 #include "ops/tosa/common.h"
-#include "ops/tosa/families.h"
 
 namespace shapeproof::tosa {
 namespace {
@@ -24,7 +23,7 @@ void Unary(Rule& rule, const Term& input) {
   GivesLike(rule, input, input.shape());
 }
 
-void PlainUnary(Rule& rule, const char* name, const char* step) {
+void OneInput(Rule& rule, const char* name, const char* step) {
   const Term input = Input(0, name);
   Unary(rule.Takes({input}), input);
   GivesStep(rule, input, step);
@@ -94,7 +93,7 @@ void Binary(Rule& rule, const char* step = nullptr) {
 void Shift(Rule& rule) {
   const Term count = Input(1, "input2");
   Binary(rule);
-  rule.Require("shift", AllWithin(count, 0, Call("bits", Bits, count.dtype()) - 1));
+  rule.Require("shift", AllWithin(count, 0, Call("bits", BitWidth, count.dtype()) - 1));
 }
 
 void ArithmeticShift(Rule& rule) {
@@ -139,8 +138,7 @@ void ArgMax(Rule& rule) {
   const Term input = Input(0, "input"), axis = Reducing(rule, input);
   RequireNanMode(rule);
   GivesResult(rule, onnx::RemoveAxes(input.shape(), List({axis})));
-  rule.Guarantee("contents", Output(0, "output").contents() ==
-                                 Call("between", Between, 0, input.dim(axis) - 1));
+  rule.Holding(Call("between", Between, 0, input.dim(axis) - 1));
 }
 
 }  // namespace
@@ -152,12 +150,10 @@ void AddElementwise(Registry& registry) {
     }
   };
   add({{"erf"}, {"sigmoid"}, {"tanh"}},
-      [](Rule& rule, const char* step) { PlainUnary(rule, "input", step); });
-  add({{"abs", "Abs"}, {"logical_not", "Not"}, {"bitwise_not"}, {"clz"}},
-      [](Rule& rule, const char* step) { PlainUnary(rule, "input1", step); });
-  for (const char* op : {"ceil", "cos", "exp", "floor", "log", "reciprocal", "rsqrt", "sin"}) {
-    Add(registry, op, [](Rule& rule) { PlainUnary(rule, "input1", nullptr); });
-  }
+      [](Rule& rule, const char* step) { OneInput(rule, "input", step); });
+  const auto unary = [](Rule& rule, const char* step) { OneInput(rule, "input1", step); };
+  add({{"abs", "Abs"}, {"logical_not", "Not"}, {"bitwise_not"}, {"clz"}}, unary);
+  add({{"ceil"}, {"cos"}, {"exp"}, {"floor"}, {"log"}, {"reciprocal"}, {"rsqrt"}, {"sin"}}, unary);
   add({{"add", "Add"}, {"sub", "Sub"}, {"pow"}}, Binary);
   add({{"equal", "Equal"}, {"greater", "Greater"}, {"greater_equal", "GreaterOrEqual"}}, Binary);
   add({{"logical_and", "And"}, {"logical_or", "Or"}, {"logical_xor", "Xor"}}, Binary);

@@ -1,12 +1,10 @@
 // Operators that move elements.
 
-#include "ops/onnx/parameters.h"
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
 #include "ops/shapes/reshape.h"
 #include "ops/shapes/window.h"
 #include "ops/tosa/common.h"
-#include "ops/tosa/families.h"
 
 namespace shapeproof::tosa {
 namespace {
@@ -131,7 +129,7 @@ void Concat(Rule& rule) {
                  });
                }));
   GivesLarger(rule, first,
-              Replace(first.shape(), axis, Call("joined_length", JoinedLength, inputs, axis)));
+              Replace(first.shape(), axis, Call("joined_length", TotalLength, inputs, axis)));
   GivesContents(rule, first, Call("concatenated", Concatenated, inputs, axis));
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include "base/status_macros.h"
 #include "ops/shapes/chain.h"
@@ -49,8 +48,6 @@ DType Signless(DType dtype) {
   return dtype == DType::kU8 ? DType::kI8 : dtype == DType::kU16 ? DType::kI16 : dtype;
 }
 
-Expr Bits(DType dtype) { return BitWidth(dtype); }
-
 Expr Bytes(const Exprs& shape, DType dtype) {
   return Product(shape) * std::max(BitWidth(dtype) / 8, 1);
 }
@@ -61,13 +58,6 @@ Cond AllPositive(const Exprs& sizes) {
     if (size.range().low < 1) all = all && size >= 1;
   }
   return all;
-}
-
-Expr Least(const Exprs& list) {
-  return std::accumulate(list.begin() + 1, list.end(), list[0], Min);
-}
-Expr Greatest(const Exprs& list) {
-  return std::accumulate(list.begin() + 1, list.end(), list[0], Max);
 }
 
 Cond IsPowerOfTwo(const Expr& size) {
@@ -88,12 +78,6 @@ Exprs PaddedShape(const Exprs& shape, const Exprs& padding) {
   Exprs padded = shape;
   for (size_t i = 0; i < padding.size(); ++i) padded[i / 2] = padded[i / 2] + padding[i];
   return padded;
-}
-
-Expr JoinedLength(const Tensors& inputs, int64_t axis) {
-  Expr length = 0;
-  for (const TensorInfo* input : inputs) length = length + input->shape->at(axis);
-  return length;
 }
 
 Exprs SliceSizes(const Exprs& shape, const Exprs& start, const Exprs& size) {
@@ -171,8 +155,6 @@ Whole Elided(DType dtype, const Exprs& shape) {
 }
 
 Whole AsDeclared() { return std::make_shared<TensorInfo>(); }
-
-Contents Anything() { return {}; }
 
 Contents Multiplied(const TensorInfo& a, const TensorInfo& b, const TensorInfo& shift) {
   const bool shifts = !shift.bounds().low.Is(0) || !shift.bounds().high.Is(0);

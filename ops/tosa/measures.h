@@ -10,20 +10,15 @@ namespace shapeproof::tosa {
 DType DTypeOf(int64_t number);
 // The signed dtype of the same width, which is how TOSA names the bits of both.
 DType Signless(DType dtype);
-Expr Bits(DType dtype);
 
 // As levels count them: an element takes at least one.
 Expr Bytes(const Exprs& shape, DType dtype);
 Cond AllPositive(const Exprs& sizes);
-// For a list that is not empty.
-Expr Least(const Exprs& list);
-Expr Greatest(const Exprs& list);
 Cond IsPowerOfTwo(const Expr& size);
 
 // From before, after, before, after, ... to all those before, then all those after.
 Exprs SplitPairs(const Exprs& pads);
 Exprs PaddedShape(const Exprs& shape, const Exprs& padding);
-Expr JoinedLength(const Tensors& inputs, int64_t axis);
 // A size of -1 takes the rest of its axis.
 Exprs SliceSizes(const Exprs& shape, const Exprs& start, const Exprs& size);
 // `scale` has a numerator and a denominator for each of `sizes`.
@@ -44,7 +39,6 @@ Whole Elided(DType dtype, const Exprs& shape);
 // Nothing is known of it but what the graph declares.
 Whole AsDeclared();
 
-Contents Anything();
 Contents Multiplied(const TensorInfo& a, const TensorInfo& b, const TensorInfo& shift);
 Contents Clamped(const TensorInfo& x, const TensorInfo& low, const TensorInfo& high);
 

@@ -1,7 +1,6 @@
 // Constants, variables, custom operators, and what control flow requires beyond its bodies.
 
 #include "ops/tosa/common.h"
-#include "ops/tosa/families.h"
 
 namespace shapeproof::tosa {
 namespace {

@@ -148,10 +148,8 @@ TypeTable TypeTableOf(const std::string& op) {
 }
 
 const TypeRow* FindRow(const TypeTable& table, const DTypes& dtypes) {
-  for (const TypeRow& row : table) {
-    if (row.dtypes == dtypes) return &row;
-  }
-  return nullptr;
+  const auto row = std::ranges::find(table, dtypes, &TypeRow::dtypes);
+  return row != table.end() ? &*row : nullptr;
 }
 
 TypeTable NearestRows(const TypeTable& table, const DTypes& dtypes) {

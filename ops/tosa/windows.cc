@@ -3,7 +3,6 @@
 #include "ops/shapes/axes.h"
 #include "ops/shapes/window.h"
 #include "ops/tosa/common.h"
-#include "ops/tosa/families.h"
 
 namespace shapeproof::tosa {
 namespace {
@@ -131,7 +130,7 @@ void TransposeConvolve(Rule& rule) {
                                              "a pad is {}, but must be above {}",
                                              {pad[i], -kernel[i / 2]});
                              }))
-      .Require("not_empty", ForEach(sizes, [](const Term& size) { return size >= 1; }));
+      .Require("not_empty", onnx::NoneBelow(sizes, 1));
   GivesResult(rule, Image(input, sizes, weight.dim(0)));
 }
 

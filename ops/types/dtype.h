@@ -55,7 +55,7 @@ int BitWidth(DType dtype);
 bool IsFloat(DType dtype);
 bool IsSignedInteger(DType dtype);
 bool IsInteger(DType dtype);
-// Integers and bool: the dtypes whose contents the prover follows.
+// Integers and bool: the dtypes whose contents the prover tracks.
 bool IsIntegral(DType dtype);
 
 }  // namespace shapeproof

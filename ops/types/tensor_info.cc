@@ -1,6 +1,5 @@
 #include "ops/types/tensor_info.h"
 
-#include <algorithm>
 #include <bit>
 #include <cstring>
 

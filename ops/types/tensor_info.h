@@ -51,7 +51,7 @@ struct TensorInfo {
   // Reads the elements only if they are indices or shapes, and few enough.
   static absl::StatusOr<TensorInfo> OfConstant(const StoredTensor& stored);
 
-  // The shape, if all of it is constant and it has few enough elements to follow.
+  // The shape, if all of it is constant and it has few enough elements to track.
   std::optional<Shape> TrackableShape() const;
   // For a known shape.
   Cond HasElements() const;
