@@ -46,7 +46,7 @@ absl::Status ClaimChecker::Confirm(const Node& node) {
   for (const ValueId id : node.outputs) {
     if (id == kNoValue) continue;
     SP_ASSIGN_OR_RETURN(std::vector<ValueClaim> claims, ClaimsOf(space_.plan.analysis.values[id],
-                                                            space_.values[id], space_.device));
+                                                                 space_.values[id], space_.device));
     for (ValueClaim& claim : claims) open_.push_back({&node, id, std::move(claim)});
   }
   SP_RETURN_IF_ERROR(Settle(first));

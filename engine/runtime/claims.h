@@ -19,6 +19,6 @@ struct ValueClaim {
 
 // One that needs no formula, such as a dtype, is listed only if it is false.
 absl::StatusOr<std::vector<ValueClaim>> ClaimsOf(const TensorInfo& claimed, const RunValue& actual,
-                                            Device& device);
+                                                 Device& device);
 
 }  // namespace shapeproof

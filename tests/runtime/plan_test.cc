@@ -156,6 +156,7 @@ Program Chain(int length) {
 std::vector<int> Shares(Program program) {
   std::vector<int> shares;
   const Storage storage(program);
+  shares.reserve(program.steps.size());
   for (const Step& step : program.steps) shares.push_back(step.shares);
   return shares;
 }

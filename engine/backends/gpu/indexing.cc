@@ -86,7 +86,8 @@ absl::Status Scatter(const Context& context, const KernelCall& call,
                                  op.value_or(BinaryOp::kAdd)});
 }
 
-FastKernel WithUncheckedForm(const Context& context, decltype(FastKernel::launch_checked) launch) {
+FastKernel WithUncheckedForm(const Context& context,
+                             const decltype(FastKernel::launch_checked)& launch) {
   return {.launch = [&context, launch](
                         const KernelCall& call) { return launch(call, context.link.Unchecked()); },
           .launch_checked = launch};

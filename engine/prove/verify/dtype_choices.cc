@@ -16,7 +16,9 @@ constexpr size_t kMaxChoices = 1024;
 using Allowed = std::map<std::string, std::vector<DType>>;
 
 absl::Status Restrict(const Graph& graph, const std::string& text, Allowed& allowed) {
-  const auto bad = [&](auto... why) { return BadFlag("--dtype", text, absl::StrCat(why...)); };
+  const auto bad = [&](const auto&... why) {
+    return BadFlag("--dtype", text, absl::StrCat(why...));
+  };
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos) return bad("expected INPUT=DTYPE,DTYPE");
   const std::string name = text.substr(0, equals);
