@@ -141,12 +141,17 @@ TEST_F(PlanTest, StepsAfterAFoundSizeFollowItAndKeepTheirChecks) {
   }
 }
 
+ValueId AddValue(Program& program, int size) {
+  program.values.push_back({"v", {DType::kF32, Exprs{size}}});
+  return static_cast<ValueId>(program.values.size()) - 1;
+}
+
 // v0 is the input, and each step would like to overwrite what it reads.
 Program Chain(int length) {
   Program program;
-  program.inputs = {program.AddValue("v0", DType::kF32, {8})};
+  program.inputs = {AddValue(program, 8)};
   for (ValueId id = 0; id < length; ++id) {
-    const ValueId made = program.AddValue("v", DType::kF32, {8});
+    const ValueId made = AddValue(program, 8);
     program.steps.push_back({.op = "Neg", .inputs = {id}, .outputs = {made}, .in_place = 0});
   }
   program.outputs = {length};
@@ -167,7 +172,7 @@ TEST(StorageTest, AStepOverwritesOnlyWhatNothingElseNeeds) {
   Program copy = program;
   EXPECT_EQ(Storage(copy).buffers.size(), 1);
   // The last step also reads v1, through a view.
-  const ValueId view = program.AddValue("view", DType::kF32, {4});
+  const ValueId view = AddValue(program, 4);
   program.steps.back().inputs.push_back(view);
   program.steps.insert(program.steps.begin() + 1, {StepKind::kView, "Slice", {1}, {view}});
   program.values[4].type.dtype = DType::kF64;
