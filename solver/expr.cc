@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 #include <iterator>
+#include <tuple>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -37,6 +39,9 @@ struct NodeEqual {
   }
 };
 
+// What is done, to which nodes, and the value of the operand that is no node.
+using Operation = std::tuple<int, const ExprNode*, const ExprNode*, int64_t>;
+
 const ExprNode& OverflowNode() {
   static const auto* const node = new ExprNode;
   return *node;
@@ -50,8 +55,6 @@ Expr NodeOrItsValue(const ExprNode* node) {
 
 Expr Expr::Overflow() { return Expr(&OverflowNode()); }
 
-ExprKind Expr::kind() const { return node_ == nullptr ? ExprKind::kConstant : node_->kind; }
-
 const std::vector<Expr>& Expr::args() const {
   return node_ == nullptr ? OverflowNode().args : node_->args;
 }
@@ -59,8 +62,6 @@ const std::vector<Expr>& Expr::args() const {
 const std::vector<const ExprNode*>& Expr::symbols() const {
   return node_ == nullptr ? OverflowNode().symbols : node_->symbols;
 }
-
-Interval Expr::range() const { return node_ == nullptr ? Interval{value_, value_} : node_->range; }
 
 bool ComesBefore(const Expr& a, const Expr& b) {
   if (a.node() != nullptr && b.node() != nullptr) return a.node()->id < b.node()->id;
@@ -76,7 +77,15 @@ struct ExprPool::Storage {
 
   std::deque<ExprNode> nodes;
   std::unordered_set<const ExprNode*, NodeHash, NodeEqual> interned;
+  std::unordered_map<Operation, std::optional<Expr>, absl::Hash<Operation>> results;
 };
+
+std::optional<Expr>* ExprPool::ResultOf(int operation, const Expr& a, const Expr& b) {
+  const ExprNode* node = a.node() != nullptr ? a.node() : b.node();
+  const Wide constant = (a.node() != nullptr ? b : a).constant().value_or(0);
+  if (node == nullptr || node->pool == nullptr || !FitsInt64(constant)) return nullptr;
+  return &node->pool->storage_->results[{operation, a.node(), b.node(), constant}];
+}
 
 ExprPool::ExprPool() : storage_(std::make_unique<Storage>()) {}
 ExprPool::~ExprPool() = default;

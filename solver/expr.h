@@ -50,7 +50,7 @@ class Expr {
 
   // Null for a constant.
   const ExprNode* node() const { return node_; }
-  ExprKind kind() const;
+  inline ExprKind kind() const;
   std::optional<Wide> constant() const {
     return node_ == nullptr ? std::optional(value_) : std::nullopt;
   }
@@ -58,7 +58,7 @@ class Expr {
   const std::vector<Expr>& args() const;
   // In id order.
   const std::vector<const ExprNode*>& symbols() const;
-  Interval range() const;
+  inline Interval range() const;
   // Sameness of form. `==` builds a condition.
   bool Is(const Expr& other) const { return node_ == other.node_ && value_ == other.value_; }
 
@@ -81,6 +81,12 @@ struct ExprNode {
   // The nodes that it has when written out as a tree.
   int64_t tree_size = 1;
 };
+
+inline ExprKind Expr::kind() const { return node_ == nullptr ? ExprKind::kConstant : node_->kind; }
+
+inline Interval Expr::range() const {
+  return node_ == nullptr ? Interval{value_, value_} : node_->range;
+}
 
 class Cond {
  public:
@@ -111,6 +117,10 @@ class ExprPool {
   // The one node with these parts, which must be in normal form, or its value if it has only one.
   static Expr Intern(ExprKind kind, std::vector<Expr> args, std::vector<Wide> coefficients = {},
                      Wide constant = 0);
+
+  // Where the pool of `a` or `b` keeps the result of an operation on them. Null if both are
+  // constants.
+  static std::optional<Expr>* ResultOf(int operation, const Expr& a, const Expr& b);
 
  private:
   struct Storage;

@@ -122,11 +122,21 @@ auto Unjournaled(const Compute& compute) {
   return compute();
 }
 
+// The layers of a model repeat the same few operations, so the pool keeps their results.
 template <typename Compute>
 Expr Journaled(ProofStep::Op op, std::initializer_list<Expr> operands, const Compute& compute) {
+  const auto once = [&] {
+    std::optional<Expr>* const kept =
+        operands.size() > 2
+            ? nullptr
+            : ExprPool::ResultOf(static_cast<int>(op), *operands.begin(), *(operands.end() - 1));
+    if (kept == nullptr) return compute();
+    if (!*kept) *kept = compute();
+    return **kept;
+  };
   Journal* const journal = Journal::Current();
-  if (journal == nullptr) return compute();
-  const Expr result = Unjournaled(compute);
+  if (journal == nullptr) return once();
+  const Expr result = Unjournaled(once);
   journal->Add(op, operands, result);
   return result;
 }

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "solver/box_search.h"
 #include "solver/evaluator.h"
 #include "solver/journal.h"
 #include "solver/product_split.h"
@@ -103,11 +104,12 @@ Answer Prover::Refute(std::vector<Cond> conditions, bool low_effort) {
   const Cond all = AllOf(conditions);
   if (all.IsFalse()) return {Answer::Kind::kProved};
   std::optional<Assignment> found = witnesses_->Least(conditions, ranges_);
-  // A counterexample is left to Z3, whose models are nearer the least.
+  // A counterexample is left to the searches, whose models are nearer the least.
   if (!found && (low_effort || conditions.back().IsTrue())) found = witnesses_->Any(conditions);
   if (found) return {Answer::Kind::kRefuted, *std::move(found)};
   const SatQuery query = {.conditions = std::move(conditions), .low_effort = low_effort};
-  SatResult result = z3_->Solve(query);
+  SatResult result = z3_->HasTime() ? SearchBoxes(query.conditions) : SatResult();
+  if (result.status == SatResult::Status::kUnknown) result = z3_->Solve(query);
   if (result.status == SatResult::Status::kUnsat) return {Answer::Kind::kProved};
   if (result.status == SatResult::Status::kSat &&
       witnesses_->Satisfies(result.model, query.conditions)) {

@@ -129,8 +129,12 @@ void Z3Backend::LimitWork(std::optional<int64_t> work) {
   work_limit_ = work ? std::optional(WorkDone() + *work) : std::nullopt;
 }
 
+bool Z3Backend::HasTime() const {
+  return budget_ > absl::ZeroDuration() && !StopScope::Token().stop_requested();
+}
+
 SatResult Z3Backend::Solve(const SatQuery& query) {
-  if (budget_ <= absl::ZeroDuration() || StopScope::Token().stop_requested()) return {};
+  if (!HasTime()) return {};
   if (work_limit_ && WorkDone() >= *work_limit_) return {};
   ++query_count_;
   SatResult result;

@@ -34,6 +34,8 @@ class Z3Backend {
   explicit Z3Backend(absl::Duration budget);
   ~Z3Backend();
 
+  // False once the budget is spent, or a stop is asked for.
+  bool HasTime() const;
   SatResult Solve(const SatQuery& query);
   // With a limit, it makes only a brief try at each query, and only until that much more work is
   // done. That is in Z3's own units, so that a slow machine gives the same answers.

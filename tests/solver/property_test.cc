@@ -7,6 +7,7 @@
 #include <cmath>
 #include <random>
 
+#include "solver/box_search.h"
 #include "solver/evaluator.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
@@ -209,6 +210,28 @@ TEST_F(PropertyTest, BruteForceConfirmsRangesAndCongruencesUnderFacts) {
           << formula.raw << " given " << bound.raw << " and zero " << residue.raw;
     }
   }
+}
+
+TEST_F(PropertyTest, BruteForceConfirmsTheBoxSearch) {
+  int unsatisfiable = 0;
+  for (int round = 0; round < 1500; ++round) {
+    const Formula fact = Truth(Between(1, 2));
+    const Formula number = Number(Between(1, 4));
+    // One value that occurs, or its neighbour, leaves no room for an enclosure that is too tight.
+    const int64_t wanted = number.table[random() % points.size()] + Between(-1, 1);
+    const SatResult result = SearchBoxes({fact.simplified == 1, number.simplified == wanted});
+    if (result.status == SatResult::Status::kSat) {
+      ASSERT_EQ(ValueIn(result.model, fact.simplified), 1) << fact.raw;
+      ASSERT_EQ(ValueIn(result.model, number.simplified), wanted) << number.raw;
+    }
+    if (result.status != SatResult::Status::kUnsat) continue;
+    ++unsatisfiable;
+    for (size_t i = 0; i < points.size(); ++i) {
+      ASSERT_FALSE(fact.table[i] == 1 && number.table[i] == wanted)
+          << number.raw << " is " << wanted << " given " << fact.raw;
+    }
+  }
+  EXPECT_GE(unsatisfiable, 500);
 }
 
 TEST_F(PropertyTest, BruteForceConfirmsTheProver) {
