@@ -104,7 +104,9 @@ absl::Status Apply(const Rule& rule, const Operands& operands, Instance& instanc
   }
   for (const Constraint& requirement : rule.requirements()) {
     instance.stopped_at = requirement.id;
-    SP_RETURN_IF_ERROR(interpreter.Collect(requirement, instance.obligations));
+    const absl::Status collected = interpreter.Collect(requirement, instance.obligations);
+    instance.trivial_count = interpreter.trivial_count();
+    SP_RETURN_IF_ERROR(collected);
     if (EndsInFailure(instance.obligations)) return absl::OkStatus();
   }
   instance.has_all_obligations = true;
@@ -159,11 +161,13 @@ void StandIn(const Rule& rule, const Attributes& attributes, std::vector<Obligat
 Instance Instantiate(const Rule& rule, const Operands& operands) {
   Instance instance;
   instance.outputs.resize(operands.output_count);
-  instance.obligations.reserve(2 * rule.requirements().size() + 1);
+  if (!operands.omit_trivial) instance.obligations.reserve(2 * rule.requirements().size() + 1);
   const std::string fault = SignatureFault(rule, operands);
-  instance.obligations.push_back({.id = rule.op() + ".signature",
-                                  .condition = fault.empty(),
-                                  .message = fault.empty() ? Message() : Message("{}", {fault})});
+  if (!fault.empty() || !operands.omit_trivial) {
+    instance.obligations.push_back({.id = rule.op() + ".signature",
+                                    .condition = fault.empty(),
+                                    .message = fault.empty() ? Message() : Message("{}", {fault})});
+  }
   if (!fault.empty()) return instance;
   if (operands.claim_all) {
     instance.obligations[0].claim = std::make_shared<const Claim>(
@@ -172,6 +176,7 @@ Instance Instantiate(const Rule& rule, const Operands& operands) {
   instance.status = ragged::Concerns(rule, operands)
                         ? ragged::Apply(rule, operands, Apply, instance)
                         : Apply(rule, operands, instance);
+  instance.trivial_count += operands.omit_trivial ? 1 : 0;
   if (rule.is_internal()) StandIn(rule, *operands.attributes, instance.obligations);
   if (!instance.status.ok()) {
     for (TensorInfo& output : instance.outputs) output = {output.dtype};

@@ -14,6 +14,7 @@ namespace shapeproof {
 struct Instance {
   // If one is trivially false it is the last, and the outputs have no shapes.
   std::vector<Obligation> obligations;
+  int trivial_count = 0;  // Of the requirements that Operands::omit_trivial leaves out.
   std::vector<TensorInfo> outputs;
   std::map<std::string, Exprs> params;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -13,6 +14,8 @@
 
 namespace shapeproof {
 namespace {
+
+constexpr std::string_view kItemCall = "[]", kShapeMember = "shape";
 
 absl::Status Misused(const Term& term) {
   return absl::InternalError(absl::StrCat("the rule cannot evaluate ", ToString(term), " here"));
@@ -51,26 +54,8 @@ absl::StatusOr<Datum> Interpreter::Evaluate(const Term& term) {
     case TermKind::kDataSize:
       return ReadDataSize(term);
     case TermKind::kInfix:
-    case TermKind::kCall: {
-      // A rule reads each of a node's inputs in turn, so one of them must not cost a copy of all.
-      if (term.name() == "[]" && term.args()[0].kind() == TermKind::kInputs) {
-        int64_t position = 0;
-        SP_RETURN_IF_ERROR(Evaluate(term.args()[1], position));
-        if (position >= 0 && position < std::ssize(operands_.inputs)) {
-          return Datum(operands_.inputs[position]);
-        }
-      }
-      // Likewise for an attribute, which may list a whole vocabulary.
-      if (term.name() == "[]" && term.args()[0].kind() == TermKind::kAttribute) {
-        const auto* list = FindAttribute<Ints>(*operands_.attributes, term.args()[0].name());
-        int64_t position = 0;
-        SP_RETURN_IF_ERROR(Evaluate(term.args()[1], position));
-        if (list != nullptr && position >= 0 && position < std::ssize(*list))
-          return Datum(Expr((*list)[position]));
-      }
-      SP_ASSIGN_OR_RETURN(const std::vector<Datum> args, EvaluateAll(term.args(), 0));
-      return term.function()(args);
-    }
+    case TermKind::kCall:
+      return term.name() == kItemCall ? ReadItem(term) : Call(term);
     case TermKind::kNot: {
       Cond operand = false;
       SP_RETURN_IF_ERROR(Evaluate(term.args()[0], operand));
@@ -100,6 +85,46 @@ absl::StatusOr<std::vector<Datum>> Interpreter::EvaluateAll(const std::vector<Te
     SP_ASSIGN_OR_RETURN(values.emplace_back(), Evaluate(terms[i]));
   }
   return values;
+}
+
+absl::StatusOr<Datum> Interpreter::Call(const Term& term) {
+  const bool keeps = term.kind() == TermKind::kCall && term.is_closed();
+  for (size_t i = 0; keeps && i < results_.size(); ++i) {
+    if (results_[i].first.identity() == term.identity()) return results_[i].second;
+  }
+  SP_ASSIGN_OR_RETURN(const std::vector<Datum> args, EvaluateAll(term.args(), 0));
+  absl::StatusOr<Datum> result = term.function()(args);
+  if (keeps && result.ok() && std::holds_alternative<Exprs>(*result)) {
+    results_.emplace_back(term, std::get<Exprs>(*result));
+  }
+  return result;
+}
+
+// A rule reads the items of a list in turn, so one of them must not cost a copy of all. An
+// attribute may list a whole vocabulary.
+absl::StatusOr<Datum> Interpreter::ReadItem(const Term& term) {
+  const Term& list = term.args()[0];
+  const auto item_of = [&](const auto& items) -> absl::StatusOr<Datum> {
+    int64_t position = 0;
+    SP_RETURN_IF_ERROR(Evaluate(term.args()[1], position));
+    if (position < 0) position += std::ssize(items);
+    if (position < 0 || position >= std::ssize(items)) return Call(term);
+    return Datum(items[position]);
+  };
+  if (list.kind() == TermKind::kInputs) return item_of(operands_.inputs);
+  if (list.kind() == TermKind::kAttribute) {
+    if (const auto* items = FindAttribute<Ints>(*operands_.attributes, list.name())) {
+      return item_of(*items);
+    }
+  }
+  if (const TensorInfo* tensor = nullptr; list.kind() == TermKind::kMember &&
+                                          list.name() == kShapeMember &&
+                                          Evaluate(list.args()[0], tensor).ok() && tensor->shape) {
+    return item_of(*tensor->shape);
+  }
+  SP_ASSIGN_OR_RETURN(const Datum value, Evaluate(list));
+  const auto* items = std::get_if<Exprs>(&value);
+  return items != nullptr ? item_of(*items) : Call(term);
 }
 
 absl::StatusOr<Datum> Interpreter::ReadAttribute(const Term& term) {
@@ -133,7 +158,7 @@ absl::StatusOr<Datum> Interpreter::ReadAttribute(const Term& term) {
 
 absl::StatusOr<Datum> Interpreter::ReadMember(const Term& term) {
   const Term& source = term.args()[0];
-  const std::string& member = term.name();
+  const std::string_view member = term.name();
   if (member == "present" && source.kind() == TermKind::kAttribute) {
     return Datum(Cond(operands_.attributes->contains(source.name())));
   }
@@ -246,14 +271,19 @@ absl::Status Interpreter::Split(const Constraint& constraint, const Term& term,
   if (bool taken = false; term.kind() == TermKind::kIf && Evaluate(term.args()[0], taken).ok()) {
     return Split(constraint, term.args()[taken ? 1 : 2], out);
   }
-  Obligation obligation = {.id = constraint.id, .advisory = constraint.advisory};
+  Obligation obligation = {.id = "", .advisory = constraint.advisory};
   if (term.kind() == TermKind::kElements) {
     SP_ASSIGN_OR_RETURN(obligation.elements, ReadElementCondition(term));
     // There is a range for each position on the last axis, so this input is empty.
     if (obligation.elements->low.empty()) return absl::OkStatus();
   } else {
     SP_RETURN_IF_ERROR(Evaluate(term, obligation.condition));
+    if (operands_.omit_trivial && obligation.condition.IsTrue()) {
+      trivial_count_ += constraint.advisory ? 0 : 1;
+      return absl::OkStatus();
+    }
   }
+  obligation.id = constraint.id;
   if (!obligation.condition.IsTrue()) {
     SP_ASSIGN_OR_RETURN(obligation.message, Describe(constraint, term));
   }

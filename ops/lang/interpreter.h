@@ -28,9 +28,12 @@ class Interpreter {
 
   // Appends the constraint's obligations, and stops after one that is trivially false.
   absl::Status Collect(const Constraint& constraint, std::vector<Obligation>& obligations);
+  int trivial_count() const { return trivial_count_; }
 
  private:
   absl::StatusOr<std::vector<Datum>> EvaluateAll(const std::vector<Term>& terms, size_t from);
+  absl::StatusOr<Datum> Call(const Term& term);
+  absl::StatusOr<Datum> ReadItem(const Term& term);
   absl::StatusOr<Datum> ReadAttribute(const Term& term);
   absl::StatusOr<Datum> ReadMember(const Term& term);
   absl::StatusOr<Datum> ReadElements(const TensorInfo& tensor, const Term& source);
@@ -48,7 +51,9 @@ class Interpreter {
   Term Pinned(const Term& term) const;
 
   const Operands& operands_;
+  int trivial_count_ = 0;
   std::map<std::string, int64_t> variables_;
+  std::vector<std::pair<Term, Exprs>> results_;  // Lists that several constraints may read.
   std::map<std::string, Expr> data_sizes_;
   std::map<std::string, TensorInfo> tensor_attributes_;
 };

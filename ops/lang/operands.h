@@ -31,6 +31,8 @@ struct Operands {
   bool claim_all = false;
   // Finds what the graph shows of an input that holds the offsets of a ragged dim.
   std::function<void(int input, OffsetsFacts& facts)> trace_offsets = nullptr;
+  // Whether obligations that are trivially true are only counted. Not for ragged tensors.
+  bool omit_trivial = false;
 };
 
 // Position k of the input's last axis is checked against the k-th range, or all to the only one.

@@ -64,6 +64,20 @@ const std::vector<std::pair<Term, Term>>& Rewrites() {
   return *rewrites;
 }
 
+Term SimplifyRoot(const Term& term) {
+  if (term.kind() == TermKind::kAnd || term.kind() == TermKind::kOr) return SimplifyJoin(term);
+  for (const auto& [from, to] : Rewrites()) {
+    if (from.kind() != term.kind()) continue;
+    if (const std::optional<Bindings> found = Match(from, term)) return Instantiate(to, *found);
+  }
+  return term.kind() == TermKind::kInfix ? FoldInfix(term) : term;
+}
+
+void AppendParts(const Term& term, TermKind kind, std::vector<Term>& parts) {
+  for (const Term& arg : term.args()) AppendParts(arg, kind, parts);
+  if (term.kind() == kind) parts.push_back(term);
+}
+
 }  // namespace
 
 bool IsLiteral(const Term& term, bool truth) {
@@ -90,22 +104,26 @@ std::vector<Bindings> Search(const Term& pattern, const Term& term) {
 
 std::vector<Term> PartsOf(const Term& term, TermKind kind) {
   std::vector<Term> parts;
-  for (const Term& arg : term.args()) {
-    for (const Term& inner : PartsOf(arg, kind)) parts.push_back(inner);
-  }
-  if (term.kind() == kind) parts.push_back(term);
+  AppendParts(term, kind, parts);
   return parts;
 }
 
 Term Simplify(const Term& term) {
-  std::vector<Term> args;
-  for (const Term& arg : term.args()) args.push_back(Simplify(arg));
-  const Term rebuilt = term.WithArgs(std::move(args));
-  if (term.kind() == TermKind::kAnd || term.kind() == TermKind::kOr) return SimplifyJoin(rebuilt);
-  for (const auto& [from, to] : Rewrites()) {
-    if (const std::optional<Bindings> found = Match(from, rebuilt)) return Instantiate(to, *found);
+  SimplifiedTerms done;
+  return Simplify(term, done);
+}
+
+Term Simplify(const Term& term, SimplifiedTerms& done) {
+  if (term.args().empty()) return term;
+  if (const auto found = done.find(term.identity()); found != done.end()) {
+    return found->second.second;
   }
-  return term.kind() == TermKind::kInfix ? FoldInfix(rebuilt) : rebuilt;
+  std::vector<Term> args;
+  args.reserve(term.args().size());
+  for (const Term& arg : term.args()) args.push_back(Simplify(arg, done));
+  const Term simplified = SimplifyRoot(term.WithArgs(std::move(args)));
+  done.try_emplace(term.identity(), term, simplified);
+  return simplified;
 }
 
 }  // namespace shapeproof

@@ -24,5 +24,7 @@ std::vector<Term> PartsOf(const Term& term, TermKind kind);
 
 // Folds constants, decides what literals decide, flattens && and ||, and removes negations.
 Term Simplify(const Term& term);
+// Terms that share a part still do afterwards, so that it is evaluated once.
+Term Simplify(const Term& term, SimplifiedTerms& done);
 
 }  // namespace shapeproof

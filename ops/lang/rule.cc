@@ -9,7 +9,7 @@
 namespace shapeproof {
 
 Term Rule::Adopt(const Term& term) {
-  const Term simplified = Simplify(term);
+  const Term simplified = Simplify(term, simplified_);
   Accepts(PartsOf(simplified, TermKind::kAttribute));
   return simplified;
 }

@@ -121,6 +121,7 @@ class Rule {
   bool variadic_outputs_ = false;
   std::set<Trait> traits_;
   std::optional<RaggedUse> ragged_use_;
+  SimplifiedTerms simplified_;
 };
 
 }  // namespace shapeproof

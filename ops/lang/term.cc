@@ -1,5 +1,6 @@
 #include "ops/lang/term.h"
 
+#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -15,6 +16,7 @@ struct Term::Node {
   std::vector<Term> args;
   TermFunction function;
   Datum literal;
+  bool is_closed = kind != TermKind::kVariable && std::ranges::all_of(args, &Term::is_closed);
 };
 
 namespace {
@@ -95,10 +97,12 @@ TermKind Term::kind() const { return node_->kind; }
 const std::string& Term::name() const { return node_->name; }
 const std::vector<Term>& Term::args() const { return node_->args; }
 const Datum& Term::literal() const { return node_->literal; }
+bool Term::is_closed() const { return node_->is_closed; }
 const TermFunction& Term::function() const { return node_->function; }
 
 Term Term::WithArgs(std::vector<Term> args) const {
-  return args.empty() ? *this : Term(kind(), name(), std::move(args), function());
+  const bool same = std::ranges::equal(args, node_->args, {}, &Term::identity, &Term::identity);
+  return same ? *this : Term(kind(), name(), std::move(args), function());
 }
 
 Term Term::dtype() const { return {TermKind::kMember, "dtype", {*this}}; }

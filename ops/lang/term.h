@@ -5,6 +5,8 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -58,6 +60,10 @@ class Term {
   const std::vector<Term>& args() const;
   const Datum& literal() const;
   const TermFunction& function() const;
+  // The same for copies of one term, and for no other.
+  const void* identity() const { return node_.get(); }
+  // Whether it mentions no variable, and so has one value on a node.
+  bool is_closed() const;
   Term WithArgs(std::vector<Term> args) const;
 
   // Of a tensor.
@@ -79,6 +85,9 @@ class Term {
 
   std::shared_ptr<const Node> node_;
 };
+
+// By a term's identity: the term, and its simplest form.
+using SimplifiedTerms = std::unordered_map<const void*, std::pair<Term, Term>>;
 
 Term Input(int position, const char* name);
 Term AllInputs(const char* name);

@@ -137,6 +137,7 @@ Results Analyzer::Try(const std::function<Results()>& visit) {
   const Judge before = state_.judge;
   Results results = visit();
   state_.judge = before;
+  state_.applications.Clear();
   policy_ = outer;
   return results;
 }
@@ -176,7 +177,9 @@ void Analyzer::VisitOperator(const Node& node) {
     Require(node, Demanding(node, "signature", false, {"it takes no graph", {}}));
     return;
   }
-  std::optional<Instance> instance = Apply(node, **rule, state_.OperandsOf(node));
+  Operands operands = state_.OperandsOf(node);
+  operands.claim_all = policy_->keeps_proofs();
+  std::optional<Instance> instance = DecideAll(node, state_.applications.Apply(**rule, operands));
   if (!instance) return;
   if (depth_ == 0) {
     for (auto& [name, values] : instance->params) {
@@ -195,11 +198,15 @@ void Analyzer::VisitOperator(const Node& node) {
 
 std::optional<Instance> Analyzer::Apply(const Node& node, const Rule& rule, Operands operands) {
   operands.claim_all = policy_->keeps_proofs();
-  Instance instance = Instantiate(rule, operands);
+  return DecideAll(node, Instantiate(rule, operands));
+}
+
+std::optional<Instance> Analyzer::DecideAll(const Node& node, Instance instance) {
+  policy_->CountTrivial(instance.trivial_count);
   std::string warned;
   for (const Obligation& obligation : instance.obligations) {
-    if (obligation.condition.IsTrue() && !obligation.elements && !operands.claim_all) {
-      if (!obligation.advisory) policy_->CountTrivial();  // Most are, so they go quickly.
+    if (obligation.condition.IsTrue() && !obligation.elements && !policy_->keeps_proofs()) {
+      policy_->CountTrivial(obligation.advisory ? 0 : 1);
     } else if (!obligation.advisory) {
       if (!(obligation.elements ? DecideElements(node, obligation) : Decide(node, obligation)))
         return std::nullopt;

@@ -43,6 +43,7 @@ class Analyzer {
 
  private:
   void VisitOperator(const Node& node);
+  std::optional<Instance> DecideAll(const Node& node, Instance instance);
   bool Decide(const Node& node, Obligation obligation);
   bool DecideElements(const Node& node, Obligation obligation);
   void CutShort();

@@ -17,7 +17,7 @@ class DecidingPolicy : public Policy {
 
   bool keeps_proofs() const override { return keeps_proofs_; }
   void BeginNode(SymbolicState& state, size_t place) override;
-  void CountTrivial() override { ++result_->proved; }
+  void CountTrivial(int count) override { result_->proved += count; }
   void Decide(SymbolicState& state, const Node& node, Obligation obligation) override;
   bool DecideElements(SymbolicState& state, const Node& node, const Obligation& obligation,
                       const Cond& sufficient) override;

@@ -22,7 +22,7 @@ class Policy {
   // After an operator with no body, at any depth.
   virtual void EndOperator(SymbolicState& /*state*/) {}
 
-  virtual void CountTrivial() {}
+  virtual void CountTrivial(int /*count*/) {}
   virtual void Decide(SymbolicState& state, const Node& node, Obligation obligation) = 0;
   // `sufficient` implies the condition on the elements. Returns whether that is proved.
   virtual bool DecideElements(SymbolicState& state, const Node& node, const Obligation& obligation,

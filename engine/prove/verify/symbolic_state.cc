@@ -15,6 +15,7 @@ absl::Status SymbolicState::DefineSources() {
     SP_ASSIGN_OR_RETURN(values_[id].tensor, TensorInfo::OfConstant(*graph.values[id].constant));
   }
   for (const InputSpec& input : analysis.domain.inputs) DefineInput(input);
+  analysis.values.reserve(values_.size());
   for (const AbstractValue& value : values_) analysis.values.push_back(value.tensor);
   return absl::OkStatus();
 }
@@ -157,6 +158,7 @@ Results SymbolicState::InScope(const std::function<Results()>& analyze) {
   memory_ = memory;
   stuck = invalid;
   judge.Leave();
+  applications.Clear();
   return results;
 }
 

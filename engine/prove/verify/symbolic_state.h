@@ -8,6 +8,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/prove/verify/analysis.h"
+#include "engine/prove/verify/application_cache.h"
 #include "engine/prove/verify/judge.h"
 #include "engine/prove/verify/memory_bound.h"
 #include "engine/prove/verify/offsets_tracer.h"
@@ -60,8 +61,9 @@ class SymbolicState {
   const Graph& graph;
   Analysis& analysis;
   Judge judge;
-  bool stuck = false;    // No input gets past the last obligation of this scope.
-  bool invalid = false;  // Nor does any get through the graph.
+  ApplicationCache applications;  // To be cleared wherever the judge forgets a fact.
+  bool stuck = false;             // No input gets past the last obligation of this scope.
+  bool invalid = false;           // Nor does any get through the graph.
   bool in_typed_body = false;
 
  private:
