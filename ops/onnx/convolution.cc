@@ -10,15 +10,18 @@ namespace shapeproof::onnx {
 namespace {
 
 // `input_channels` is how many the weights take.
-Window Convolution(Rule& rule, const Term& x, const Term& w, const Term& input_channels) {
+Window Convolution(Rule& rule, const Term& x, const Term& w, const Term& input_channels,
+                   const Term& channels_last = false) {
   const Term group = IntAttr("group", 1), kernel = Named("kernel", From(w.shape(), 2));
-  Window window(From(x.shape(), 2), kernel, true, rule.op() != "DeformConv");
+  const Term channels = x.dim(If(channels_last, -1, 1));
+  Window window(If(channels_last, Part(x.shape(), 1, -1), From(x.shape(), 2)), kernel, true,
+                rule.op() != "DeformConv");
   rule.Require("rank", x.rank() >= 3 && w.rank() == x.rank())
       .Require("group", group >= 1 && w.dim(0) % group == 0)
       .Require(
           "channels",
-          Saying(x.dim(1) == input_channels, "the input has {} channels and the weights take {}",
-                 {x.dim(1), input_channels}),
+          Saying(channels == input_channels, "the input has {} channels and the weights take {}",
+                 {channels, input_channels}),
           "the input must have as many channels as the weights were made for")
       .Require("kernel_shape", Attr(kInts, "kernel_shape", kernel) == kernel)
       .Require(
@@ -40,15 +43,6 @@ void TakeFloats(Rule& rule, int opset) {
 void RequireBias(Rule& rule, const Term& channels) {
   rule.Require("bias", IsParameter(Input(2, "B"), Input(0, "X").dtype(), List({channels})))
       .Tolerated("bias");
-}
-
-void Conv(Rule& rule, int opset) {
-  const Term x = Input(0, "X"), w = Input(1, "W");
-  TakeFloats(rule, opset);
-  const Term shape = ConvolutionShape(rule, x, w);
-  RequireBias(rule, w.dim(0));
-  AdviseNonEmpty(rule, List({w.dim(1)}));
-  rule.Gives(Output(0, "Y"), x.dtype(), shape);
 }
 
 void ConvTranspose(Rule& rule, int opset) {
@@ -117,9 +111,19 @@ void Col2Im(Rule& rule, int /*opset*/) {
 
 }  // namespace
 
-Term ConvolutionShape(Rule& rule, const Term& x, const Term& w) {
-  const Window window = Convolution(rule, x, w, w.dim(1) * IntAttr("group", 1));
-  return Join(List({x.dim(0), w.dim(0)}), window.Slide(rule, false));
+Term ConvolutionShape(Rule& rule, const Term& x, const Term& w, const Term& channels_last) {
+  const Window window = Convolution(rule, x, w, w.dim(1) * IntAttr("group", 1), channels_last);
+  const Term sizes = window.Slide(rule, false, channels_last);
+  return ChannelsRestored(Join(List({x.dim(0), w.dim(0)}), sizes), channels_last);
+}
+
+void Conv(Rule& rule, int opset) {
+  const Term x = Input(0, "X"), w = Input(1, "W");
+  TakeFloats(rule, opset);
+  const Term shape = ConvolutionShape(rule, x, w);
+  RequireBias(rule, w.dim(0));
+  AdviseNonEmpty(rule, List({w.dim(1)}));
+  rule.Gives(Output(0, "Y"), x.dtype(), shape);
 }
 
 void AddConvolution(Registry& registry) {

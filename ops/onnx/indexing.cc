@@ -1,5 +1,7 @@
 // The gather and scatter family.
 
+#include "ops/onnx/indexing.h"
+
 #include <algorithm>
 
 #include "ops/families.h"
@@ -76,11 +78,10 @@ void GiveScattered(Rule& rule, int opset, const Term& replaced) {
 
 void Gather(Rule& rule, int opset) {
   const Term data = Data(), indices = Indices(), axis = IndexOneAxis(rule, opset);
-  RequireInBounds(rule, axis);
+  const Term shape = GatheredShape(rule, axis);
   rule.Takes({data, indices})
       .TakesRagged(RaggedUse::kGather)
-      .Gives(Result(), data.dtype(),
-             Join(Join(Part(data.shape(), 0, axis), indices.shape()), From(data.shape(), axis + 1)))
+      .Gives(Result(), data.dtype(), shape)
       .Holding(Call("gathered", Gathered, data, indices, axis));
 }
 
@@ -167,6 +168,12 @@ void ScatterND(Rule& rule, int opset) {
 }
 
 }  // namespace
+
+Term GatheredShape(Rule& rule, const Term& axis) {
+  const Term shape = Data().shape();
+  RequireInBounds(rule, axis);
+  return Join(Join(Part(shape, 0, axis), Indices().shape()), From(shape, axis + 1));
+}
 
 void AddIndexing(Registry& registry) {
   registry.Add("Gather", kAlways, Gather);

@@ -33,26 +33,6 @@ absl::StatusOr<Cond> IsSimpleLayer(bool transposed, int64_t bias_rank) {
       "there is no rule for an A that is not a matrix, with transA or a C of rank over 1");
 }
 
-void Gemm(Rule& rule, int opset) {
-  const Term a = Input(0, "A"), b = Input(1, "B"), c = Input(2, "C");
-  const Term transposed = IntAttr("transA", 0) != 0;
-  const Term a_inner = Named("a_inner", If(transposed, 0, -1));
-  const Term b_rows = Named("b_rows", If(IntAttr("transB", 0) != 0, 1, 0));
-  const Term shape =
-      Named("result", Join(RemoveAxes(a.shape(), List({a_inner})), List({b.dim(1 - b_rows)})));
-  RequireTypes(rule, opset, a, b);
-  rule.Takes({a, b, c}, opset >= 11 ? 2 : 3)
-      .Accepts({FloatAttr("alpha", 1), FloatAttr("beta", 1)})
-      .Require("rank", (opset >= 29 ? a.rank() >= 1 : a.rank() == 2) && b.rank() == 2)
-      .Require("plain_layer",
-               If(opset >= 29 && a.rank() != 2,
-                  Call("is_plain_layer", IsSimpleLayer, transposed, If(c.present(), c.rank(), 0))))
-      .Tolerated("plain_layer");
-  RequireInnerDim(rule, a.dim(a_inner), b.dim(b_rows));
-  rule.Require("bias", If(c.present(), SameType(c, a) && BroadcastsTo(c, shape)))
-      .Gives(Output(0, "Y"), a.dtype(), shape);
-}
-
 void Einsum(Rule& rule, int opset) {
   const Term inputs = AllInputs("inputs"), equation = Attr(kString, "equation");
   const Term fault = Call("einsum_fault", EinsumFault, equation, inputs);
@@ -101,6 +81,30 @@ Term ProductShape(Rule& rule, const Term& a, const Term& b) {
   rule.Require("broadcast", Broadcasts(a_batch, b_batch), kBroadcasting);
   AdviseOnEmptyBatch(rule, a, b);
   return Join(Broadcast(a_batch, b_batch), Join(rows, columns));
+}
+
+Term GemmShape(Rule& rule, int opset, const Term& a, const Term& b, const Term& c) {
+  const Term transposed = IntAttr("transA", 0) != 0;
+  const Term a_inner = Named("a_inner", If(transposed, 0, -1));
+  const Term b_rows = Named("b_rows", If(IntAttr("transB", 0) != 0, 1, 0));
+  rule.Accepts({FloatAttr("alpha", 1)})
+      .Require("rank", (opset >= 29 ? a.rank() >= 1 : a.rank() == 2) && b.rank() == 2)
+      .Require("plain_layer",
+               If(opset >= 29 && a.rank() != 2,
+                  Call("is_plain_layer", IsSimpleLayer, transposed, If(c.present(), c.rank(), 0))))
+      .Tolerated("plain_layer");
+  RequireInnerDim(rule, a.dim(a_inner), b.dim(b_rows));
+  return Named("result", Join(RemoveAxes(a.shape(), List({a_inner})), List({b.dim(1 - b_rows)})));
+}
+
+void Gemm(Rule& rule, int opset) {
+  const Term a = Input(0, "A"), b = Input(1, "B"), c = Input(2, "C");
+  RequireTypes(rule, opset, a, b);
+  const Term shape = GemmShape(rule, opset, a, b, c);
+  rule.Takes({a, b, c}, opset >= 11 ? 2 : 3)
+      .Accepts({FloatAttr("beta", 1)})
+      .Require("bias", If(c.present(), SameType(c, a) && BroadcastsTo(c, shape)))
+      .Gives(Output(0, "Y"), a.dtype(), shape);
 }
 
 void AddLinear(Registry& registry) {

@@ -3,6 +3,7 @@
 #include "ops/families.h"
 #include "ops/onnx/empty_operands.h"
 #include "ops/onnx/parameters.h"
+#include "ops/onnx/quantization.h"
 
 namespace shapeproof::onnx {
 namespace {
@@ -23,52 +24,90 @@ Term IsRawMask(const Term& mask, const Term& scores) {
 
 Term IsInt32(const Term& tensor) { return If(tensor.present(), IsType(tensor, DType::kI32)); }
 
+// What Attention and QAttention share: one product gives the queries, the keys and the values.
+struct PackedProjection {
+  Term Cache(const Term& keys) const { return List({2, x.dim(0), heads, keys, widths[1] / heads}); }
+
+  void Require(Rule& rule, const Term& weight_type, const Term& takes_past) const {
+    rule.Accepts({Attr(kFloat, "scale"), FloatAttr("mask_filter_value", -10000),
+                  IntAttr("do_rotary", 0), IntAttr("unidirectional", 0)})
+        .Require("rank", x.rank() == 3 && weights.rank() == 2)
+        .Require("widths", widths.size() == 3 && widths[0] == widths[1] && NoneBelow(widths, 1))
+        .Require("heads", IsGiven(heads) && SplitsInto(widths[0], heads, "heads") &&
+                              SplitsInto(widths[2], heads, "heads"))
+        .Require("weights",
+                 IsParameter(weights, weight_type, List({x.dim(2), 2 * widths[0] + widths[2]})))
+        .Require("bias", IsParameter(bias, real, List({weights.dim(1)})))
+        .Require("past", If(past.present(), past.rank() == 5 && widths[1] == widths[2] &&
+                                                takes_past && OutputCount() == 2 &&
+                                                IsParameter(past, real, Cache(past.dim(3)))));
+  }
+
+  // Over `total` keys, for a present with room for `kept`. Returns the shape of the scores.
+  Term Attend(Rule& rule, const Term& total, const Term& kept) const {
+    const Term batch = x.dim(0), length = x.dim(1);
+    const Term scores = Named("scores", List({batch, heads, length, total}));
+    // A mask with one column treats all keys alike, and is not read.
+    const Term ignored = mask.rank() == 2 && mask.dim(1) == 1 && OneOf(mask.dim(0), {1, batch});
+    const Term mask_fits =
+        If(mask.rank() == 1, OneOf(mask.dim(0), {batch, 2 * batch, 3 * batch + 2}),
+           If(mask.rank() == 4,
+              HasShape(mask, List({batch, 1, mask.dim(3), mask.dim(3)})) && mask.dim(3) >= total,
+              ignored || IsRawMask(mask, scores)));
+    rule.Require("mask", If(mask.present(), mask_fits))
+        .Gives(Output(0, "output"), real, List({batch, length, widths[2]}))
+        .Gives(Output(1, "present"), real, Cache(kept))
+        .Param("scores", scores)
+        .Param("head_size", widths[0] / heads)
+        .Param("value_size", widths[2] / heads);
+    return scores;
+  }
+
+  Term x, weights, bias, mask, past;
+  Term real, widths;
+  Term heads = Attr(kInt, "num_heads");
+};
+
 void PackedAttention(Rule& rule, int /*opset*/) {
   const Term x = Input(0, "input"), weights = Input(1, "weights"), bias = Input(2, "bias");
   const Term mask = Input(3, "mask_index"), past = Input(4, "past");
   const Term added = Input(5, "attention_bias"), past_length = Input(6, "past_sequence_length");
-  const Term heads = Attr(kInt, "num_heads"), batch = x.dim(0), length = x.dim(1);
   const Term widths = Attr(kInts, "qkv_hidden_sizes", Repeat(weights.dim(1) / 3, 3));
   const Term in_place = IntAttr("past_present_share_buffer", 0) != 0 && past.present();
   const Term before = If(in_place, OnlyElement(past_length), If(past.present(), past.dim(3), 0));
-  const Term total = Named("total", before + length);
-  const Term scores = Named("scores", List({batch, heads, length, total}));
-  const auto cache = [&](const Term& keys) {
-    return List({2, batch, heads, keys, widths[1] / heads});
-  };
-  // A mask with one column treats all keys alike, and is not read.
-  const Term ignored = mask.rank() == 2 && mask.dim(1) == 1 && OneOf(mask.dim(0), {1, batch});
-  const Term mask_fits =
-      If(mask.rank() == 1, OneOf(mask.dim(0), {batch, 2 * batch, 3 * batch + 2}),
-         If(mask.rank() == 4,
-            HasShape(mask, List({batch, 1, mask.dim(3), mask.dim(3)})) && mask.dim(3) >= total,
-            ignored || IsRawMask(mask, scores)));
+  const Term total = Named("total", before + x.dim(1));
+  const PackedProjection projection = {x, weights, bias, mask, past, x.dtype(), widths};
   rule.Takes({x, weights, bias, mask, past, added, past_length}, 2)
-      .Accepts({Attr(kFloat, "scale"), FloatAttr("mask_filter_value", -10000),
-                IntAttr("do_rotary", 0), IntAttr("unidirectional", 0),
-                IntAttr("rotary_embedding_dim", 0)})
-      .Require("type", IsType(x, kFloatsUpTo32) && IsInt32(mask) && IsInt32(past_length))
-      .Require("rank", x.rank() == 3 && weights.rank() == 2)
-      .Require("widths", widths.size() == 3 && widths[0] == widths[1] && NoneBelow(widths, 1))
-      .Require("heads", IsGiven(heads) && SplitsInto(widths[0], heads, "heads") &&
-                            SplitsInto(widths[2], heads, "heads"))
-      .Require("weights",
-               IsParameter(weights, x.dtype(), List({x.dim(2), 2 * widths[0] + widths[2]})))
-      .Require("bias", IsParameter(bias, x.dtype(), List({weights.dim(1)})))
-      .Require("past", If(past.present(), past.rank() == 5 && widths[1] == widths[2] &&
-                                              !added.present() && OutputCount() == 2 &&
-                                              IsParameter(past, x.dtype(), cache(past.dim(3)))))
-      .Require("past_sequence_length",
+      .Accepts({IntAttr("rotary_embedding_dim", 0)})
+      .Require("type", IsType(x, kFloatsUpTo32) && IsInt32(mask) && IsInt32(past_length));
+  projection.Require(rule, x.dtype(), !added.present());
+  rule.Require("past_sequence_length",
                If(in_place, past_length.present() && IsSingle(past_length) && before >= 0 &&
-                                total <= past.dim(3)))
-      .Require("mask", If(mask.present(), mask_fits))
-      .Require("attention_bias", IsAttentionBias(added, x.dtype(), scores))
-      .Gives(Output(0, "output"), x.dtype(), List({batch, length, widths[2]}))
-      .Gives(Output(1, "present"), x.dtype(), cache(If(in_place, past.dim(3), total)))
-      .Param("scores", scores)
-      .Param("head_size", widths[0] / heads)
-      .Param("value_size", widths[2] / heads);
-  AdviseNonEmpty(rule, List({length}), past.present());
+                                total <= past.dim(3)));
+  const Term scores = projection.Attend(rule, total, If(in_place, past.dim(3), total));
+  rule.Require("attention_bias", IsAttentionBias(added, x.dtype(), scores));
+  AdviseNonEmpty(rule, List({x.dim(1)}), past.present());
+}
+
+void QAttention(Rule& rule, int /*opset*/) {
+  const Term x = Input(0, "input"), weights = Input(1, "weight"), bias = Input(2, "bias");
+  const Term x_scale = Input(3, "input_scale"), w_scale = Input(4, "weight_scale");
+  const Term x_zero = Input(6, "input_zero_point"), w_zero = Input(7, "weight_zero_point");
+  const Term mask = Input(5, "mask_index"), past = Input(8, "past"), real = bias.dtype();
+  const Term columns = From(weights.shape(), 1), widths = Repeat(weights.dim(1) / 3, 3);
+  const Term total = Named("total", If(past.present(), past.dim(3), 0) + x.dim(1));
+  const PackedProjection projection = {x, weights, bias, mask, past, real, widths};
+  rule.Takes({x, weights, bias, x_scale, w_scale, mask, x_zero, w_zero, past}, 5)
+      .Require("type", IsType(x, kBytes) && IsType(weights, kBytes) &&
+                           IsType(bias, DType::kF16 | DType::kF32) && IsInt32(mask) &&
+                           If(past.present(), SameType(past, bias)));
+  projection.Require(rule, weights.dtype(), IntAttr("past_present_share_buffer", 0) == 0);
+  rule.Require("input_quantization", IsPerTensor(x_scale, real) && IsPerTensor(x_zero, x.dtype()))
+      .Require("weight_quantization",
+               IsSingleOr(w_scale, real, columns) && IsSingleOr(w_zero, weights.dtype(), columns))
+      .Tolerated("weight_quantization");
+  projection.Attend(rule, total, total);
+  AdviseNonEmpty(rule, From(x.shape(), 1));
 }
 
 void MultiHeadAttention(Rule& rule, int /*opset*/) {
@@ -239,6 +278,7 @@ void MicrosoftRotaryEmbedding(Rule& rule, int /*opset*/) {
 
 void AddMicrosoftAttention(Registry& registry) {
   registry.Add("com.microsoft.Attention", 1, PackedAttention);
+  registry.Add("com.microsoft.QAttention", 1, QAttention);
   registry.Add("com.microsoft.MultiHeadAttention", 1, MultiHeadAttention);
   registry.Add("com.microsoft.GroupQueryAttention", 1, GroupQueryAttention);
   registry.Add("com.microsoft.RotaryEmbedding", 1, MicrosoftRotaryEmbedding);

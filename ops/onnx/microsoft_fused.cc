@@ -3,15 +3,19 @@
 #include <algorithm>
 
 #include "ops/families.h"
+#include "ops/onnx/convolution.h"
 #include "ops/onnx/empty_operands.h"
 #include "ops/onnx/float_attributes.h"
 #include "ops/onnx/linear.h"
 #include "ops/onnx/parameters.h"
+#include "ops/onnx/quantization.h"
 
 namespace shapeproof::onnx {
 namespace {
 
 constexpr const char* kNegativeEpsilon = "ONNX Runtime refuses an epsilon below 0";
+// FusedConv and FusedGemm take what Conv and Gemm take at this opset.
+constexpr int kFusedOpset = 11;
 
 Term IsPerFeature(const Term& tensor, const Term& x) {
   return IsParameter(tensor, x.dtype(), From(x.shape(), -1));
@@ -67,23 +71,25 @@ void SkipNormalization(Rule& rule, const std::vector<Term>& parameters) {
   }
 }
 
-void EmbedLayerNormalization(Rule& rule, int /*opset*/) {
+// What the float and the quantised form share. Only the first takes `position_ids`.
+void Embeddings(Rule& rule, bool quantized) {
   const Term ids = Input(0, "input_ids"), segment_ids = Input(1, "segment_ids");
   const Term words = Input(2, "word_embedding"), positions = Input(3, "position_embedding");
   const Term segments = Input(4, "segment_embedding"), gamma = Input(5, "gamma");
   const Term beta = Input(6, "beta"), mask = Input(7, "mask");
   const Term position_ids = Input(8, "position_ids");
+  const Term has_positions = !quantized && position_ids.present();
   const Term shape = Join(ids.shape(), From(words.shape(), 1));
   const auto is_table = [&](const Term& table) {
     return table.rank() == 2 &&
            IsParameter(table, words.dtype(), List({table.dim(0), words.dim(1)}));
   };
-  rule.Takes({ids, segment_ids, words, positions, segments, gamma, beta, mask, position_ids}, 1)
-      .Accepts({Attr(kInt, "mask_index_type")})
+  rule.Takes({ids, segment_ids, words, positions, segments, gamma, beta, mask}, 1)
       .Advise("epsilon", IsNotNegative(FloatAttr("epsilon", 1e-12F)), kNegativeEpsilon)
       .Require("inputs", words.present() && positions.present() && gamma.present() &&
                              beta.present() && Together(segment_ids, segments))
-      .Require("type", IsType(ids, DType::kI32) && IsType(words, DType::kF16 | DType::kF32))
+      .Require("type", IsType(ids, DType::kI32) &&
+                           IsType(words, quantized ? kBytes : DType::kF16 | DType::kF32))
       .Require("rank", ids.rank() == 2 && words.rank() == 2)
       .Require("nonempty", words.dim(1) >= 1)
       .Require("tables", is_table(positions) && If(segments.present(), is_table(segments)))
@@ -93,21 +99,46 @@ void EmbedLayerNormalization(Rule& rule, int /*opset*/) {
       .Require("mask", IsParameter(mask, DType::kI32, ids.shape()))
       .Require(
           "position_ids",
-          If(position_ids.present(),
+          If(has_positions,
              position_ids.rank() == 2 && OneOf(position_ids.dim(0), {1, ids.dim(0)}) &&
                  IsParameter(position_ids, DType::kI32, List({position_ids.dim(0), ids.dim(1)}))))
       .Require("position_in_bounds",
-               If(position_ids.present(), AllWithin(position_ids, 0, positions.dim(0) - 1),
+               If(has_positions, AllWithin(position_ids, 0, positions.dim(0) - 1),
                   Saying(ids.dim(1) <= positions.dim(0), "there are {} tokens and {} positions",
                          {ids.dim(1), positions.dim(0)})))
       .Require("word_in_bounds", AllWithin(ids, 0, words.dim(0) - 1))
       .Require("segment_in_bounds",
                If(segments.present(), AllWithin(segment_ids, 0, segments.dim(0) - 1)))
+      .Gives(Output(0, "output"), quantized ? Term(DType::kF32) : words.dtype(), shape)
+      .Gives(Output(1, "mask_index"), DType::kI32, List({ids.dim(0)}));
+  if (quantized) return;
+  std::vector<Term> inputs = rule.inputs();
+  inputs.push_back(position_ids);
+  rule.Takes(inputs, 1).Gives(Output(2, "embedding_sum"), words.dtype(), shape);
+}
+
+void EmbedLayerNormalization(Rule& rule, int /*opset*/) {
+  Embeddings(rule, false);
+  rule.Accepts({Attr(kInt, "mask_index_type")})
       .Advise("mask_index", OutputCount() >= 2,
-              "ONNX Runtime crashes without the output mask_index")
-      .Gives(Output(0, "output"), words.dtype(), shape)
-      .Gives(Output(1, "mask_index"), DType::kI32, List({ids.dim(0)}))
-      .Gives(Output(2, "embedding_sum"), words.dtype(), shape);
+              "ONNX Runtime crashes without the output mask_index");
+}
+
+void QEmbedLayerNormalization(Rule& rule, int /*opset*/) {
+  Embeddings(rule, true);
+  std::vector<Term> inputs = rule.inputs();
+  // The five tables from input 2 on have their scales from input 8 on, and then their zero points.
+  for (const char* suffix : {"_scale", "_zero_point"}) {
+    for (int i = 2; i < 7; ++i) {
+      const Term table = inputs[i];
+      const Term one = Input(static_cast<int>(inputs.size()), (table.name() + suffix).c_str());
+      const Term dtype = inputs.size() < 13 ? Term(DType::kF32) : inputs[2].dtype();
+      rule.Require(one.name(), If(table.present(), one.present()) && IsPerTensor(one, dtype))
+          .Tolerated(one.name());
+      inputs.push_back(one);
+    }
+  }
+  rule.Takes(inputs, 1).Require("outputs", OutputCount() == 2);
 }
 
 // With `batch`, the first axis holds the rows. With `matrix`, rows and columns then swap.
@@ -136,33 +167,36 @@ void FusedMatMul(Rule& rule, int /*opset*/) {
   rule.Gives(Output(0, "Y"), a.dtype(), shape);
 }
 
-void MatMulNBits(Rule& rule, int /*opset*/) {
-  const Term a = Input(0, "A"), b = Input(1, "B"), scales = Input(2, "scales");
-  const Term zeros = Input(3, "zero_points"), groups = Input(4, "g_idx"), bias = Input(5, "bias");
-  const Term k = Attr(kInt, "K"), n = Attr(kInt, "N");
-  const Term block = Attr(kInt, "block_size"), bits = IntAttr("bits", 4);
-  const Term blocks = Named("blocks", (k + block - 1) / block);
-  const auto per_column = [&](const Term& tensor, const Term& count) {
-    return HasShape(tensor, If(tensor.rank() == 1, List({n * count}), List({n, count})));
+void FusedConv(Rule& rule, int /*opset*/) {
+  const Term x = Input(0, "X"), added = Input(3, "Z");
+  const Term activation = Attr(kString, "activation"),
+             numbers = Attr(kFloatList, "activation_params");
+  const auto has = [&](int count) { return IsGiven(numbers) && numbers.size() == count; };
+  Conv(rule, kFusedOpset);
+  const Term shape = *rule.outputs()[0].shape;
+  rule.Takes({x, Input(1, "W"), Input(2, "B"), added}, 2)
+      .Require("activation",
+               If(activation.present(), If(OneOf(activation, {"Clip", "HardSigmoid"}), has(2),
+                                           If(activation == "LeakyRelu", has(1),
+                                              OneOf(activation, {"Relu", "Sigmoid", "Tanh"})))))
+      .Require("addend", IsParameter(added, x.dtype(), shape));
+}
+
+void FusedGemm(Rule& rule, int /*opset*/) {
+  const Term activation = Attr(kString, "activation");
+  const auto takes = [&](const std::vector<Term>& names, const char* coefficient) {
+    return If(OneOf(activation, names), IsGiven(Attr(kFloat, coefficient)));
   };
-  rule.Takes({a, b, scales, zeros, groups, bias}, 3)
-      .Accepts({IntAttr("accuracy_level", 0)})
-      .Require("type", IsType(a, kFloatsUpTo32) && SameType(scales, a))
-      .Require("sizes", IsGiven(k) && IsGiven(n) && k >= 1 && n >= 1)
-      .Require("packing",
-               IsGiven(block) && OneOf(block, {16, 32, 64, 128, 256}) && OneOf(bits, {2, 4, 8}))
-      .Require("weights", IsParameter(b, DType::kU8, List({n, blocks, block * bits / 8})))
-      .Require("scales", per_column(scales, blocks))
-      .Require("zero_points",
-               If(zeros.present(),
-                  If(zeros.dtype() == DType::kU8, per_column(zeros, (blocks * bits + 7) / 8),
-                     SameType(zeros, a) && per_column(zeros, blocks))))
-      .Require("g_idx", If(groups.present(), IsList(groups, DType::kI32) &&
-                                                 OneOf(groups.dim(0), {k, blocks * block}) &&
-                                                 AllWithin(groups, 0, blocks - 1)))
-      .Require("bias", IsParameter(bias, a.dtype(), List({n})));
-  const Term shape = ProductShape(rule, a.shape(), List({k, n}));
-  rule.Gives(Output(0, "Y"), a.dtype(), shape);
+  Gemm(rule, kFusedOpset);
+  rule.Require("activation", IsGiven(activation) &&
+                                 OneOf(activation, {"Elu", "HardSigmoid", "LeakyRelu", "Relu",
+                                                    "ScaledTanh", "Selu", "Sigmoid", "Softplus",
+                                                    "Softsign", "Tanh", "ThresholdedRelu"}))
+      .Require("coefficients",
+               takes({"Elu", "HardSigmoid", "LeakyRelu", "ScaledTanh", "Selu", "ThresholdedRelu"},
+                     "activation_alpha") &&
+                   takes({"HardSigmoid", "ScaledTanh"}, "activation_beta") &&
+                   takes({"Selu"}, "activation_gamma"));
 }
 
 }  // namespace
@@ -180,8 +214,10 @@ void AddMicrosoftFused(Registry& registry) {
     SkipNormalization(rule, {Input(2, "gamma"), Input(3, "bias")});
   });
   registry.Add("com.microsoft.EmbedLayerNormalization", 1, EmbedLayerNormalization);
+  registry.Add("com.microsoft.QEmbedLayerNormalization", 1, QEmbedLayerNormalization);
   registry.Add("com.microsoft.FusedMatMul", 1, FusedMatMul);
-  registry.Add("com.microsoft.MatMulNBits", 1, MatMulNBits);
+  registry.Add("com.microsoft.FusedConv", 1, FusedConv);
+  registry.Add("com.microsoft.FusedGemm", 1, FusedGemm);
 }
 
 }  // namespace shapeproof::onnx

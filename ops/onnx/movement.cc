@@ -1,5 +1,7 @@
 // Operators that copy elements to places which their shapes and arguments decide.
 
+#include "ops/onnx/movement.h"
+
 #include "ops/families.h"
 #include "ops/onnx/common.h"
 #include "ops/shapes/axes.h"
@@ -38,25 +40,10 @@ void Expand(Rule& rule, int opset) {
 }
 
 void Concat(Rule& rule, int opset) {
-  const Term inputs = AllInputs("inputs"), first = inputs[0];
-  const Term written = Attr(kInt, "axis"), axis = Axis(written, first);
-  const Term extents_agree = ForAll("i", 1, inputs.size(), [&](const Term& i) {
-    return ForAxesExcept(first, axis, [&](const Term& d) {
-      return Saying(inputs[i].dim(d) == first.dim(d), "axis {} is {} in input 0 and {} in input {}",
-                    {d, first.dim(d), inputs[i].dim(d), i});
-    });
-  });
-  rule.Takes({inputs})
-      .Require("type", IsType(first, AnyType(opset)))
-      .Require("same_type", ForEach(inputs, [&](const Term& x) { return SameType(x, first); }))
-      .Require("axis", IsGiven(written) && IsAxis(written, first.rank()))
-      .Require("same_rank",
-               ForEach(inputs, [&](const Term& x) { return x.rank() == first.rank(); }))
-      .Require("extent", extents_agree, "tensors that are joined must agree on every other axis")
-      .Gives(Output(0, "concat_result"), first.dtype(),
-             Replace(first.shape(), axis, Call("total_length", TotalLength, inputs, axis)))
-      .Holding(Call("concatenated", Concatenated, inputs, axis))
-      .Param("axis", axis);
+  const Term inputs = AllInputs("inputs");
+  rule.Takes({inputs}).Require("type", IsType(inputs[0], AnyType(opset)));
+  const Term axis = GiveConcatenated(rule, inputs);
+  rule.Holding(Call("concatenated", Concatenated, inputs, axis));
 }
 
 void Split(Rule& rule, int opset) {
@@ -151,6 +138,25 @@ void Slice(Rule& rule, int opset) {
 }
 
 }  // namespace
+
+Term GiveConcatenated(Rule& rule, const Term& inputs) {
+  const Term first = inputs[0], written = Attr(kInt, "axis"), axis = Axis(written, first);
+  const Term extents_agree = ForAll("i", 1, inputs.size(), [&](const Term& i) {
+    return ForAxesExcept(first, axis, [&](const Term& d) {
+      return Saying(inputs[i].dim(d) == first.dim(d), "axis {} is {} in input 0 and {} in input {}",
+                    {d, first.dim(d), inputs[i].dim(d), i});
+    });
+  });
+  rule.Require("same_type", ForEach(inputs, [&](const Term& x) { return SameType(x, first); }))
+      .Require("axis", IsGiven(written) && IsAxis(written, first.rank()))
+      .Require("same_rank",
+               ForEach(inputs, [&](const Term& x) { return x.rank() == first.rank(); }))
+      .Require("extent", extents_agree, "tensors that are joined must agree on every other axis")
+      .Gives(Output(0, "concat_result"), first.dtype(),
+             Replace(first.shape(), axis, Call("total_length", TotalLength, inputs, axis)))
+      .Param("axis", axis);
+  return axis;
+}
 
 void AddMovement(Registry& registry) {
   registry.Add("Transpose", kAlways, Transpose);

@@ -1,3 +1,5 @@
+#include "ops/onnx/pooling.h"
+
 #include "ops/families.h"
 #include "ops/onnx/parameters.h"
 #include "ops/onnx/window.h"
@@ -15,25 +17,15 @@ void Pool(Rule& rule, TypeSet types) {
                "only the batch may be empty");
 }
 
-Window PoolWindow(Rule& rule, bool dilated, bool auto_padded) {
+Window PoolWindow(Rule& rule, const Term& shape, bool dilated, bool auto_padded) {
   const Term kernel = Attr(kInts, "kernel_shape");
-  Window window(From(Input(0, "X").shape(), 2), kernel, dilated, auto_padded);
+  Window window(From(shape, 2), kernel, dilated, auto_padded);
   rule.Require("kernel_shape", IsGiven(kernel));
   window.Require(rule);
   rule.Require("pads_within_kernel", ForAll("d", 0, 2 * window.count, [&](const Term& d) {
                  return window.written_pads[d] < kernel[d % window.count];
                }));
   return window;
-}
-
-// Returns the output's shape.
-Term SlidingPool(Rule& rule, TypeSet types, bool dilated, bool has_ceil_mode) {
-  const Term x = Input(0, "X");
-  Pool(rule, types);
-  const Term ceil = has_ceil_mode ? IntAttr("ceil_mode", 0) == 1 : Term(false);
-  const Term shape = Join(Part(x.shape(), 0, 2), PoolWindow(rule, dilated, true).Slide(rule, ceil));
-  rule.Tolerated("window_fits").Gives(Output(0, "Y"), x.dtype(), shape);
-  return shape;
 }
 
 void MaxPool(Rule& rule, int opset) {
@@ -71,7 +63,7 @@ void MaxUnpool(Rule& rule, int opset) {
       .Require("rank", x.rank() >= 3)
       .Advise("low_rank", x.rank() <= 5, "ONNX Runtime unpools over at most 3 axes")
       .Require("indices", IsParameter(indices, DType::kI64, x.shape()));
-  const Window window = PoolWindow(rule, false, false);
+  const Window window = PoolWindow(rule, x.shape(), false, false);
   const Term least =
       Named("unpooled", Join(Part(x.shape(), 0, 2),
                              Call("transposed_sizes", TransposedSizes, window.sizes, window.spans,
@@ -116,6 +108,17 @@ void RoiAlign(Rule& rule, int opset) {
 }
 
 }  // namespace
+
+Term SlidingPool(Rule& rule, TypeSet types, bool dilated, bool has_ceil_mode,
+                 const Term& channels_last) {
+  const Term x = Input(0, "X"), image = ChannelsSecond(x.shape(), channels_last);
+  Pool(rule, types);
+  const Term ceil = has_ceil_mode ? IntAttr("ceil_mode", 0) == 1 : Term(false);
+  const Term sizes = PoolWindow(rule, image, dilated, true).Slide(rule, ceil, channels_last);
+  const Term shape = ChannelsRestored(Join(Part(image, 0, 2), sizes), channels_last);
+  rule.Tolerated("window_fits").Gives(Output(0, "Y"), x.dtype(), shape);
+  return shape;
+}
 
 void AddPooling(Registry& registry) {
   registry.Add("MaxPool", kAlways, MaxPool);

@@ -1,3 +1,5 @@
+#include "ops/onnx/quantization.h"
+
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -30,28 +32,6 @@ Term ResultType(bool has_attribute, const Term& otherwise) {
   return has_attribute ? If(number != 0, NamedType(number), otherwise) : otherwise;
 }
 
-// One scale for the tensor, for each position on an axis, or for each block of positions.
-void RequireGranularity(Rule& rule, int opset, const Term& x, const Term& scale, const Term& zero) {
-  const Term axis = opset >= 13 ? IntAttr("axis", 1) : Term(1);
-  const Term block = opset >= 21 ? IntAttr("block_size", 0) : Term(0);
-  const Term per_axis = IsAxis(axis, x.rank()) && scale.shape() == List({x.dim(axis)});
-  const Term blocks = Replace(x.shape(), axis, (x.dim(axis) + block - 1) / block);
-  rule.Takes({x, scale, zero}, 2)
-      .Require("block_size", block >= 0)
-      .Require("scale",
-               If(block > 0, IsAxis(axis, x.rank()) && HasShape(scale, blocks),
-                  Saying(IsSingle(scale) || (opset >= 13 && per_axis),
-                         "the scale has the shape {}, and must be one value, or one for each "
-                         "position on the chosen axis of {}",
-                         {scale.shape(), x.shape()})))
-      .Require("zero_point",
-               If(zero.present(),
-                  Saying(zero.shape() == scale.shape() || (IsSingle(zero) && IsSingle(scale)),
-                         "the zero point has the shape {} and the scale {}",
-                         {zero.shape(), scale.shape()})))
-      .Param("axis", Axis(axis, x));
-}
-
 void QuantizeLinear(Rule& rule, int opset) {
   const Term x = Input(0, "x"), scale = Input(1, "y_scale"), zero = Input(2, "y_zero_point");
   const Term result =
@@ -67,7 +47,6 @@ void QuantizeLinear(Rule& rule, int opset) {
   rule.Gives(Output(0, "y"), result, x.shape());
 }
 
-// Both take elements of one byte, and are false if those are not known.
 absl::StatusOr<Cond> AllEqual(const TensorInfo& bytes) {
   if (bytes.stored == nullptr) {
     const Bounds bounds = bytes.bounds();
@@ -94,8 +73,7 @@ void DequantizeLinear(Rule& rule, int opset) {
       .Require("result_type", OneOf(result, RealTypes(opset)));
   RequireGranularity(rule, opset, x, scale, zero);
   if (opset >= 19) {
-    rule.Advise("float8_zero_point",
-                If(zero.present() && IsType(x, kFloat8), Call("all_zero", AllZero, zero)),
+    rule.Advise("float8_zero_point", If(zero.present() && IsType(x, kFloat8), AreAllZero(zero)),
                 "ONNX Runtime needs the zero points of 8-bit floats to be 0");
   }
   if (opset >= 23) {
@@ -146,25 +124,6 @@ void DequantizePacked(Rule& rule, int /*opset*/) {
       .Param("block", block);
 }
 
-// ONNX Runtime takes only one scale and zero point for activations.
-Term IsPerTensor(const Term& tensor, const Term& dtype) {
-  return If(tensor.present(), tensor.dtype() == dtype && IsSingle(tensor));
-}
-
-Term IsSingleOr(const Term& tensor, const Term& dtype, const Term& shape) {
-  return If(tensor.present(),
-            tensor.dtype() == dtype &&
-                Saying(IsSingle(tensor) || tensor.shape() == shape,
-                       "{} has the shape {}, and must be a single value or have {}",
-                       {tensor.name().c_str(), tensor.shape(), shape}));
-}
-
-Term IsPerColumn(const Term& tensor, const Term& dtype, const Term& b) {
-  const Term as_list = b.rank() == 1 || (b.rank() == 2 && tensor.rank() < 2);
-  const Term columns = If(b.rank() == 1, List({1}), From(b.shape(), -1));
-  return IsSingleOr(tensor, dtype, If(as_list, columns, Replace(b.shape(), -2, 1)));
-}
-
 void MatMulInteger(Rule& rule, int /*opset*/) {
   const Term a = Input(0, "A"), b = Input(1, "B");
   const Term a_zero = Input(2, "a_zero_point"), b_zero = Input(3, "b_zero_point");
@@ -205,14 +164,59 @@ void ConvInteger(Rule& rule, int /*opset*/) {
       .Gives(Output(0, "y"), DType::kI32, shape);
 }
 
-void QLinearConv(Rule& rule, int /*opset*/) {
+}  // namespace
+
+// ONNX Runtime takes only one scale and zero point for activations.
+Term IsPerTensor(const Term& tensor, const Term& dtype) {
+  return If(tensor.present(), tensor.dtype() == dtype && IsSingle(tensor));
+}
+
+Term IsSingleOr(const Term& tensor, const Term& dtype, const Term& shape) {
+  return If(tensor.present(),
+            tensor.dtype() == dtype &&
+                Saying(IsSingle(tensor) || tensor.shape() == shape,
+                       "{} has the shape {}, and must be a single value or have {}",
+                       {tensor.name().c_str(), tensor.shape(), shape}));
+}
+
+Term IsPerColumn(const Term& tensor, const Term& dtype, const Term& b) {
+  const Term as_list = b.rank() == 1 || (b.rank() == 2 && tensor.rank() < 2);
+  const Term columns = If(b.rank() == 1, List({1}), From(b.shape(), -1));
+  return IsSingleOr(tensor, dtype, If(as_list, columns, Replace(b.shape(), -2, 1)));
+}
+
+Term AreAllEqual(const Term& bytes) { return Call("all_equal", AllEqual, bytes); }
+Term AreAllZero(const Term& bytes) { return Call("all_zero", AllZero, bytes); }
+
+void RequireGranularity(Rule& rule, int opset, const Term& x, const Term& scale, const Term& zero) {
+  const Term axis = opset >= 13 ? IntAttr("axis", 1) : Term(1);
+  const Term block = opset >= 21 ? IntAttr("block_size", 0) : Term(0);
+  const Term per_axis = IsAxis(axis, x.rank()) && scale.shape() == List({x.dim(axis)});
+  const Term blocks = Replace(x.shape(), axis, (x.dim(axis) + block - 1) / block);
+  rule.Takes({x, scale, zero}, 2)
+      .Require("block_size", block >= 0)
+      .Require("scale",
+               If(block > 0, IsAxis(axis, x.rank()) && HasShape(scale, blocks),
+                  Saying(IsSingle(scale) || (opset >= 13 && per_axis),
+                         "the scale has the shape {}, and must be one value, or one for each "
+                         "position on the chosen axis of {}",
+                         {scale.shape(), x.shape()})))
+      .Require("zero_point",
+               If(zero.present(),
+                  Saying(zero.shape() == scale.shape() || (IsSingle(zero) && IsSingle(scale)),
+                         "the zero point has the shape {} and the scale {}",
+                         {zero.shape(), scale.shape()})))
+      .Param("axis", Axis(axis, x));
+}
+
+void QLinearConv(Rule& rule, const Term& channels_last) {
   const Term x = Input(0, "x"), x_scale = Input(1, "x_scale"), x_zero = Input(2, "x_zero_point");
   const Term w = Input(3, "w"), w_scale = Input(4, "w_scale"), w_zero = Input(5, "w_zero_point");
   const Term y_scale = Input(6, "y_scale"), y_zero = Input(7, "y_zero_point"), bias = Input(8, "B");
   const Term channels = List({w.dim(0)});
   rule.Takes({x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias}, 8)
       .Require("type", IsType(x, kBytes) && IsType(w, kBytes) && IsType(y_zero, kBytes));
-  const Term shape = ConvolutionShape(rule, x, w);
+  const Term shape = ConvolutionShape(rule, x, w, channels_last);
   rule.Require("x_quantization",
                IsPerTensor(x_scale, DType::kF32) && IsPerTensor(x_zero, x.dtype()))
       .Require("w_quantization", IsSingleOr(w_scale, DType::kF32, channels) &&
@@ -220,12 +224,10 @@ void QLinearConv(Rule& rule, int /*opset*/) {
       .Require("y_quantization", IsPerTensor(y_scale, DType::kF32) && IsSingle(y_zero))
       .Require("bias", IsParameter(bias, DType::kI32, channels))
       .Tolerated("bias")
-      .Advise("equal_zero_points", Call("all_equal", AllEqual, w_zero),
+      .Advise("equal_zero_points", AreAllEqual(w_zero),
               "ONNX Runtime needs the zero points of all filters to be equal")
       .Gives(Output(0, "y"), y_zero.dtype(), shape);
 }
-
-}  // namespace
 
 void AddQuantization(Registry& registry) {
   registry.Add("QuantizeLinear", 10, QuantizeLinear);
@@ -235,7 +237,7 @@ void AddQuantization(Registry& registry) {
   registry.Add("MatMulInteger", 10, MatMulInteger);
   registry.Add("QLinearMatMul", 10, QLinearMatMul);
   registry.Add("ConvInteger", 10, ConvInteger);
-  registry.Add("QLinearConv", 10, QLinearConv);
+  registry.Add("QLinearConv", 10, [](Rule& rule, int) { QLinearConv(rule, false); });
 }
 
 }  // namespace shapeproof::onnx

@@ -4,8 +4,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "ops/families.h"
+#include "ops/onnx/empty_operands.h"
 #include "ops/onnx/float_attributes.h"
 #include "ops/onnx/parameters.h"
+#include "ops/onnx/quantization.h"
 
 namespace shapeproof::onnx {
 namespace {
@@ -23,22 +25,26 @@ Cond AreActivations(const std::string& names, bool in_any_case) {
   return true;
 }
 
-// What RNN, GRU and LSTM share.
+// What RNN, GRU and LSTM share. Quantised weights are bytes, and are transposed.
 struct Recurrence {
-  Recurrence(Rule& rule, int opset, int gates, int activations_each)
+  Recurrence(Rule& rule, int opset, int gates, int activations_each, bool quantized = false)
       : layout(opset >= 14 ? IntAttr("layout", 0) : Term(0)) {
     const Term w = Input(1, "W"), r = Input(2, "R"), bias = Input(3, "B");
     const Term lengths = Input(4, "sequence_lens"), initial = Input(5, "initial_h");
     const Term activations = Attr(kStringList, "activations");
     const Term rows = gates * hidden;
+    const auto are_weights = [&](const Term& tensor, const Term& depth) {
+      return quantized ? IsParameter(tensor, w.dtype(), List({directions, depth, rows}))
+                       : IsParameter(tensor, x.dtype(), List({directions, rows, depth}));
+    };
     // RNN's default has two activations, whatever the direction.
     const Term activations_fit = activations.size() == activations_each * directions ||
                                  (gates == 1 && activations.size() == 2);
     rule.Takes({x, w, r, bias, lengths, initial}, 3)
         .Accepts({Attr(kFloatList, "activation_alpha"), Attr(kFloatList, "activation_beta")})
-        .Require("type", IsType(x, Floats(opset, 22)))
+        .Require("type", quantized ? IsType(x, DType::kF32) && IsType(w, kBytes)
+                                   : IsType(x, Floats(opset, 22)))
         .Require("layout", OneOf(layout, {0, 1}))
-        .Advise("time_major", layout == 0, "ONNX Runtime takes only the layout 0")
         .Require("direction", OneOf(direction, {"forward", "reverse", "bidirectional"}))
         .Require("hidden_size", IsGiven(hidden) && hidden >= 1)
         .Require("activations", If(activations.present(), activations_fit))
@@ -48,9 +54,9 @@ struct Recurrence {
                 "ONNX Runtime takes only the activations that the specification names")
         .Advise("clip", IsPositive(Attr(kFloat, "clip")), "ONNX Runtime wants a clip above 0")
         .Require("rank", x.rank() == 3)
-        .Require("weights", IsParameter(w, x.dtype(), List({directions, rows, x.dim(2)})))
+        .Require("weights", are_weights(w, x.dim(2)))
         .Tolerated("weights")
-        .Require("recurrence", IsParameter(r, x.dtype(), List({directions, rows, hidden})))
+        .Require("recurrence", are_weights(r, hidden))
         .Tolerated("recurrence")
         .Require("bias", IsParameter(bias, x.dtype(), List({directions, 2 * rows})))
         .Require("sequence_lens", IsParameter(lengths, DType::kI32, List({batch})))
@@ -61,6 +67,7 @@ struct Recurrence {
                If(layout == 0, List({steps, directions, batch, hidden}),
                   List({batch, steps, directions, hidden})))
         .Gives(Output(1, "Y_h"), x.dtype(), state);
+    if (opset >= 14) rule.Advise("time_major", layout == 0, "ONNX Runtime takes only the layout 0");
   }
 
   Term x = Input(0, "X");
@@ -85,8 +92,8 @@ void Gru(Rule& rule, int opset) {
       .Require("nonempty", NoneBelow(cell.x.shape(), 1));
 }
 
-void Lstm(Rule& rule, int opset) {
-  const Recurrence cell(rule, opset, 4, 3);
+Recurrence LstmCell(Rule& rule, int opset, bool quantized) {
+  Recurrence cell(rule, opset, 4, 3, quantized);
   const Term initial = Input(6, "initial_c"), peepholes = Input(7, "P"), dtype = cell.x.dtype();
   std::vector<Term> inputs = rule.inputs();
   inputs.insert(inputs.end(), {initial, peepholes});
@@ -96,6 +103,38 @@ void Lstm(Rule& rule, int opset) {
       .Require("initial_c", IsParameter(initial, dtype, cell.state))
       .Require("peepholes", IsParameter(peepholes, dtype, List({cell.directions, 3 * cell.hidden})))
       .Gives(Output(2, "Y_c"), dtype, cell.state);
+  return cell;
+}
+
+void Lstm(Rule& rule, int opset) { LstmCell(rule, opset, false); }
+
+void DynamicQuantizeLstm(Rule& rule, int opset) {
+  const Recurrence cell = LstmCell(rule, opset, true);
+  const Term w = Input(1, "W"), w_scale = Input(8, "W_scale"), w_zero = Input(9, "W_zero_point");
+  const Term r_scale = Input(10, "R_scale"), r_zero = Input(11, "R_zero_point");
+  // One for each direction, or for each of its columns.
+  const auto is_quantization = [&](const Term& scale, const Term& zero) {
+    const Term each = List({cell.directions, 4 * cell.hidden});
+    return IsParameter(scale, DType::kF32, If(scale.rank() == 2, each, List({cell.directions}))) &&
+           IsParameter(zero, w.dtype(), scale.shape());
+  };
+  const auto is_uniform = [&](const Term& zero) {
+    return If(zero.rank() == 2, If(IsType(w, DType::kI8), AreAllZero(zero), AreAllEqual(zero)));
+  };
+  std::vector<Term> inputs = rule.inputs();
+  inputs.insert(inputs.end(), {w_scale, w_zero, r_scale, r_zero});
+  rule.Takes(inputs, 3)
+      .Require("inputs",
+               w_scale.present() && w_zero.present() && r_scale.present() && r_zero.present())
+      .Require("w_quantization", is_quantization(w_scale, w_zero))
+      .Tolerated("w_quantization")
+      .Require("r_quantization", is_quantization(r_scale, r_zero))
+      .Tolerated("r_quantization")
+      .Advise("equal_zero_points",
+              is_uniform(w_zero) && is_uniform(r_zero) && w_zero.rank() <= r_zero.rank(),
+              "ONNX Runtime needs the zero points of all columns to be equal, and 0 for i8, and "
+              "R to have as many as W");
+  AdviseNonEmpty(rule, w.shape());
 }
 
 }  // namespace
@@ -104,6 +143,7 @@ void AddRecurrent(Registry& registry) {
   registry.Add("RNN", kAlways, Rnn);
   registry.Add("GRU", kAlways, Gru);
   registry.Add("LSTM", kAlways, Lstm);
+  registry.Add("com.microsoft.DynamicQuantizeLSTM", 1, DynamicQuantizeLstm);
 }
 
 }  // namespace shapeproof::onnx

@@ -4,6 +4,14 @@
 
 namespace shapeproof::onnx {
 
+Term ChannelsSecond(const Term& shape, const Term& last) {
+  return If(last, Join(Join(Part(shape, 0, 1), From(shape, -1)), Part(shape, 1, -1)), shape);
+}
+
+Term ChannelsRestored(const Term& shape, const Term& last) {
+  return If(last, Join(Join(Part(shape, 0, 1), From(shape, 2)), Part(shape, 1, 2)), shape);
+}
+
 Window::Window(const Term& spatial_dims, const Term& kernel_sizes, bool dilated, bool auto_padded)
     : sizes(Named("sizes", spatial_dims)),
       count(sizes.size()),
@@ -29,7 +37,7 @@ void Window::Require(Rule& rule) const {
       .Param("dilations", dilations);
 }
 
-Term Window::Slide(Rule& rule, const Term& ceil) const {
+Term Window::Slide(Rule& rule, const Term& ceil, const Term& channels_last) const {
   const Term pads =
       Named("pads", If(same, Call("same_pads", SamePads, sizes, spans, strides, upper), fixed));
   const Term counts =
@@ -39,7 +47,8 @@ Term Window::Slide(Rule& rule, const Term& ceil) const {
                       [&](const Term& d) {
                         return Saying(counts[d] >= 1,
                                       "axis {} is {} with its padding, but the window spans {}",
-                                      {d + 2, sizes[d] + pads[d] + pads[d + count], spans[d]});
+                                      {d + If(channels_last, 1, 2),
+                                       sizes[d] + pads[d] + pads[d + count], spans[d]});
                       }),
                "the window must fit in the padded input at least once")
       .Param("pads_begin", Part(pads, 0, count))

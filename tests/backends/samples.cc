@@ -11,7 +11,8 @@ namespace {
 //
 // An input is a type variable, a shape, and for a constant its values; `-` is one that is left out.
 // T, U and V are usually f32; I, J and K i64; M and N i32; Q, R and S u8; B and C bool. A list of
-// one ends in a comma. `outputs` and `opset` are not attributes, and `ms.` is com.microsoft.
+// one ends in a comma. `ms.` is com.microsoft. `outputs` is not an attribute, and nor is `opset` in
+// the standard domain.
 constexpr const char* kSamples = R"(
 Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu | T[2,3] |
 HardSigmoid HardSwish Hardmax IsInf IsNaN LeakyRelu Log Log1p LogSoftmax Mish Neg | T[2,3] |
@@ -127,6 +128,34 @@ QLinearMatMul | Q[3,4] T[] Q[] R[2,4,5] T[2,1,5] R[2,1,5] T[] S[] |
 ConvInteger | Q[2,3,4] R[5,3,2] Q[] R[] | pads=1,1
 QLinearConv | Q[2,3,4] T[] Q[] R[5,3,2] T[5] R[5] T[] S[] M[5] |
 ms.MatMulNBits | T[4,20] Q[3,2,8] T[6] R[3] - T[3] | K=20 N=3 block_size=16
+ms.QuantizeLinear | T[3,5] T[5] Q[5] |
+ms.DequantizeLinear | Q[3,5] T[3] Q[3] | axis=0
+ms.QLinearAdd ms.QLinearMul | Q[2,3] T[]=0.7 Q[] Q[3] T[]=0.3 Q[] T[]=0.11 Q[] |
+ms.QLinearWhere | B[2,3] Q[3] T[] Q[] Q[2,1] T[] Q[] T[] Q[] |
+ms.QLinearConcat | T[]=0.11 Q[] Q[2,3] T[]=0.7 Q[] Q[2,4] T[]=0.3 Q[] | axis=-1
+ms.QLinearSigmoid ms.QLinearLeakyRelu | Q[2,3] T[]=0.7 Q[] T[]=0.011 Q[] |
+ms.QLinearSoftmax | Q[2,3,4] T[]=0.7 Q[] T[]=0.0078125 Q[]=0 | opset=13 axis=1
+ms.QLinearSoftmax | Q[2,3,4] T[]=0.7 Q[] T[]=0.0078125 Q[]=0 | opset=11 axis=1
+ms.QLinearAveragePool | Q[2,3,4,5] T[]=0.7 Q[] T[]=0.11 Q[] | kernel_shape=2,2 pads=1,0,0,1
+ms.QLinearAveragePool | Q[2,5,3] T[]=0.7 Q[] T[]=0.11 Q[] | kernel_shape=2, strides=2, ceil_mode=1 count_include_pad=1 channels_last=1
+ms.QLinearGlobalAveragePool | Q[2,3,4,5] T[]=0.7 Q[] T[]=0.11 Q[] |
+ms.QLinearGlobalAveragePool | Q[2,3,4,5] T[]=0.7 Q[] T[]=0.11 Q[] | channels_last=1
+ms.NhwcMaxPool | Q[2,4,5,3] | kernel_shape=2,2 pads=1,0,0,1 strides=1,2
+ms.QLinearConv | Q[2,4,6] T[] Q[] R[8,3,2] T[8] R[] T[] S[] M[8] | channels_last=1 group=2
+ms.QGemm | Q[3,4] T[] Q[] R[5,4] T[5] R[5] M[5] T[] S[] | transB=1
+ms.QGemm | Q[4,3] T[] Q[] R[4,5] T[] R[] M[3,1] | transA=1 alpha=0.5
+ms.DynamicQuantizeMatMul | T[2,3,4] Q[4,5] T[5] Q[5] T[5] |
+ms.MatMulIntegerToFloat | Q[2,3,4] R[4,5] T[5] T[] Q[] R[5] T[5] |
+ms.MatMulIntegerToFloat | Q[2,3,4] R[2,4,5] T[3,1] T[2,1,5] |
+ms.QAttention | Q[3,5,7] R[7,12] T[12] T[]=0.125 T[12]=0.25,0.125 M[3] Q[] R[12] T[2,3,2,6,2] | num_heads=2 outputs=2
+ms.QEmbedLayerNormalization | M[2,3] M[2,3] Q[5,4] Q[5,4] Q[5,4] Q[4] Q[4] M[2,3] T[] T[] T[] T[] T[] Q[] Q[] Q[] Q[] Q[] | outputs=2
+ms.DynamicQuantizeLSTM | T[3,6,5] Q[2,5,4] Q[2,1,4] T[2,8] - - - - T[2]=0.125,0.25 Q[2] T[2]=0.25 Q[2] | hidden_size=1 direction=bidirectional outputs=3
+ms.DynamicQuantizeLSTM | T[3,6,5] Q[1,5,8] Q[1,2,8] - - T[1,6,2] - - T[1,8]=0.125,0.25 Q[1,8]=1 T[1,8]=0.25 Q[1,8]=0 | hidden_size=2
+ms.MatMulBnb4 | T[4,20] Q[30] T[4] | K=20 N=3 block_size=16 quant_type=1
+ms.GatherBlockQuantized | Q[5,16] I[2,3]=1,-2 T[5,2] Q[5,1] | block_size=16
+ms.GatherBlockQuantized | Q[5,3] I[4]=1,-2 T[5,1] | block_size=16
+ms.FusedConv | T[2,3,4,5] T[6,3,1,1] T[6] T[2,6,4,5] | activation=Relu
+ms.FusedGemm | T[3,4] T[4,5] T[5] | activation=LeakyRelu activation_alpha=0.5
 Pack | Q[2,5] | bits=3 output_type=R
 Unpack | Q[3,1] I[]=2 | bits=3
 DFT | T[3,6,2] I[]=10 J[]=1 |
@@ -175,7 +204,7 @@ void AddInput(Sample& sample, const std::string& word) {
 }
 
 void AddAttribute(Sample& sample, const std::string& name, const std::string& value) {
-  if (name == "outputs" || name == "opset") {
+  if (name == "outputs" || (name == "opset" && sample.domain.empty())) {
     (name == "outputs" ? sample.outputs : sample.opset) = std::stoi(value);
   } else if (value.size() == 1 && std::isupper(value[0]) != 0) {
     sample.dtype_attributes[name] = Declare(sample, value[0]);

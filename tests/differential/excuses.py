@@ -82,6 +82,17 @@ def outgrows_its_input(site):
     return site.attribute("output_shape") and (y.shape[2:] > reach).any()
 
 
+def is_one_step_off(site):
+    (ours,), (theirs,) = site.ours.outputs.values(), site.theirs.outputs.values()
+    return np.abs(ours.astype(int) - theirs).max() <= 1
+
+
+def has_odd_scale(site):
+    """Of an operator whose floats are all scales."""
+    scales = [x for x in site.operands.values() if x.dtype.kind == "f"]
+    return not all(((x > 1e-6) & (x < 1e6)).all() for x in scales)
+
+
 def in_bodies(site, name):
     """The values of an integer attribute, at any depth."""
     return [
@@ -96,9 +107,10 @@ def says(pattern):
 # By the end of its id, the differences that a warning of the report stands for.
 WARNED = {
     (FAILED,): """activation_names antialias clip coefficients cubic_integers empty_batch epsilon
-        equal_zero_points exclude_outside float8_zero_point full_mask has_frame low_rank mask_index
+        exclude_outside float8_zero_point full_mask has_frame last_zero_point low_rank mask_index
         nonempty ordered per_tensor qk_output real_output roi_type saturate statistics
-        time_major type_of_scale""",
+        time_major two_bits type_of_scale""",
+    (FAILED, VALUES): "equal_zero_points",
     (FAILED, SHAPE): "no_iterations skipped_body",
     (FAILED, SHAPE, VALUES): "both_presents control_rank dilated_same empty_operand negative_axes",
 }
@@ -138,14 +150,14 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime gives no last state of zeros after no steps",
         (VALUES,),
-        "RNN|GRU|LSTM",
+        "RNN|GRU|(DynamicQuantize)?LSTM",
         lambda site: len(site.input(0)) == 0 or (site.input(4) is not None and 0 in site.input(4)),
     ),
     Excuse(
         "ONNX Runtime skips the check for an empty operand",
         (RAN,),
         r"Concat\.extent|(Div|Mod)\.nonzero_divisor|Softmax\.axis|GridSample\.nonempty|"
-        r"Loop\.scan_output_shape|"
+        r"Loop\.scan_output_shape|com\.microsoft\.(QLinearConcat\.extent|FusedConv\.addend)|"
         r"Reduce\w+\.axes|CumSum\.axis|GatherND\.index_in_bounds|Arg\w+\.nonempty",
         has_empty_operand,
     ),
@@ -197,7 +209,7 @@ EXCUSES = [
     Excuse(
         "ONNX Runtime does not check the lengths in a mask",
         (FAILED, VALUES),
-        "Attention|MultiHeadAttention",
+        "Q?Attention|MultiHeadAttention",
         has_negative_mask,
     ),
     Excuse(
@@ -210,7 +222,7 @@ EXCUSES = [
         "ONNX Runtime runs on past what it cannot compute",
         (RAN,),
         r"com\.microsoft\.RotaryEmbedding\.(heads|position_in_bounds)|AffineGrid\.theta"
-        r"|com\.microsoft\.Attention\.(heads|widths)"
+        r"|com\.microsoft\.Q?Attention\.(heads|widths)"
         r"|(NegativeLogLikelihood|SoftmaxCrossEntropy)Loss\.(labels|weights)"
         r"|com\.microsoft\.GroupQueryAttention\.(length_in_bounds|total|rotary_cache|seqlens_k)",
     ),
@@ -369,6 +381,18 @@ EXCUSES = [
         (VALUES,),
         "ReduceLogSumExp",
         has_infinity,
+    ),
+    Excuse(
+        "ONNX Runtime adds the zero point before it rounds, or rounds the ratio of the scales",
+        (VALUES,),
+        "QLinear(Add|Mul|Softmax|(Global)?AveragePool)",
+        is_one_step_off,
+    ),
+    Excuse(
+        "a scale that is not above 0, or is out of all proportion, has no specified result",
+        (VALUES, FAILED),
+        "QLinear(Add|Mul|Softmax|Sigmoid|LeakyRelu|Where|Concat|(Global)?AveragePool)|QGemm",
+        has_odd_scale,
     ),
 ]
 

@@ -180,6 +180,51 @@ CASES = {
     "fused_rotary": (
         "float[2, a, 4] x, int64[b, c] p, float[d, 1] t", f"y = {MS}RotaryEmbedding(x, p, t, t)",
     ),
+    "qlinear_arithmetic": (
+        "uint8[a, b] x, uint8[c, 1, 3] w",
+        SCALES + f"y = {MS}QLinearAdd(x, s, z, w, s, z, s, z)"
+        f" y2 = {MS}QLinearMul(w, s, z, x, s, z, s, z)",
+    ),
+    "qlinear_where": (
+        "bool[a, 1] m, uint8[b, 2] x, uint8[c] w",
+        SCALES + f"y = {MS}QLinearWhere(m, x, s, z, w, s, z, s, z)",
+    ),
+    "qlinear_concat": (
+        "uint8[a, b] x, uint8[c, 3] w",
+        SCALES + f"y = {MS}QLinearConcat<axis = -2>(s, z, x, s, z, w, s, z, x, s, z)",
+    ),
+    "channels_last": (
+        "uint8[2, a, b, c] x, uint8[4, 3, 3, 2] w",
+        SCALES + f"y = {MS}QLinearConv<channels_last = 1, strides = [2, 1]>(x, s, z, w, s, z, s, z)"
+        f" y2 = {MS}NhwcMaxPool<kernel_shape = [3, 2], strides = [2, 2], ceil_mode = 1>(x)"
+        f" y3 = {MS}QLinearAveragePool<kernel_shape = [2, 1], channels_last = 1>(x, s, z, s, z)"
+        f" y4 = {MS}QLinearGlobalAveragePool<channels_last = 1>(x, s, z, s, z)",
+    ),
+    "qgemm": (
+        "uint8[2, a] x, uint8[b, 3] w, float[c] t, uint8[c] q, int32[d] u",
+        SCALES + f"y = {MS}QGemm<transB = 1>(x, s, z, w, t, q, u, s, z)",
+    ),
+    "dynamic_matmul": (
+        "float[a, 2, b] x, int8[c, 3, d] w, float[d] u",
+        SCALES + f'y = {MS}DynamicQuantizeMatMul(x, w, s, "", u)',
+    ),
+    "quantized_attention": (
+        "uint8[2, a, b] x, uint8[3, 12] w, float[12] u, int32[2, c] m, float[2, 2, 2, d, 2] p",
+        SCALES + f"y, y2 = {MS}QAttention<num_heads = 2>(x, w, u, s, s, m, z, z, p)",
+    ),
+    "quantized_lstm": (
+        "float[a, b, 3] x, int8[1, 3, 8] w, int8[1, 2, 8] r, float[1, c, 2] h, float[d] t,"
+        " int8[d] q",
+        f'y, y2 = {MS}DynamicQuantizeLSTM<hidden_size = 2>(x, w, r, "", "", h, "", "", t, q, t, q)',
+    ),
+    "quantized_gather": (
+        "uint8[a, 16] w, int64[2, b] i, float[c, d] t",
+        f"y = {MS}GatherBlockQuantized<block_size = 16>(w, i, t)",
+    ),
+    "fused_conv": (
+        "float[1, a, b] x, float[2, 3, 2] w, float[1, 2, c] u",
+        f'y = {MS}FusedConv<activation = "Relu">(x, w, "", u)',
+    ),
 }  # fmt: skip
 
 
@@ -191,6 +236,7 @@ STRICTER = {
     "average_pool": "lets the window exceed the input",
     "average_pool_ceil": "lets the window exceed the input",
     "lp_pool": "lets the window exceed the input",
+    "channels_last": "lets the window exceed the input, and may then crash",
     "col2im": "counts neither channels nor blocks",
     "qlinear_conv": "does not look at the bias's shape",
     "attention_past": "does not count the mask's rows",

@@ -148,7 +148,8 @@ def test_required_outputs(versions, shapeproof):
 def dtype_choices(version):
     """The inputs' dtypes, and whether the schema takes them."""
     allowed = version.allowed
-    if not all(allowed[t] for t in version.inputs):
+    # QLinearConcat's schema has one type for its tensors, their scales and their zero points.
+    if not all(allowed[t] for t in version.inputs) or version.name.endswith("QLinearConcat"):
         return
     usual = {t: next(d for d in [*USUAL, *allowed[t]] if d in allowed[t]) for t in version.inputs}
     for varied in usual:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "engine/backends/cpu/activated.h"
 #include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/cpu/fast_paths.h"
 #include "engine/backends/cpu/fused_kernels.h"
@@ -43,12 +44,34 @@ void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
   table.Add({"MatMul", "Gemm", "com.microsoft.FusedMatMul"}, CreateConstantMatMul);
   table.Add({"Conv"}, CreateConvolution, /*transposed=*/false);
   table.Add({"ConvTranspose"}, CreateConvolution, /*transposed=*/true);
+  const auto activated = [&table](const CpuLauncher& cpu, const KernelRequest& request,
+                                  const char* op) {
+    return CreateActivated(cpu, request, op,
+                           [&](const KernelRequest& plain) { return table.Create(cpu, plain); });
+  };
+  table.Add({"com.microsoft.FusedConv"}, activated, "Conv");
+  table.Add({"com.microsoft.FusedGemm"}, activated, "Gemm");
   AddPortableKernels(table);
-  for (const auto family :
-       {AttentionKernels, BoxKernels, EinsumKernels, IntegerProductKernels, LinearKernels,
-        MicrosoftAttentionKernels, OffsetKernels, PackedWeightKernels, PackingKernels,
-        QuantizeKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
-        ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
+  for (const auto family : {AttentionKernels,
+                            BoxKernels,
+                            EinsumKernels,
+                            IntegerProductKernels,
+                            LinearKernels,
+                            MicrosoftAttentionKernels,
+                            OffsetKernels,
+                            PackedWeightKernels,
+                            PackingKernels,
+                            QuantizeKernels,
+                            QuantizedActivationKernels,
+                            RandomKernels,
+                            RecurrentKernels,
+                            ResizeKernels,
+                            SamplingKernels,
+                            ScatterKernels,
+                            SelectionKernels,
+                            SignalKernels,
+                            StatisticsKernels,
+                            TokenKernels}) {
     for (const CpuKernel& kernel : family()) table.Add({kernel.op}, CreateCpuKernel, kernel);
   }
 }

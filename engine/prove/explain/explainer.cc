@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/prove/explain/parts.h"
+#include "engine/prove/explain/silent_faults.h"
 #include "engine/prove/verify/element_obligation.h"
 #include "ops/lang/claim.h"
 #include "solver/printer.h"
@@ -96,6 +97,7 @@ Explanation Explain(const Graph& graph, const DomainFlags& flags, const Analysis
       diagnostic.notes.emplace_back("No allowed input gets past this node.");
     }
   }
+  for (Diagnostic& one : SilentFaults(inquiry)) diagnostics.push_back(std::move(one));
   for (Diagnostic& one : FarLimits(inquiry)) diagnostics.push_back(std::move(one));
   return explanation;
 }

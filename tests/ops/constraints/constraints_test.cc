@@ -34,8 +34,10 @@ constexpr std::array<Unbreakable, 5> kUnbreakable = {{
     {"Gemm.plain_layer", "where it does not hold, the verdict is unknown"},
     {"(LpNormalization|MeanVarianceNormalization).(dense_extent|same_offsets)",
      "they relate two inputs, and the operator has one"},
-    {"MaxUnpool.dilations", "it has no such attribute, so the shared window takes 1"},
-    {"com.microsoft.MatMulNBits.(broadcast|empty_batch)", "its weights have no batch axes"},
+    {"(MaxUnpool|com.microsoft.QLinearAveragePool).dilations",
+     "they have no such attribute, so the shared window takes 1"},
+    {"com.microsoft.MatMul(NBits|Bnb4).(broadcast|empty_batch)",
+     "their weights have no batch axes"},
     {"tosa.(intdiv|logical_.*|reduce_all|reduce_any).target", "either profile has all its rows"},
 }};
 

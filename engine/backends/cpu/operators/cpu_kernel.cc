@@ -12,12 +12,16 @@ namespace {
 constexpr int64_t kCacheLine = 64;
 
 const DeviceTensor& OperandOrNone(const std::vector<DeviceTensor>& operands, size_t position) {
-  static const auto* const kNone = new DeviceTensor();
   const DeviceTensor* operand = OptionalOperand(operands, position);
-  return operand != nullptr ? *operand : *kNone;
+  return operand != nullptr ? *operand : NoOperand();
 }
 
 }  // namespace
+
+const DeviceTensor& NoOperand() {
+  static const auto* const kNone = new DeviceTensor();
+  return *kNone;
+}
 
 double Reals::Load(int64_t i) const { return LoadAs<double>(dtype_, data_, i); }
 

@@ -46,6 +46,8 @@ class Reals {
 };
 
 int64_t IntegerOf(const DeviceTensor& tensor, int64_t i);
+// One that is left out.
+const DeviceTensor& NoOperand();
 inline bool IsGiven(const DeviceTensor& tensor) { return tensor.dtype != DType::kUnknown; }
 
 // One launch of a CPU-only kernel.
@@ -122,6 +124,7 @@ CpuKernels OffsetKernels();
 CpuKernels PackedWeightKernels();
 CpuKernels PackingKernels();
 CpuKernels QuantizeKernels();
+CpuKernels QuantizedActivationKernels();
 CpuKernels RandomKernels();
 CpuKernels RecurrentKernels();
 CpuKernels ResizeKernels();

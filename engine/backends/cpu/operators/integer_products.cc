@@ -1,38 +1,17 @@
 // Products and convolutions of 8-bit integers.
-//
-// The left operand becomes 16-bit rows without its zero point. The right one becomes columns of
-// signed bytes, and its zero point is taken out of the sums afterwards.
 
-#include "engine/backends/cpu/memory.h"
-#include "engine/backends/cpu/operators/cpu_kernel.h"
-#include "engine/backends/cpu/operators/simd_dots.h"
-#include "engine/backends/portable/matmul.h"
-#include "engine/backends/portable/rounding.h"
-#include "engine/backends/portable/window.h"
+#include <array>
+
+#include "engine/backends/cpu/operators/byte_product.h"
 
 namespace shapeproof {
 namespace {
 
-using IntegerDots = RowDots<int16_t, int8_t, int32_t>;
-
-// An operand with its zero point and scale, which may be left out, and are one for all or one each.
-struct Quantised {
-  const DeviceTensor &values, &zeros, &scales;
-
-  static double Pick(const DeviceTensor& tensor, int64_t i) {
-    return IsGiven(tensor) ? Reals(tensor)[i % ElementCount(tensor.shape)] : 0;
-  }
-  double Scale(int64_t i) const { return Pick(scales, i); }
-  int32_t Zero(int64_t i) const { return static_cast<int32_t>(Pick(zeros, i)); }
-  // What to subtract from an element to make it a signed byte.
-  int32_t Shift() const { return values.dtype == DType::kU8 ? 128 : 0; }
-};
-
-struct Operands {
+struct ByteOperands {
   Quantised a, b, y;
 
-  static Operands Of(const CpuCall& c) {
-    const DeviceTensor& none = c.In(c.call.inputs.size());
+  static ByteOperands Of(const CpuCall& c) {
+    const DeviceTensor& none = NoOperand();
     if (c.call.inputs.size() <= 4) {
       return {{c.In(0), c.In(2), none}, {c.In(1), c.In(3), none}, {c.Out(0), none, none}};
     }
@@ -40,161 +19,146 @@ struct Operands {
   }
 };
 
-// Writes output elements from `first` on. Element i's sum is worth `factor(i)` of the output's
-// steps.
-template <typename Factor>
-void WriteSums(const Quantised& y, int32_t zero_point, int64_t first, const int32_t* sums,
-               int64_t count, const Factor& factor) {
-  const auto zero = static_cast<float>(zero_point);
-  const auto write = [&]<typename Byte>(Byte* out) {
-    for (int64_t i = 0; i < count; ++i)
-      out[i] = Quantized<Byte>(static_cast<float>(sums[i]) * factor(i), zero);
-  };
-  if (y.values.dtype == DType::kI8) return write(Elements<int8_t>(y.values) + first);
-  if (y.values.dtype == DType::kU8) return write(Elements<uint8_t>(y.values) + first);
-  std::copy_n(sums, count, Elements<int32_t>(y.values) + first);
+int64_t RowsOfAllMatrices(const DeviceTensor& a) {
+  return DimProduct(a.shape, 0, a.shape.size() - 1);
 }
-
-struct LeftRows {
-  const int16_t* rows;
-  const int32_t* sums;
-};
-
-absl::StatusOr<LeftRows> MakeLeft(const CpuCall& c, const Quantised& a, int64_t count,
-                                  int64_t depth) {
-  SP_ASSIGN_OR_RETURN(int16_t * rows, c.Take<int16_t>({count, depth}));
-  SP_ASSIGN_OR_RETURN(int32_t * sums, c.Take<int32_t>({count}));
-  c.ForEach(count, depth, [&](int64_t row) {
-    const int flip = 128 - a.Shift(), zero = a.Zero(row) + flip;
-    const uint8_t* in = Elements<uint8_t>(a.values) + row * depth;
-    int16_t* out = rows + row * depth;
-    uint32_t sum = 0;
-    for (int64_t k = 0, size = depth; k < size; ++k)
-      sum += out[k] = static_cast<int16_t>((in[k] ^ flip) - zero);
-    sums[row] = static_cast<int32_t>(sum);
-  });
-  return LeftRows{rows, sums};
-}
-
-void MakeColumns(const uint8_t* matrix, int shift, int64_t depth, int64_t stride, int64_t count,
-                 int8_t* columns) {
-  for (int64_t k = 0; k < depth; ++k) {
-    for (int64_t i = 0; i < count; ++i) {
-      columns[i * depth + k] = static_cast<int8_t>(matrix[k * stride + i] ^ shift);
-    }
-  }
-}
-
-absl::StatusOr<std::shared_ptr<void>> PackColumns(const Tensor& matrix) {
-  SP_ASSIGN_OR_RETURN(std::shared_ptr<void> packed, AllocateAligned(matrix.bytes()));
-  const int64_t depth = matrix.shape[0], width = matrix.shape[1];
-  for (int64_t left = 0; left < width && depth > 0; left += kDotColumns) {
-    MakeColumns(matrix.as<uint8_t>() + left, matrix.dtype == DType::kU8 ? 128 : 0, depth, width,
-                std::min(kDotColumns, width - left),
-                static_cast<int8_t*>(packed.get()) + left * depth);
-  }
-  return packed;
-}
-
-// A task is this many columns, and sums this many rows at a time.
-constexpr int64_t kColumns = 4 * kDotColumns, kRows = 24;
 
 absl::Status IntegerMatMul(const CpuCall& c) {
-  const Operands operands = Operands::Of(c);
-  const Quantised &a = operands.a, &b = operands.b, &y = operands.y;
+  const auto [a, b, y] = ByteOperands::Of(c);
   const ProductShape shape = ProductShapeOf(a.values.shape, b.values.shape, y.values.shape);
-  const int64_t depth = shape.depth, width = shape.columns, bands = CeilDiv(width, kColumns);
-  const Shape& a_shape = a.values.shape;
   SP_ASSIGN_OR_RETURN(const LeftRows left,
-                      MakeLeft(c, a, DimProduct(a_shape, 0, a_shape.size() - 1), depth));
-  const auto multiply = [&](int64_t item, int8_t* made) {
-    const int64_t batch = item / bands, first = item % bands * kColumns;
-    const int64_t count = std::min(kColumns, width - first);
-    const auto at = shape.batches.Locate(batch);
-    const int8_t* columns =
-        c.packed != nullptr ? static_cast<const int8_t*>(c.packed) + first * depth : made;
-    if (c.packed == nullptr) {
-      MakeColumns(Elements<uint8_t>(b.values) + at[1] + first, b.Shift(), depth, width, count,
-                  made);
-    }
-    const int64_t first_row = depth > 0 ? at[0] / depth : 0,
-                  column = (depth > 0 ? at[1] / depth : 0) + first;
-    const auto a_scale = static_cast<float>(a.Scale(0)), y_scale = static_cast<float>(y.Scale(0));
-    int32_t zeros[kColumns], sums[kRows * kColumns];
-    float factors[kColumns];
-    for (int64_t i = 0; i < count; ++i) {
-      zeros[i] = b.Zero(column + i) - b.Shift();
-      factors[i] = a_scale * static_cast<float>(b.Scale(column + i)) / y_scale;
-    }
-    const int32_t y_zero = y.Zero(0);
-    for (int64_t top = 0; top < shape.rows; top += kRows) {
-      const int64_t height = std::min(kRows, shape.rows - top);
-      Compute(IntegerDots{left.rows + (first_row + top) * depth, columns, sums, height, count,
-                          depth, depth, kColumns});
-      for (int64_t row = 0; row < height; ++row) {
-        int32_t* line = sums + row * kColumns;
-        const int32_t total = left.sums[first_row + top + row];
-        for (int64_t i = 0; i < count; ++i)
-          line[i] = WrappingSub(line[i], WrappingMul(zeros[i], total));
-        WriteSums(y, y_zero, (batch * shape.rows + top + row) * width + first, line, count,
-                  [&](int64_t i) { return factors[i]; });
-      }
-    }
-  };
-  return c.ForEachWith<int8_t>(c.packed != nullptr ? 0 : kColumns * depth,
-                               shape.batches.count * bands, shape.rows * depth * kColumns / 8,
-                               multiply);
+                      LeftRows::Of(c, a, RowsOfAllMatrices(a.values), shape.depth));
+  return Multiply(c, {shape, left, b, y, static_cast<const int8_t*>(c.packed)});
+}
+
+absl::Status QGemm(const CpuCall& c) {
+  const DeviceTensor &a = c.In(0), &offsets = c.In(6), &y = c.Out(0);
+  const Quantised b = {c.In(3), c.In(5), c.In(4)};
+  const int64_t rows = y.shape[0], width = y.shape[1], depth = a.shape[c.Flag("transA") ? 0 : 1];
+  DeviceTensor upright = {a.dtype, {}, a.data};
+  if (c.Flag("transA")) {
+    SP_ASSIGN_OR_RETURN(int8_t * turned, c.Take<int8_t>({rows, depth}));
+    MakeColumns(Elements<uint8_t>(a), 0, depth, rows, rows, turned);
+    upright.data = turned;
+  }
+  SP_ASSIGN_OR_RETURN(LeftRows left, LeftRows::Of(c, {upright, c.In(2), c.In(1)}, rows, depth));
+  left.scale *= c.Float("alpha");
+  ByteProduct product = {
+      ByteProduct::OfMatrices(rows, width, depth), left, b, {y, c.In(8), c.In(7)}};
+  const Strides strides = BroadcastStrides(offsets.shape, 2);
+  product.shape.c = {strides[0], strides[1]};
+  product.offsets = Elements<int32_t>(offsets);
+  if (c.Flag("transB") && b.Shift() == 0) {
+    product.columns = Elements<int8_t>(b.values);
+  } else if (c.Flag("transB")) {
+    SP_ASSIGN_OR_RETURN(int8_t * columns, c.Take<int8_t>({width, depth}));
+    MakeColumns(Elements<uint8_t>(b.values), b.Shift(), 1, 0, width * depth, columns);
+    product.columns = columns;
+  }
+  return Multiply(c, product);
+}
+
+// For DynamicQuantizeMatMul and MatMulIntegerToFloat. A scale that is not by column is applied
+// afterwards, and then so is the bias.
+absl::Status MultiplyAndScale(const CpuCall& c, const LeftRows& left,
+                              const std::array<const DeviceTensor*, 2>& scales,
+                              const DeviceTensor& zeros, const DeviceTensor& bias) {
+  const DeviceTensor &y = c.Out(0), &none = NoOperand();
+  const std::vector<int64_t>& by_column = c.Params("by_column");
+  const auto is_late = [&](size_t i) { return i < by_column.size() && by_column[i] == 0; };
+  const bool has_late = is_late(0) || is_late(1);
+  const ByteProduct product = {.shape = ProductShapeOf(c.In(0).shape, c.In(1).shape, y.shape),
+                               .a = left,
+                               .b = {c.In(1), zeros, is_late(0) ? none : *scales[0]},
+                               .y = {y, none, none},
+                               .columns = static_cast<const int8_t*>(c.packed),
+                               .more_scales = is_late(1) ? &none : scales[1],
+                               .bias = has_late ? nullptr : Elements<float>(bias)};
+  SP_RETURN_IF_ERROR(Multiply(c, product));
+  if (!has_late) return absl::OkStatus();
+  const DeviceTensor &first = is_late(0) ? *scales[0] : none,
+                     &second = is_late(1) ? *scales[1] : none;
+  const Layout<2> layout = BroadcastLayout(y.shape, first.shape, second.shape);
+  c.ForEach(layout.count, 8, [&](int64_t i) {
+    const auto at = layout.Locate(i);
+    const double scale = Reals(first).Or(at[0], 1) * Reals(second).Or(at[1], 1);
+    Reals(y).Set(i, Reals(y)[i] * scale + Reals(bias).Or(i % product.shape.columns, 0));
+  });
+  return absl::OkStatus();
+}
+
+absl::Status DynamicQuantizeMatMul(const CpuCall& c) {
+  const DeviceTensor& a = c.In(0);
+  SP_ASSIGN_OR_RETURN(LeftRows left, LeftRows::Take(c, RowsOfAllMatrices(a), a.shape.back()));
+  left.Quantize(c, Elements<float>(a), RowsOfAllMatrices(a));
+  return MultiplyAndScale(c, left, {&c.In(2), &NoOperand()}, c.In(3), c.In(4));
+}
+
+absl::Status MatMulIntegerToFloat(const CpuCall& c) {
+  const DeviceTensor& a = c.In(0);
+  SP_ASSIGN_OR_RETURN(const LeftRows left, LeftRows::Of(c, {a, c.In(4), NoOperand()},
+                                                        RowsOfAllMatrices(a), a.shape.back()));
+  return MultiplyAndScale(c, left, {&c.In(2), &c.In(3)}, c.In(5), c.In(6));
 }
 
 // The weights are the left operand, and each output position is a column.
 absl::Status IntegerConv(const CpuCall& c) {
-  SP_ASSIGN_OR_RETURN(const Window window, WindowOf(c.call));
-  const Operands operands = Operands::Of(c);
+  const bool channels_last = c.Flag("channels_last");
+  SP_ASSIGN_OR_RETURN(const Window window, WindowOf(c.call, channels_last));
+  const ByteOperands operands = ByteOperands::Of(c);
   const Quantised &x = operands.a, &w = operands.b, &y = operands.y;
+  const ImageSteps from = ImageSteps::Of(window.in_channels, window.in, channels_last);
+  const ImageSteps to = ImageSteps::Of(window.out_channels, window.out, channels_last);
   const int64_t ins = window.in_channels / window.groups,
                 outs = window.out_channels / window.groups;
   const int64_t taps = Volume(window.kernel), depth = ins * taps;
-  const int64_t points = Volume(window.out), plane = Volume(window.in),
-                bands = CeilDiv(points, kColumns);
-  SP_ASSIGN_OR_RETURN(const LeftRows left, MakeLeft(c, w, window.out_channels, depth));
+  const int64_t points = Volume(window.out), bands = CeilDiv(points, kTaskColumns);
+  SP_ASSIGN_OR_RETURN(const LeftRows left, LeftRows::Of(c, w, window.out_channels, depth));
   SP_ASSIGN_OR_RETURN(float* factors, c.Take<float>({window.out_channels}));
-  for (int64_t i = 0; i < window.out_channels; ++i) {
-    factors[i] = static_cast<float>(x.Scale(0)) * static_cast<float>(w.Scale(i)) /
-                 static_cast<float>(y.Scale(0));
-  }
+  for (int64_t i = 0; i < window.out_channels; ++i)
+    factors[i] = x.Scale(0) * w.Scale(i) / y.Scale(0);
   const int32_t shift = x.Shift(), zero = x.Zero(0) - shift, y_zero = y.Zero(0);
   const auto* bias = Elements<int32_t>(c.In(8));
+  const auto write = [&](int64_t start, const int32_t* line, int64_t count, float factor) {
+    const auto same = [factor](int64_t /*i*/) { return factor; };
+    if (!channels_last) return WriteSums(y.values, y_zero, start, line, count, same);
+    uint8_t bytes[kTaskColumns];
+    WriteSums({y.values.dtype, {}, bytes}, y_zero, 0, line, count, same);
+    for (int64_t i = 0; i < count; ++i)
+      Elements<uint8_t>(y.values)[start + i * to.point] = bytes[i];
+  };
   const auto convolve = [&](int64_t item, int8_t* columns) {
-    const int64_t batch = item / bands, first = item % bands * kColumns;
-    const int64_t count = std::min(kColumns, points - first);
-    const uint8_t* image = Elements<uint8_t>(x.values) + batch * ins * plane;
+    const int64_t batch = item / bands / window.groups, group = item / bands % window.groups;
+    const int64_t first = item % bands * kTaskColumns,
+                  count = std::min(kTaskColumns, points - first);
+    const uint8_t* image = Elements<uint8_t>(x.values) + from.Start(batch, group * ins);
     std::fill_n(columns, count * depth, static_cast<int8_t>(zero));
     for (int64_t i = 0; i < count && depth > 0; ++i) {
       window.ForEachTap<false>(
-          first + i, [=, to = columns + i * depth](int64_t tap, int64_t source) {
+          first + i, [=, column = columns + i * depth](int64_t tap, int64_t source) {
+            const uint8_t* point = image + source * from.point;
             for (int64_t k = 0; k < ins; ++k) {
-              to[k * taps + tap] = static_cast<int8_t>(image[k * plane + source] ^ shift);
+              column[k * taps + tap] = static_cast<int8_t>(point[k * from.channel] ^ shift);
             }
           });
     }
-    int32_t sums[kRows * kColumns];
-    for (int64_t top = 0; top < outs; top += kRows) {
-      const int64_t height = std::min(kRows, outs - top),
-                    channel = batch % window.groups * outs + top;
+    int32_t sums[kTaskRows * kTaskColumns];
+    for (int64_t top = 0; top < outs; top += kTaskRows) {
+      const int64_t height = std::min(kTaskRows, outs - top), channel = group * outs + top;
       Compute(IntegerDots{left.rows + channel * depth, columns, sums, height, count, depth, depth,
-                          kColumns});
+                          kTaskColumns});
       for (int64_t row = 0; row < height; ++row) {
-        int32_t* line = sums + row * kColumns;
+        int32_t* line = sums + row * kTaskColumns;
         const int32_t added = WrappingSub(bias != nullptr ? bias[channel + row] : 0,
                                           WrappingMul(zero, left.sums[channel + row]));
         for (int64_t i = 0; i < count; ++i) line[i] = WrappingAdd(line[i], added);
-        WriteSums(y, y_zero, (batch * outs + top + row) * points + first, line, count,
-                  [factor = factors[channel + row]](int64_t /*i*/) { return factor; });
+        write(to.Start(batch, channel + row) + first * to.point, line, count,
+              factors[channel + row]);
       }
     }
   };
-  return c.ForEachWith<int8_t>(kColumns * depth, window.batch * window.groups * bands,
-                               (outs / 8 + 2) * depth * kColumns, convolve);
+  return c.ForEachWith<int8_t>(kTaskColumns * depth, window.batch * window.groups * bands,
+                               (outs / 8 + 2) * depth * kTaskColumns, convolve);
 }
 
 absl::Status TakesBytes(const KernelRequest& request) {
@@ -205,13 +169,21 @@ absl::Status TakesBytes(const KernelRequest& request) {
   return absl::OkStatus();
 }
 
+absl::Status TakesFilters(const KernelRequest& request) { return CheckWindowAxes(request, 3); }
+
 }  // namespace
 
 CpuKernels IntegerProductKernels() {
   return {{"MatMulInteger", IntegerMatMul, TakesReals, nullptr, PackColumns, 1},
           {"QLinearMatMul", IntegerMatMul, TakesBytes, nullptr, PackColumns, 3},
+          {"com.microsoft.QGemm", QGemm},
+          {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul, TakesF32, nullptr,
+           PackColumns, 1},
+          {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat, TakesF32, nullptr,
+           PackColumns, 1},
           {"ConvInteger", IntegerConv},
-          {"QLinearConv", IntegerConv}};
+          {"QLinearConv", IntegerConv},
+          {"com.microsoft.QLinearConv", IntegerConv, TakesFilters}};
 }
 
 }  // namespace shapeproof

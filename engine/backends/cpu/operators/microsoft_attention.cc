@@ -3,6 +3,7 @@
 #include <array>
 
 #include "engine/backends/cpu/operators/attend.h"
+#include "engine/backends/cpu/operators/byte_product.h"
 #include "engine/backends/cpu/operators/functors.h"
 
 namespace shapeproof {
@@ -121,17 +122,14 @@ std::array<FloatHeads, 3> SideBySide(float* data, const Sizes& sizes, int64_t kv
           FloatHeads::Packed(data + value, kv_heads, sizes.queries, sizes.value_size, width)};
 }
 
-absl::Status PackedAttention(const CpuCall& c) {
+// What Attention and QAttention do with the product of their input and their weights.
+absl::Status AttendProjected(const CpuCall& c, float* projected, const DeviceTensor& mask,
+                             const DeviceTensor& past, const DeviceTensor& added) {
   const Sizes sizes(c);
-  const int64_t rows = sizes.batches * sizes.queries, depth = c.In(1).shape[0],
-                width = c.In(1).shape[1];
-  SP_ASSIGN_OR_RETURN(float* projected, c.Take<float>({rows, width}));
-  Multiply<float>(c, {Layout<2>::Of({}, {}), rows, width, depth, {depth, 1}, {width, 1}, {}}, 1,
-                  Elements<float>(c.In(0)), Elements<float>(c.In(1)), projected);
   std::array<FloatHeads, 3> qkv = SideBySide(projected, sizes, sizes.heads);
   SP_RETURN_IF_ERROR(AddProjectionBias(c, sizes, Elements<float>(c.In(2)), 3, qkv));
   // The keys are the first half of each cache, and the values the second.
-  const DeviceTensor &past = c.In(4), &present = c.Out(1);
+  const DeviceTensor& present = c.Out(1);
   const int64_t past_tokens = IsGiven(past) ? past.shape[3] : 0;
   const Cache<float> keys = {Elements<float>(past), past_tokens, Elements<float>(present),
                              std::max(past_tokens, sizes.keys), true};
@@ -140,7 +138,31 @@ absl::Status PackedAttention(const CpuCall& c) {
   // With no name, it may be an output that the values do not fit.
   if (sizes.value_size != sizes.size) values.present = nullptr;
   if (values.present != nullptr) values.present += ElementCount(present.shape) / 2;
-  return AttendMasked(c, sizes, qkv, {keys, values}, c.In(3), c.In(5), c.Out(2));
+  return AttendMasked(c, sizes, qkv, {keys, values}, mask, added, NoOperand());
+}
+
+absl::Status PackedAttention(const CpuCall& c) {
+  const int64_t rows = DimProduct(c.In(0).shape, 0, 2);
+  const int64_t depth = c.In(1).shape[0], width = c.In(1).shape[1];
+  SP_ASSIGN_OR_RETURN(float* projected, c.Take<float>({rows, width}));
+  Multiply<float>(c, {Layout<2>::Of({}, {}), rows, width, depth, {depth, 1}, {width, 1}, {}}, 1,
+                  Elements<float>(c.In(0)), Elements<float>(c.In(1)), projected);
+  return AttendProjected(c, projected, c.In(3), c.In(4), c.In(5));
+}
+
+absl::Status QAttention(const CpuCall& c) {
+  const int64_t rows = DimProduct(c.In(0).shape, 0, 2);
+  const int64_t depth = c.In(1).shape[0], width = c.In(1).shape[1];
+  SP_ASSIGN_OR_RETURN(float* projected, c.Take<float>({rows, width}));
+  SP_ASSIGN_OR_RETURN(const LeftRows left,
+                      LeftRows::Of(c, {c.In(0), c.In(6), c.In(3)}, rows, depth));
+  const DeviceTensor out = {DType::kF32, {}, projected}, &none = NoOperand();
+  SP_RETURN_IF_ERROR(Multiply(c, {ByteProduct::OfMatrices(rows, width, depth),
+                                  left,
+                                  {c.In(1), c.In(7), c.In(4)},
+                                  {out, none, none},
+                                  static_cast<const int8_t*>(c.packed)}));
+  return AttendProjected(c, projected, c.In(5), c.In(8), none);
 }
 
 absl::Status TakesAttention(const KernelRequest& request) {
@@ -254,6 +276,7 @@ absl::Status GroupQueryAttention(const CpuCall& c) {
 
 CpuKernels MicrosoftAttentionKernels() {
   return {{"com.microsoft.Attention", PackedAttention, TakesAttention},
+          {"com.microsoft.QAttention", QAttention, TakesAttention, nullptr, PackColumns, 1},
           {"com.microsoft.MultiHeadAttention", MultiHeadAttention, TakesNoBeams},
           {"com.microsoft.GroupQueryAttention", GroupQueryAttention, TakesF32}};
 }

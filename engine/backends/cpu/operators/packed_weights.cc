@@ -7,6 +7,7 @@
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/operators/simd_dots.h"
 #include "engine/backends/portable/narrow.h"
+#include "engine/backends/portable/placement.h"
 
 namespace shapeproof {
 namespace {
@@ -55,6 +56,76 @@ absl::Status MatMulNBits(const CpuCall& c) {
   };
   return c.ForEachWith<float>(kDotColumns * padded + blocks, CeilDiv(width, kDotColumns),
                               (rows / 8 + 1) * depth * kDotColumns, multiply);
+}
+
+// What the sixteen codes of bitsandbytes stand for, as shares of their block's largest size.
+float Bnb4Level(bool is_normal, int code) {
+  static constexpr std::array<float, 8> kTwelfths = {0, 0.0625F, 8, 12, 4, 6, 2, 3};
+  static constexpr std::array<float, 16> kNormalQuantiles = {
+      -1,           -0.6961928F,  -0.52507305F,  -0.39491749F,
+      -0.28444138F, -0.18477343F, -0.091050036F, 0,
+      0.0795803F,   0.1609302F,   0.2461123F,    0.33791524F,
+      0.44070983F,  0.562617F,    0.72295684F,   1};
+  return is_normal ? kNormalQuantiles[code] : kTwelfths[code % 8] / (code < 8 ? 12.0F : -12.0F);
+}
+
+// The blocks run on from one column into the next, and a byte's first code is in its high bits.
+absl::Status MatMulBnb4(const CpuCall& c) {
+  const int64_t width = c.Int("N"), depth = c.Int("K"), block_size = c.Int("block_size");
+  const int64_t rows = ElementCount(c.Out(0).shape) / width;
+  const bool is_normal = c.Flag("quant_type");
+  const auto* scales = Elements<float>(c.In(2));
+  const auto multiply = [&](int64_t band, float* weights) {
+    const int64_t first = band * kDotColumns, count = std::min(kDotColumns, width - first);
+    for (int64_t i = 0, at = first * depth; i < count * depth; ++i, ++at) {
+      const auto code = static_cast<int>(LoadCode(4, c.In(1).data, at ^ 1));
+      weights[i] = Bnb4Level(is_normal, code) * scales[at / block_size];
+    }
+    Compute(RowDots<float, float, float>{Elements<float>(c.In(0)), weights,
+                                         Elements<float>(c.Out(0)) + first, rows, count, depth,
+                                         depth, width});
+  };
+  return c.ForEachWith<float>(kDotColumns * depth, CeilDiv(width, kDotColumns),
+                              (rows / 8 + 4) * depth * kDotColumns, multiply);
+}
+
+absl::Status TakesTransposedWeights(const KernelRequest& request) {
+  return AttributesOf(request).Flag("transB") ? TakesF32(request)
+                                              : Unsupported(request, "transB = 0");
+}
+
+absl::Status GatherBlockQuantized(const CpuCall& c) {
+  const DeviceTensor &data = c.In(0), &indices = c.In(1), &zeros = c.In(3);
+  const Reals scales(c.In(2)), y(c.Out(0));
+  const auto bits = static_cast<int>(c.Int("bits"));
+  const bool is_packed = data.dtype == DType::kU8;
+  const int64_t each = is_packed ? 8 / bits : 1, block_size = c.Int("block_size");
+  Dims dims = DimsOf(data.shape);
+  dims.back() *= each;
+  const AroundAxis gathered = AroundAxis::Of(dims, c.Param("axis"));
+  const AroundAxis blocked = AroundAxis::Of(dims, c.Param("blocked_axis"));
+  const int64_t blocks = CeilDiv(blocked.length, block_size), count = ElementCount(indices.shape);
+  // Each row of packed zero points starts on a byte.
+  const int64_t zeros_in_row = CeilDiv(blocks, each) * each;
+  const double usual_zero = is_packed ? 1 << (bits - 1) : 0;
+  const auto code = [&](const DeviceTensor& tensor, int64_t i) {
+    return is_packed ? LoadCode(bits, tensor.data, i) : Reals(tensor)[i];
+  };
+  c.ForEach(gathered.outer * count, 16 * gathered.inner, [&](int64_t item) {
+    const int64_t index = IntegerOf(indices, item % count);
+    const int64_t slice =
+        item / count * gathered.length + (index < 0 ? index + gathered.length : index);
+    for (int64_t i = 0; i < gathered.inner; ++i) {
+      const int64_t at = slice * gathered.inner + i, row = at / blocked.inner / blocked.length;
+      const int64_t block = at / blocked.inner % blocked.length / block_size;
+      const auto place = [&](int64_t in_row) {
+        return (row * in_row + block) * blocked.inner + at % blocked.inner;
+      };
+      const double zero = IsGiven(zeros) ? code(zeros, place(zeros_in_row)) : usual_zero;
+      y.Set(item * gathered.inner + i, (code(data, at) - zero) * scales[place(blocks)]);
+    }
+  });
+  return absl::OkStatus();
 }
 
 // GGUF's formats. Each function gives element `i` of one block.
@@ -157,6 +228,8 @@ absl::Status TakesFormat(const KernelRequest& request) {
 
 CpuKernels PackedWeightKernels() {
   return {{"com.microsoft.MatMulNBits", MatMulNBits, TakesF32},
+          {"com.microsoft.MatMulBnb4", MatMulBnb4, TakesTransposedWeights},
+          {"com.microsoft.GatherBlockQuantized", GatherBlockQuantized},
           {"DequantizePacked", DequantizePacked, TakesFormat}};
 }
 

@@ -1,6 +1,6 @@
 // Conversion between real and quantised tensors.
 
-#include "engine/backends/cpu/operators/cpu_kernel.h"
+#include "engine/backends/cpu/operators/quantized.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/placement.h"
 #include "engine/backends/portable/rounding.h"
@@ -116,16 +116,7 @@ absl::Status DequantizeLinear(const CpuCall& c) {
 absl::Status DynamicQuantizeLinear(const CpuCall& c) {
   const float* x = Elements<float>(c.In(0));
   const int64_t size = ElementCount(c.In(0).shape);
-  // Separate lanes let the compiler use vectors.
-  constexpr int64_t kLanes = 32;
-  std::array<float, kLanes> lows{}, highs{};
-  for (int64_t start = 0; start < size; start += kLanes) {
-    for (int64_t i = 0, lanes = std::min(kLanes, size - start); i < lanes; ++i) {
-      lows[i] = x[start + i] < lows[i] ? x[start + i] : lows[i];
-      highs[i] = x[start + i] > highs[i] ? x[start + i] : highs[i];
-    }
-  }
-  const ByteRange range = ByteRange::Over(std::ranges::min(lows), std::ranges::max(highs));
+  const ByteRange range = ByteRangeOf(x, size);
   Reals(c.Out(1)).Set(0, range.scale);
   Reals(c.Out(2)).Set(0, range.zero);
   c.ForRanges(size, 2, [&](int64_t begin, int64_t end) {
@@ -140,6 +131,8 @@ absl::Status DynamicQuantizeLinear(const CpuCall& c) {
 CpuKernels QuantizeKernels() {
   return {{"QuantizeLinear", QuantizeLinear},
           {"DequantizeLinear", DequantizeLinear},
+          {"com.microsoft.QuantizeLinear", QuantizeLinear},
+          {"com.microsoft.DequantizeLinear", DequantizeLinear},
           {"DynamicQuantizeLinear", DynamicQuantizeLinear}};
 }
 

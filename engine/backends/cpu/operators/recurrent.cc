@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/text.h"
+#include "engine/backends/cpu/operators/byte_product.h"
 #include "engine/backends/cpu/operators/functors.h"
 #include "engine/backends/cpu/operators/simd_dots.h"
 
@@ -58,6 +59,46 @@ std::array<UnaryFunction, 3> ActivationsOf(const CpuCall& c, Cell cell, int64_t 
   return functions;
 }
 
+// W or R of DynamicQuantizeLSTM, as [directions, depth, width], and room for what it multiplies.
+struct ByteWeights {
+  static absl::StatusOr<ByteWeights> Of(const CpuCall& c, size_t input, int64_t rows) {
+    const DeviceTensor& weights = c.In(input);
+    const int64_t directions = weights.shape[0], depth = weights.shape[1], width = weights.shape[2];
+    SP_ASSIGN_OR_RETURN(const LeftRows left, LeftRows::Take(c, rows, depth));
+    SP_ASSIGN_OR_RETURN(int8_t * columns, c.Take<int8_t>({directions, width, depth}));
+    const int shift = weights.dtype == DType::kU8 ? 128 : 0;
+    const int64_t bands = CeilDiv(width, kTaskColumns);
+    c.ForEach(directions * bands, depth * kTaskColumns, [&](int64_t item) {
+      const int64_t start = item / bands * width * depth, first = item % bands * kTaskColumns;
+      MakeColumns(Elements<uint8_t>(weights) + start + first, shift, depth, width,
+                  std::min(kTaskColumns, width - first), columns + start + first * depth);
+    });
+    return ByteWeights{input, left, columns};
+  }
+
+  // `count` rows of `a` times `width` columns from `first` on, counted through the directions.
+  void Project(const CpuCall& c, const float* a, int64_t count, int64_t first, int64_t width,
+               float* out) const {
+    const DeviceTensor &weights = c.In(input), &scales = c.In(6 + 2 * input), &none = NoOperand();
+    const Quantised b = {weights, c.In(7 + 2 * input), scales,
+                         scales.shape.size() == 1 ? weights.shape[2] : 1};
+    const DeviceTensor y = {DType::kF32, {}, out};
+    ByteProduct product = {ByteProduct::OfMatrices(count, width, left.depth),
+                           left,
+                           b,
+                           {y, none, none},
+                           columns + first * left.depth,
+                           first};
+    product.a.Quantize(c, a, count);
+    // With its columns made, it cannot fail.
+    Multiply(c, product).IgnoreError();
+  }
+
+  size_t input;
+  LeftRows left;
+  const int8_t* columns;
+};
+
 // One direction of one layer. Each gate has a block of [batch, hidden] in `gates_`.
 template <typename T>
 class Recurrence {
@@ -69,8 +110,8 @@ class Recurrence {
         steps_(c.In(0).shape[batch_first_ ? 1 : 0]),
         batch_(c.In(0).shape[batch_first_ ? 0 : 1]),
         directions_(c.In(2).shape[0]),
-        width_(c.In(2).shape[1]),
-        hidden_(c.In(2).shape[2]),
+        width_(c.In(2).shape[IsQuantized() ? 2 : 1]),
+        hidden_(c.In(2).shape[IsQuantized() ? 1 : 2]),
         size_(batch_ * hidden_),
         clip_(c.Or("clip", INFINITY)) {}
 
@@ -80,14 +121,26 @@ class Recurrence {
     SP_ASSIGN_OR_RETURN(T * states, c_.Take<T>({4, size_}));
     h_ = states, cell_state_ = states + size_, next_h_ = states + 2 * size_;
     next_cell_ = states + 3 * size_;
+    if (IsQuantized()) {
+      SP_ASSIGN_OR_RETURN(bytes_[0], ByteWeights::Of(c_, 1, steps_ * batch_));
+      SP_ASSIGN_OR_RETURN(bytes_[1], ByteWeights::Of(c_, 2, batch_));
+    }
     for (direction_ = 0; direction_ < directions_; ++direction_) RunDirection();
     return absl::OkStatus();
   }
 
  private:
-  // `count` rows of `a` times the rows of `weights` from `first` on.
-  void Project(const T* a, int64_t count, const DeviceTensor& weights, int64_t first,
-               int64_t columns, T* out) const {
+  bool IsQuantized() const { return IsInteger(c_.In(1).dtype); }
+
+  // `count` rows of `a` times the weights at `input`, for the units from `first` on.
+  void Project(const T* a, int64_t count, size_t input, int64_t first, int64_t columns,
+               T* out) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (IsQuantized()) {
+        return bytes_[input - 1].Project(c_, a, count, direction_ * width_ + first, columns, out);
+      }
+    }
+    const DeviceTensor& weights = c_.In(input);
     const int64_t depth = weights.shape[2];
     const T* b = Elements<T>(weights) + (direction_ * width_ + first) * depth;
     c_.ForRanges(CeilDiv(columns, kDotColumns), count * depth * kDotColumns / 8,
@@ -125,7 +178,7 @@ class Recurrence {
   // `state` times the gate's recurrent weights, plus their bias.
   T* Recur(int64_t gate, const T* state) const {
     T* block = gates_ + gate * size_;
-    Project(state, batch_, c_.In(2), gate * hidden_, hidden_, block);
+    Project(state, batch_, 2, gate * hidden_, hidden_, block);
     AddBias(block, batch_, width_ + gate * hidden_, hidden_);
     return block;
   }
@@ -218,7 +271,7 @@ class Recurrence {
   void RunDirection() {
     reversed_ = direction_ == 1 || c_.Text("direction") == "reverse";
     activations_ = ActivationsOf(c_, cell_, direction_);
-    Project(Elements<T>(c_.In(0)), steps_ * batch_, c_.In(1), 0, width_, projected_);
+    Project(Elements<T>(c_.In(0)), steps_ * batch_, 1, 0, width_, projected_);
     AddBias(projected_, steps_ * batch_, 0, width_);
     Begin(c_.In(5), h_);
     Begin(c_.In(6), cell_state_);
@@ -240,6 +293,7 @@ class Recurrence {
   int64_t direction_ = 0, step_ = 0;
   bool reversed_ = false;
   std::array<UnaryFunction, 3> activations_ = {};
+  std::array<ByteWeights, 2> bytes_ = {};
   T *projected_ = nullptr, *gates_ = nullptr;
   T *h_ = nullptr, *cell_state_ = nullptr, *next_h_ = nullptr, *next_cell_ = nullptr;
 };
@@ -264,7 +318,8 @@ absl::Status TakesActivations(const KernelRequest& request) {
 CpuKernels RecurrentKernels() {
   return {{"RNN", Recurrent<Cell::kRnn>, TakesActivations},
           {"GRU", Recurrent<Cell::kGru>, TakesActivations},
-          {"LSTM", Recurrent<Cell::kLstm>, TakesActivations}};
+          {"LSTM", Recurrent<Cell::kLstm>, TakesActivations},
+          {"com.microsoft.DynamicQuantizeLSTM", Recurrent<Cell::kLstm>, TakesActivations}};
 }
 
 }  // namespace shapeproof

@@ -97,9 +97,24 @@ absl::Status CausalConvWithState(const CpuCall& c) {
   return absl::OkStatus();
 }
 
+// One of the tables of an embedding. If it holds bytes, its scale and zero point follow the mask.
+struct EmbeddingTable {
+  EmbeddingTable(const CpuCall& c, size_t input) : values(c.In(input)) {
+    if (!IsInteger(c.In(input).dtype)) return;
+    scale = Reals(c.In(input + 6))[0];
+    zero = Reals(c.In(input + 11))[0];
+  }
+
+  double operator[](int64_t i) const { return (values.Or(i, 0) - zero) * scale; }
+
+  Reals values;
+  double scale = 1, zero = 0;
+};
+
 absl::Status EmbedLayerNormalization(const CpuCall& c) {
   const int64_t batches = c.In(0).shape[0], tokens = c.In(0).shape[1], width = c.In(2).shape[1];
-  const Reals words(c.In(2)), positions(c.In(3)), segments(c.In(4)), gamma(c.In(5)), beta(c.In(6));
+  const EmbeddingTable words(c, 2), positions(c, 3), segments(c, 4), gamma(c, 5), beta(c, 6);
+  const DeviceTensor& position_ids = IsInteger(c.In(2).dtype) ? NoOperand() : c.In(8);
   const Reals out(c.Out(0)), sums(c.Out(2)), mask(c.In(7));
   const double epsilon = c.Float("epsilon");
   for (int64_t batch = 0; batch < batches; ++batch) {
@@ -109,13 +124,14 @@ absl::Status EmbedLayerNormalization(const CpuCall& c) {
   }
   return c.ForEachWith<double>(width, batches * tokens, 8 * width, [&](int64_t item, double* row) {
     const int64_t word = IntegerOf(c.In(0), item),
-                  segment = segments ? IntegerOf(c.In(1), item) : 0;
-    const int64_t position =
-        IsGiven(c.In(8)) ? IntegerOf(c.In(8), item % ElementCount(c.In(8).shape)) : item % tokens;
+                  segment = IsGiven(c.In(1)) ? IntegerOf(c.In(1), item) : 0;
+    const int64_t position = IsGiven(position_ids)
+                                 ? IntegerOf(position_ids, item % ElementCount(position_ids.shape))
+                                 : item % tokens;
     double mean = 0, variance = 0;
     for (int64_t i = 0; i < width; ++i) {
-      row[i] = words[word * width + i] + positions[position * width + i] +
-               segments.Or(segment * width + i, 0);
+      row[i] =
+          words[word * width + i] + positions[position * width + i] + segments[segment * width + i];
       if (sums) sums.Set(item * width + i, row[i]);
       mean += row[i];
     }
@@ -206,6 +222,7 @@ CpuKernels TokenKernels() {
           {"CausalConvWithState", CausalConvWithState, TakesF32},
           {"TfIdfVectorizer", TfIdfVectorizer, TakesWholeGrams},
           {"com.microsoft.EmbedLayerNormalization", EmbedLayerNormalization},
+          {"com.microsoft.QEmbedLayerNormalization", EmbedLayerNormalization},
           {"com.microsoft.BiasSplitGelu", BiasSplitGelu, TakesF32}};
 }
 
