@@ -152,13 +152,13 @@ void QLinearSoftmax(Rule& rule, int /*opset*/) {
 Term ChannelsComeLast() { return IntAttr("channels_last", 0) != 0; }
 
 void QLinearAveragePool(Rule& rule, int /*opset*/) {
+  rule.Require("low_rank", Input(0, "X").rank() <= 5, "ONNX Runtime pools over at most 3 axes");
   SlidingPool(rule, kBytes, false, true, ChannelsComeLast());
   TakeScaleAndZero(rule, 2);
   rule.Accepts({IntAttr("count_include_pad", 0)})
       .Require("inputs", Input(2, "x_zero_point").present(),
                "ONNX Runtime lets only the last zero point be left out")
-      .Require("scalars", AreScalars({rule.inputs().begin() + 1, rule.inputs().end()}))
-      .Require("low_rank", Input(0, "X").rank() <= 5, "ONNX Runtime pools over at most 3 axes");
+      .Require("scalars", AreScalars({rule.inputs().begin() + 1, rule.inputs().end()}));
   AdviseOnLastZeroPoint(rule);
 }
 

@@ -36,6 +36,9 @@ void GiveScaledProduct(Rule& rule, const std::vector<Term>& scales, const Term& 
   const Term a = Input(0, "A"), b = Input(1, "B"), real = scales[0].dtype();
   const Term shape = Named("result", ProductShape(rule, a.shape(), b.shape()));
   const Term columns = If(b.rank() == 1, 1, b.dim(-1));
+  const Term first = scales.front(), last = scales.back();
+  const Term is_one_by_column = IsPerColumn(first, real, b) && IsPerColumn(last, real, b) &&
+                                (scales.size() == 1 || IsSingle(first) || IsSingle(last));
   std::vector<Term> by_column;
   for (const Term& scale : scales) {
     const Term is_per_column = IsPerColumn(scale, real, b);
@@ -49,6 +52,8 @@ void GiveScaledProduct(Rule& rule, const std::vector<Term>& scales, const Term& 
   rule.Require("b_zero_point", IsPerColumn(b_zero, b.dtype(), b))
       .Require("bias", IsParameter(bias, real, Join(Repeat(1, bias.rank() - 1), List({columns}))))
       .Tolerated("bias")
+      .Advise("scaled_bias", If(bias.present(), is_one_by_column),
+              "with such scales, ONNX Runtime scales the bias too")
       .Gives(Output(0, "Y"), real, shape)
       .Param("by_column", List(by_column));
   AdviseNonEmpty(rule, b.shape());
@@ -153,6 +158,8 @@ void GatherBlockQuantized(Rule& rule, int /*opset*/) {
       .Require("zero_points",
                IsParameter(zeros, data.dtype(),
                            Replace(data.shape(), blocked, (blocks + each - 1) / each)));
+  rule.Advise("whole_bytes", If(zeros.present(), blocks % each == 0),
+              "ONNX Runtime 1.24 misreads rows of zero points that do not fill their last byte");
   const Term shape = Named("gathered", GatheredShape(rule, axis));
   rule.Gives(Output(0, "output"), scales.dtype(), Replace(shape, -1, shape[-1] * each))
       .Param("axis", axis)

@@ -110,6 +110,7 @@ WARNED = {
         exclude_outside float8_zero_point full_mask has_frame last_zero_point low_rank mask_index
         nonempty ordered per_tensor qk_output real_output roi_type saturate statistics
         time_major two_bits type_of_scale""",
+    (VALUES,): "scaled_bias whole_bytes",
     (FAILED, VALUES): "equal_zero_points",
     (FAILED, SHAPE): "no_iterations skipped_body",
     (FAILED, SHAPE, VALUES): "both_presents control_rank dilated_same empty_operand negative_axes",
@@ -158,6 +159,7 @@ EXCUSES = [
         (RAN,),
         r"Concat\.extent|(Div|Mod)\.nonzero_divisor|Softmax\.axis|GridSample\.nonempty|"
         r"Loop\.scan_output_shape|com\.microsoft\.(QLinearConcat\.extent|FusedConv\.addend)|"
+        r"com\.microsoft\.(\w+Conv\.kernel|\w*MatMul\w*\.b_zero_point)|"
         r"Reduce\w+\.axes|CumSum\.axis|GatherND\.index_in_bounds|Arg\w+\.nonempty",
         has_empty_operand,
     ),
@@ -393,6 +395,12 @@ EXCUSES = [
         (VALUES, FAILED),
         "QLinear(Add|Mul|Softmax|Sigmoid|LeakyRelu|Where|Concat|(Global)?AveragePool)|QGemm",
         has_odd_scale,
+    ),
+    Excuse(
+        "an infinity or a NaN has no quantised form",
+        (VALUES,),
+        "DynamicQuantize(MatMul|LSTM)",
+        lambda site: has_nan(site) or has_infinity(site),
     ),
 ]
 

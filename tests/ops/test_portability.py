@@ -165,6 +165,29 @@ ALWAYS = [
         "y = " + EMBED,
         "y, index = " + EMBED,
     ),
+    (
+        MS + "QLinearSigmoid.last_zero_point",
+        "uint8[2] x, float s, uint8 z",
+        *(f"y = {MS}QLinearSigmoid(x, s, z, s{last})" for last in ("", ", z")),
+    ),
+    (
+        MS + "QLinearGlobalAveragePool.image_size",
+        "uint8[1, 1, 4096, 4096] x, uint8[1, 1, 4096, 4095] less, float s, uint8 z",
+        *(f"y = {MS}QLinearGlobalAveragePool({x}, s, z, s, z)" for x in ("x", "less")),
+    ),
+    (
+        MS + "DynamicQuantizeMatMul.scaled_bias",
+        "float[3, 4] x, uint8[4, 2] w, float[3, 1] rows, float[2] b",
+        *(f"y = {MS}DynamicQuantizeMatMul(x, w, {scale}, , b)" for scale in ("rows", "b")),
+    ),
+    (
+        MS + "GatherBlockQuantized.whole_bytes",
+        "uint8[3, 8] w, float[3, 1] s, uint8[3, 1] z",
+        *(
+            ints("i", 2) + f"y = {MS}GatherBlockQuantized<block_size = 16, bits = {n}>(w, i, s, z)"
+            for n in (4, 8)
+        ),
+    ),
 ]
 
 
