@@ -25,7 +25,7 @@ from onnx.backend.test.case.test_case import TestCase
 DEFAULT_PROGRAM = Path(__file__).resolve().parents[1] / "build" / "bin" / "shapeproof"
 DECIDED = ("proved", "guarded")
 # By outcome, the tests that may have it. docs/kernels.md and docs/performance.md say why.
-NO_RULE = "adagrad.*|adam.*|.*momentum.*|ai_onnx_ml_.*|flexattention.*|gemm_high_rank_transpose"
+NO_RULE = "adagrad.*|adam.*|.*momentum.*|flexattention.*|gemm_high_rank_transpose"
 OPSET_1 = "not_[234]d"
 KNOWN_IN_CHECK = {
     "unknown": f"{NO_RULE}|(affine_grid|logcumsumexp|reduce_log_sum_exp)_.*expanded.*",

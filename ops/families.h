@@ -12,6 +12,7 @@
   X(onnx, AddPooling) X(onnx, AddQuantization) X(onnx, AddRandom) X(onnx, AddRearranging) \
   X(onnx, AddRecurrent) X(onnx, AddReductions) X(onnx, AddReshaping) X(onnx, AddResizing) \
   X(onnx, AddSelection) X(onnx, AddSignal) X(onnx, AddText) \
+  X(ml, AddEncoders) X(ml, AddLinearModels) X(ml, AddMaps) X(ml, AddPreprocessing) X(ml, AddTrees) \
   X(ragged, AddNesting) X(ragged, AddPacked) \
   X(tosa, AddConversions) X(tosa, AddElementwise) X(tosa, AddLayout) X(tosa, AddStructure) \
   X(tosa, AddWindows)

@@ -79,6 +79,17 @@ absl::StatusOr<const Rule*> Registry::FindNewest(const std::string& name) const 
   return Find(domain, op, NewestOpset(domain));
 }
 
+std::vector<std::pair<int, const Rule*>> Registry::Versions(const std::string& name) const {
+  const auto [domain, op] = KeyOf(name);
+  std::vector<std::pair<int, const Rule*>> versions;
+  for (int opset = NewestOpset(domain); opset >= (domain.empty() ? kOldestOpset : 1); --opset) {
+    if (const absl::StatusOr<const Rule*> rule = Find(domain, op, opset); rule.ok()) {
+      versions.emplace_back(opset, *rule);
+    }
+  }
+  return versions;
+}
+
 std::vector<std::string> Registry::Names() const {
   std::vector<std::string> names;
   const std::lock_guard lock(mutex_);

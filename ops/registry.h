@@ -13,9 +13,17 @@ namespace shapeproof {
 
 // The newest version of the standard ONNX domain that the rules were checked against.
 inline constexpr int kNewestOpset = 29;
+// The same for ONNX's file format, and for its domain of traditional machine learning.
+inline constexpr int kNewestIrVersion = 14;
+inline constexpr int kNewestMlOpset = 5;
+inline constexpr const char* kMlDomain = "ai.onnx.ml";
+// Models of an older standard opset are not read.
+inline constexpr int kOldestOpset = 7;
 
-// Other domains than the standard one have one version.
-inline int NewestOpset(const std::string& domain) { return domain.empty() ? kNewestOpset : 1; }
+// The other domains have one version.
+inline int NewestOpset(const std::string& domain) {
+  return domain.empty() ? kNewestOpset : domain == kMlDomain ? kNewestMlOpset : 1;
+}
 
 // The table of operators, by domain and name. An entry gives a Rule for each opset, with the
 // operator's defaults and traits. It is built when it is first asked for.
@@ -39,6 +47,8 @@ class Registry {
                                    int opset) const;
   std::vector<std::string> Names() const;
   absl::StatusOr<const Rule*> FindNewest(const std::string& name) const;
+  // The rule at each opset that is read and has the operator, newest first.
+  std::vector<std::pair<int, const Rule*>> Versions(const std::string& name) const;
 
  private:
   struct Entry {

@@ -67,7 +67,11 @@ struct Exported {
 
 namespace api {
 
-std::string ToString(DType dtype) { return DTypeName(Unwrap(dtype)); }
+std::string ToString(DType dtype) {
+  // The type of a map has a name, though no tensor can have it.
+  const auto inner = static_cast<shapeproof::DType>(dtype);
+  return DTypeName(IsMap(inner) && inner <= kLastDType ? inner : Unwrap(dtype));
+}
 
 Tensor::Tensor(DType dtype, std::vector<int64_t> shape, std::shared_ptr<void> data, DLDevice device)
     : dtype_(dtype), shape_(std::move(shape)), data_(std::move(data)), device_(device) {}

@@ -13,6 +13,7 @@ struct FirstRun {
   api::Tensors inputs;
   int64_t executed;
   int64_t skipped;
+  std::vector<std::string> remarks;
 };
 
 // Runs the model once, and writes --output.
@@ -31,8 +32,17 @@ FirstRun RunOnce(const Arguments& arguments, const api::Model& model, const api:
        .dtypes = dtypes});
   if (arguments.inputs.empty()) inputs = session.SampleInputs();
   const api::RunResult run = session.Run(inputs);
-  if (!arguments.output.empty()) api::WriteNpz(arguments.output, run.outputs, session.outputs());
-  return {session, inputs, run.checks_executed, run.checks_skipped};
+  std::vector<api::ValueType> written;
+  std::vector<std::string> remarks;
+  for (const api::ValueType& output : session.outputs()) {
+    if (run.outputs.contains(output.name)) {
+      written.push_back(output);
+    } else {
+      remarks.push_back("output '" + output.name + "' is a sequence of maps, and is left out");
+    }
+  }
+  if (!arguments.output.empty()) api::WriteNpz(arguments.output, run.outputs, written);
+  return {session, inputs, run.checks_executed, run.checks_skipped, remarks};
 }
 
 }  // namespace
@@ -44,7 +54,8 @@ CommandResult Run(const Arguments& arguments) {
                              ? absl::StrCat("{\"checks\": {\"skipped\": ", run.skipped,
                                             ", \"executed\": ", run.executed, "}}\n")
                              : absl::StrCat("ran with ", run.executed, " checks executed and ",
-                                            run.skipped, " skipped as proved\n")};
+                                            run.skipped, " skipped as proved\n"),
+                         kExitOk, run.remarks};
   };
   return WithModel(arguments, arguments.models[0], api::Model::Load, work);
 }
@@ -52,7 +63,7 @@ CommandResult Run(const Arguments& arguments) {
 CommandResult Bench(const Arguments& arguments) {
   const auto work = [&](const api::Model& model, const api::Domain& domain) {
     const FirstRun run = RunOnce(arguments, model, domain);
-    return CommandResult{BenchReport(run.session, run.inputs, arguments)};
+    return CommandResult{BenchReport(run.session, run.inputs, arguments), kExitOk, run.remarks};
   };
   return WithModel(arguments, arguments.models[0], api::Model::Load, work);
 }

@@ -7,6 +7,7 @@
 #include "engine/backends/transfer.h"
 #include "engine/compile/fault.h"
 #include "engine/prove/verify/element_obligation.h"
+#include "ops/lang/categories.h"
 
 namespace shapeproof {
 namespace {
@@ -89,6 +90,7 @@ absl::Status Checker::Require(const Node& node, const Obligation& obligation) {
 absl::Status Checker::Require(const Node& node, const Obligation& obligation,
                               const ElementRanges& ranges, const DeviceTensor& tensor) {
   if (obligation.advisory || ElementCount(tensor.shape) == 0) return absl::OkStatus();
+  if (obligation.elements->categories) return RequireCategories(node, obligation, tensor);
   SP_ASSIGN_OR_RETURN(const std::optional<int64_t> position, device_.FindViolation(tensor, ranges));
   if (!position) return absl::OkStatus();
   if (!obligation.elements->faults.empty()) {
@@ -99,13 +101,30 @@ absl::Status Checker::Require(const Node& node, const Obligation& obligation,
     return Refusal(node, obligation.id, obligation.elements->FaultText(row));
   }
   SP_ASSIGN_OR_RETURN(const Wide value, ElementAt(device_, tensor, *position));
-  return BadElement(node, obligation, tensor.shape, *position, value);
+  return BadElement(node, obligation, tensor.shape, *position, ToString(value));
+}
+
+absl::Status Checker::RequireCategories(const Node& node, const Obligation& obligation,
+                                        const DeviceTensor& tensor) {
+  Tensor copy;
+  if (!device_.SharesHostMemory()) {
+    SP_ASSIGN_OR_RETURN(copy, Download(device_, tensor));
+  }
+  const void* data = copy.data != nullptr ? copy.data.get() : tensor.data;
+  const std::optional<int64_t> at =
+      obligation.elements->categories->FindUnknown(tensor.dtype, data, ElementCount(tensor.shape));
+  if (!at) return absl::OkStatus();
+  const std::string value =
+      tensor.dtype == DType::kF32   ? absl::StrCat(static_cast<const float*>(data)[*at])
+      : tensor.dtype == DType::kF64 ? absl::StrCat(static_cast<const double*>(data)[*at])
+                                    : ToString(IntegerAt(tensor.dtype, data, *at));
+  return BadElement(node, obligation, tensor.shape, *at, value);
 }
 
 absl::Status Checker::BadElement(const Node& node, const Obligation& obligation, const Shape& shape,
-                                 int64_t position, Wide value) {
+                                 int64_t position, const std::string& value) {
   const std::string& name = graph_.values[node.inputs[obligation.elements->input]].name;
-  const Fault::Element element = ElementOf(name, shape, position, ToString(value));
+  const Fault::Element element = ElementOf(name, shape, position, value);
   return Breach(absl::StatusCode::kFailedPrecondition, node, obligation.id,
                 absl::StrCat(InNumbers(Describe(*obligation.elements, name)), ", but the one at ",
                              ShapeText(element.position), " is ", element.value),

@@ -37,7 +37,7 @@ class Checker {
                        const DeviceTensor& tensor);
   // The refusal for the element at a flat position.
   absl::Status BadElement(const Node& node, const Obligation& obligation, const Shape& shape,
-                          int64_t position, Wide value);
+                          int64_t position, const std::string& value);
 
   // For a type whose dims the evaluator can read. One that it cannot read matches no size.
   bool HasType(const DeviceTensor& actual, const TensorInfo& claimed);
@@ -45,6 +45,9 @@ class Checker {
 
  private:
   std::string InNumbers(const Message& message);
+  // It reads the elements on the host.
+  absl::Status RequireCategories(const Node& node, const Obligation& obligation,
+                                 const DeviceTensor& tensor);
 
   const Graph& graph_;
   Device& device_;

@@ -17,6 +17,7 @@ namespace {
 absl::Status RefuseContainers(const Graph& graph, const Analysis& analysis,
                               const std::vector<ValueId>& ids, const char* role, const char* verb) {
   for (const ValueId id : ids) {
+    if (IsMap(analysis.values[id].dtype)) continue;  // A run leaves it out.
     if (!analysis.values[id].length && !analysis.values[id].has_value) continue;
     return absl::UnimplementedError(absl::StrCat(role, " '", graph.values[id].name,
                                                  "' is a sequence or an optional, which cannot be ",
@@ -31,6 +32,11 @@ absl::Status CheckRunnable(const Graph& graph, const Analysis& analysis) {
     return absl::FailedPreconditionError(absl::StrCat("the model is invalid: node '", fault.node,
                                                       "' breaks ", fault.constraint, ": ",
                                                       fault.message));
+  }
+  for (const ValueId id : graph.inputs) {
+    if (!IsMap(analysis.values[id].dtype)) continue;
+    return absl::UnimplementedError(
+        absl::StrCat("input '", graph.values[id].name, "' is a map, which cannot be fed"));
   }
   SP_RETURN_IF_ERROR(RefuseContainers(graph, analysis, graph.inputs, "input", "fed"));
   return RefuseContainers(graph, analysis, graph.outputs, "output", "returned");

@@ -27,7 +27,7 @@ using DeclaredDim = std::variant<int64_t, std::string>;
 
 // What the file claims about a value. Only for a graph input is it a fact.
 struct DeclaredType {
-  DType dtype = DType::kUnknown;  // Also for maps.
+  DType dtype = DType::kUnknown;  // Also for a kind of map that has no dtype.
   std::optional<std::vector<DeclaredDim>> shape;
   // With these, the dtype and shape are those of the tensors inside.
   bool is_sequence = false;
@@ -83,6 +83,9 @@ struct Node {
 struct Graph : Subgraph {
   std::vector<Value> values;
   int opset = 0;  // Of the standard ONNX operators, if a file imports them.
+  // What an ONNX file says of itself: its IR version, and the newest opset of each domain in it.
+  int64_t ir_version = 0;
+  std::map<std::string, int64_t> imports = {};
 };
 
 }  // namespace shapeproof

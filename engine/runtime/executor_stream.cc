@@ -12,7 +12,7 @@ bool Executor::CanDefer(const Task& check) const {
   // A table of faults is read for its message, and the sizes of later views may rely on it.
   return stream_ != nullptr && !check.step->check->advisory && !check.ranges.low.empty() &&
          check.ranges.low.size() <= kMaxDeferredRanges &&
-         check.step->check->elements->faults.empty();
+         check.step->check->elements->faults.empty() && !check.step->check->elements->categories;
 }
 
 DeferredCheck Executor::Deferred(const Task& check) const { return {check.number, check.ranges}; }
@@ -36,7 +36,8 @@ absl::Status Executor::Finish(const absl::Status& so_far) {
   const Step& step = *tasks_[number].step;
   const DeviceTensor& tensor = space_.values[step.inputs[0]].tensor;
   const Wide value = tensor.dtype == DType::kU64 ? Wide{static_cast<uint64_t>(bits)} : Wide{bits};
-  return space_.checker.BadElement(*step.node, *step.check, tensor.shape, position, value);
+  return space_.checker.BadElement(*step.node, *step.check, tensor.shape, position,
+                                   ToString(value));
 }
 
 absl::Status Executor::PlaceMovingValues() {

@@ -21,11 +21,12 @@ struct Printer {
     return absl::StrCat(value.size(), " tensors");
   }
   std::string operator()(const Contents& /*value*/) const { return "contents"; }
+  std::string operator()(const Attributes* /*value*/) const { return "attributes"; }
   std::string operator()(TypeSet value) const {
     std::string names;
-    for (int number = 1; number < kDTypeCount; ++number) {
-      const DType dtype = DTypeFromNumber(number);
-      if (!value.Contains(dtype)) continue;
+    for (int number = 1; number <= static_cast<int>(kLastDType); ++number) {
+      const auto dtype = static_cast<DType>(number);
+      if (!value.Contains(dtype) || (number >= kDTypeCount && !IsMap(dtype))) continue;
       absl::StrAppend(&names, names.empty() ? "" : ", ", DTypeName(dtype));
     }
     return absl::StrCat("{", names, "}");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "ops/types/attribute.h"
 #include "ops/types/tensor_info.h"
 #include "ops/types/type_set.h"
 #include "solver/expr.h"
@@ -20,7 +21,7 @@ using Whole = std::shared_ptr<const TensorInfo>;
 
 // What a term evaluates to. The tensor is null for an optional input that is left out.
 using Datum = std::variant<Expr, Cond, Exprs, DType, TypeSet, std::string, const TensorInfo*,
-                           Tensors, Contents, Whole>;
+                           Tensors, Contents, Whole, const Attributes*>;
 
 std::string ToString(const Datum& datum);
 

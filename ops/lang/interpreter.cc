@@ -38,6 +38,8 @@ absl::StatusOr<Datum> Interpreter::Evaluate(const Term& term) {
       return Datum(operands_.inputs);
     case TermKind::kAttribute:
       return ReadAttribute(term);
+    case TermKind::kAttributes:
+      return Datum(operands_.attributes);
     case TermKind::kVariable: {
       const auto found = variables_.find(term.name());
       if (found == variables_.end()) return Misused(term);
@@ -272,6 +274,11 @@ absl::StatusOr<ElementCondition> Interpreter::ReadElementCondition(const Term& t
   SP_RETURN_IF_ERROR(Evaluate(args[0], shaped));
   int64_t input = 0;
   SP_RETURN_IF_ERROR(Evaluate(args[0].args()[0], input));
+  if (args.size() == 2) {
+    const auto list = operands_.attributes->find(args[1].name());
+    if (list == operands_.attributes->end()) return Misused(term);
+    return ElementCondition::Among(static_cast<int>(input), shaped.dtype, list->second);
+  }
   ElementCondition condition;
   condition.input = static_cast<int>(input);
   for (const auto& [end, list] : {std::pair(1, &condition.low), std::pair(2, &condition.high)}) {

@@ -12,6 +12,7 @@
 
 namespace shapeproof {
 
+struct Categories;
 struct OffsetsFacts;
 
 // What a rule is applied to: one node, with symbolic or concrete tensors.
@@ -42,7 +43,13 @@ struct ElementCondition {
   // If there are any, each row of the input is all 0, or else the number of one of these wordings,
   // from 1 up, followed by the values for its $0, $1 and $2.
   std::vector<std::string> faults = {};
+  // If set, each element must be one of these, and may be a float or a string. The one range then
+  // spans those that are integers.
+  std::shared_ptr<const Categories> categories = nullptr;
 
+  // For a list of integers or strings that is not empty. It has no `categories` where a range says
+  // it all.
+  static ElementCondition Among(int input, DType dtype, const Attribute& list);
   // What the wordings say of a row that is not 0.
   std::string FaultText(const std::vector<Wide>& row) const;
 };

@@ -133,6 +133,8 @@ Term FloatAttr(const char* name, float fallback) {
   return Attr(AttributeKind::kFloat, name, Term(TermKind::kReal, std::string(digits, end), {}));
 }
 
+Term AllAttributes() { return {TermKind::kAttributes, "attributes", {}}; }
+
 Term DataSize(const char* name, const Term& low, const Term& high) {
   return {TermKind::kDataSize, name, {low, high}};
 }
@@ -201,6 +203,10 @@ Term AllWithin(const Term& input, const Term& low, const Term& high) {
 }
 
 Term NoneZero(const Term& input) { return {TermKind::kElements, "outside", {input, 0, 0, true}}; }
+
+Term AllAmong(const Term& input, const Term& categories) {
+  return {TermKind::kElements, "among", {input, categories}};
+}
 
 Term Saying(const Term& condition, const char* message, const std::vector<Term>& values) {
   std::vector<Term> args = {condition};

@@ -14,11 +14,12 @@ namespace shapeproof {
 
 enum class TermKind : uint8_t {
   kLiteral,
-  kReal,       // The default of a float attribute. The name is its digits.
-  kInput,      // args: position
-  kInputs,     // Every input of a variadic operator.
-  kOutput,     // args: position
-  kAttribute,  // args: the kind of attribute, and its default if it has one
+  kReal,        // The default of a float attribute. The name is its digits.
+  kInput,       // args: position
+  kInputs,      // Every input of a variadic operator.
+  kOutput,      // args: position
+  kAttribute,   // args: the kind of attribute, and its default if it has one
+  kAttributes,  // All of them.
   kVariable,
   kWildcard,
   kNamed,   // args: the term that the name stands for
@@ -31,7 +32,7 @@ enum class TermKind : uint8_t {
   kIf,
   kForAll,    // args: variable, begin, end, body
   kDataSize,  // args: low, high
-  kElements,  // args: input, lows, highs, whether the ranges are forbidden ones
+  kElements,  // args: input, lows, highs, whether the ranges are forbidden; or input, categories
   kSaying,    // args: condition, then what fills each {} of the name
 };
 
@@ -104,6 +105,8 @@ Term Attr(AttributeKind kind, const char* name);
 Term Attr(AttributeKind kind, const char* name, const Term& fallback);
 Term IntAttr(const char* name, int fallback);
 Term FloatAttr(const char* name, float fallback);
+// For a function that reads lists which are too long for formulas. The rule lists them in Accepts.
+Term AllAttributes();
 
 // A size that the inputs' elements decide, such as how many are not zero. Within one node, a name
 // is one size.
@@ -146,6 +149,8 @@ Term ForEach(const Term& list, const Body& body);
 // With lists for bounds, position k of the last axis is checked against the k-th range.
 Term AllWithin(const Term& input, const Term& low, const Term& high);
 Term NoneZero(const Term& input);
+// `categories` is an attribute that lists integers or strings. A float counts as its integer part.
+Term AllAmong(const Term& input, const Term& categories);
 
 // `condition`, with the message for when it fails. Each {} takes the next of `values`.
 Term Saying(const Term& condition, const char* message, const std::vector<Term>& values);

@@ -78,7 +78,7 @@ std::string ToString(const Term& term) {
                           ToString(args[2]), ": ", ToString(args[3]));
     case TermKind::kElements:
       return absl::StrCat("every element of ", ToString(args[0]), " ", term.name(), " ",
-                          ToString(args[1]), " .. ", ToString(args[2]));
+                          ToString(args[1]), args.size() > 2 ? " .. " + ToString(args[2]) : "");
     case TermKind::kDataSize:
       return absl::StrCat(term.name(), "<", ToString(args[0]), " .. ", ToString(args[1]), ">");
     case TermKind::kSaying:

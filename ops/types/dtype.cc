@@ -8,9 +8,12 @@ namespace {
 struct Traits {
   const char* name;
   int bits;
+  DType key = DType::kUnknown;
+  DType value = DType::kUnknown;
 };
 
-constexpr std::array<Traits, static_cast<int>(DType::kOther) + 1> kTraits = {{
+constexpr std::array<Traits, static_cast<int>(kLastDType) + 1> kTraits = {{
+    // clang-format off
     {"?", 0},          {"f32", 32},  {"u8", 8},       {"i8", 8},         {"u16", 16},
     {"i16", 16},       {"i32", 32},  {"i64", 64},     {"string", 0},     {"bool", 8},
     {"f16", 16},       {"f64", 64},  {"u32", 32},     {"u64", 64},       {"c64", 64},
@@ -18,6 +21,15 @@ constexpr std::array<Traits, static_cast<int>(DType::kOther) + 1> kTraits = {{
     {"f8e5m2fnuz", 8}, {"u4", 4},    {"i4", 4},       {"f4e2m1", 4},     {"f8e8m0", 8},
     {"u2", 2},         {"i2", 2},    {"f6e2m3", 6},   {"f6e3m2", 6},     {"i48", 48},
     {"index", 64},     {"other", 0},
+    {"map(i64, f32)", 0, DType::kI64, DType::kF32},
+    {"map(i64, f64)", 0, DType::kI64, DType::kF64},
+    {"map(i64, i64)", 0, DType::kI64, DType::kI64},
+    {"map(i64, string)", 0, DType::kI64, DType::kString},
+    {"map(string, f32)", 0, DType::kString, DType::kF32},
+    {"map(string, f64)", 0, DType::kString, DType::kF64},
+    {"map(string, i64)", 0, DType::kString, DType::kI64},
+    {"map(string, string)", 0, DType::kString, DType::kString},
+    // clang-format on
 }};
 
 }  // namespace
@@ -29,7 +41,7 @@ DType DTypeFromNumber(int64_t number) {
 const char* DTypeName(DType dtype) { return kTraits[static_cast<int>(dtype)].name; }
 
 std::optional<DType> ParseDType(const std::string& name) {
-  for (size_t number = 1; number < kTraits.size(); ++number) {
+  for (size_t number = 1; number <= static_cast<size_t>(DType::kOther); ++number) {
     if (name == kTraits[number].name) return static_cast<DType>(number);
   }
   return std::nullopt;
@@ -41,5 +53,16 @@ bool IsFloat(DType dtype) { return DTypeName(dtype)[0] == 'f' || dtype == DType:
 bool IsSignedInteger(DType dtype) { return DTypeName(dtype)[0] == 'i'; }
 bool IsInteger(DType dtype) { return IsSignedInteger(dtype) || DTypeName(dtype)[0] == 'u'; }
 bool IsIntegral(DType dtype) { return IsInteger(dtype) || dtype == DType::kBool; }
+
+DType MapOf(DType key, DType value) {
+  for (size_t number = static_cast<size_t>(DType::kOther) + 1; number < kTraits.size(); ++number) {
+    const Traits& map = kTraits[number];
+    if (map.key == key && map.value == value) return static_cast<DType>(number);
+  }
+  return DType::kUnknown;
+}
+
+DType MapKeyType(DType map) { return kTraits[static_cast<int>(map)].key; }
+DType MapValueType(DType map) { return kTraits[static_cast<int>(map)].value; }
 
 }  // namespace shapeproof

@@ -41,7 +41,17 @@ enum class DType : uint8_t {
   kI48,
   kIndex,  // Of a list of sizes that is not a tensor.
   kOther,  // A type that the file names, and that no operator takes.
+  // A map is a scalar of one of these, so only an operator that names them takes one.
+  kMapI64ToF32,
+  kMapI64ToF64,
+  kMapI64ToI64,
+  kMapI64ToString,
+  kMapStringToF32,
+  kMapStringToF64,
+  kMapStringToI64,
+  kMapStringToString,
 };
+inline constexpr DType kLastDType = DType::kMapStringToString;
 // Of those that have a number.
 inline constexpr int kDTypeCount = static_cast<int>(DType::kF6E3M2) + 1;
 
@@ -57,5 +67,12 @@ bool IsSignedInteger(DType dtype);
 bool IsInteger(DType dtype);
 // Integers and bool: the dtypes whose contents the prover tracks.
 bool IsIntegral(DType dtype);
+
+inline bool IsMap(DType dtype) { return dtype > DType::kOther; }
+// kUnknown for a kind of map that no operator takes or makes.
+DType MapOf(DType key, DType value);
+// These give kUnknown for what is no map.
+DType MapKeyType(DType map);
+DType MapValueType(DType map);
 
 }  // namespace shapeproof

@@ -134,8 +134,8 @@ std::string ToString(const Exprs& list) {
 }
 
 std::string TypeText(const TensorInfo& tensor) {
-  std::string text =
-      absl::StrCat(DTypeName(tensor.dtype), tensor.shape ? ToString(*tensor.shape) : "[*]");
+  std::string text = DTypeName(tensor.dtype);
+  if (!IsMap(tensor.dtype)) text += tensor.shape ? ToString(*tensor.shape) : "[*]";
   if (!tensor.shape && !tensor.items.empty() && std::ssize(tensor.items) <= kMaxPrintedItems) {
     text = "sequence(";
     for (const TensorInfo& item : tensor.items) {

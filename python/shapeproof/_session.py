@@ -1,5 +1,6 @@
 import operator
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from shapeproof import _native
@@ -8,7 +9,7 @@ from shapeproof._interrupt import interruptibly
 from shapeproof._options import CheckOptions, Model, load
 from shapeproof._ort_options import refuse_run_options, refuse_session_options
 from shapeproof._providers import CUDA, Provider, Settings, choose
-from shapeproof._tensors import Array, Feed, NodeArg, arrays_of, describe, view_of
+from shapeproof._tensors import Array, Feed, NodeArg, arrays_of, describe, is_map, view_of
 
 
 class InferenceSession:
@@ -49,12 +50,15 @@ class InferenceSession:
         )
         self._dtypes = {name: dtype for name, dtype, _ in self._native.inputs()}
         self._output_names = [name for name, _, _ in self._native.outputs()]
+        # Only ZipMap makes maps, and it makes a sequence of them.
+        self._maps = [name for name, dtype, _ in self._native.outputs() if is_map(dtype)]
 
     def get_inputs(self) -> list[NodeArg]:
         return [describe(*value) for value in self._native.inputs()]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [describe(*value) for value in self._native.outputs()]
+        outputs = [describe(*value) for value in self._native.outputs()]
+        return [replace(y, type=f"seq({y.type})") if y.name in self._maps else y for y in outputs]
 
     def get_providers(self) -> list[str]:
         return [self._provider]
@@ -76,6 +80,12 @@ class InferenceSession:
         for name in output_names or ():
             if name not in self._output_names:
                 raise Error(f"the model has no output named {name!r}; it has {self._output_names}")
+        for name in self._maps:
+            if not output_names or name in output_names:
+                raise Error(
+                    f"output {name!r} is a sequence of maps, which cannot be returned;"
+                    " name the other outputs, or export the model with zipmap=False"
+                )
         feed = {
             str(name): view_of(name, value, self._dtypes.get(name))
             for name, value in input_feed.items()

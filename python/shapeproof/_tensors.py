@@ -82,10 +82,20 @@ def _size(formula: str) -> int | str | None:
     return formula if formula != "?" and len(formula) <= _LONGEST_FORMULA else None
 
 
+def is_map(dtype: str) -> bool:
+    return dtype.startswith("map(")
+
+
+def _type_name(dtype: str) -> str:
+    if is_map(dtype):
+        key, value = dtype.removeprefix("map(").removesuffix(")").split(", ")
+        return f"map({_DTYPES[key].onnx},{_type_name(value)})"
+    return f"tensor({_DTYPES[dtype].onnx if dtype in _DTYPES else dtype})"
+
+
 def describe(name: str, dtype: str, shape: list[str] | None) -> NodeArg:
-    spelled = _DTYPES[dtype].onnx if dtype in _DTYPES else dtype
     sizes = None if shape is None else [_size(size) for size in shape]
-    return NodeArg(name, f"tensor({spelled})", sizes)
+    return NodeArg(name, _type_name(dtype), sizes)
 
 
 def view_of(name: str, value: Any, dtype: str | None) -> View:

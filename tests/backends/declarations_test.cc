@@ -260,11 +260,15 @@ TEST(Declarations, EmptyAxesRunOrFailACheck) { std::ranges::for_each(AllSamples(
 TEST(Declarations, SamplesCoverEveryOperatorOnNumbers) {
   std::set<std::string> covered = {"ImageDecoder", "RegexFullMatch", "StringConcat",
                                    "StringNormalizer", "StringSplit"};
+  // These read or make strings or maps.
+  covered.insert({"ai.onnx.ml.CastMap", "ai.onnx.ml.CategoryMapper", "ai.onnx.ml.DictVectorizer",
+                  "ai.onnx.ml.ZipMap", "com.microsoft.Tokenizer"});
   for (const Sample& sample : AllSamples()) {
     covered.insert(sample.domain.empty() ? sample.op : sample.domain + "." + sample.op);
   }
   for (const std::string& name : Registry::BuiltIn().Names()) {
-    const bool onnx = name.starts_with("com.microsoft") || !absl::StrContains(name, ".");
+    const bool onnx = name.starts_with("com.microsoft") || name.starts_with(kMlDomain) ||
+                      !absl::StrContains(name, ".");
     const bool container = absl::StrContains(name, "Sequence") || name.starts_with("Optional");
     EXPECT_TRUE(covered.contains(name) || !onnx || container) << name;
   }

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "absl/strings/str_replace.h"
 #include "ops/registry.h"
 
 namespace shapeproof {
@@ -12,6 +13,7 @@ namespace {
 // An input is a type variable, a shape, and for a constant its values; `-` is one that is left out.
 // T, U and V are usually f32; I, J and K i64; M and N i32; Q, R and S u8; B and C bool. A list of
 // one ends in a comma. `outputs` and `opset` are not attributes, and `ms.` is com.microsoft.
+// `ml.` is ai.onnx.ml. An attribute such as `f32:1,2` is a tensor, and a backslash joins two lines.
 constexpr const char* kSamples = R"(
 Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu | T[2,3] |
 HardSigmoid HardSwish Hardmax IsInf IsNaN LeakyRelu Log Log1p LogSoftmax Mish Neg | T[2,3] |
@@ -137,6 +139,37 @@ TfIdfVectorizer | I[2,5] | mode=TF min_gram_length=1 max_gram_length=2 max_skip_
 RandomNormal RandomUniform | | shape=2,3 dtype=T seed=1.0
 RandomNormalLike RandomUniformLike Bernoulli | T[2,3] | dtype=U seed=1.0
 Multinomial | T[2,3] | dtype=I seed=1.0
+ml.ArrayFeatureExtractor | T[2,3] I[2]=2,0 |
+ml.Binarizer | T[2,3] | threshold=1.5
+ml.FeatureVectorizer | T[2,3] T[2,1] | inputdimensions=3,1
+ml.Imputer | T[2,3] | imputed_value_floats=7.0,8.0,9.0 replaced_value_float=1.0
+ml.Imputer | I[2,3] | imputed_value_int64s=7, replaced_value_int64=1
+ml.Normalizer | T[2,3] | norm=L1
+ml.Scaler | T[2,3] | offset=0.5,1.0,-1.0 scale=2.0,0.5,1.0
+ml.LabelEncoder | I[2,3] | keys_int64s=1,2,0 values_int64s=2,0,1 default_int64=5
+ml.LabelEncoder | T[2,3] | keys_floats=1.0,0.5 values_tensor=f32:4,2 default_tensor=f32:3
+ml.OneHotEncoder | I[2,3] | cats_int64s=3,1,2,0 zeros=0
+ml.OneHotEncoder | I[2,3] | cats_int64s=3,1,2,-2,0,7 zeros=0
+ml.OneHotEncoder | T[2,3] | cats_int64s=2,0
+ml.LinearClassifier | T[2,3] | coefficients=1.0,-2.0,0.5,0.25,1.0,-1.0 intercepts=0.5,0.0625 \
+  classlabels_ints=1,2 post_transform=SOFTMAX outputs=2
+ml.LinearRegressor | T[2,3] | coefficients=1.0,-2.0,0.5,0.25,1.0,-1.0 intercepts=0.5,2.0 targets=2
+ml.SVMClassifier | T[3,2] | classlabels_ints=0,2,1 vectors_per_class=1,1,1 rho=0.1,-0.3,0.2 \
+  support_vectors=1.0,2.0,-1.0,0.5,3.0,0.0 coefficients=1.0,-0.5,0.25,0.5,1.0,-1.0 \
+  kernel_type=RBF kernel_params=0.25,0.0,3.0 outputs=2
+ml.SVMRegressor | T[3,2] | n_supports=2 support_vectors=1.0,2.0,-1.0,0.5 coefficients=1.0,-0.5 \
+  rho=0.5, kernel_type=POLY kernel_params=0.5,1.0,2.0
+ml.TreeEnsembleClassifier | T[2,3] | nodes_treeids=0,0,0 nodes_nodeids=0,1,2 nodes_featureids=1,0,0 \
+  nodes_modes=BRANCH_LEQ,LEAF,LEAF nodes_values=1.0,0.0,0.0 nodes_truenodeids=1,0,0 \
+  nodes_falsenodeids=2,0,0 class_treeids=0,0 class_nodeids=1,2 class_ids=0,0 \
+  class_weights=0.25,0.75 classlabels_int64s=1,2 outputs=2 opset=4
+ml.TreeEnsembleRegressor | T[2,3] | nodes_treeids=0,0,0 nodes_nodeids=0,1,2 nodes_featureids=2,0,0 \
+  nodes_modes=BRANCH_GT,LEAF,LEAF nodes_values=1.0,0.0,0.0 nodes_truenodeids=1,0,0 \
+  nodes_falsenodeids=2,0,0 target_treeids=0,0 target_nodeids=1,2 target_ids=0,1 \
+  target_weights=3.0,-1.0 n_targets=2 opset=4
+ml.TreeEnsemble | T[2,3] | tree_roots=0, nodes_featureids=1,0 nodes_modes=u8:0,6 \
+  nodes_splits=f32:1,0 membership_values=f32:1,2,nan nodes_truenodeids=0,1 nodes_trueleafs=1,1 \
+  nodes_falsenodeids=1,2 nodes_falseleafs=0,1 leaf_targetids=0,1,0 leaf_weights=f32:2,3,4 n_targets=2
 )";
 
 std::vector<std::string> Split(const std::string& text, char separator) {
@@ -154,6 +187,12 @@ std::vector<T> Numbers(const std::string& text) {
   for (const std::string& part : Split(text, ','))
     numbers.push_back(static_cast<T>(std::stod(part)));
   return numbers;
+}
+
+template <typename T>
+StoredTensor ListTensor(DType dtype, const std::string& text) {
+  const auto numbers = std::make_shared<std::vector<T>>(Numbers<T>(text));
+  return StoredTensor::Of({dtype, {std::ssize(*numbers)}, {numbers, numbers->data()}});
 }
 
 char Declare(Sample& sample, char variable) {
@@ -175,13 +214,21 @@ void AddInput(Sample& sample, const std::string& word) {
 }
 
 void AddAttribute(Sample& sample, const std::string& name, const std::string& value) {
+  const bool is_list = value.find(',') != std::string::npos;
   if (name == "outputs" || name == "opset") {
     (name == "outputs" ? sample.outputs : sample.opset) = std::stoi(value);
   } else if (value.size() == 1 && std::isupper(value[0]) != 0) {
     sample.dtype_attributes[name] = Declare(sample, value[0]);
+  } else if (value.starts_with("u8:") || value.starts_with("f32:")) {
+    const std::string numbers = value.substr(value.find(':') + 1);
+    sample.attributes[name] = value.starts_with("u8") ? ListTensor<uint8_t>(DType::kU8, numbers)
+                                                      : ListTensor<float>(DType::kF32, numbers);
   } else if (std::isalpha(value[0]) != 0) {
-    sample.attributes[name] = value;
-  } else if (value.find(',') != std::string::npos) {
+    sample.attributes[name] =
+        name.ends_with("modes") ? Attribute(Split(value, ',')) : Attribute(value);
+  } else if (is_list && value.find('.') != std::string::npos) {
+    sample.attributes[name] = Numbers<float>(value);
+  } else if (is_list) {
     sample.attributes[name] = Numbers<int64_t>(value);
   } else if (value.find('.') != std::string::npos) {
     sample.attributes[name] = std::stof(value);
@@ -194,18 +241,14 @@ void AddAttribute(Sample& sample, const std::string& name, const std::string& va
 
 std::vector<Sample> AllSamples() {
   std::vector<Sample> samples;
-  for (const std::string& line : Split(kSamples, '\n')) {
+  for (const std::string& line : Split(absl::StrReplaceAll(kSamples, {{"\\\n", ""}}), '\n')) {
     const std::vector<std::string> columns = Split(line + " ", '|');
     for (const std::string& name : Split(columns[0], ' ')) {
-      const bool microsoft = name.starts_with("ms.");
-      Sample sample = {microsoft ? "com.microsoft" : "",
-                       name.substr(microsoft ? 3 : 0),
-                       microsoft ? 1 : kNewestOpset,
-                       {},
-                       {},
-                       {},
-                       1,
-                       {}};
+      const std::string domain = name.starts_with("ms.")   ? "com.microsoft"
+                                 : name.starts_with("ml.") ? kMlDomain
+                                                           : "";
+      Sample sample = {
+          domain, name.substr(domain.empty() ? 0 : 3), NewestOpset(domain), {}, {}, {}, 1, {}};
       for (const std::string& word : Split(columns[1], ' ')) AddInput(sample, word);
       for (const std::string& word : Split(columns[2], ' ')) {
         AddAttribute(sample, Split(word, '=')[0], Split(word, '=')[1]);

@@ -79,7 +79,8 @@ class Campaign:
 
     def rules(self):
         """The operators that it should reach."""
-        return {name for name in self.catalogue.rules if name[0].isupper() or "microsoft" in name}
+        others = ("com.microsoft", "ai.onnx.ml")
+        return {op for op in self.catalogue.rules if op[0].isupper() or op.startswith(others)}
 
     def summary(self):
         rules = self.rules()

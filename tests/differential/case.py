@@ -48,7 +48,10 @@ def needed(nodes, outputs):
 def make_model(nodes, inputs, outputs, opset):
     graph = helper.make_graph(nodes, "g", inputs, [onnx.ValueInfoProto(name=y) for y in outputs])
     domains = sorted({"com.microsoft", *(node.domain for node in all_nodes(nodes))} - {""})
-    opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(each, 1) for each in domains)]
+    # The opset that brought TreeEnsemble dropped the other tree operators.
+    ml = 5 if any(node.op_type == "TreeEnsemble" for node in all_nodes(nodes)) else 4
+    versions = {"": opset} | {each: ml if each == "ai.onnx.ml" else 1 for each in domains}
+    opsets = [helper.make_opsetid(*each) for each in versions.items()]
     return onnx.ModelProto(ir_version=10, graph=graph, opset_import=opsets)
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 
+import numpy as np
 import onnx
 
 from tests.differential.engine import DTYPES
@@ -43,6 +44,14 @@ def integers(text):
     return tuple(map(int, text.split()))
 
 
+def floats(text):
+    return tuple(map(float, text.split()))
+
+
+READERS = {"int": int, "float": float, "string": str}
+READERS |= {"ints": integers, "floats": floats, "strings": str.split}
+
+
 class Catalogue:
     def __init__(self, engine):
         self.rules, self.samples = {}, []
@@ -59,9 +68,11 @@ class Catalogue:
                 sample.operands.append(Operand(name, integers(row[0]), values))
             elif kind == "dtype":
                 sample.dtype_attributes[name] = row[0]
+            elif kind == "stored":
+                array = np.frombuffer(bytes.fromhex(row[1]), DTYPES[int(row[0])])
+                sample.attributes[name] = onnx.numpy_helper.from_array(array)
             else:
-                read = {"int": int, "float": float, "string": str, "ints": integers}[kind]
-                sample.attributes[name] = read(row[0])
+                sample.attributes[name] = READERS[kind](row[0])
         # Proofs follow values through these, so chains of them are where a wrong bound shows.
         self.followed = [each for each in self.samples if ".contents" in each.rule]
         text = " ".join(self.rules.values())

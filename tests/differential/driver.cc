@@ -14,6 +14,7 @@
 #include <shapeproof/guard.hpp>
 #include <sstream>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
@@ -62,6 +63,17 @@ void SayAttribute(const std::string& name, const Attribute& value) {
   if (const auto* number = std::get_if<float>(&value)) Say("float", name, *number);
   if (const auto* text = std::get_if<std::string>(&value)) Say("string", name, *text);
   if (const auto* list = std::get_if<Ints>(&value)) Say("ints", name, absl::StrJoin(*list, " "));
+  if (const auto* list = std::get_if<std::vector<float>>(&value)) {
+    Say("floats", name, absl::StrJoin(*list, " "));
+  }
+  if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
+    Say("strings", name, absl::StrJoin(*list, " "));
+  }
+  if (const auto* stored = std::get_if<StoredTensor>(&value)) {
+    const Tensor tensor = stored->load().value();
+    Say("stored", name, static_cast<int>(tensor.dtype),
+        absl::BytesToHexString({tensor.as<char>(), tensor.bytes()}));
+  }
 }
 
 absl::Status SayOperators() {

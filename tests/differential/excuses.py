@@ -98,7 +98,7 @@ WARNED = {
     (FAILED,): """activation_names antialias clip coefficients cubic_integers empty_batch epsilon
         equal_zero_points exclude_outside float8_zero_point full_mask has_frame low_rank mask_index
         nonempty ordered per_tensor qk_output real_output roi_type saturate statistics
-        time_major type_of_scale""",
+        time_major type_of_scale nan""",
     (FAILED, SHAPE): "no_iterations skipped_body",
     (FAILED, SHAPE, VALUES): "both_presents control_rank dilated_same empty_operand negative_axes",
 }

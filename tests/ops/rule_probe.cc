@@ -79,8 +79,10 @@ std::string Answer(const std::string& question) {
   std::string op;
   int opset = 0;
   words >> op >> opset;
-  const absl::StatusOr<const Rule*> rule =
-      opset == 0 ? Registry::BuiltIn().FindNewest(op) : Registry::BuiltIn().Find("", op, opset);
+  const size_t dot = op.rfind('.');
+  const std::string domain = dot == std::string::npos ? "" : op.substr(0, dot);
+  const absl::StatusOr<const Rule*> rule = Registry::BuiltIn().Find(
+      domain, op.substr(dot + 1), opset == 0 ? NewestOpset(domain) : opset);
   if (!rule.ok()) return "null";
   std::vector<TensorInfo> inputs;
   Attributes attributes;

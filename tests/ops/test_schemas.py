@@ -11,6 +11,7 @@ from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 FIRST_OPSET, UNBOUNDED = 7, 2**31 - 1
 NEWEST_OPSET = min(29, onnx.defs.onnx_opset_version())
+ML, NEWEST_ML_OPSET = "ai.onnx.ml", 5
 DTYPES = {f"tensor({name.lower()})": n for name, n in onnx.TensorProto.DataType.items() if n}
 USUAL = [DTYPES[f"tensor({name})"] for name in ("float", "int64", "uint8")]
 # The reader or the verifier handles these itself.
@@ -55,25 +56,30 @@ class Version:
         return f"{self.name} {self.opset}"
 
 
-def standard_versions():
+def standard_versions(domain, opsets):
     """Each version of each operator, at the first and the last opset where it holds."""
-    for name in sorted({s.name for s in onnx.defs.get_all_schemas() if not s.domain}):
+    for name in sorted({s.name for s in onnx.defs.get_all_schemas() if s.domain == domain}):
         spans = {}
-        for opset in range(FIRST_OPSET, NEWEST_OPSET + 1):
-            if name not in WITHOUT_RULE and onnx.defs.has(name, opset):
-                spans.setdefault(onnx.defs.get_schema(name, opset).since_version, []).append(opset)
+        for opset in opsets:
+            if name not in WITHOUT_RULE and onnx.defs.has(name, opset, domain):
+                since = onnx.defs.get_schema(name, opset, domain).since_version
+                spans.setdefault(since, []).append(opset)
         for span in spans.values():
             for opset in sorted({span[0], span[-1]}):
-                schema = onnx.defs.get_schema(name, opset)
+                schema = onnx.defs.get_schema(name, opset, domain)
                 if not schema.deprecated:
-                    yield Version.of(name, opset, schema, lambda formal: formal.type_str)
+                    full_name = f"{domain}.{name}".lstrip(".")
+                    yield Version.of(full_name, opset, schema, lambda formal: formal.type_str)
 
 
 @pytest.fixture(scope="module")
 def versions(shapeproof):
     known = shapeproof("ops").stdout.split()
-    fused = {f"{s.domain}.{s.name}": s for s in get_all_operator_schema() if s.domain}
-    return list(standard_versions()) + [
+    fused = {
+        f"{s.domain}.{s.name}": s for s in get_all_operator_schema() if s.domain not in ("", ML)
+    }
+    standard = standard_versions("", range(FIRST_OPSET, NEWEST_OPSET + 1))
+    return [*standard, *standard_versions(ML, range(1, NEWEST_ML_OPSET + 1))] + [
         Version.of(name, 0, schema, lambda formal: formal.typeStr)
         for name, schema in fused.items()
         if name in known

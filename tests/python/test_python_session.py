@@ -18,6 +18,7 @@ import shapeproof
 from examples import tiny_bert, tiny_convnet
 from shapeproof import CheckFailure, Error, InferenceSession, backend
 from tests.support.graphs import write_model
+from tests.support.ml_graphs import linear_classifier, ml, write_ml_model
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
@@ -289,3 +290,14 @@ def test_the_backend(bert, tmp_path):
     assert not backend.is_compatible(onnx.load(write_model(tmp_path, "float x", "y = Unheard(x)")))
     with pytest.raises(Error, match="1 inputs were given"):
         backend.run_model(model, feed["input_ids"])
+
+
+def test_a_model_with_a_zip_map_gives_its_other_outputs(tmp_path):
+    body = linear_classifier(outputs="y, s") + ml("ZipMap", "s", "y2", classlabels_int64s=[5, 7])
+    model, feed = write_ml_model(tmp_path, "float[n, 3] x", body), {"x": np.eye(3, dtype="f4")}
+    ours, theirs = InferenceSession(model), onnxruntime.InferenceSession(model)
+    for outputs in ours.get_outputs(), shapeproof.check(model).outputs:
+        assert [y.type for y in outputs] == [y.type for y in theirs.get_outputs()]
+    np.testing.assert_array_equal(ours.run(["y"], feed), theirs.run(["y"], feed))
+    with pytest.raises(Error, match="'y2' is a sequence of maps"):
+        ours.run(None, feed)

@@ -44,6 +44,9 @@ void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
   table.Add({"Conv"}, CreateConvolution, /*transposed=*/false);
   table.Add({"ConvTranspose"}, CreateConvolution, /*transposed=*/true);
   AddPortableKernels(table);
+  for (const auto family : {MlFeatureKernels, MlLinearKernels, MlTreeKernels}) {
+    for (const CpuKernel& kernel : family()) table.Add({kernel.op}, CreateCpuKernel, kernel);
+  }
   for (const auto family :
        {AttentionKernels, BoxKernels, EinsumKernels, IntegerProductKernels, LinearKernels,
         MicrosoftAttentionKernels, OffsetKernels, PackedWeightKernels, PackingKernels,

@@ -30,6 +30,9 @@ void AddValuesFlag(const std::string& name, const InputSpec& spec, ContractFile&
 }
 
 void AddInput(const Value& value, const InputSpec& spec, const Domain& domain, ContractFile& file) {
+  if (IsMap(spec.type.dtype)) {
+    return file.unchecked.push_back({"", "input", "'" + value.name + "' is a map"});
+  }
   if (value.declared.is_sequence || value.declared.is_optional) {
     return file.unchecked.push_back(
         {"", "input", "'" + value.name + "' is a sequence or an optional"});

@@ -12,6 +12,7 @@
 #include "engine/prove/report/report.h"
 #include "engine/prove/verify/split.h"
 #include "engine/prove/verify/value_kind.h"
+#include "ops/lang/categories.h"
 #include "solver/parser.h"
 #include "solver/printer.h"
 #include "solver/rewrite.h"
@@ -78,8 +79,8 @@ class ContractMaker {
 
   void AddOutput(ValueId id) {
     const TensorInfo& type = analysis_.values[id];
-    ContractFile::Output& output =
-        file_.outputs.emplace_back(ContractFile::Output{NameOf(id), type.dtype});
+    ContractFile::Output& output = file_.outputs.emplace_back(
+        ContractFile::Output{NameOf(id), IsMap(type.dtype) ? DType::kUnknown : type.dtype});
     if (!type.shape || IsContainer(type)) return;
     output.shape.emplace();
     for (const Expr& dim : *type.shape) output.shape->push_back(Spell(dim).value_or(""));
@@ -142,7 +143,18 @@ class ContractMaker {
       range.low.push_back(*low);
       range.high.push_back(*high);
     }
-    file_.ranges.push_back(std::move(range));
+    file_.ranges.push_back(range);
+    if (!wanted.categories) return true;
+    // Each range costs a pass over the input.
+    constexpr size_t kMaxGaps = 64;
+    const std::vector<Interval> gaps = wanted.categories->Gaps();
+    if (gaps.size() > kMaxGaps) return false;
+    range.outside = true;
+    for (const Interval& gap : gaps) {
+      range.low = {ToString(gap.low)};
+      range.high = {ToString(gap.high)};
+      file_.ranges.push_back(range);
+    }
     return true;
   }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "engine/contract/guard/fed_tensor.h"
 #include "engine/formats/errors.h"
+#include "ops/lang/categories.h"
 #include "ops/lang/instance.h"
 #include "ops/registry.h"
 
@@ -50,6 +51,13 @@ absl::StatusOr<std::string> ElementFault(const ElementCondition& condition, cons
   SP_RETURN_IF_ERROR(fed.Open(tensor, nullptr));
   for (int i = 0; i < std::ssize(ranges); ++i) fed.AllowIntegers(i, ranges[i], condition.forbidden);
   SP_ASSIGN_OR_RETURN(const auto position, fed.FindViolation());
+  if (!position && condition.categories) {
+    for (const Interval& gap : condition.categories->Gaps()) {
+      SP_ASSIGN_OR_RETURN(std::string fault,
+                          ElementFault({0, {gap.low}, {gap.high}, true}, tensor, name));
+      if (!fault.empty()) return fault;
+    }
+  }
   if (!position) return "";
   const size_t column = *position % ranges.size();
   SP_ASSIGN_OR_RETURN(const std::string actual, fed.TextAt(*position));

@@ -1,5 +1,6 @@
 #include "engine/formats/onnx/graph.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 #include <vector>
@@ -102,6 +103,14 @@ class GraphReader {
     SP_RETURN_IF_ERROR(ReadGraph(message, std::make_shared<Frame>(), 0));
     SP_ASSIGN_OR_RETURN(result_.graph, std::move(builder_).Build());
     if (opsets_.contains("")) result_.graph.opset = static_cast<int>(opsets_.at(""));
+    result_.graph.ir_version = sources_.ir_version;
+    result_.graph.imports = opsets_;
+    for (const auto& [name, function] : functions_) {
+      for (const auto& [domain, version] : function.opsets) {
+        int64_t& newest = result_.graph.imports[domain];
+        newest = std::max(newest, version);
+      }
+    }
     result_.data = tensors_.external();
     return std::move(result_);
   }

@@ -129,7 +129,7 @@ AttributeHeader ReadAttributeHeader(std::string_view message) {
 }
 
 absl::StatusOr<Attribute> ReadAttributeValue(std::string_view message, OnnxTensorReader& tensors) {
-  const AttributeFields read = ReadAttributeFields(message);
+  AttributeFields read = ReadAttributeFields(message);
   switch (read.type) {
     case kFloat:
       return Attribute(read.real);
@@ -139,11 +139,11 @@ absl::StatusOr<Attribute> ReadAttributeValue(std::string_view message, OnnxTenso
     case kType:
       return Attribute(read.text);
     case kFloats:
-      return Attribute(read.reals);
+      return Attribute(std::move(read.reals));
     case kInts:
-      return Attribute(read.integers);
+      return Attribute(std::move(read.integers));
     case kStrings:
-      return Attribute(read.texts);
+      return Attribute(std::move(read.texts));
     case kTensor:
     case kSparseTensor: {
       SP_ASSIGN_OR_RETURN(NamedStoredTensor named, read.type == kTensor

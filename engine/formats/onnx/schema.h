@@ -28,6 +28,7 @@ enum class OnnxMessage {
   kType,
   kTensorType,
   kContainerType,
+  kMapType,
   kOther,
 };
 

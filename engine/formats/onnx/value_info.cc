@@ -38,6 +38,13 @@ DeclaredType ReadTensorType(std::string_view message) {
   return type;
 }
 
+// The values of a map are scalars, whatever shape a converter gives them.
+DeclaredType ReadMapType(std::string_view message) {
+  const DType value = ReadTensorType(Part(Part(message, 2), 1)).dtype;
+  const DType map = MapOf(DTypeFromNumber(wire::FindInt(message, 1)), value);
+  return map == DType::kUnknown ? DeclaredType() : DeclaredType{map, std::vector<DeclaredDim>()};
+}
+
 // Each of these spells one message, and keeps from the `old` one all that is not a dtype or a
 // size, such as denotations.
 
@@ -71,6 +78,11 @@ Message TypeMessage(DeclaredType type, std::string_view old) {
     (type.is_optional ? type.is_optional : type.is_sequence) = false;
     const Message inside = TypeMessage(std::move(type), Part(Part(old, kind), 1));
     message.Add(kind, Message::With(Part(old, kind), 1, inside));
+  } else if (IsMap(type.dtype)) {
+    Message map(Part(old, 5), {1, 2});
+    map.Add(1, static_cast<int64_t>(MapKeyType(type.dtype)));
+    map.Add(2, TypeMessage({MapValueType(type.dtype), std::nullopt}, Part(Part(old, 5), 2)));
+    message.Add(5, map);
   } else {
     message.Add(1, TensorTypeMessage(type, Part(old, 1)));
   }
@@ -79,13 +91,14 @@ Message TypeMessage(DeclaredType type, std::string_view old) {
 
 }  // namespace
 
-// Follows a dense tensor, a sequence of them, and an optional of either.
+// Follows a dense tensor or a map, a sequence of them, and an optional of any of those.
 DeclaredType ReadType(std::string_view type) {
   const auto optional = wire::FindBytes(type, 9);
   if (optional) type = Part(*optional, 1);
   const auto sequence = wire::FindBytes(type, 4);
   if (sequence) type = Part(*sequence, 1);
-  DeclaredType declared = ReadTensorType(Part(type, 1));
+  const auto map = wire::FindBytes(type, 5);
+  DeclaredType declared = map ? ReadMapType(*map) : ReadTensorType(Part(type, 1));
   declared.is_optional = optional.has_value();
   declared.is_sequence = sequence.has_value();
   return declared;

@@ -15,7 +15,8 @@ Source SourceOf(ValueId id, const Inquiry& inquiry) {
   Source source;
   while (const Node* node = inquiry.dataflow.Producer(id)) {
     const absl::StatusOr<const Rule*> rule = FindRule(*node);
-    const bool cuts = node->op == "Gather" || node->op == "Slice" || node->op == "Split";
+    const bool cuts = node->op == "Gather" || node->op == "Slice" || node->op == "Split" ||
+                      node->op == "ArrayFeatureExtractor";
     const bool keeps = node->op == "Cast" || node->op == "Transpose" || node->op == "Expand" ||
                        (node->op == "TopK" && id == node->outputs[0]);
     if (!rule.ok() || !((*rule)->is_view() || cuts || keeps)) return {};
@@ -26,6 +27,13 @@ Source SourceOf(ValueId id, const Inquiry& inquiry) {
     if (input.value == id && IsInteger(input.type.dtype)) source.input = &input;
   }
   return source;
+}
+
+// Whether the values that a check allows are the very range that is right for all of that input.
+bool AreCategoriesOfAll(const ElementCondition& wanted, const TensorInfo& checked,
+                        const InputSpec& input) {
+  return !wanted.categories && wanted.low[0].range().low >= 0 && checked.shape &&
+         Product(*checked.shape).Is(Product(*input.type.shape));
 }
 
 }  // namespace
@@ -44,6 +52,13 @@ FedIndices FindFedIndices(const Inquiry& inquiry) {
                           IsOverDims(wanted->low[0], domain) && IsOverDims(wanted->high[0], domain);
     const Source source =
         is_plain ? SourceOf(finding.at->inputs[wanted->input], inquiry) : Source();
+    if (finding.constraint.ends_with(".known_category") &&
+        (source.input == nullptr ||
+         !AreCategoriesOfAll(*wanted, inquiry.analysis.values[finding.at->inputs[wanted->input]],
+                             *source.input))) {
+      found.differ_within_an_input = true;
+      continue;
+    }
     if (source.input == nullptr) {
       found.are_all_checks = false;
       continue;
@@ -54,7 +69,7 @@ FedIndices FindFedIndices(const Inquiry& inquiry) {
     range = {Max(range.low, ends.low), Min(range.high, ends.high)};
   }
   for (const InputSpec* input : uneven) found.ranges.erase(input);
-  found.differ_within_an_input = !uneven.empty();
+  found.differ_within_an_input |= !uneven.empty();
   return found;
 }
 

@@ -11,7 +11,8 @@ namespace shapeproof {
 struct FedIndices {
   std::map<const InputSpec*, Bounds> ranges = {};  // Over the input dims.
   bool are_all_checks = true;
-  // Parts of one input go to tables of different sizes, so no one range admits its normal use.
+  // Parts of one input go to tables of different sizes, or some of its elements are categories that
+  // no range describes. So no range both gives a proof and admits its normal use.
   bool differ_within_an_input = false;
 };
 

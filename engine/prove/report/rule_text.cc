@@ -16,9 +16,6 @@
 namespace shapeproof {
 namespace {
 
-// Older models are not read.
-constexpr int kOldestOpset = 7;
-
 constexpr const char* kPreface = R"(# Operator reference
 
 <!-- Generated: scripts/run ops --format markdown > docs/operator-reference.md -->
@@ -32,10 +29,11 @@ Requirements are read in order, and each may rely on those before it.
 | `B?`, `inputs...` | An optional input; one or more inputs |
 | `x.present` | The optional input or attribute is given |
 | `x.elements` | The elements of a small integer tensor, as a list |
+| `attributes` | All of the node's attributes, for a function that reads long lists |
 | `output.contents` | What is known of the output's elements |
 | `count<0 .. n>` | A size in that range, which the elements of the inputs decide |
 | `name := ...` | A definition. Inside its own definition, a name is the attribute as written. |
-| `part(list, begin, end)`, `join(a, b)`, ... | Functions on shapes and lists, from `ops/shapes/` and `ops/onnx/` |
+| `part(list, begin, end)`, `join(a, b)`, ... | Functions on shapes and lists, from `ops/shapes/`, `ops/onnx/` and `ops/ml/` |
 | `on ragged tensors` | What more is required of [ragged tensors](ragged.md). Without it, a ragged input is refused. |
 | `[warning]` | Breaking it is a portability warning, not a failure |
 | `[not always enforced by ONNX Runtime]` | The specification demands it, but ONNX Runtime runs some nodes that break it |
@@ -195,19 +193,19 @@ absl::StatusOr<std::string> OperatorText(const std::string& name) {
       absl::StrCat(Section("", entries.heading), Section("  requires:\n", entries.requirements),
                    Section("  guarantees:\n", entries.guarantees),
                    Section("  where:\n", entries.definitions), RaggedSection(**newest));
-  // The other domains have one version.
-  if (absl::StrContains(name, '.')) return text;
+  const auto versions = registry.Versions(name);
   Entries newer = entries.All();
-  for (int opset = kNewestOpset; opset > kOldestOpset; --opset) {
-    const absl::StatusOr<const Rule*> rule = registry.Find("", name, opset - 1);
-    if (!rule.ok()) return absl::StrCat(text, "  new in opset ", opset, "\n");
-    Entries older = EntriesOf(**rule).All();
+  for (size_t i = 1; i < versions.size(); ++i) {
+    const int opset = versions[i - 1].first;
+    Entries older = EntriesOf(*versions[i].second).All();
     if (const std::string changes = Differences(older, newer); !changes.empty()) {
       absl::StrAppend(&text, "  before opset ", opset, ":\n", changes);
     }
     newer = std::move(older);
   }
-  return text;
+  const int first = versions.back().first;
+  const bool is_new = first > (absl::StrContains(name, '.') ? 1 : kOldestOpset);
+  return is_new ? absl::StrCat(text, "  new in opset ", first, "\n") : text;
 }
 
 absl::StatusOr<std::string> OperatorReference(const std::vector<std::string>& names) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "engine/prove/verify/newer_versions.h"
 #include "solver/journal.h"
 #include "solver/printer.h"
 
@@ -75,6 +76,7 @@ void DecidingPolicy::Record(SymbolicState& state, const Obligation& obligation, 
 }
 
 void VerdictPolicy::Start(SymbolicState& state) {
+  for (const Finding& warning : WarningsOfNewerVersions(state.graph)) Report(state, warning);
   if (state.judge.ProveUnreachable() == Answer::Kind::kRefuted) return;
   std::vector<Finding>& findings = state.analysis.findings;
   findings.insert(findings.begin(), {Outcome::kUnknown, "", "", "domain",

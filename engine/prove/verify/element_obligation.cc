@@ -1,6 +1,8 @@
 #include "engine/prove/verify/element_obligation.h"
 
 #include "absl/strings/str_cat.h"
+#include "engine/prove/verify/category_obligation.h"
+#include "ops/lang/categories.h"
 #include "ops/lang/claim.h"
 
 namespace shapeproof {
@@ -34,6 +36,7 @@ Stated operator||(const Stated& a, const Stated& b) {
 Restatement Restate(const Obligation& obligation, const TensorInfo& tensor,
                     const std::string& name) {
   const ElementCondition& wanted = *obligation.elements;
+  if (wanted.categories) return RestateCategories(obligation, tensor, name);
   const size_t columns = wanted.low.size();
   const Cond empty = !tensor.HasElements();
   const auto unless_empty = [&](const Stated& stated) {
@@ -90,6 +93,9 @@ Restatement Restate(const Obligation& obligation, const TensorInfo& tensor,
 }
 
 Message Describe(const ElementCondition& condition, const std::string& name) {
+  if (condition.categories) {
+    return {"every element of {} must be one of {}", {name, condition.categories->Text()}};
+  }
   if (condition.low.size() > 1) {
     return {"every tuple of {} must lie between {} and {}", {name, condition.low, condition.high}};
   }
@@ -102,7 +108,7 @@ Message Describe(const ElementCondition& condition, const std::string& name) {
 }
 
 void Narrow(TensorInfo& tensor, const ElementCondition& condition) {
-  if (condition.forbidden) return;
+  if (condition.forbidden || !IsIntegral(tensor.dtype)) return;
   std::vector<Bounds> columns;
   for (size_t column = 0; column < condition.low.size(); ++column) {
     const Bounds has = tensor.ColumnBounds(column, condition.low.size());

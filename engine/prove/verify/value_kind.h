@@ -4,7 +4,9 @@
 
 namespace shapeproof {
 
-inline bool IsContainer(const TensorInfo& value) { return value.length || value.has_value; }
+inline bool IsContainer(const TensorInfo& value) {
+  return value.length || value.has_value || IsMap(value.dtype);
+}
 
 // A value of no known kind is a tensor, unless the analysis has reported that it gave up on it.
 inline bool HasKnownKind(const TensorInfo& value) { return value.shape || IsContainer(value); }

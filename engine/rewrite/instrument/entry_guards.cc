@@ -51,7 +51,7 @@ class EntryGuards {
   void RequireType(const InputSpec& input) {
     const Value& value = chain_.context().graph.values[input.value];
     if (IsContainer(analysis_.values[input.value])) {
-      if (!input.type.shape) return;
+      if (!input.type.shape || IsMap(input.type.dtype)) return;
       return chain_.context().result.unguarded.push_back(
           {"", "input", "the shapes in '" + value.name + "', which is a sequence or an optional"});
     }

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "engine/prove/verify/value_kind.h"
+#include "ops/lang/categories.h"
+#include "ops/registry.h"
 
 namespace shapeproof {
 namespace {
@@ -85,7 +87,31 @@ ValueId GuardChain::Ends(const Exprs& ends, Wide shift) {
   return formulas_.Joined(items);
 }
 
+ValueId GuardChain::CountUnknown(const Categories& categories, ValueId tensor) {
+  if (categories.runs.empty()) {
+    // The standard domain compares strings only from opset 19 on.
+    const ValueId flags = model_.Add("CategoryMapper", {tensor},
+                                     {{"cats_strings", categories.strings},
+                                      {"cats_int64s", Ints(categories.strings.size(), 0)},
+                                      {"default_int64", int64_t{1}}});
+    model_.MoveLastNodeTo(kMlDomain);
+    return formulas_.Sum(flags);
+  }
+  Ints lows, highs;
+  for (const Interval& run : categories.runs) {
+    lows.push_back(static_cast<int64_t>(run.low));
+    highs.push_back(static_cast<int64_t>(run.high));
+  }
+  // Each element meets each run, and lies in at most one.
+  const ValueId column =
+      model_.Add("Reshape", {formulas_.Cast(tensor, kI64), model_.Ints({-1, 1})});
+  const ValueId outside = Outside(column, model_.Ints(lows), model_.Ints(highs));
+  return model_.Add("Sub",
+                    {model_.Add("Size", {column}), formulas_.Count(model_.Add("Not", {outside}))});
+}
+
 ValueId GuardChain::CountViolations(const ElementCondition& condition, ValueId tensor) {
+  if (condition.categories) return CountUnknown(*condition.categories, tensor);
   const DType dtype = context_.analysis.values[tensor].dtype;
   ValueId elements = dtype == kI64 ? tensor : formulas_.Cast(tensor, kI64);
   // A u64 is moved down by 2^63, which keeps its order as an int64.

@@ -69,6 +69,7 @@ class GuardChain {
   // A list of that many, or for a count of 0 a scalar.
   ValueId ZerosAfterGuards(size_t count);
   ValueId Ends(const Exprs& ends, Wide shift);
+  ValueId CountUnknown(const Categories& categories, ValueId tensor);
   ValueId CountViolations(const ElementCondition& condition, ValueId tensor);
 
   const GuardContext& context_;

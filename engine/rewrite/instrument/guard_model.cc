@@ -45,6 +45,11 @@ const std::string& GuardModel::NameLastNode(const std::string& text) {
              TakeName("shapeproof/" + Abridged(Printable(text), kMaxNameBytes), node_names_);
 }
 
+void GuardModel::MoveLastNodeTo(const std::string& domain) {
+  last_node_->domain = domain;
+  last_node_->opset = 1;
+}
+
 ValueId GuardModel::Constant(DType dtype, const Shape& shape, const void* data, size_t bytes) {
   const std::string elements(static_cast<const char*>(data), bytes);
   const auto [known, is_new] = constants_.try_emplace({dtype, shape, elements});

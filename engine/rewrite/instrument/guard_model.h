@@ -33,6 +33,8 @@ class GuardModel : public GraphPatch {
               ValueId output = kNoValue);
   // Names the node just added: "shapeproof/" and the text, made printable, short and unique.
   const std::string& NameLastNode(const std::string& text);
+  // Makes the node just added one of another domain, in the form that it has at opset 1.
+  void MoveLastNodeTo(const std::string& domain);
 
   ValueId Int(int64_t value);
   ValueId Ints(const std::vector<int64_t>& values);

@@ -23,18 +23,18 @@ using Ids = std::set<std::string>;
 // For one operator. The search is seeded, and ends well before this.
 constexpr int kMaxTries = 200'000;
 constexpr int kTriesInTurn = 100;
-constexpr int kOldestOpset = 7;
 
 struct Unbreakable {
   const char* ids;  // A regular expression.
   const char* reason;
 };
 
-constexpr std::array<Unbreakable, 5> kUnbreakable = {{
+constexpr std::array<Unbreakable, 6> kUnbreakable = {{
     {"Gemm.plain_layer", "where it does not hold, the verdict is unknown"},
     {"(LpNormalization|MeanVarianceNormalization).(dense_extent|same_offsets)",
      "they relate two inputs, and the operator has one"},
     {"MaxUnpool.dilations", "it has no such attribute, so the shared window takes 1"},
+    {"ai.onnx.ml.CastMap.(keys|numbers)", "they are about a map's entries, which no trial has"},
     {"com.microsoft.MatMulNBits.(broadcast|empty_batch)", "its weights have no batch axes"},
     {"tosa.(intdiv|logical_.*|reduce_all|reduce_any).target", "either profile has all its rows"},
 }};
@@ -114,16 +114,6 @@ class Search {
   std::map<std::pair<ptrdiff_t, size_t>, std::vector<Kept>> kept_;
 };
 
-// Newest first.
-std::vector<const Rule*> VersionsOf(const std::string& name) {
-  std::vector<const Rule*> rules = {*Registry::BuiltIn().FindNewest(name)};
-  for (int opset = kNewestOpset - 1; opset >= kOldestOpset; --opset) {
-    const absl::StatusOr<const Rule*> rule = Registry::BuiltIn().Find("", name, opset);
-    if (rule.ok()) rules.push_back(*rule);
-  }
-  return rules;
-}
-
 // TOSA has no samples, and the search is slow to find the legal forms of these.
 std::optional<TrialNode> TosaStart(const std::string& name) {
   const auto number = [](DType dtype) { return static_cast<int64_t>(dtype); };
@@ -148,7 +138,7 @@ void SearchOperator(const std::string& name, Ids& all, Ids& broken) {
   static const std::vector<Sample> samples = AllSamples();
   std::deque<Search> searches;
   Ids forms;
-  for (const Rule* rule : VersionsOf(name)) {
+  for (const auto& [opset, rule] : Registry::BuiltIn().Versions(name)) {
     const Ids ids = IdsOf(*rule);
     all.insert(ids.begin(), ids.end());
     std::string form;
@@ -158,6 +148,10 @@ void SearchOperator(const std::string& name, Ids& all, Ids& broken) {
     search.Try({.outputs = 0});  // It breaks the signature, so there is always a node to change.
     search.Try({std::vector<TrialInput>(rule->required_inputs())});
     if (const std::optional<TrialNode> start = TosaStart(name)) search.Try(*start);
+    // No change makes a map.
+    if (name == "ai.onnx.ml.CastMap" || name == "ai.onnx.ml.DictVectorizer") {
+      search.Try({{{.dtype = DType::kMapI64ToF32}}, {}});
+    }
     for (const Sample& sample : samples) {
       if (name == (sample.domain.empty() ? "" : sample.domain + ".") + sample.op) {
         search.Try(TrialNode::Of(sample));

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "base/status_macros.h"
+#include "ops/lang/categories.h"
 #include "ops/lang/instance.h"
 #include "ops/ragged/offsets_facts.h"
 #include "ops/shapes/containers.h"
@@ -61,6 +62,7 @@ bool Holds(const ElementCondition& wanted, const TrialInput& input) {
     const size_t column = i % wanted.low.size();
     const Cond inside = wanted.low[column] <= element && element <= wanted.high[column];
     if (inside.IsTrue() == wanted.forbidden) return false;
+    if (wanted.categories && !wanted.categories->Has(*element.constant())) return false;
   }
   return true;
 }

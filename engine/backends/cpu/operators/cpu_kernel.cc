@@ -108,6 +108,13 @@ KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
       SP_ASSIGN_OR_RETURN(packed, kernel.pack(matrix));
     }
   }
+  if (kernel.prepare != nullptr) {
+    absl::StatusOr<std::shared_ptr<void>> prepared = kernel.prepare(request);
+    if (absl::IsInvalidArgument(prepared.status())) {
+      return KernelOf([fault = prepared.status()](const KernelCall&) { return fault; });
+    }
+    SP_ASSIGN_OR_RETURN(packed, std::move(prepared));
+  }
   const auto bind = [&cpu, packed, attributes = AttributesOf(request), opset = request.opset](
                         const KernelCall& call, uint64_t launches) {
     return CpuCall{attributes, cpu, call, opset, packed.get(), launches};

@@ -53,7 +53,7 @@ struct CpuCall : NodeAttributes {
   const CpuContext& cpu;
   const KernelCall& call;
   int opset;
-  const void* packed;  // What the kernel's `pack` made, or null.
+  const void* packed;  // What the kernel's `pack` or `prepare` made, or null.
   uint64_t earlier_launches;
 
   // An operand that is left out has no dtype and no data.
@@ -104,6 +104,9 @@ struct CpuKernel {
   // Offered input `packed_input` if that is a constant matrix, which is then no longer read.
   absl::StatusOr<std::shared_ptr<void>> (*pack)(const Tensor& matrix) = nullptr;
   int packed_input = -1;
+  // Works out what follows from the attributes alone. They are not checked yet, and the node may
+  // never be reached, so kInvalidArgument is held back until a launch.
+  absl::StatusOr<std::shared_ptr<void>> (*prepare)(const KernelRequest&) = nullptr;
 };
 
 KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
@@ -118,6 +121,9 @@ CpuKernels EinsumKernels();
 CpuKernels IntegerProductKernels();
 CpuKernels LinearKernels();
 CpuKernels MicrosoftAttentionKernels();
+CpuKernels MlFeatureKernels();
+CpuKernels MlLinearKernels();
+CpuKernels MlTreeKernels();
 CpuKernels OffsetKernels();
 CpuKernels PackedWeightKernels();
 CpuKernels PackingKernels();

@@ -35,6 +35,11 @@ Results ControlNode::VisitBody(const Subgraph& body, AbstractValues inputs) {
 
 bool ControlNode::RequireDense(const std::vector<ValueId>& ids) {
   return std::ranges::all_of(ids, [&](ValueId id) {
+    if (id != kNoValue && IsMap(state[id].tensor.dtype)) {
+      return Require(Demanding(node, "signature", false,
+                               {"{} holds a map, and cannot be passed to or from a body",
+                                {state.graph.values[id].name}}));
+    }
     return id == kNoValue || !state[id].tensor.ragged ||
            Require(
                Demanding(node, "ragged", false,

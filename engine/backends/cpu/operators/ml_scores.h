@@ -1,0 +1,27 @@
+// What the kernels of ai.onnx.ml's classifiers and regressors share. Where the specification is
+// silent, as on the two scores of a binary classifier, they do what ONNX Runtime does.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "engine/backends/cpu/operators/cpu_kernel.h"
+
+namespace shapeproof {
+
+// With the numbers that TreeEnsemble gives them.
+enum class PostTransform : uint8_t { kNone, kSoftmax, kLogistic, kSoftmaxZero, kProbit };
+
+PostTransform PostTransformOf(const NodeAttributes& attributes);
+
+// Transforms the scores of one sample, and writes them as that row of `out`.
+void WriteScores(PostTransform transform, absl::Span<double> scores, const DeviceTensor& out,
+                 int64_t row);
+// Writes a row of two from the score of the second class, which is a margin or a probability.
+void WriteBinaryScores(PostTransform transform, double score, bool is_margin,
+                       const DeviceTensor& out, int64_t row);
+void WriteLabel(int64_t label, const DeviceTensor& out, int64_t row);
+
+absl::Status TakesIntegerLabels(const KernelRequest& request);
+
+}  // namespace shapeproof
