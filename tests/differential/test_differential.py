@@ -91,7 +91,7 @@ def test_an_empty_scan_output_does_not_depend_on_earlier_runs(campaign):
 
 def test_rewired_graphs():
     with closing(RewiredCampaign(DRIVER)) as rewired:
-        for seed in range(150):
+        for seed in range(220):
             case, fault = rewired.attempt(seed)
             assert fault is None, rewired.shrunk(case, fault)[1]
     assert min(rewired.counts[f"graphs {verdict}"] for verdict in ("proved", "invalid")) > 10
