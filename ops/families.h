@@ -13,6 +13,7 @@
   X(onnx, AddRecurrent) X(onnx, AddReductions) X(onnx, AddReshaping) X(onnx, AddResizing) \
   X(onnx, AddSelection) X(onnx, AddSignal) X(onnx, AddText) \
   X(onnx, AddMicrosoftQuantized) X(onnx, AddMicrosoftQuantizedWeights) \
+  X(ml, AddEncoders) X(ml, AddLinearModels) X(ml, AddMaps) X(ml, AddPreprocessing) X(ml, AddTrees) \
   X(ragged, AddNesting) X(ragged, AddPacked) \
   X(tosa, AddConversions) X(tosa, AddElementwise) X(tosa, AddLayout) X(tosa, AddStructure) \
   X(tosa, AddWindows)

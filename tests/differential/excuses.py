@@ -109,7 +109,7 @@ WARNED = {
     (FAILED,): """activation_names antialias clip coefficients cubic_integers empty_batch epsilon
         exclude_outside float8_zero_point full_mask has_frame last_zero_point low_rank mask_index
         nonempty ordered per_tensor qk_output real_output roi_type saturate statistics
-        time_major two_bits type_of_scale""",
+        time_major two_bits type_of_scale nan""",
     (VALUES,): "scaled_bias whole_bytes",
     (FAILED, VALUES): "equal_zero_points",
     (FAILED, SHAPE): "no_iterations skipped_body",

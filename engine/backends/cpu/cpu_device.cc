@@ -52,6 +52,9 @@ void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
   table.Add({"com.microsoft.FusedConv"}, activated, "Conv");
   table.Add({"com.microsoft.FusedGemm"}, activated, "Gemm");
   AddPortableKernels(table);
+  for (const auto family : {MlFeatureKernels, MlLinearKernels, MlTreeKernels}) {
+    for (const CpuKernel& kernel : family()) table.Add({kernel.op}, CreateCpuKernel, kernel);
+  }
   for (const auto family : {AttentionKernels,
                             BoxKernels,
                             EinsumKernels,
