@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ops/shapes/contents.h"
+#include "ops/shapes/float_comparison.h"
 
 namespace shapeproof {
 namespace {
@@ -13,6 +14,7 @@ constexpr int kMaxLength = 32;
 Contents Step(const std::string& op, const Tensors& inputs, DType result) {
   const bool integral =
       std::ranges::all_of(inputs, [](const TensorInfo* x) { return IsIntegral(x->dtype); });
+  if (auto compared = integral ? std::nullopt : ComparedFloats(op, inputs)) return *compared;
   if (op != "Cast") return integral ? IntegerStep(op, inputs) : FloatStep(op, inputs);
   return integral && IsIntegral(result) ? IntegerCast(*inputs[0], result)
                                         : FloatCast(*inputs[0], result);

@@ -1,5 +1,6 @@
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
+#include "ops/shapes/float_totals.h"
 
 namespace shapeproof {
 namespace {
@@ -46,7 +47,7 @@ Cond IsNeverZero(const TensorInfo& x) {
 }  // namespace
 
 Contents Reduced(const std::string& op, const TensorInfo& x, const Ints& axes) {
-  if (!IsIntegral(x.dtype)) return {};
+  if (!IsIntegral(x.dtype)) return FloatTotals(op, x, axes);
   const Expr count = Product(Pick(*x.shape, axes));
   const bool is_max = op == "ReduceMax";
   if (op == "ReduceSum") {
@@ -65,7 +66,7 @@ Contents Reduced(const std::string& op, const TensorInfo& x, const Ints& axes) {
 }
 
 Contents RunningSums(const TensorInfo& x, int64_t axis, bool exclusive, bool reverse) {
-  if (!IsIntegral(x.dtype)) return {};
+  if (!IsIntegral(x.dtype)) return FloatTotals("CumSum", x, {axis});
   const Expr& length = (*x.shape)[axis];
   if (!HasKnownElements(x)) return exclusive ? Sums(x, 0, length - 1) : Sums(x, 1, length);
   const Exprs& elements = *x.contents.elements;

@@ -8,10 +8,12 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "engine/prove/verify/annotation.h"
+#include "engine/prove/verify/control/cases.h"
 #include "engine/prove/verify/control/control_node.h"
 #include "engine/prove/verify/declared_types.h"
 #include "engine/prove/verify/element_obligation.h"
 #include "engine/prove/verify/flag_core.h"
+#include "engine/prove/verify/stand_in.h"
 #include "engine/prove/verify/wrapped_sizes.h"
 #include "ops/lang/claim.h"
 #include "solver/journal.h"
@@ -108,6 +110,8 @@ Results Analyzer::Visit(absl::Span<const Node> nodes, const std::vector<ValueId>
       if (auto finished = ControlNode(*this, node, *flow).Visit({nodes.subspan(i + 1), outputs})) {
         return *finished;
       }
+    } else if (const std::optional<Cond> open = CaseToSplitOn(state_, node)) {
+      return VisitInCases(*this, *open, {nodes.subspan(i), outputs});
     } else {
       VisitOperator(node);
       policy_->EndOperator(state_);
@@ -125,9 +129,11 @@ Results Analyzer::VisitBody(const Node& node, const Subgraph& body, AbstractValu
     RequireDeclaredType(*this, node, body.inputs[i], inputs[i]);
     state_.Set(body.inputs[i], std::move(inputs[i]));
   }
+  const DataLineage::Mark noted = state_.lineage().mark();
   ++depth_;
   Results outputs = Visit(body.nodes, body.outputs);
   --depth_;
+  state_.lineage().ForgetSince(noted);  // The next visit gives the body's values anew.
   return outputs;
 }
 
@@ -176,8 +182,12 @@ void Analyzer::VisitOperator(const Node& node) {
     Require(node, Demanding(node, "signature", false, {"it takes no graph", {}}));
     return;
   }
-  std::optional<Instance> instance = Apply(node, **rule, state_.OperandsOf(node));
+  Operands operands = state_.OperandsOf(node);
+  const std::optional<StandIn> stand_in = StandInFor(state_, node);
+  if (stand_in) operands.inputs[0] = &stand_in->input;
+  std::optional<Instance> instance = Apply(node, **rule, std::move(operands));
   if (!instance) return;
+  if (stand_in && instance->outputs[0].shape) stand_in->restore(*instance->outputs[0].shape);
   if (depth_ == 0) {
     for (auto& [name, values] : instance->params) {
       for (Expr& value : values) value = state_.judge.prover().Simplify(value);

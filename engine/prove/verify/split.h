@@ -4,8 +4,8 @@
 
 namespace shapeproof {
 
-// Whether the node's branches differ in rank, so that the nodes after it were analyzed once for
-// each. The checks and params that were left for those nodes hold only under one of the branches.
+// Whether the node may give tensors of different ranks, so that the nodes after it were analyzed
+// once for each. The checks and params that were left for those nodes hold only in one case.
 bool SplitsTheAnalysis(const Node& node, const Analysis& analysis);
 
 }  // namespace shapeproof

@@ -85,12 +85,15 @@ Operands SymbolicState::OperandsOf(const Node& node) {
   }
   operands.unknown_elements = [this, &node](int input) { return Elements(node.inputs[input]); };
   operands.new_size = [this, &node](const std::string& name, const Expr& low, const Expr& high) {
+    if (const std::optional<Expr> same = lineage_.CountOf(node, high)) return *same;
     const bool from_contents = ReadsContents(node);
     // The bounds become a fact before the rule's requirements are decided, and may cross without
     // them.
     const Expr least = Max(low, 0);
     const Expr most = Implies(least <= high) ? high : Max(least, high);
-    return NewSymbol(absl::StrCat(node.name, ".", name), least, most, from_contents);
+    const Expr size = NewSymbol(absl::StrCat(node.name, ".", name), least, most, from_contents);
+    lineage_.NoteCount(node, high, size);
+    return size;
   };
   operands.stays_within = [this](const Expr& value, const Interval& range) {
     return memory_.Of(value).Within(range) || Implies(value >= range.low && value <= range.high);
@@ -119,6 +122,15 @@ std::optional<Exprs> SymbolicState::Elements(ValueId id) {
   const std::optional<Shape> shape = tensor.TrackableShape();
   if (tensor.contents.elements || !shape) return tensor.contents.elements;
   const Bounds bounds = tensor.bounds();
+  if (const std::optional<Exprs> related =
+          bounds.low.Is(bounds.high) ? std::nullopt : lineage_.ElementsOf(id)) {
+    // A check may have narrowed the bounds.
+    for (const Expr& element : *related) {
+      const Cond within = element >= bounds.low && element <= bounds.high;
+      if (!Implies(within)) judge.Assume(within);
+    }
+    return Refine(id).contents.elements = related;
+  }
   const Interval range = RangeOf(tensor.dtype);
   Exprs elements;
   for (int64_t i = 0, count = ElementCount(*shape); i < count; ++i) {
@@ -131,6 +143,7 @@ std::optional<Exprs> SymbolicState::Elements(ValueId id) {
       analysis.element_symbols.push_back({elements.back().node(), id, i});
     }
   }
+  lineage_.NoteElements(id, elements);
   return Refine(id).contents.elements = elements;
 }
 
@@ -148,12 +161,14 @@ Results SymbolicState::InLoop(const Expr& iteration, const Expr& trips,
 Results SymbolicState::InScope(const std::function<Results()>& analyze) {
   const MemoryBound memory = memory_;
   const size_t refined = refined_.size();
+  const DataLineage::Mark noted = lineage_.mark();
   const auto unreachable = [&] { return judge.ProveUnreachable() == Answer::Kind::kProved; };
   Results results = invalid || unreachable() ? std::nullopt : analyze();
   if (results && unreachable()) results.reset();
   for (; refined_.size() > refined; refined_.pop_back()) {
     values_[refined_.back().first] = refined_.back().second;
   }
+  lineage_.ForgetSince(noted);
   memory_ = memory;
   stuck = invalid;
   judge.Leave();

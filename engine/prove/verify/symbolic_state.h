@@ -8,6 +8,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/prove/verify/analysis.h"
+#include "engine/prove/verify/data_lineage.h"
 #include "engine/prove/verify/judge.h"
 #include "engine/prove/verify/memory_bound.h"
 #include "engine/prove/verify/offsets_tracer.h"
@@ -51,6 +52,7 @@ class SymbolicState {
 
   bool Implies(const Cond& condition) { return judge.prover().Implies(condition); }
   const MemoryBound& memory() const { return memory_; }
+  DataLineage& lineage() { return lineage_; }
 
   // Runs `analyze` where `guard` holds, and then forgets what holds only there.
   Results Under(const Cond& guard, const std::function<Results()>& analyze);
@@ -63,6 +65,7 @@ class SymbolicState {
   bool stuck = false;    // No input gets past the last obligation of this scope.
   bool invalid = false;  // Nor does any get through the graph.
   bool in_typed_body = false;
+  int open_cases = 0;  // Of the ranks that the nodes so far may give.
 
  private:
   void DefineInput(const InputSpec& input);
@@ -70,6 +73,7 @@ class SymbolicState {
 
   MemoryBound memory_;
   AbstractValues values_;
+  DataLineage lineage_{*this};
   OffsetsTracer offsets_{graph, analysis, judge,
                          [this](ValueId id) -> const TensorInfo& { return values_[id].tensor; }};
   std::vector<std::pair<ValueId, AbstractValue>> refined_;  // What to put back when scopes end.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/graph/traversal.h"
 
 namespace shapeproof {
 namespace {
@@ -39,6 +40,16 @@ class InnerGuards {
     for (const ElementSymbol& element : context.analysis.element_symbols) {
       have_symbols_.insert(element.value);
     }
+    // The proof may write the elements of a short list over the symbols of those before it.
+    ForEachNode(context.graph, [&](const Node& node) {
+      const auto has_symbols = [&](ValueId id) { return have_symbols_.contains(id); };
+      if (std::ranges::none_of(node.inputs, has_symbols)) return;
+      for (const ValueId id : node.outputs) {
+        if (id == kNoValue) continue;
+        const TensorInfo as_integers = {DType::kI64, context.analysis.values[id].shape};
+        if (as_integers.TrackableShape()) have_symbols_.insert(id);
+      }
+    });
   }
 
   // Leaves the cursor at the end of the graph.

@@ -1,36 +1,22 @@
 // A loop's body is analyzed once, for an arbitrary iteration, under invariants that induction
 // proves.
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/prove/verify/control/invariant.h"
 #include "engine/prove/verify/control/loop_warnings.h"
 #include "engine/prove/verify/control/stacking.h"
+#include "engine/prove/verify/control/trips.h"
 
 namespace shapeproof {
 namespace {
 
-// A proof assumes that a loop ends within this many iterations: years, at one a microsecond.
-constexpr int64_t kMaxTrips = int64_t{1} << 48;
+// So few iterations that a 32-bit counter does not wrap, and an f32 holds it.
+constexpr int64_t kFewTrips = int64_t{1} << 24;
 
 AbstractValue ScalarOf(DType dtype, const Expr& value, const Shape& shape = {}) {
   return {{dtype, Exprs(shape.begin(), shape.end()), Contents::Of({value})}};
-}
-
-// How many iterations start if each ends by testing `again`, where that is a formula.
-std::optional<Expr> TripsWhile(const Cond& again, const Expr& iteration) {
-  if (again.IsTrue()) return kMaxTrips;
-  if (!IsLocal(again.expr(), iteration, true)) return Select(again, kMaxTrips, 1);
-  if (again.expr().kind() != ExprKind::kNonNegative) return std::nullopt;
-  // room - stride * iteration >= 0
-  const Expr& margin = again.expr().args()[0];
-  const Expr room = Substitute(margin, iteration.node(), 0);
-  const std::optional<Expr> stride = ExactQuotient(room - margin, iteration);
-  if (!stride || !stride->constant() || stride->range().low <= 0 ||
-      IsLocal(room, iteration, true)) {
-    return std::nullopt;
-  }
-  return Max(room / *stride + 2, 1);
 }
 
 // The values that a loop carries from one iteration to the next.
@@ -39,6 +25,7 @@ struct Carried {
     inputs.push_back(input);
     invariants.emplace_back(initial.tensor, iteration);
     from_contents.push_back(initial.from_contents);
+    sized_by_contents.push_back(false);
   }
 
   AbstractValues At(SymbolicState& state, const Expr& index) const {
@@ -46,7 +33,7 @@ struct Carried {
     for (size_t i = 0; i < invariants.size(); ++i) {
       const auto anything = [&](const Interval& range) {
         const std::string& name = state.graph.values[inputs[i]].name;
-        return state.NewSymbol(name + ".carried", range.low, range.high, false);
+        return state.NewSymbol(name + ".carried", range.low, range.high, sized_by_contents[i]);
       };
       values.push_back({invariants[i].At(index, anything), from_contents[i]});
     }
@@ -56,6 +43,8 @@ struct Carried {
   std::vector<ValueId> inputs;  // Of the body.
   std::vector<Invariant> invariants;
   std::vector<bool> from_contents;
+  // Whether contents decide a dim or a tracked element that the body gives.
+  std::vector<bool> sized_by_contents;
 };
 
 // From the values that enter an iteration, the condition and then those that leave it.
@@ -64,6 +53,14 @@ using LoopStep = std::function<Results(const Expr& iteration, const AbstractValu
 // Its range has room for the index at which the loop ends.
 Expr NewIteration(const ControlNode& at, const Expr& trips) {
   return at.state.analysis.pool->Symbol(at.node.name + ".iteration", {0, trips.range().high + 1});
+}
+
+bool HasFormulaOfContents(const TensorInfo& value, const DataSymbols& data) {
+  const auto has_one = [&](const std::optional<Exprs>& list) {
+    return list &&
+           std::ranges::any_of(*list, [&](const Expr& e) { return data.ContentsDecide(e); });
+  };
+  return has_one(value.shape) || has_one(value.contents.elements);
 }
 
 // Returns the condition that the step gives under them.
@@ -79,6 +76,9 @@ AbstractValue SettleInvariants(ControlNode& at, const LoopStep& step, Carried& c
       settled &= carried.invariants[i].Survives(tensor, at.state.judge.prover());
       settled &= carried.from_contents[i] || !from_contents;
       carried.from_contents[i] = carried.from_contents[i] || from_contents;
+      if (HasFormulaOfContents(tensor, at.state.judge.data_symbols())) {
+        carried.sized_by_contents[i] = true;
+      }
     }
     return next;
   };
@@ -88,18 +88,61 @@ AbstractValue SettleInvariants(ControlNode& at, const LoopStep& step, Carried& c
   return again;
 }
 
-Expr TripCount(ControlNode& at, const AbstractValue& again, const Expr& iteration,
-               const Expr& most) {
-  const Node& node = at.node;
-  const Bounds flag = again.tensor.bounds();
-  if (flag.low.Is(1)) return most;
-  // With no condition input, the specification ignores the body's and ONNX Runtime obeys it.
-  const bool tested = node.inputs.size() > 1 && node.inputs[1] != kNoValue;
-  const std::optional<Exprs>& elements = again.tensor.contents.elements;
-  if (tested && elements && elements->size() == 1) {
-    if (const auto count = TripsWhile((*elements)[0] != 0, iteration)) return Min(most, *count);
+// Invariants, and the condition that the body gives under them.
+struct Induction {
+  Expr iteration;
+  Carried carried = {};
+  AbstractValue again = {};
+};
+
+// For the first `most` iterations of a Loop.
+Induction Induct(ControlNode& at, const LoopStep& step, const Expr& most) {
+  Induction result = {NewIteration(at, most)};
+  for (size_t i = control::kLoopControls; i < at.node.inputs.size(); ++i) {
+    result.carried.Add(at.signature.first_body->inputs[i], at.state[at.node.inputs[i]],
+                       result.iteration);
   }
-  return at.state.NewSymbol(node.name + ".trips", Min(most, 1), most, again.from_contents);
+  result.again = SettleInvariants(at, step, result.carried, result.iteration, most);
+  return result;
+}
+
+// With no condition input, the specification ignores the body's and ONNX Runtime obeys it.
+bool IsTested(const Node& loop) { return loop.inputs.size() > 1 && loop.inputs[1] != kNoValue; }
+
+TripBound TripsOf(ControlNode& at, const Induction& induction, const Expr& most) {
+  const TensorInfo& again = induction.again.tensor;
+  if (again.bounds().low.Is(1)) return {most, true};
+  const std::optional<Exprs>& flag = again.contents.elements;
+  if (!IsTested(at.node) || !flag || flag->size() != 1) return {most, false};
+  Prover& prover = at.state.judge.prover();
+  const TripBound bound = BoundTrips(flag->front() != 0, induction.iteration, prover);
+  return {prover.Simplify(Min(most, bound.most)), bound.exact};
+}
+
+bool HasNarrowCounter(const ControlNode& at) {
+  return std::any_of(
+      at.node.inputs.begin() + control::kLoopControls, at.node.inputs.end(), [&](ValueId id) {
+        const TensorInfo& value = at.state[id].tensor;
+        return value.contents.elements && IsInteger(value.dtype) && BitWidth(value.dtype) < 64;
+      });
+}
+
+// A narrow counter does not wrap because the loop ends, and the loop ends because it does not wrap.
+// So the first iterations give a guess at the end, and induction up to there confirms it.
+Induction InductToTheEnd(ControlNode& at, const LoopStep& step, const Expr& most) {
+  if (IsTested(at.node) && most.range().high > kFewTrips && HasNarrowCounter(at)) {
+    const Expr guess = TripsOf(at, Induct(at, step, Min(most, kFewTrips)), most).most;
+    Induction induction = Induct(at, step, guess);
+    if (at.state.Implies(TripsOf(at, induction, most).most <= guess)) return induction;
+  }
+  return Induct(at, step, most);
+}
+
+Expr TripCount(ControlNode& at, const Induction& induction, const Expr& most) {
+  const TripBound bound = TripsOf(at, induction, most);
+  if (bound.exact) return bound.most;
+  return at.state.NewSymbol(at.node.name + ".trips", Min(most, 1), bound.most,
+                            induction.again.from_contents);
 }
 
 }  // namespace
@@ -123,15 +166,17 @@ void VisitCountedLoop(ControlNode& at) {
     AbstractValues inputs = {ScalarOf(DType::kI64, iteration, counter),
                              ScalarOf(DType::kBool, 1, condition)};
     inputs.insert(inputs.end(), values.begin(), values.end());
-    return at.VisitBody(*body, std::move(inputs));
+    Results next = at.VisitBody(*body, std::move(inputs));
+    // Where contents may end the loop early, the condition may still have a part that bounds it.
+    if (next && IsTested(node) && at.analyzer.policy().is_trial()) {
+      next->front().tensor.contents.elements = state.Elements(body->outputs[0]);
+    }
+    return next;
   };
-  const Expr trial = NewIteration(at, most);
-  Carried carried;
-  for (size_t i = control::kLoopControls; i < node.inputs.size(); ++i) {
-    carried.Add(body->inputs[i], state[node.inputs[i]], trial);
-  }
-  const AbstractValue again = SettleInvariants(at, step, carried, trial, most);
-  const Expr trips = state.judge.prover().Simplify(TripCount(at, again, trial, most));
+  if (IsTested(node)) NameLimits(at);
+  const Induction induction = InductToTheEnd(at, step, most);
+  const Carried& carried = induction.carried;
+  const Expr trips = state.judge.prover().Simplify(TripCount(at, induction, most));
   const Expr iteration = NewIteration(at, trips);
   const auto visit = [&]() -> Results {
     const Results next = step(iteration, carried.At(state, iteration));
