@@ -109,15 +109,27 @@ void SequenceLength(Rule& rule, int /*opset*/) {
   rule.Gives(Output(0, "length"), DType::kI64, List({})).Holding(Scalar(Length(sequence)));
 }
 
+// The size that every entry of a list has, if they are too many to track. Otherwise 0.
+Expr CommonSize(const TensorInfo& sizes) {
+  const Bounds all = sizes.bounds();
+  const bool is_common = !sizes.contents.elements && all.low.constant() && all.low.Is(all.high);
+  return is_common ? Max(all.low, 0) : 0;
+}
+
 void SplitToSequence(Rule& rule, int opset) {
   const Term input = Input(0, "input"), split = Input(1, "split");
   const Term written = IntAttr("axis", 0), axis = Axis(written, input), extent = input.dim(axis);
   const Term listed = split.present() && split.rank() == 1, sizes = split.elements();
   const Term size = Named("size", If(split.present(), sizes[0], 1));
+  // PyTorch exports repeat_interleave with a 1 for each item.
+  const Term common = Call("common_size", CommonSize, split);
   const Term keeps_axis = IntAttr("keepdims", 1) != 0;
   const Term sizes_fit =
-      NoneBelow(sizes, 0) &&
-      Saying(Call("sum", Sum, sizes) == extent, "the sizes {} must add up to {}", {sizes, extent});
+      If(common > 0,
+         Saying(common * split.dim(0) == extent, "{} sizes of {} must add up to {}",
+                {split.dim(0), common, extent}),
+         NoneBelow(sizes, 0) && Saying(Call("sum", Sum, sizes) == extent,
+                                       "the sizes {} must add up to {}", {sizes, extent}));
   rule.Takes({input, split}, 1)
       .Require("type", IsType(input, ItemTypes() | kBF16.If(opset >= 24)))
       .Require("axis", IsAxis(written, input.rank()))
@@ -129,7 +141,9 @@ void SplitToSequence(Rule& rule, int opset) {
       .Advise("keepdims", If(split.present() && !listed, keeps_axis),
               "the specification ignores keepdims beside a split, but ONNX Runtime drops the axis")
       .GivesWhole(Output(0, "output_sequence"), input.dtype(),
-                  If(listed, Call("split_into", SplitInto, input, axis, sizes, true),
+                  If(listed,
+                     If(common > 0, Call("split_every", SplitEvery, input, axis, common, true),
+                        Call("split_into", SplitInto, input, axis, sizes, true)),
                      Call("split_every", SplitEvery, input, axis, size, keeps_axis)));
 }
 

@@ -129,7 +129,7 @@ absl::StatusOr<Exprs> ShapeAt(const TensorInfo* sequence, const Expr& position) 
 Contents ContentsAt(const TensorInfo* sequence, const Expr& position) {
   const int64_t count = std::ssize(sequence->items);
   const std::optional<int64_t> place = Place(position, count, count - 1);
-  return place ? sequence->items[*place].contents : Contents();
+  return place ? sequence->items[*place].contents : Contents{.bounds = sequence->contents.bounds};
 }
 
 absl::StatusOr<Expr> TotalExtent(const TensorInfo* sequence, int64_t axis) {
@@ -212,7 +212,7 @@ Whole SplitEvery(const TensorInfo& x, int64_t axis, const Expr& size, bool keeps
     if (*count > 0) sizes.back() = extent - size * (*count - 1);
     return SplitInto(x, axis, sizes, keeps_axis);
   }
-  TensorInfo sequence = {.dtype = x.dtype, .length = length};
+  TensorInfo sequence = {.dtype = x.dtype, .contents = SomeOf(x), .length = length};
   if (!keeps_axis) {
     sequence.shape = RemoveAxes(*x.shape, {axis});
   } else if (quotient) {

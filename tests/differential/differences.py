@@ -1,5 +1,6 @@
 """Compares two runs, and finds the node at which ours and ONNX Runtime's part ways."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -127,11 +128,12 @@ class Locator:
         if node.op_type == "If":
             self.walk_body(given["then_branch" if inputs[0].all() else "else_branch"], [], known)
         elif node.op_type == "Loop":
-            trips, going, carried = inputs
-            for turn in range(trips.item()):
+            trips, going, *carried = inputs
+            for turn in range(sys.maxsize if trips is None else trips.item()):
                 if not going.all():
                     break
-                going, carried, *_ = self.walk_body(given["body"], [turn, going, carried], known)
+                results = self.walk_body(given["body"], [turn, going, *carried], known)
+                going, *carried = results[: 1 + len(carried)]
         elif node.op_type == "Scan":
             state, items = inputs[0], np.moveaxis(inputs[1], given["scan_input_axes"][0], 0)
             for item in items[::-1] if given["scan_input_directions"][0] else items:

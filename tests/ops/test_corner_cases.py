@@ -98,13 +98,14 @@ def test_many_regions_are_all_checked(run, tmp_path):
 
 
 def test_a_sequence_that_one_branch_loses_is_not_taken_for_a_tensor(shapeproof, run, tmp_path):
-    nodes = """xs = SequenceConstruct(x) lost = Squeeze(x)
+    nodes = """xs = SequenceConstruct(x) lost = Squeeze(x, axes)
         joined = If(c) <then_branch = t () => (p) { p = SequenceInsert(xs, x) },
                         else_branch = e () => (q) { q = SequenceInsert(xs, lost) }>
         y = SequenceLength(joined)"""
-    model = write_model(tmp_path, X + ", bool c", nodes)
+    model = write_model(tmp_path, X + ", bool c, int64[1] axes", nodes)
     assert shapeproof.check(model)[1]["verdict"] == "unknown"
-    _, outputs = run(model, {"x": np.ones((2, 2), np.float32), "c": np.array(False)})
+    feeds = {"x": np.ones((2, 1), np.float32), "c": np.array(False), "axes": np.array([1])}
+    _, outputs = run(model, feeds)
     assert outputs["y"] == 2
 
 

@@ -90,9 +90,9 @@ def test_indices_that_shapes_decide_unseen_are_unknown_and_checked(shapeproof, r
     assert run(model, {"x": floats(9), "t": floats(3)})[0].returncode == 1
 
 
-def test_an_unknown_rank_is_checked_on_the_actual_tensors(shapeproof, run, tmp_path):
+def test_a_varying_rank_is_checked_on_the_actual_tensors(shapeproof, run, tmp_path):
     model = write_model(tmp_path, "float[a, 2] x", "s = Squeeze(x) y = Softmax<axis = 1>(s)")
-    assert shapeproof.check(model)[0] == 3
+    assert shapeproof.check(model)[1]["contract"]["requires"] == ["a >= 2"]
     assert run(model, {"x": floats(3, 2)})[1]["y"].shape == (3, 2)
     assert "Softmax.axis" in run(model, {"x": floats(1, 2)})[0].stderr
 

@@ -8,6 +8,7 @@
 #include "engine/prove/explain/fed_indices.h"
 #include "engine/prove/explain/narrowing.h"
 #include "engine/prove/explain/parts.h"
+#include "engine/prove/explain/predicted_sizes.h"
 #include "engine/prove/explain/value_ranges.h"
 #include "engine/prove/verify/contract.h"
 #include "engine/prove/verify/verifier.h"
@@ -36,7 +37,7 @@ class Suggester {
     Narrowing plain = narrowing_;
     for (const auto& [input, range] : indices.ranges) Hold(*input, range, plain);
     if (indices.are_all_checks) narrowing_ = plain;
-    if (!indices.differ_within_an_input && !ComparesCounts() &&
+    if (!indices.differ_within_an_input && !ComparesCounts() && !ChecksAPredictedSize(inquiry_) &&
         (indices.are_all_checks || NarrowValues(indices))) {
       if (std::optional<Suggestion> proved = Settle(Verdict::kProved)) return proved;
     }

@@ -239,7 +239,19 @@ void DataLineage::NoteScaledSize(const Expr& size, Wide numerator, Wide denomina
   scaled_.push_back({size, numerator, denominator, symbol});
 }
 
+const DataLineage::Pieces* DataLineage::PiecesOf(ValueId sequence) const {
+  for (const auto& [id, pieces] : Latest(pieces_)) {
+    if (id == sequence) return &pieces;
+  }
+  return nullptr;
+}
+
+void DataLineage::NotePieces(ValueId sequence, Pieces pieces) {
+  pieces_.emplace_back(sequence, std::move(pieces));
+}
+
 void DataLineage::ForgetSince(const Mark& mark) {
+  pieces_.resize(mark.pieces);
   elements_.resize(mark.elements);
   counts_.resize(mark.counts);
   scaled_.resize(mark.scaled);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/graph/dataflow.h"
@@ -29,13 +30,24 @@ class DataLineage {
   std::optional<Expr> ScaledSize(const Expr& size, Wide numerator, Wide denominator) const;
   void NoteScaledSize(const Expr& size, Wide numerator, Wide denominator, const Expr& symbol);
 
+  // What all the tensors of a sequence are like, where they differ on one axis.
+  struct Pieces {
+    Exprs shape;
+    size_t axis;
+    Interval sizes;  // On that axis.
+    bool from_contents;
+  };
+  const Pieces* PiecesOf(ValueId sequence) const;
+  void NotePieces(ValueId sequence, Pieces pieces);
+
   // What was noted in a scope is forgotten when that ends.
   struct Mark {
     size_t elements;
     size_t counts;
     size_t scaled;
+    size_t pieces;
   };
-  Mark mark() const { return {elements_.size(), counts_.size(), scaled_.size()}; }
+  Mark mark() const { return {elements_.size(), counts_.size(), scaled_.size(), pieces_.size()}; }
   void ForgetSince(const Mark& mark);
 
  private:
@@ -73,6 +85,7 @@ class DataLineage {
   std::vector<NotedElements> elements_;
   std::vector<NotedCount> counts_;
   std::vector<NotedScaling> scaled_;
+  std::vector<std::pair<ValueId, Pieces>> pieces_;
 };
 
 }  // namespace shapeproof

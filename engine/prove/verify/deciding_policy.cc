@@ -33,7 +33,7 @@ void DecidingPolicy::Decide(SymbolicState& state, const Node& node, Obligation o
 bool DecidingPolicy::DecideElements(SymbolicState& state, const Node& node,
                                     const Obligation& obligation, const Cond& sufficient) {
   const size_t assumed = state.judge.prover().facts().size();
-  if (state.judge.prover().Prove(sufficient).kind == Answer::Kind::kProved) {
+  if (state.judge.Proves(sufficient)) {
     if (obligation.claim)
       Record(state, obligation, {.outcome = Outcome::kProved, .at = &node}, assumed);
     return true;

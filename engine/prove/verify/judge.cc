@@ -12,6 +12,7 @@ using Kind = Answer::Kind;
 constexpr int kMaxInnerIterations = 4;
 // Loops around an obligation whose first and last iterations are both tried.
 constexpr size_t kMaxCorners = 16;
+constexpr int64_t kMaxDataFormulaToProve = 300;
 
 }  // namespace
 
@@ -97,6 +98,14 @@ Cond Judge::GuessSufficient(const Cond& condition) const {
   return AllOf(corners);
 }
 
+bool Judge::Proves(const Cond& condition) {
+  const Expr& formula = condition.expr();
+  if (data_symbols_.OccurIn(formula) && formula.node()->tree_size > kMaxDataFormulaToProve) {
+    return prover().Implies(condition);
+  }
+  return prover().Prove(condition).kind == Kind::kProved;
+}
+
 // What an obligation demands of the input dims alone is split off first, and joins the contract.
 std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped) {
   std::vector<Decision> decisions;
@@ -106,7 +115,7 @@ std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped)
     DecideOnDims(condition, {}, decisions);
     return decisions;
   }
-  if (prover().Prove(condition).kind == Kind::kProved) return decisions;
+  if (Proves(condition)) return decisions;
   const Cond whole = SeenFrom(0, condition);
   const Cond on_dims = data_symbols_.Weaken(whole);
   for (const Iterations& corner : FirstAndLastIterations()) {
@@ -121,7 +130,7 @@ std::vector<Decision> Judge::Decide(const Cond& condition, bool even_if_skipped)
   }
   const bool settled = (!decisions.empty() && decisions.back().always) ||
                        (!data_symbols_.OccurIn(whole.expr()) && !MentionsIteration(whole.expr())) ||
-                       prover().Prove(condition).kind == Kind::kProved;
+                       (!decisions.empty() && Proves(condition));
   if (!settled && data_symbols_.OccurIn(whole.expr())) {
     decisions.push_back(DecideOnData(condition));
     return decisions;

@@ -49,6 +49,10 @@ class Judge {
   // or not this place is reached.
   std::vector<Decision> Decide(const Cond& condition, bool even_if_skipped);
 
+  // Whether it holds here. A long formula of data-dependent symbols gets only a quick try: the
+  // solver seldom answers, and the condition can be checked at run time.
+  bool Proves(const Cond& condition);
+
   // A condition with no data-dependent symbol or iteration, under which `condition` holds here. Of
   // a loop it tries only the first and last iterations, so it is no proof.
   Cond GuessSufficient(const Cond& condition) const;

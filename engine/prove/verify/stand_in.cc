@@ -13,8 +13,9 @@ namespace shapeproof {
 namespace {
 
 constexpr int64_t kMostExactInF32 = int64_t{1} << 24;
-// Two roundings to f32 move a number by less than one part in this many.
-constexpr int64_t kRoundingShare = int64_t{1} << 22;
+// Rounding moves a large size by far less than one part in this many. But the solver is slow to
+// find integers between bounds that are as close as the true ones.
+constexpr int64_t kRoundingShare = 16;
 
 bool HasInput(const Node& node, size_t place) {
   return place < node.inputs.size() && node.inputs[place] != kNoValue;
@@ -77,11 +78,12 @@ std::vector<std::pair<size_t, ExactFloat>> ScalesByAxis(const SymbolicState& sta
 }
 
 // The exact formula has a case for each bit of the size, and a chain of them is more than the
-// solver can answer. For a whole scale, these bounds meet while the product is below 2^22.
+// solver can answer. For a whole scale, these bounds meet while an f32 holds the product.
 Expr NewScaledSize(SymbolicState& state, const std::string& name, const Expr& size, Wide numerator,
                    Wide denominator) {
   const Expr above = CeilDiv(size * numerator, denominator);
-  const Expr slack = (numerator >= denominator ? above : size) / kRoundingShare;
+  const Expr larger = numerator >= denominator ? above : size;
+  const Expr slack = Select(larger <= kMostExactInF32, 0, above / kRoundingShare + 1);
   const Expr low = size * numerator / denominator - slack;
   const Expr high = above + slack;
   const int64_t least = state.Implies(low >= 2) ? 2 : state.Implies(low >= 1) ? 1 : 0;
@@ -129,12 +131,36 @@ std::optional<StandIn> StandInForResize(SymbolicState& state, const Node& node) 
   return StandIn{std::move(input), restore};
 }
 
+// The tensors are joined on the one axis where they differ, which gives a data-dependent size.
+std::optional<StandIn> StandInForJoin(SymbolicState& state, const Node& node) {
+  const DataLineage::Pieces* found =
+      HasInput(node, 0) ? state.lineage().PiecesOf(node.inputs[0]) : nullptr;
+  if (found == nullptr || AttributeOr<int64_t>(node.attributes, "new_axis", 0) != 0)
+    return std::nullopt;
+  const auto* axis = FindAttribute<int64_t>(node.attributes, "axis");
+  const TensorInfo& sequence = state[node.inputs[0]].tensor;
+  if (axis == nullptr || !sequence.length || sequence.has_value ||
+      NormalAxis(*axis, found->shape.size()) != static_cast<int64_t>(found->axis)) {
+    return std::nullopt;
+  }
+  TensorInfo input = {.dtype = sequence.dtype, .shape = found->shape, .length = sequence.length};
+  (*input.shape)[found->axis] = 1;
+  const auto restore = [&state, &node, pieces = *found, count = *sequence.length](Exprs& shape) {
+    const Expr least = count * pieces.sizes.low;
+    const Expr most =
+        pieces.sizes.high < kMaxElements ? count * pieces.sizes.high : Max(least, kMaxElements);
+    shape[pieces.axis] = state.NewSymbol(node.name + ".size", least, most, pieces.from_contents);
+  };
+  return StandIn{std::move(input), restore};
+}
+
 }  // namespace
 
 std::optional<StandIn> StandInFor(SymbolicState& state, const Node& node) {
   const std::string_view op = node.op;
   if (!node.domain.empty()) return std::nullopt;
   if (op == "Resize" || op == "Upsample") return StandInForResize(state, node);
+  if (op == "ConcatFromSequence") return StandInForJoin(state, node);
   return op == "Squeeze" ? StandInForSqueeze(state, node) : std::nullopt;
 }
 

@@ -65,7 +65,9 @@ class SymbolicState {
   bool stuck = false;    // No input gets past the last obligation of this scope.
   bool invalid = false;  // Nor does any get through the graph.
   bool in_typed_body = false;
-  int open_cases = 0;  // Of the ranks that the nodes so far may give.
+  // The splits on a rank that led here, and those of them whose other case may run to the end too.
+  int splits = 0;
+  int doublings = 0;
 
  private:
   void DefineInput(const InputSpec& input);

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.differential.exported import images, sequences
+from tests.differential.exported import data_dependent, images, sequences
 from tests.differential.exported.images import CHANNELS
 from tests.differential.exported.sequences import HEAD, HEADS, POSITIONS, WIDTH
 
@@ -111,4 +111,4 @@ def tagger(g):
 
 
 MODELS = [encoder, decoder, decoder, unet, feature_pyramid, vision_transformer, tagger]
-ARCHITECTURES = MODELS + 4 * [sequence_idioms] + 3 * [image_idioms]
+ARCHITECTURES = MODELS + data_dependent.MODELS + 4 * [sequence_idioms] + 3 * [image_idioms]

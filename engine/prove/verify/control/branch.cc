@@ -49,8 +49,9 @@ std::optional<Results> VisitBranch(ControlNode& at, const RestOfGraph& rest) {
     at.analyzer.Define(node, *JoinCases(taken, by_contents, yes, no));
     return std::nullopt;
   }
-  return VisitRestTwice(at.analyzer, taken, by_contents, rest, &node,
-                        [&](bool is_taken) { at.analyzer.Define(node, is_taken ? *yes : *no); });
+  return VisitRestTwice(
+      at.analyzer, taken, by_contents, rest, &node,
+      [&](bool is_taken, bool /*is_alone*/) { at.analyzer.Define(node, is_taken ? *yes : *no); });
 }
 
 }  // namespace shapeproof

@@ -6,8 +6,8 @@
 namespace shapeproof {
 namespace {
 
-// Each doubles the visits to the nodes after it.
-constexpr int kMaxOpenCases = 4;
+constexpr int kMaxRankSplits = 100;
+constexpr int kMaxDoublings = 4;
 
 // A dim that the branches agree on stays as it is; any other becomes a select.
 std::optional<Exprs> JoinLists(const Cond& taken, const std::optional<Exprs>& a,
@@ -60,20 +60,19 @@ Results JoinCases(const Cond& taken, bool by_contents, const Results& yes, const
 }
 
 Results VisitRestTwice(Analyzer& analyzer, const Cond& taken, bool by_contents,
-                       const RestOfGraph& rest, const Node* before,
-                       const std::function<void(bool is_taken)>& begin) {
+                       const RestOfGraph& rest, const Node* before, const BeginCase& begin) {
   SymbolicState& state = analyzer.state();
   std::vector<ValueId> wanted = rest.outputs;
   if (before != nullptr) AppendDefined(absl::MakeConstSpan(before, 1), wanted);
   AppendDefined(rest.nodes, wanted);
-  const auto finish = [&](bool is_taken) {
+  const auto finish = [&](bool is_taken, bool is_alone) {
     return state.Under(is_taken ? taken : !taken, [&] {
-      begin(is_taken);
+      begin(is_taken, is_alone);
       return analyzer.Visit(rest.nodes, wanted);
     });
   };
-  const Results after_yes = finish(true);
-  Results joined = JoinCases(taken, by_contents, after_yes, finish(false));
+  const Results after_yes = finish(true, false);
+  Results joined = JoinCases(taken, by_contents, after_yes, finish(false, !after_yes));
   state.stuck |= !joined;
   if (!joined) return joined;
   for (size_t i = 0; i < wanted.size(); ++i) state.Set(wanted[i], (*joined)[i]);
@@ -82,15 +81,21 @@ Results VisitRestTwice(Analyzer& analyzer, const Cond& taken, bool by_contents,
 }
 
 std::optional<Cond> CaseToSplitOn(SymbolicState& state, const Node& node) {
-  return state.open_cases < kMaxOpenCases ? OpenCaseOfRank(state, node) : std::nullopt;
+  const bool may_split = state.splits < kMaxRankSplits && state.doublings < kMaxDoublings;
+  return may_split ? OpenCaseOfRank(state, node) : std::nullopt;
 }
 
 Results VisitInCases(Analyzer& analyzer, const Cond& condition, const RestOfGraph& rest) {
   SymbolicState& state = analyzer.state();
   const bool by_contents = state.judge.data_symbols().ContentsDecide(condition.expr());
-  ++state.open_cases;
-  Results results = VisitRestTwice(analyzer, condition, by_contents, rest, nullptr, [](bool) {});
-  --state.open_cases;
+  const int doublings = state.doublings;
+  const auto begin = [&](bool /*is_taken*/, bool is_alone) {
+    state.doublings = doublings + (is_alone ? 0 : 1);
+  };
+  ++state.splits;
+  Results results = VisitRestTwice(analyzer, condition, by_contents, rest, nullptr, begin);
+  --state.splits;
+  state.doublings = doublings;
   return results;
 }
 

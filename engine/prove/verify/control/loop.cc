@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/prove/verify/control/appending.h"
 #include "engine/prove/verify/control/invariant.h"
 #include "engine/prove/verify/control/loop_warnings.h"
 #include "engine/prove/verify/control/stacking.h"
@@ -12,8 +13,7 @@
 namespace shapeproof {
 namespace {
 
-// So few iterations that a 32-bit counter does not wrap, and an f32 holds it.
-constexpr int64_t kFewTrips = int64_t{1} << 24;
+constexpr int kMaxGuessesAtTrips = 2;
 
 AbstractValue ScalarOf(DType dtype, const Expr& value, const Shape& shape = {}) {
   return {{dtype, Exprs(shape.begin(), shape.end()), Contents::Of({value})}};
@@ -93,6 +93,7 @@ struct Induction {
   Expr iteration;
   Carried carried = {};
   AbstractValue again = {};
+  Expr least_trips = 0;  // What a look at the first iterations has shown.
 };
 
 // For the first `most` iterations of a Loop.
@@ -111,12 +112,12 @@ bool IsTested(const Node& loop) { return loop.inputs.size() > 1 && loop.inputs[1
 
 TripBound TripsOf(ControlNode& at, const Induction& induction, const Expr& most) {
   const TensorInfo& again = induction.again.tensor;
-  if (again.bounds().low.Is(1)) return {most, true};
+  if (again.bounds().low.Is(1)) return {most, most};
   const std::optional<Exprs>& flag = again.contents.elements;
-  if (!IsTested(at.node) || !flag || flag->size() != 1) return {most, false};
+  if (!IsTested(at.node) || !flag || flag->size() != 1) return {most, Min(most, 1)};
   Prover& prover = at.state.judge.prover();
   const TripBound bound = BoundTrips(flag->front() != 0, induction.iteration, prover);
-  return {prover.Simplify(Min(most, bound.most)), bound.exact};
+  return {prover.Simplify(Min(most, bound.most)), prover.Simplify(Min(most, bound.least))};
 }
 
 bool HasNarrowCounter(const ControlNode& at) {
@@ -130,19 +131,28 @@ bool HasNarrowCounter(const ControlNode& at) {
 // A narrow counter does not wrap because the loop ends, and the loop ends because it does not wrap.
 // So the first iterations give a guess at the end, and induction up to there confirms it.
 Induction InductToTheEnd(ControlNode& at, const LoopStep& step, const Expr& most) {
-  if (IsTested(at.node) && most.range().high > kFewTrips && HasNarrowCounter(at)) {
-    const Expr guess = TripsOf(at, Induct(at, step, Min(most, kFewTrips)), most).most;
-    Induction induction = Induct(at, step, guess);
-    if (at.state.Implies(TripsOf(at, induction, most).most <= guess)) return induction;
+  if (!IsTested(at.node) || most.range().high <= kFewTrips || !HasNarrowCounter(at)) {
+    return Induct(at, step, most);
   }
-  return Induct(at, step, most);
+  const TripBound first = TripsOf(at, Induct(at, step, Min(most, kFewTrips)), most);
+  Expr guess = first.most;
+  for (int round = 0; round < kMaxGuessesAtTrips && !guess.Is(most); ++round) {
+    Induction induction = Induct(at, step, guess);
+    const Expr found = TripsOf(at, induction, most).most;
+    if (at.state.Implies(found <= guess)) return induction;
+    guess = found;
+  }
+  Induction induction = Induct(at, step, most);
+  induction.least_trips = Min(first.least, kFewTrips + 1);
+  return induction;
 }
 
 Expr TripCount(ControlNode& at, const Induction& induction, const Expr& most) {
   const TripBound bound = TripsOf(at, induction, most);
-  if (bound.exact) return bound.most;
-  return at.state.NewSymbol(at.node.name + ".trips", Min(most, 1), bound.most,
-                            induction.again.from_contents);
+  if (bound.least.Is(bound.most)) return bound.most;
+  const Expr least = Max(bound.least, Min(induction.least_trips, bound.most));
+  return at.state.NewSymbol(at.node.name + ".trips", at.state.judge.prover().Simplify(least),
+                            bound.most, induction.again.from_contents);
 }
 
 }  // namespace
@@ -178,6 +188,7 @@ void VisitCountedLoop(ControlNode& at) {
   const Carried& carried = induction.carried;
   const Expr trips = state.judge.prover().Simplify(TripCount(at, induction, most));
   const Expr iteration = NewIteration(at, trips);
+  std::vector<std::optional<DataLineage::Pieces>> pieces(count);
   const auto visit = [&]() -> Results {
     const Results next = step(iteration, carried.At(state, iteration));
     if (!next || !at.RequireScalar("the body's condition", (*next)[0].tensor, DType::kBool))
@@ -188,6 +199,7 @@ void VisitCountedLoop(ControlNode& at) {
         const TensorInfo& before = state[node.inputs[control::kLoopControls + i]].tensor;
         const TensorInfo& after = (*next)[1 + i].tensor;
         at.RequireSameType(before, after, control::KeepsType(node, before, after, true));
+        pieces[i] = AppendedPieces(at, i, iteration);
       } else {
         scans.push_back(Stacked(at, (*next)[1 + i], iteration, trips, body->outputs[1 + i]));
       }
@@ -205,6 +217,7 @@ void VisitCountedLoop(ControlNode& at) {
                                      : AbstractValue();
     output.from_contents |= state.judge.data_symbols().ContentsDecide(trips);
     if (i < count) {
+      if (pieces[i]) state.lineage().NotePieces(node.outputs[i], *std::move(pieces[i]));
       at.analyzer.Define(node, node.outputs[i], std::move(output));
     } else {
       WarnOfEmptyStack(at, body->outputs[1 + i], trips);

@@ -7,6 +7,25 @@
 #include "engine/prove/verify/value_kind.h"
 
 namespace shapeproof {
+namespace {
+
+// For a condition with alternatives, such as `i <= n` as floats, which also holds where n + 1
+// rounds to n. It is a formula only if they add at most one iteration to the longest-lived.
+std::optional<Expr> TripsWhileAny(const Cond& again, const Expr& iteration, Prover& prover) {
+  if (again.expr().kind() != ExprKind::kOr || IsLocal(again.expr(), iteration, false))
+    return std::nullopt;
+  std::optional<Expr> least;
+  for (const Expr& part : again.expr().args()) {
+    const std::optional<Expr> trips = TripsWhile(Cond(part), iteration);
+    if (trips) least = least ? Max(*least, *trips) : *trips;
+  }
+  if (!least || !prover.Implies(!again || iteration != *least)) return std::nullopt;
+  // Beyond the iteration's range, the loop's own limit has ended it.
+  const Expr last = Min(*least - 1, iteration.range().high);
+  return Select(Cond(Substitute(again.expr(), iteration.node(), last)), *least + 1, *least);
+}
+
+}  // namespace
 
 std::optional<Expr> TripsWhile(const Cond& again, const Expr& iteration) {
   if (again.IsTrue()) return kMaxTrips;
@@ -28,16 +47,21 @@ std::optional<Expr> TripsWhile(const Cond& again, const Expr& iteration) {
 
 TripBound BoundTrips(const Cond& again, const Expr& iteration, Prover& prover) {
   const Expr& whole = again.expr();
-  TripBound bound = {kMaxTrips, true};
+  Expr most = kMaxTrips;
+  bool is_exact = true;
   for (const Expr& part : whole.kind() == ExprKind::kAnd ? whole.args() : Exprs{whole}) {
-    const std::optional<Expr> trips = TripsWhile(Cond(part), iteration);
-    if (trips) bound.most = Min(bound.most, *trips);
-    bound.exact &= trips.has_value();
+    std::optional<Expr> trips = TripsWhile(Cond(part), iteration);
+    if (!trips) trips = TripsWhileAny(Cond(part), iteration, prover);
+    if (trips) most = Min(most, *trips);
+    is_exact &= trips.has_value();
   }
-  if (!bound.exact && !IsLocal(whole, iteration, false)) {
-    bound.exact = prover.Implies(again || iteration + 1 >= bound.most);
+  if (is_exact) return {most, most};
+  if (IsLocal(whole, iteration, false)) return {most, 1};
+  // A counter that is compared as a float may end the loop early, once it is rounded.
+  for (const Expr& least : {most, Min(most, kFewTrips)}) {
+    if (prover.Implies(again || iteration + 1 >= least)) return {most, least};
   }
-  return bound;
+  return {most, 1};
 }
 
 void NameLimits(ControlNode& at) {
