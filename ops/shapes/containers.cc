@@ -129,7 +129,11 @@ absl::StatusOr<Exprs> ShapeAt(const TensorInfo* sequence, const Expr& position) 
 Contents ContentsAt(const TensorInfo* sequence, const Expr& position) {
   const int64_t count = std::ssize(sequence->items);
   const std::optional<int64_t> place = Place(position, count, count - 1);
-  return place ? sequence->items[*place].contents : Contents{.bounds = sequence->contents.bounds};
+  if (place) return sequence->items[*place].contents;
+  if (count == 0 || !IsIntegral(sequence->dtype)) return {.bounds = sequence->contents.bounds};
+  TensorInfo any = {sequence->dtype, {}, SomeOf(sequence->items[0])};
+  for (const TensorInfo& item : sequence->items) any.contents = SomeOfEither(any, item);
+  return any.contents;
 }
 
 absl::StatusOr<Expr> TotalExtent(const TensorInfo* sequence, int64_t axis) {

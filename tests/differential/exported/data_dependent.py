@@ -66,6 +66,7 @@ def speech_by_alignment(g):
 
 def speech_by_repeats(g):
     """As `repeat_interleave` is traced."""
+    g.opset = max(g.opset, 13)  # Before it, a Loop carries no sequence.
     x = g.input(length(g), WIDTH)
     steps = g.cast(durations(g, "length"), np.int64)
     ones = g.full(g.Shape(steps), np.int64(1))
@@ -108,7 +109,7 @@ def detector(g):
 def while_loop(g):
     """As tf2onnx writes one, with a counter of 32 bits."""
     x = g.input(length(g), WIDTH)
-    table = g.table(g.weights(g.pick(5, 10, 10), WIDTH)) if g.chance(0.4) else x
+    table = g.input(g.pick(5, 10, 10), WIDTH) if g.chance(0.4) else x
     end = g.cast(g.scalar(g.size(x, 0)), np.int32)
     if g.chance(0.3):
         end = g.input(dtype=np.int32, low=1, high=4, declared=g.chance(0.6))
