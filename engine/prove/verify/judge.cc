@@ -225,8 +225,9 @@ Answer Judge::ProveContentsExist() {
   const Guess as_in_model = [&](const auto& entry) {
     return Min(Max(*ValueIn(any.model, Expr(entry.symbol)), entry.low), entry.high);
   };
+  const Guess one = [](const auto& entry) { return Min(Max(1, entry.low), entry.high); };
   for (const Guess& guess :
-       {as_in_model, Guess(&DataSymbols::Entry::high), Guess(&DataSymbols::Entry::low)}) {
+       {as_in_model, Guess(&DataSymbols::Entry::high), Guess(&DataSymbols::Entry::low), one}) {
     RewriteCache guessed;
     const auto fill = [&](const Expr& expr) { return Rewrite(expr, std::identity(), guessed); };
     for (const auto& [id, entry] : data_symbols_.entries()) {

@@ -151,8 +151,16 @@ Expr TripCount(ControlNode& at, const Induction& induction, const Expr& most) {
   const TripBound bound = TripsOf(at, induction, most);
   if (bound.least.Is(bound.most)) return bound.most;
   const Expr least = Max(bound.least, Min(induction.least_trips, bound.most));
+  // A limit that is an input decides the count, even where the counter is not tracked.
+  const auto is_content = [&](const ExprNode* symbol) {
+    return at.state.judge.data_symbols().ContentsDecide(Expr(symbol));
+  };
+  bool from_contents = induction.again.from_contents;
+  for (const Expr& flag : induction.again.tensor.contents.elements.value_or(Exprs())) {
+    from_contents |= std::ranges::any_of(flag.symbols(), is_content);
+  }
   return at.state.NewSymbol(at.node.name + ".trips", at.state.judge.prover().Simplify(least),
-                            bound.most, induction.again.from_contents);
+                            bound.most, from_contents);
 }
 
 }  // namespace
