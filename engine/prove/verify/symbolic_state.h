@@ -9,6 +9,7 @@
 #include "engine/graph/graph.h"
 #include "engine/prove/verify/analysis.h"
 #include "engine/prove/verify/application_cache.h"
+#include "engine/prove/verify/data_lineage.h"
 #include "engine/prove/verify/judge.h"
 #include "engine/prove/verify/memory_bound.h"
 #include "engine/prove/verify/offsets_tracer.h"
@@ -52,6 +53,7 @@ class SymbolicState {
 
   bool Implies(const Cond& condition) { return judge.prover().Implies(condition); }
   const MemoryBound& memory() const { return memory_; }
+  DataLineage& lineage() { return lineage_; }
 
   // Runs `analyze` where `guard` holds, and then forgets what holds only there.
   Results Under(const Cond& guard, const std::function<Results()>& analyze);
@@ -65,6 +67,9 @@ class SymbolicState {
   bool stuck = false;             // No input gets past the last obligation of this scope.
   bool invalid = false;           // Nor does any get through the graph.
   bool in_typed_body = false;
+  // The splits on a rank that led here, and those of them whose other case may run to the end too.
+  int splits = 0;
+  int doublings = 0;
 
  private:
   void DefineInput(const InputSpec& input);
@@ -72,6 +77,7 @@ class SymbolicState {
 
   MemoryBound memory_;
   AbstractValues values_;
+  DataLineage lineage_{*this};
   OffsetsTracer offsets_{graph, analysis, judge,
                          [this](ValueId id) -> const TensorInfo& { return values_[id].tensor; }};
   std::vector<std::pair<ValueId, AbstractValue>> refined_;  // What to put back when scopes end.
