@@ -31,6 +31,8 @@ Interval TruthOf(bool must, bool may) { return {must ? 1 : 0, may ? 1 : 0}; }
 
 class BoxSearch {
  public:
+  explicit BoxSearch(const Assignment& fixed) : fixed_(fixed) {}
+
   SatResult Run(const std::vector<Cond>& conditions) {
     for (const Cond& condition : conditions) roots_.push_back(Add(condition.expr()));
     if (!fits_) return {};
@@ -64,6 +66,8 @@ class BoxSearch {
 
   size_t Add(const Expr& expr) {
     if (const auto found = places_.find(expr.node()); found != places_.end()) return found->second;
+    if (const auto found = fixed_.find(expr.node()); found != fixed_.end())
+      return Add(found->second);
     fits_ &= !expr.overflowed() && formulas_.size() < kMaxBoxFormulas;
     if (!fits_) return 0;
     Formula formula = {.expr = expr, .value = Enclosure::Within(expr.range())};
@@ -222,6 +226,7 @@ class BoxSearch {
     return found;
   }
 
+  const Assignment& fixed_;
   std::vector<Formula> formulas_;
   std::unordered_map<const ExprNode*, size_t> places_;
   std::vector<size_t> roots_;
@@ -232,6 +237,8 @@ class BoxSearch {
 
 }  // namespace
 
-SatResult SearchBoxes(const std::vector<Cond>& conditions) { return BoxSearch().Run(conditions); }
+SatResult SearchBoxes(const std::vector<Cond>& conditions, const Assignment& fixed) {
+  return BoxSearch(fixed).Run(conditions);
+}
 
 }  // namespace shapeproof

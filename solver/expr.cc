@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <iterator>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
@@ -127,13 +126,12 @@ Expr ExprPool::Intern(ExprKind kind, std::vector<Expr> args, std::vector<Wide> c
   if (const auto found = storage.interned.find(&wanted); found != storage.interned.end()) {
     return NodeOrItsValue(*found);
   }
+  std::vector<const ExprNode*> symbols;
   for (const Expr& arg : wanted.args) {
-    std::vector<const ExprNode*> merged;
-    std::set_union(wanted.symbols.begin(), wanted.symbols.end(), arg.symbols().begin(),
-                   arg.symbols().end(), std::back_inserter(merged),
-                   [](const ExprNode* a, const ExprNode* b) { return a->id < b->id; });
-    wanted.symbols = std::move(merged);
+    symbols.insert(symbols.end(), arg.symbols().begin(), arg.symbols().end());
   }
+  std::ranges::sort(symbols, {}, &ExprNode::id);
+  wanted.symbols.assign(symbols.begin(), std::unique(symbols.begin(), symbols.end()));
   ExprNode* node = storage.Add(std::move(wanted));
   storage.interned.insert(node);
   node->range = Ranges().Derive(*node);

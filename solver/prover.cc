@@ -13,6 +13,9 @@
 namespace shapeproof {
 namespace {
 
+// With more, a question is first put to the facts around it.
+constexpr size_t kFewFacts = 24;
+constexpr size_t kFewFactsForZ3 = 64;
 constexpr int64_t kMaxChoiceForZ3 = 24;
 constexpr int64_t kMaxChoiceWhenLearning = 200;
 
@@ -31,6 +34,7 @@ void NoteProof(Journal& journal, const Cond& goal, const std::vector<Cond>& fact
 }  // namespace
 
 std::optional<Wide> ValueIn(const Assignment& model, const Expr& expr) {
+  if (const auto found = model.find(expr.node()); found != model.end()) return found->second;
   Evaluator evaluator;
   for (const ExprNode* symbol : expr.symbols()) {
     const auto found = model.find(symbol);
@@ -50,7 +54,7 @@ void Prover::Assume(const Cond& fact) {
   }
   facts_.push_back(fact);
   ranges_.Assume(fact);
-  std::erase_if(implied_, [](const auto& entry) { return !entry.second; });
+  not_implied_.clear();
   simplified_.clear();
 }
 
@@ -76,8 +80,7 @@ void Prover::Learn(const Cond& fact) {
 }
 
 bool Prover::FollowsCheaply(const Cond& goal) {
-  const auto known = implied_.find(goal.expr().node());
-  return (known != implied_.end() && known->second) || ranges_.Of(goal.expr()).low == 1;
+  return proved_.contains(goal.expr().node()) || ranges_.Of(goal.expr()).low == 1;
 }
 
 std::vector<Cond> Prover::RelatedFacts(const Cond& goal) const {
@@ -119,41 +122,61 @@ Answer Prover::Refute(std::vector<Cond> conditions, bool low_effort) {
   return {};
 }
 
-Answer Prover::Prove(const Cond& goal) {
-  if (Journal* const journal = Journal::Current()) {
-    Answer answer = Unjournaled([&] { return Prove(goal); });
-    if (answer.kind == Answer::Kind::kProved) NoteProof(*journal, goal, facts_);
-    return answer;
+Answer Prover::DecideLocally(const Cond& goal, bool wants_model) {
+  index_.Update(facts_, *witnesses_);
+  if (std::optional<Assignment> model = index_.Find(facts_, !goal, wants_model, *witnesses_)) {
+    return {Answer::Kind::kRefuted, *std::move(model)};
   }
-  if (goal.expr().overflowed()) return {};
-  if (FollowsCheaply(goal)) return {Answer::Kind::kProved};
+  if (goal.IsFalse()) return {};
+  std::vector<Cond> near = index_.Near(facts_, goal);
+  near.push_back(!goal);
+  const bool follows = facts_.size() > kFewFactsForZ3
+                           ? Refute(std::move(near), true).kind == Answer::Kind::kProved
+                           : SearchBoxes(near).status == SatResult::Status::kUnsat;
+  return {follows ? Answer::Kind::kProved : Answer::Kind::kUnknown};
+}
+
+Answer Prover::DecideWithAllFacts(const Cond& goal, Effort effort) {
   std::vector<Cond> conditions = goal.IsFalse() ? facts_ : RelatedFacts(goal);
   const bool complete = conditions.size() == facts_.size();
   conditions.push_back(!goal);
-  Answer answer = Refute(std::move(conditions), false);
-  if (answer.kind == Answer::Kind::kProved && !goal.IsFalse()) implied_[goal.expr().node()] = true;
-  if (answer.kind != Answer::Kind::kRefuted || complete) return answer;
+  Answer answer = Refute(std::move(conditions), effort == Effort::kQuick);
+  if (answer.kind != Answer::Kind::kRefuted || complete || effort == Effort::kQuick) return answer;
   // The other facts share no symbol with these, so their values can be taken from any model.
-  Answer whole = Refute(facts_, false);
+  Answer whole = Decide(false, Effort::kModel);
   if (whole.kind == Answer::Kind::kRefuted) {
     for (const auto& [symbol, value] : answer.model) whole.model[symbol] = value;
   }
   return whole;
 }
 
-bool Prover::Implies(const Cond& goal) {
+Answer Prover::Decide(const Cond& goal, Effort effort) {
   if (Journal* const journal = Journal::Current()) {
-    const bool proved = Unjournaled([&] { return Implies(goal); });
-    if (proved) NoteProof(*journal, goal, facts_);
-    return proved;
+    Answer answer = Unjournaled([&] { return Decide(goal, effort); });
+    if (answer.kind == Answer::Kind::kProved) NoteProof(*journal, goal, facts_);
+    return answer;
   }
-  if (goal.IsFalse() || goal.expr().overflowed()) return false;
-  if (FollowsCheaply(goal)) return true;
-  if (implied_.contains(goal.expr().node()) || ranges_.Of(goal.expr()).high == 0) return false;
-  std::vector<Cond> conditions = RelatedFacts(goal);
-  conditions.push_back(!goal);
-  const bool proved = Refute(std::move(conditions), true).kind == Answer::Kind::kProved;
-  return implied_[goal.expr().node()] = proved;
+  if (goal.expr().overflowed()) return {};
+  if (FollowsCheaply(goal)) return {Answer::Kind::kProved};
+  const bool has_many = facts_.size() > kFewFacts && z3_->HasTime();
+  Answer answer = has_many ? DecideLocally(goal, effort == Effort::kModel) : Answer();
+  if (answer.kind == Answer::Kind::kUnknown) {
+    answer = DecideWithAllFacts(goal, effort);
+    if (has_many && answer.kind == Answer::Kind::kRefuted) index_.Remember(answer.model);
+  }
+  if (answer.kind == Answer::Kind::kProved && !goal.IsFalse()) proved_.insert(goal.expr().node());
+  return answer;
+}
+
+bool Prover::Implies(const Cond& goal) {
+  const bool is_hopeless = Unjournaled([&] {
+    return !FollowsCheaply(goal) &&
+           (not_implied_.contains(goal.expr().node()) || ranges_.Of(goal.expr()).high == 0);
+  });
+  if (is_hopeless) return false;
+  const bool proved = Decide(goal, Effort::kQuick).kind == Answer::Kind::kProved;
+  if (!proved) not_implied_.insert(goal.expr().node());
+  return proved;
 }
 
 Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& quantified) {

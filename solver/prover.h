@@ -1,11 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "solver/expr.h"
+#include "solver/fact_index.h"
 #include "solver/ranges.h"
 #include "solver/rewrite.h"
 #include "solver/z3_backend.h"
@@ -23,8 +24,8 @@ struct Answer {
 };
 
 // Decides conditions under a growing list of facts, cheapest step first: the normal form, then
-// intervals and congruences, then Z3. Facts that contradict each other imply anything, so ask
-// Prove(false) after assuming something that is not known to be possible.
+// intervals and congruences, then a search of boxes, then Z3. Facts that contradict each other
+// imply anything, so ask Prove(false) after assuming something that is not known to be possible.
 class Prover {
  public:
   explicit Prover(Z3Backend& z3);
@@ -35,7 +36,11 @@ class Prover {
   void Learn(const Cond& fact);
   const std::vector<Cond>& facts() const { return facts_; }
 
-  Answer Prove(const Cond& goal);
+  Answer Prove(const Cond& goal) { return Decide(goal, Effort::kModel); }
+  // Spares the cost of a model.
+  bool Proves(const Cond& goal) {
+    return Decide(goal, Effort::kFull).kind == Answer::Kind::kProved;
+  }
   // A quick try at a proof. False means only that none was found.
   bool Implies(const Cond& goal);
   // Whether, wherever the facts without `quantified` hold, some values of `quantified` meet the
@@ -50,6 +55,11 @@ class Prover {
   Expr Simplify(const Expr& expr);
 
  private:
+  enum class Effort { kQuick, kFull, kModel };
+
+  Answer Decide(const Cond& goal, Effort effort);
+  Answer DecideLocally(const Cond& goal, bool wants_model);
+  Answer DecideWithAllFacts(const Cond& goal, Effort effort);
   bool FollowsCheaply(const Cond& goal);
   std::vector<Cond> RelatedFacts(const Cond& goal) const;
   Answer Refute(std::vector<Cond> conditions, bool low_effort);
@@ -59,8 +69,9 @@ class Prover {
   std::shared_ptr<Witnesses> witnesses_;  // Copies share it.
   std::vector<Cond> facts_;
   Ranges ranges_;
-  // Failures are forgotten at each new fact, and proofs are kept.
-  std::unordered_map<const ExprNode*, bool> implied_;
+  FactIndex index_;
+  std::unordered_set<const ExprNode*> proved_;
+  std::unordered_set<const ExprNode*> not_implied_;  // Forgotten at each new fact.
   RewriteCache simplified_;
   bool has_learnt_ = false;
   RewriteCache learnt_;

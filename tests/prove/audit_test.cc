@@ -25,9 +25,10 @@ class AuditTest : public testing::Test {
 
   Kind RuleOn(const ProofStep& step) { return referee_.OnSteps({step})[0].kind; }
 
-  static Decided Claimed(const Cond& condition, std::vector<Cond> facts = {}) {
+  static Decided Claimed(const Cond& condition, const std::vector<Cond>& facts = {}) {
     return {.obligation = {.id = "test", .condition = condition},
-            .facts = std::make_shared<const std::vector<Cond>>(std::move(facts))};
+            .shared_facts = std::make_shared<std::vector<Cond>>(facts),
+            .fact_count = facts.size()};
   }
 
   // a = Relu(x), b = Add(a, x), c = Relu(b). `plant` runs as the analysis gets to the Add.

@@ -70,8 +70,8 @@ EntryConditions ChooseEntryConditions(const Analysis& analysis, Z3Backend& z3,
     const Cond& goal = decided.obligation.condition;
     const bool replaced =
         !decided.obligation.elements &&
-        (referee.Confirms(goal) || (decided.outcome == Outcome::kRefuted && decided.facts &&
-                                    referee.ConfirmsUnder(*decided.facts, goal)));
+        (referee.Confirms(goal) || (decided.outcome == Outcome::kRefuted && decided.shared_facts &&
+                                    referee.ConfirmsUnder(decided.Facts(), goal)));
     if (!replaced) entry.left.push_back(&decided);
   }
   z3.LimitWork(std::nullopt);

@@ -142,9 +142,9 @@ std::vector<Ruling> Referee::OnSteps(absl::Span<const ProofStep> steps) {
 Ruling Referee::OnProof(const Decided& decided) {
   std::vector<Expr> subjects;
   AppendSubjects(ClaimOf(decided.obligation), subjects);
-  Ruling ruling = OnValidity(StatementOf(decided), *decided.facts, subjects);
+  Ruling ruling = OnValidity(StatementOf(decided), decided.Facts(), subjects);
   if (ruling.kind != Kind::kUndecided || decided.obligation.elements) return ruling;
-  return OnValidity(SimplifiedStatementOf(decided), *decided.facts,
+  return OnValidity(SimplifiedStatementOf(decided), decided.Facts(),
                     {decided.obligation.condition.expr()});
 }
 
@@ -155,9 +155,9 @@ Ruling Referee::OnRefutation(const Decided& decided, const Domain& domain, const
     if (dim != domain.dims.end() && dim->symbol != nullptr) point[dim->symbol] = size;
   }
   const auto can_be = [&](bool value) {
-    const Answer answer = CanBe(value, StatementOf(decided), *decided.facts, point);
+    const Answer answer = CanBe(value, StatementOf(decided), decided.Facts(), point);
     if (answer != Answer::kUnknown) return answer;
-    return CanBe(value, SimplifiedStatementOf(decided), *decided.facts, point);
+    return CanBe(value, SimplifiedStatementOf(decided), decided.Facts(), point);
   };
   const Answer fails = can_be(false);
   const Answer passes = can_be(true);
@@ -175,7 +175,7 @@ Ruling Referee::OnRefutation(const Decided& decided, const Domain& domain, const
 Ruling Referee::OnRuntimeCheck(const Decided& decided) {
   for (const bool value : {false, true}) {
     if (value && decided.obligation.elements) break;
-    const Answer answer = CanBe(value, StatementOf(decided), *decided.facts);
+    const Answer answer = CanBe(value, StatementOf(decided), decided.Facts());
     if (answer == Answer::kUnknown) return Undecided();
     if (answer == Answer::kUnsat) {
       return {Kind::kUndecided,

@@ -19,7 +19,7 @@ std::vector<const Decided*> EarlierCore(const Analysis& analysis, Z3Backend& z3)
     Prover prover(z3);
     prover.Assume(AllOf(analysis.domain.facts));
     for (const Decided* decided : some) prover.Assume(decided->obligation.condition);
-    return prover.Prove(!fatal->obligation.condition).kind == Answer::Kind::kProved;
+    return prover.Proves(!fatal->obligation.condition);
   };
   return clash(earlier) ? MinimalCore(earlier, clash) : std::vector<const Decided*>();
 }

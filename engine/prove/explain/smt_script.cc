@@ -55,7 +55,7 @@ std::optional<std::string> SmtScript(const Decided& decided) {
   if (Overflows(claim)) return std::nullopt;
   SmtLibTerms terms;
   std::string facts;
-  for (const Cond& fact : *decided.facts)
+  for (const Cond& fact : decided.Facts())
     absl::StrAppend(&facts, "(assert ", terms.Truth(fact), ")\n");
   const std::string goal = Spell(claim, terms);
   const char* status = decided.outcome == Outcome::kProved    ? "unsat"

@@ -53,8 +53,14 @@ struct Decided {
   const Node* node = nullptr;  // At any depth. After a split, a node is met once for each branch.
   Obligation obligation;
   Outcome outcome = Outcome::kProved;
+  // The first `fact_count` are its own. Later obligations add to the list.
+  std::shared_ptr<std::vector<Cond>> shared_facts = nullptr;
+  size_t fact_count = 0;
+
   // What it may rely on, beyond the symbols' own ranges.
-  std::shared_ptr<const std::vector<Cond>> facts = nullptr;
+  std::vector<Cond> Facts() const {
+    return {shared_facts->begin(), shared_facts->begin() + fact_count};
+  }
 };
 
 // A symbol that stands for one element of a small integer tensor.

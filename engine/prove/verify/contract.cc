@@ -38,9 +38,7 @@ Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
   Prover prover(z3);
   const Cond whole = AllOf(raw);
   if (std::optional<Conds> guess = GuessSizePattern(dim, whole)) {
-    const auto proves = [&](const Cond& goal) {
-      return prover.Prove(goal).kind == Answer::Kind::kProved;
-    };
+    const auto proves = [&](const Cond& goal) { return prover.Proves(goal); };
     const bool necessary = proves(!whole || AllOf(*guess));
     const bool readable = IsReadable(whole.expr());
     const Cond sufficient = !AllOf(*guess) || whole;
@@ -111,7 +109,7 @@ std::optional<Cond> FirstChoice(const Expr& expr) {
 bool ImpliesByCases(Prover prover, const Cond& premise, const Cond& goal, int splits) {
   const Cond known(prover.Simplify(premise.expr()));
   const std::optional<Cond> choice = FirstChoice(known.expr());
-  if (!choice || splits == 0) return prover.Prove(!known || goal).kind == Answer::Kind::kProved;
+  if (!choice || splits == 0) return prover.Proves(!known || goal);
   Prover otherwise = prover;
   prover.Assume(*choice);
   otherwise.Assume(!*choice);
@@ -138,9 +136,8 @@ std::optional<Conds> OnEachDim(const Cond& condition, Z3Backend& z3) {
   }
   Prover sufficient(z3);
   sufficient.Assume(AllOf(parts));
-  const bool same =
-      sufficient.Prove(Cond(sufficient.Simplify(condition.expr()))).kind == Answer::Kind::kProved &&
-      ImpliesByCases(Prover(z3), condition, AllOf(parts), kMaxSplits);
+  const bool same = sufficient.Proves(Cond(sufficient.Simplify(condition.expr()))) &&
+                    ImpliesByCases(Prover(z3), condition, AllOf(parts), kMaxSplits);
   return same ? std::optional(parts) : std::nullopt;
 }
 

@@ -64,13 +64,15 @@ void DecidingPolicy::Record(SymbolicState& state, const Obligation& obligation, 
   if (is_proved && !keeps_proofs_) return;
   const auto first = state.judge.prover().facts().begin();
   std::vector<Decided>& all = state.analysis.obligations;
-  auto facts = all.empty() ? nullptr : all.back().facts;
+  auto facts = all.empty() ? nullptr : all.back().shared_facts;
   const auto same = [](const Cond& a, const Cond& b) { return a.expr().Is(b.expr()); };
-  if (!facts || !std::equal(facts->begin(), facts->end(), first, first + assumed, same)) {
-    facts = std::make_shared<const std::vector<Cond>>(first, first + assumed);
+  if (!facts ||
+      !std::equal(first, first + std::min(assumed, facts->size()), facts->begin(), same)) {
+    facts = std::make_shared<std::vector<Cond>>();
   }
+  facts->insert(facts->end(), first + std::min(assumed, facts->size()), first + assumed);
   finding.obligation = static_cast<int>(all.size());
-  all.push_back({finding.at, obligation, finding.outcome, std::move(facts)});
+  all.push_back({finding.at, obligation, finding.outcome, std::move(facts), assumed});
   if (Journal* const journal = Journal::Current()) journal->Mark();
   if (!is_proved) Report(state, finding);
 }

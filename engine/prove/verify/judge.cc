@@ -1,7 +1,6 @@
 #include "engine/prove/verify/judge.h"
 
 #include <algorithm>
-#include <functional>
 
 namespace shapeproof {
 namespace {
@@ -103,7 +102,7 @@ bool Judge::Proves(const Cond& condition) {
   if (data_symbols_.OccurIn(formula) && formula.node()->tree_size > kMaxDataFormulaToProve) {
     return prover().Implies(condition);
   }
-  return prover().Prove(condition).kind == Kind::kProved;
+  return prover().Proves(condition);
 }
 
 // What an obligation demands of the input dims alone is split off first, and joins the contract.
@@ -163,7 +162,7 @@ void Judge::DecideOnDims(const Cond& general, const Iterations& iterations,
     scope.prover.Assume(condition);
     if (learns_) scope.prover.Learn(condition);
   }
-  decision.always = condition.IsFalse() || whole_graph.Prove(false).kind == Kind::kProved;
+  decision.always = condition.IsFalse() || whole_graph.Proves(false);
   if (decision.always) decision.outcome = Outcome::kRefuted;
 }
 
@@ -194,14 +193,14 @@ Decision Judge::DecideOnData(const Cond& condition) {
   Assume(condition);
   if (!gives_verdict_) {
     MarkInexact();
-    const bool always = scopes_[0].prover.Prove(false).kind == Kind::kProved;
+    const bool always = scopes_[0].prover.Proves(false);
     return {.outcome = always ? Outcome::kRefuted : checked, .always = always};
   }
   const Answer possible = some_shape_has_no_contents_ ? Answer() : ProveContentsExist();
   if (possible.kind == Kind::kProved && checked == Outcome::kRuntime) return {checked};
   MarkInexact();
   if (possible.kind == Kind::kProved) return {checked};
-  if (scopes_[0].prover.Prove(false).kind == Kind::kProved) {
+  if (scopes_[0].prover.Proves(false)) {
     const Assignment least = on_dims_.Minimize(size_, true, on_dims_.Prove(false).model);
     return {.outcome = Outcome::kRefuted, .model = least, .always = true};
   }
@@ -212,34 +211,10 @@ Decision Judge::DecideOnData(const Cond& condition) {
   return {some_shape_has_no_contents_ ? checked : Outcome::kUnknown};
 }
 
-// Guessing the data-dependent values, as formulas of the dims, spares Z3 the quantifier in most
-// graphs.
 Answer Judge::ProveContentsExist() {
   Prover& whole_graph = scopes_[0].prover;
-  const Answer any = whole_graph.Prove(false);
-  if (any.kind == Kind::kProved) return {};
-  std::vector<Cond> wanted;
-  std::copy_if(whole_graph.facts().begin(), whole_graph.facts().end(), std::back_inserter(wanted),
-               [&](const Cond& fact) { return data_symbols_.OccurIn(fact.expr()); });
-  using Guess = std::function<Expr(const DataSymbols::Entry&)>;
-  const Guess as_in_model = [&](const auto& entry) {
-    return Min(Max(*ValueIn(any.model, Expr(entry.symbol)), entry.low), entry.high);
-  };
-  const Guess one = [](const auto& entry) { return Min(Max(1, entry.low), entry.high); };
-  for (const Guess& guess :
-       {as_in_model, Guess(&DataSymbols::Entry::high), Guess(&DataSymbols::Entry::low), one}) {
-    RewriteCache guessed;
-    const auto fill = [&](const Expr& expr) { return Rewrite(expr, std::identity(), guessed); };
-    for (const auto& [id, entry] : data_symbols_.entries()) {
-      const Interval& range = entry.symbol->range;
-      const Expr value = Min(Max(fill(guess(entry)), range.low), range.high);
-      guessed[entry.symbol] = value;
-    }
-    const auto follows = [&](const Cond& fact) {
-      return on_dims_.Implies(Cond(fill(fact.expr())));
-    };
-    if (std::all_of(wanted.rbegin(), wanted.rend(), follows)) return {Kind::kProved};
-  }
+  if (whole_graph.Proves(false)) return {};
+  if (witness_.Cover(data_symbols_, whole_graph, on_dims_)) return {Kind::kProved};
   return whole_graph.ProveSatisfiable(data_symbols_.symbols());
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/prove/verify/analysis.h"
+#include "engine/prove/verify/contents_witness.h"
 #include "engine/prove/verify/data_symbols.h"
 #include "solver/prover.h"
 
@@ -85,6 +86,7 @@ class Judge {
   Prover on_dims_;             // With only the facts that are over input dims.
   Expr size_;                  // The sum of the input dims, which counterexamples keep least.
   DataSymbols data_symbols_;
+  ContentsWitness witness_;
   bool gives_verdict_;
   bool learns_;  // Where no label ties the axes together, the obligations must.
   bool some_shape_has_no_contents_ = false;

@@ -46,7 +46,7 @@ class TrialPolicy final : public Policy {
   }
   bool DecideElements(SymbolicState& state, const Node& /*node*/, const Obligation& /*obligation*/,
                       const Cond& sufficient) override {
-    return state.judge.prover().Prove(sufficient).kind == Answer::Kind::kProved;
+    return state.judge.prover().Proves(sufficient);
   }
   bool Varies(ValueId id, size_t axis, const Expr& dim) const override {
     return outer_.Varies(id, axis, dim);

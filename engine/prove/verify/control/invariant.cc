@@ -100,7 +100,7 @@ bool Invariant::Survives(Quantity& guess, const Expr& next, Prover& prover) cons
   using Form = Quantity::Form;
   if (guess.form == Form::kAnything) return true;
   const Expr expected = Substitute(guess.formula, iteration_.node(), iteration_ + 1);
-  if (prover.Prove(next == expected).kind == Answer::Kind::kProved) return true;
+  if (prover.Proves(next == expected)) return true;
   if (guess.form == Form::kFixed) guess.second = next;
   const Expr step = next - guess.initial;
   if (guess.form == Form::kFixed && !IsLocal(step, iteration_, true)) {
