@@ -190,6 +190,7 @@ api::Model Draft::Build() const {
   }
   OnnxGraph built;
   Graph& graph = built.graph = {main_.graph, values_};
+  graph.evaluator = &CpuEvaluator();
   std::set<std::string> taken = user_names_;
   for (size_t id = 0; id < values_.size(); ++id) {
     if (!facts_[id].is_named) graph.values[id].name = TakeName(values_[id].name, taken);

@@ -1,5 +1,7 @@
 #include "engine/api/domain.h"
 #include "engine/api/model_state.h"
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/compile/kernel_evaluator.h"
 #include "engine/formats/errors.h"
 #include "engine/formats/onnx/export.h"
 #include "engine/formats/onnx/writer.h"
@@ -12,6 +14,7 @@ namespace {
 
 api::Model FromOnnx(OnnxGraph read, const std::string& path) {
   api::Domain assumed = OrThrow(Within(path, ReadStoredDomain(read)));
+  read.graph.evaluator = &CpuEvaluator();
   return Access::Make<api::Model>(std::move(read), path, std::move(assumed));
 }
 
@@ -31,6 +34,11 @@ api::Model LoadWith(decltype(ReadOnnxFile)& read_onnx, const std::string& path,
 }
 
 }  // namespace
+
+const ConstantEvaluator& CpuEvaluator() {
+  static const auto* const evaluator = new KernelEvaluator(OrThrow(OpenCpuDevice(1)));
+  return *evaluator;
+}
 
 void RequireOnnx(const api::Model& model, const char* what) {
   const auto& state = Access::StateOf(model);

@@ -26,6 +26,9 @@ struct api::Model::State {
 inline const Graph& GraphOf(const api::Model& model) { return Access::StateOf(model).graph(); }
 inline bool IsTosa(const api::Model& model) { return Access::StateOf(model).tosa.has_value(); }
 
+// For every ONNX graph that is loaded or built.
+const ConstantEvaluator& CpuEvaluator();
+
 // Throws if the model is TOSA. `what` is what only ONNX graphs do.
 void RequireOnnx(const api::Model& model, const char* what);
 // Throws if `path` is the file that the model was loaded from.

@@ -44,7 +44,8 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   Device& host = device.stream() != nullptr ? device.stream()->host() : device;
   SP_RETURN_IF_ERROR(FoldConstants(graph, host, program));
   if (fuse && device.RunsFusedSteps()) {
-    program.fuses_halves = device.FusesHalves();
+    // A fused step keeps halves in f32, and the proof may rely on their roundings.
+    program.fuses_halves = device.FusesHalves() && !analysis.relies_on_halves;
     for (const auto pass : passes::kPasses) pass(program);
     program.DropDeadSteps();
   }

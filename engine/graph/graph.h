@@ -45,6 +45,7 @@ struct Value {
   bool is_redeclared = false;  // So `declared` is not what the file says.
 };
 
+class ConstantEvaluator;
 struct Node;
 
 // The body of a control-flow node. Its values are in the same table as all others, and its nodes
@@ -83,6 +84,9 @@ struct Node {
 struct Graph : Subgraph {
   std::vector<Value> values;
   int opset = 0;  // Of the standard ONNX operators, if a file imports them.
+  // Whoever loads the graph sets it, so every proof about the graph and its rewrites has the same.
+  // Without one, only the rules say what nodes make of constants.
+  const ConstantEvaluator* evaluator = nullptr;
 };
 
 }  // namespace shapeproof

@@ -128,7 +128,7 @@ absl::StatusOr<Graph> GraphPatch::Apply() && {
   for (size_t id = 0; id < values_.size(); ++id) {
     if (states_[id] == State::kUnmade) values_[id] = {};
   }
-  return Graph{std::move(main), std::move(values_), graph_.opset};
+  return Graph{std::move(main), std::move(values_), graph_.opset, graph_.evaluator};
 }
 
 }  // namespace shapeproof

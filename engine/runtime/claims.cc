@@ -126,8 +126,8 @@ class Lister {
     if (!AddType(claimed, actual)) return absl::OkStatus();
     const Contents& contents = claimed.contents;
     const int64_t count = ElementCount(actual.shape);
-    const bool of_integers =
-        contents.elements || contents.bounds || !contents.columns.empty() || !contents.rows.empty();
+    const bool of_integers = contents.elements || contents.bounds || !contents.columns.empty() ||
+                             !contents.rows.empty() || !contents.each.empty();
     const bool of_floats = contents.floats || (contents.chain && contents.chain->range);
     // Rules read no large constant of floats.
     const bool of_constant = claimed.stored != nullptr && BitWidth(actual.dtype) >= 8 &&
@@ -138,6 +138,7 @@ class Lister {
              (!of_integers || IsIntegral(actual.dtype)) && (!of_floats || IsFloat(actual.dtype))) &&
         Fact(kContents, "the number of elements",
              (!contents.elements || std::ssize(*contents.elements) == count) &&
+                 (contents.each.empty() || std::ssize(contents.each) == count) &&
                  (!contents.floats || std::ssize(*contents.floats) == count));
     if (!fits || count == 0 || !(of_integers || of_floats || of_constant)) return absl::OkStatus();
     SP_ASSIGN_OR_RETURN(const Tensor host, Download(device_, actual));
@@ -154,6 +155,9 @@ class Lister {
   void AddIntegers(const Contents& contents, const Tensor& host) {
     for (int64_t i = 0; contents.elements && i < host.size(); ++i) {
       Equal(kContents, absl::StrCat("element ", i), (*contents.elements)[i], IntegerOf(host, i));
+    }
+    for (int64_t i = 0; i < std::ssize(contents.each); ++i) {
+      AddBounds(absl::StrCat("element ", i), contents.each[i], host, i, 1, 1);
     }
     if (contents.bounds) AddBounds("the elements", *contents.bounds, host, 0, 1, host.size());
     const int64_t columns = std::ssize(contents.columns);
@@ -195,6 +199,10 @@ class Lister {
       in_range &= range == nullptr || (element >= range->low && element <= range->high);
       if (!contents.floats) continue;
       const ExactFloat& exact = (*contents.floats)[i];
+      if (!exact.is_known()) continue;
+      Equal(kContents, absl::StrCat("the infinity of element ", i), exact.infinite,
+            std::isinf(element) ? static_cast<int>(std::copysign(1, element)) : 0);
+      if (std::isinf(element)) continue;
       Add(kContents, absl::StrCat("the numerator of element ", i), exact.numerator,
           NumeratorsOf(element, exact));
     }

@@ -9,6 +9,7 @@
 #include "ops/lang/interpreter.h"
 #include "ops/ragged/application.h"
 #include "ops/shapes/chain.h"
+#include "ops/shapes/partial.h"
 
 namespace shapeproof {
 namespace {
@@ -80,7 +81,11 @@ Contents Wrapped(Contents contents, const TensorInfo& output, const Operands& op
   const bool kept = contents.bounds && bounded(*contents.bounds) &&
                     std::ranges::all_of(contents.columns, bounded) &&
                     std::ranges::all_of(contents.rows, bounded);
-  return kept ? contents : Contents();
+  std::vector<Bounds> each = std::move(contents.each);
+  if (!each.empty()) WrapElementBounds(each, output, fits);
+  if (!kept) contents = {};
+  contents.each = std::move(each);
+  return contents;
 }
 
 // The part of what a rule states that holds for an output of this dtype.

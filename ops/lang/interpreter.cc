@@ -50,6 +50,8 @@ absl::StatusOr<Datum> Interpreter::Evaluate(const Term& term) {
       return ReadMember(term);
     case TermKind::kDataSize:
       return ReadDataSize(term);
+    case TermKind::kDataList:
+      return ReadDataList(term);
     case TermKind::kInfix:
     case TermKind::kCall: {
       // A rule reads each of a node's inputs in turn, so one of them must not cost a copy of all.
@@ -183,6 +185,29 @@ absl::StatusOr<Datum> Interpreter::ReadDataSize(const Term& term) {
     data_sizes_[term.name()] = low.Is(high) ? low : operands_.new_size(term.name(), low, high);
   }
   return Datum(data_sizes_[term.name()]);
+}
+
+absl::StatusOr<Datum> Interpreter::ReadDataList(const Term& term) {
+  Exprs bounds;
+  const TensorInfo* source = nullptr;
+  SP_RETURN_IF_ERROR(Evaluate(term.args()[0], source));
+  SP_RETURN_IF_ERROR(Evaluate(term.args()[1], bounds));
+  const int64_t input = std::ranges::find(operands_.inputs, source) - operands_.inputs.begin();
+  const size_t count = bounds.size() / 2;
+  for (size_t i = 0; i < count; ++i) {
+    if (bounds[i].Is(bounds[count + i])) continue;
+    if (!operands_.new_number || input == std::ssize(operands_.inputs)) {
+      return NotKnownYet("the value of " + ToString(term.args()[0]));
+    }
+    const auto [entry, is_new] = data_sizes_.try_emplace(absl::StrCat(term.name(), "[", i, "]"));
+    if (is_new) {
+      entry->second =
+          operands_.new_number(static_cast<int>(input), entry->first, bounds[i], bounds[count + i]);
+    }
+    bounds[i] = entry->second;
+  }
+  bounds.resize(count);
+  return Datum(std::move(bounds));
 }
 
 absl::StatusOr<Datum> Interpreter::Join(const Term& term) {

@@ -35,6 +35,7 @@ class Interpreter {
   absl::StatusOr<Datum> ReadMember(const Term& term);
   absl::StatusOr<Datum> ReadElements(const TensorInfo& tensor, const Term& source);
   absl::StatusOr<Datum> ReadDataSize(const Term& term);
+  absl::StatusOr<Datum> ReadDataList(const Term& term);
   absl::StatusOr<Datum> Join(const Term& term);
   absl::StatusOr<Datum> Choose(const Term& term);
   absl::Status Iterate(const Term& loop, const std::function<absl::Status()>& step);

@@ -31,6 +31,9 @@ struct Operands {
   bool claim_all = false;
   // Finds what the graph shows of an input that holds the offsets of a ragged dim.
   std::function<void(int input, OffsetsFacts& facts)> trace_offsets = nullptr;
+  // A new symbol for a number that follows from those elements of an input that are not tracked.
+  std::function<Expr(int input, const std::string& name, const Expr& low, const Expr& high)>
+      new_number = nullptr;
 };
 
 // Position k of the input's last axis is checked against the k-th range, or all to the only one.

@@ -137,6 +137,10 @@ Term DataSize(const char* name, const Term& low, const Term& high) {
   return {TermKind::kDataSize, name, {low, high}};
 }
 
+Term DataList(const char* name, const Term& input, const Term& bounds) {
+  return {TermKind::kDataList, name, {input, bounds}};
+}
+
 Term Named(const char* name, const Term& term) { return {TermKind::kNamed, name, {term}}; }
 
 Term operator+(const Term& a, const Term& b) { return Infix<Expr>("+", operator+, a, b); }

@@ -31,6 +31,7 @@ enum class TermKind : uint8_t {
   kIf,
   kForAll,    // args: variable, begin, end, body
   kDataSize,  // args: low, high
+  kDataList,  // args: input, bounds
   kElements,  // args: input, lows, highs, whether the ranges are forbidden ones
   kSaying,    // args: condition, then what fills each {} of the name
 };
@@ -108,6 +109,9 @@ Term FloatAttr(const char* name, float fallback);
 // A size that the inputs' elements decide, such as how many are not zero. Within one node, a name
 // is one size.
 Term DataSize(const char* name, const Term& low, const Term& high);
+// Numbers that one input's elements decide, and that its kernel need not measure: a run reads the
+// input. `bounds` lists the least value of each, and then the greatest of each.
+Term DataList(const char* name, const Term& input, const Term& bounds);
 
 // Prints as `name`.
 Term Named(const char* name, const Term& term);

@@ -81,6 +81,8 @@ std::string ToString(const Term& term) {
                           ToString(args[1]), " .. ", ToString(args[2]));
     case TermKind::kDataSize:
       return absl::StrCat(term.name(), "<", ToString(args[0]), " .. ", ToString(args[1]), ">");
+    case TermKind::kDataList:
+      return ToString(args[1]);
     case TermKind::kSaying:
       return ToString(args[0]);
     default:

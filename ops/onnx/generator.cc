@@ -30,9 +30,10 @@ absl::StatusOr<Expr> FloatStepCount(const TensorInfo& start, const TensorInfo& l
     return ConstantStepCount(*first, *last, *gap, start.dtype);
   const auto from = FloatsOf(start), to = FloatsOf(limit), step = FloatsOf(delta);
   if (!from || !to || !step) return NotKnownYet("the value of a float operand");
-  const int precision = PrecisionOf(DType::kF64);
-  const Expr count = Ceil(WithPrecision(to->front() + -from->front(), precision) /
-                          WithPrecision(step->front(), precision));
+  const auto wide = [](const ExactFloat& x) { return WithPrecision(x, kF64Precision); };
+  const ExactFloat span = IsHalf(start.dtype) ? wide(to->front()) + -wide(from->front())
+                                              : wide(to->front() + -from->front());
+  const Expr count = Ceil(span / wide(step->front()));
   if (count.overflowed()) return NotKnownYet("the length of the range");
   return Max(count, 0);
 }

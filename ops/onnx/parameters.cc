@@ -1,33 +1,16 @@
 #include "ops/onnx/parameters.h"
 
-#include <bit>
 #include <cmath>
 
 #include "base/status_macros.h"
+#include "ops/shapes/exact_float.h"
 
 namespace shapeproof::onnx {
 namespace {
 
-double HalfValue(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31, fraction = bits & 1023;
-  if (exponent == 31) return NAN;
-  const double size =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  return bits >> 15 != 0 ? -size : size;
-}
-
-absl::StatusOr<double> FloatAt(const Tensor& tensor, int64_t position) {
-  if (tensor.dtype == DType::kF32) return tensor.as<float>()[position];
-  if (tensor.dtype == DType::kF64) return tensor.as<double>()[position];
-  if (tensor.dtype == DType::kF16) return HalfValue(tensor.as<uint16_t>()[position]);
-  if (tensor.dtype == DType::kBF16) {
-    return std::bit_cast<float>(uint32_t{tensor.as<uint16_t>()[position]} << 16);
-  }
-  return NotKnownYet("the value of a narrow float operand");
-}
-
 absl::StatusOr<Tensor> Load(const TensorInfo& info) {
   if (info.stored == nullptr) return NotKnownYet("the value of a float operand");
+  if (PrecisionOf(info.dtype) == 0) return NotKnownYet("the value of a narrow float operand");
   return info.stored->load();
 }
 
@@ -36,7 +19,7 @@ absl::StatusOr<Cond> InRange(const TensorInfo& info, int64_t stride, const Expr&
   SP_ASSIGN_OR_RETURN(const Tensor tensor, Load(info));
   Cond within = true;
   for (int64_t i = 0; i < tensor.size(); i += stride) {
-    SP_ASSIGN_OR_RETURN(const double value, FloatAt(tensor, i));
+    const double value = FloatAt(tensor, i);
     if (!(std::fabs(value) < static_cast<double>(kMaxElements))) return Cond(false);
     const Expr whole = static_cast<int64_t>(std::floor(value));
     within = within && low <= whole && whole < limit;

@@ -14,12 +14,14 @@ Term Mode() { return Attr(kString, "mode", "nearest"); }
 
 // One for each axis of X. Those that are not resized count as scaled by 1.
 Term ClassesOf(const Term& scales, const Term& axes) {
+  const Term bounds = Call("scale_classes", ScaleClasses, scales, axes.size());
   return Named("scale_classes", Call("spread", Spread, Repeat(1, X().rank()), axes,
-                                     Call("scale_classes", ScaleClasses, scales)));
+                                     DataList("scale_class", scales, bounds)));
 }
 
 Term Scaled(const Term& scales, const Term& axes) {
-  return Call("scaled_sizes", ScaledSizes, Call("pick", Pick, X().shape(), axes), scales);
+  return DataList("size", scales,
+                  Call("scaled_sizes", ScaledSizes, Call("pick", Pick, X().shape(), axes), scales));
 }
 
 Cond AreExactInF32(const Exprs& dims) {

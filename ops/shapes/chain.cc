@@ -4,6 +4,8 @@
 #include <map>
 
 #include "ops/shapes/contents.h"
+#include "ops/shapes/exact_float.h"
+#include "ops/shapes/partial.h"
 
 namespace shapeproof {
 namespace {
@@ -33,9 +35,15 @@ Contents Remembered(const std::string& op, const Tensors& inputs, Contents conte
   if (contents.chain) chain.range = contents.chain->range;
   for (const TensorInfo* input : inputs) {
     chain.operands.push_back(Summary(*input));
+    chain.computes_halves |= op != "Cast" && IsHalf(input->dtype);
     if (const auto& before = input->contents.chain) {
       chain.length = std::max(chain.length, before->length + 1);
+      chain.computes_halves |= before->computes_halves && !IsIntegral(input->dtype);
     }
+  }
+  // Ends that occur among integers also occur among the floats that they become.
+  if (op == "Cast" && IsIntegral(inputs[0]->dtype)) {
+    chain.operands[0].contents.bounds = inputs[0]->bounds();
   }
   contents.chain = chain.length > kMaxLength ? Chain::Start(chain.range)
                                              : std::make_shared<Chain>(std::move(chain));
@@ -149,11 +157,23 @@ std::shared_ptr<const Chain> Chain::Start(std::optional<FloatRange> range) {
   return std::make_shared<Chain>(Chain{.op = "", .range = range});
 }
 
+std::shared_ptr<const Chain> Chain::MovedFrom(const TensorInfo& x, bool all) {
+  const Chain& before = *x.contents.chain;
+  if (before.length >= kMaxLength) return Start(before.range);
+  return std::make_shared<Chain>(Chain{.op = "",
+                                       .range = before.range,
+                                       .length = before.length + 1,
+                                       .moved = std::make_shared<TensorInfo>(Summary(x)),
+                                       .moved_all = all,
+                                       .computes_halves = before.computes_halves});
+}
+
 Contents Computed(const std::string& op, const Tensors& inputs) {
-  if (std::any_of(inputs.begin(), inputs.end(), IsUnknownFloat)) return {};
+  const bool picks = op == "Where" && inputs[0]->contents.elements;
+  if (!picks && std::any_of(inputs.begin(), inputs.end(), IsUnknownFloat)) return {};
   Contents contents = Step(op, inputs, inputs.back()->dtype);
   if (op == "Where" && contents.bounds && !contents.bounds->attained && !contents.elements) {
-    contents = ChosenByCases(inputs);
+    contents = WithElementBounds(ChosenByCases(inputs), std::move(contents.each));
   }
   return Remembered(op, inputs, std::move(contents));
 }

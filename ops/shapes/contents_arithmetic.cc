@@ -4,6 +4,7 @@
 #include "ops/shapes/axes.h"
 #include "ops/shapes/chain.h"
 #include "ops/shapes/contents.h"
+#include "ops/shapes/partial.h"
 
 namespace shapeproof {
 namespace {
@@ -84,6 +85,30 @@ std::optional<Bounds> ResultBounds(const Operation& operation, const Bounds& a, 
   return std::nullopt;
 }
 
+// For a trackable shape.
+std::vector<Bounds> ExpandedBounds(const TensorInfo& x, const Exprs& shape) {
+  return TensorInfo{x.dtype, shape, Expanded(x, shape)}.ElementBounds();
+}
+
+// Whether one element of an operand may be known better than the next.
+bool IsUneven(const TensorInfo& x) {
+  return !x.contents.each.empty() || (x.contents.elements && x.contents.elements->size() > 1);
+}
+
+std::vector<Bounds> CombineEach(const Operation& operation, const TensorInfo& a,
+                                const TensorInfo& b, const Exprs& shape) {
+  std::vector<Bounds> each = ExpandedBounds(a, shape);
+  const std::vector<Bounds> right = ExpandedBounds(b, shape);
+  for (size_t i = 0; i < each.size(); ++i) {
+    if (IsKnown(each[i]) && IsKnown(right[i])) {
+      each[i].low = each[i].high = operation.apply(each[i].low, right[i].low);
+    } else {
+      each[i] = ResultBounds(operation, each[i], right[i]).value_or(NoBounds());
+    }
+  }
+  return each;
+}
+
 TensorInfo Combine(const Operation& operation, const TensorInfo& a, const TensorInfo& b) {
   TensorInfo result = {a.dtype, Broadcast(*a.shape, *b.shape)};
   const std::optional<Exprs> left = Expanded(a, *result.shape).elements;
@@ -100,10 +125,25 @@ TensorInfo Combine(const Operation& operation, const TensorInfo& a, const Tensor
             ? result.contents.bounds->low.Is(result.contents.bounds->high)
             : a.bounds().attained && b.bounds().attained && AllPairsOccur(a, b);
   }
+  if (!(left && right) && (IsUneven(a) || IsUneven(b)) && result.TrackableShape()) {
+    result.contents =
+        WithElementBounds(std::move(result.contents), CombineEach(operation, a, b, *result.shape));
+  }
   return result;
 }
 
 TensorInfo Scalar(int value) { return {DType::kI64, Exprs(), Contents::Of({value})}; }
+
+Bounds ChosenBounds(const Bounds& choice, const Bounds& x, const Bounds& y) {
+  if (IsKnown(choice)) {
+    return {Select(choice.low != 0, x.low, y.low), Select(choice.low != 0, x.high, y.high)};
+  }
+  const Bounds either = {Min(x.low, y.low), Max(x.high, y.high)};
+  const auto end = [&](Expr Bounds::*side) {
+    return Select(choice.low == 1, x.*side, Select(choice.high == 0, y.*side, either.*side));
+  };
+  return {end(&Bounds::low), end(&Bounds::high)};
+}
 
 Contents Chosen(const TensorInfo& condition, const TensorInfo& x, const TensorInfo& y) {
   const Exprs shape = Broadcast(Broadcast(*condition.shape, *x.shape), *y.shape);
@@ -114,12 +154,15 @@ Contents Chosen(const TensorInfo& condition, const TensorInfo& x, const TensorIn
   const std::optional<Exprs> yes = Expanded(x, shape).elements;
   const std::optional<Exprs> no = Expanded(y, shape).elements;
   if (!elements || !yes || !no) {
-    const Bounds either = *SomeOfEither(x, y).bounds;
-    const auto end = [&](Expr Bounds::*side) {
-      return Select(choice.low == 1, x.bounds().*side,
-                    Select(choice.high == 0, y.bounds().*side, either.*side));
-    };
-    return Between(end(&Bounds::low), end(&Bounds::high));
+    const Bounds all = ChosenBounds(choice, x.bounds(), y.bounds());
+    std::vector<Bounds> each;
+    if ((IsUneven(condition) || IsUneven(x) || IsUneven(y)) &&
+        TensorInfo{x.dtype, shape}.TrackableShape()) {
+      each = ExpandedBounds(condition, shape);
+      const std::vector<Bounds> first = ExpandedBounds(x, shape), second = ExpandedBounds(y, shape);
+      for (size_t i = 0; i < each.size(); ++i) each[i] = ChosenBounds(each[i], first[i], second[i]);
+    }
+    return WithElementBounds(Between(all.low, all.high), std::move(each));
   }
   for (size_t i = 0; i < elements->size(); ++i) {
     (*elements)[i] = Select((*elements)[i] != 0, (*yes)[i], (*no)[i]);
@@ -181,8 +224,10 @@ Contents Remainders(const Tensors& inputs, bool truncating) {
   const Bounds divisor = inputs[1]->bounds();
   if (contents.elements || divisor.low.range().low < 0) return contents;
   const Bounds dividend = inputs[0]->bounds();
-  if (dividend.low.range().low >= 0) return Between(0, Min(dividend.high, divisor.high - 1));
-  return Between(truncating ? 1 - divisor.high : 0, divisor.high - 1);
+  return WithElementBounds(dividend.low.range().low >= 0
+                               ? Between(0, Min(dividend.high, divisor.high - 1))
+                               : Between(truncating ? 1 - divisor.high : 0, divisor.high - 1),
+                           std::move(contents.each));
 }
 
 Contents IntegerCast(const TensorInfo& x, DType to) {

@@ -4,6 +4,7 @@
 
 #include "ops/shapes/axes.h"
 #include "ops/shapes/contents.h"
+#include "ops/shapes/partial.h"
 
 namespace shapeproof {
 namespace {
@@ -84,21 +85,29 @@ Contents Written(const TensorInfo& data, const std::optional<Ints>& positions,
 }  // namespace
 
 Contents GatheredElements(const TensorInfo& data, const TensorInfo& indices, int64_t axis) {
-  return Read(data, AxisPositions(data, indices, axis));
+  return Moved({&data}, [&](const Tensors& at) {
+    return Read(*at[0], AxisPositions(*at[0], indices, axis));
+  });
 }
 
 Contents GatheredByTuples(const TensorInfo& data, const TensorInfo& indices, int64_t batch_dims) {
-  return Read(data, batch_dims == 0 ? TuplePositions(data, indices) : std::nullopt);
+  return Moved({&data}, [&](const Tensors& at) {
+    return Read(*at[0], batch_dims == 0 ? TuplePositions(*at[0], indices) : std::nullopt);
+  });
 }
 
 Contents ScatteredElements(const TensorInfo& data, const TensorInfo& indices,
                            const TensorInfo& updates, int64_t axis) {
-  return Written(data, AxisPositions(data, indices, axis), updates);
+  return Moved({&data, &updates}, [&](const Tensors& at) {
+    return Written(*at[0], AxisPositions(*at[0], indices, axis), *at[1]);
+  });
 }
 
 Contents ScatteredByTuples(const TensorInfo& data, const TensorInfo& indices,
                            const TensorInfo& updates) {
-  return Written(data, TuplePositions(data, indices), updates);
+  return Moved({&data, &updates}, [&](const Tensors& at) {
+    return Written(*at[0], TuplePositions(*at[0], indices), *at[1]);
+  });
 }
 
 }  // namespace shapeproof

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "ops/shapes/axes.h"
-#include "ops/shapes/chain.h"
 #include "ops/shapes/contents.h"
+#include "ops/shapes/partial.h"
 
 namespace shapeproof {
 namespace {
@@ -114,11 +114,41 @@ std::vector<Bounds> ConcatenatedColumns(const Tensors& parts) {
   return columns;
 }
 
+Contents ConcatenatedIntegers(const Tensors& parts, int64_t axis) {
+  Contents contents = {.elements = ConcatenatedElements(parts, axis)};
+  for (const TensorInfo* part : parts) {
+    const Expr& length = (*part->shape)[axis];
+    if (length.Is(0)) continue;
+    Bounds bounds = part->bounds();
+    bounds.attained &= length.range().low > 0;
+    contents.bounds = contents.bounds ? Hull(*contents.bounds, bounds) : bounds;
+  }
+  if (axis + 1 == std::ssize(*parts[0]->shape)) contents.columns = ConcatenatedColumns(parts);
+  return contents;
+}
+
+Contents PaddedIntegers(const TensorInfo& x, const TensorInfo& filler, const Exprs& before,
+                        const Exprs& shape) {
+  Contents contents = SomeOfEither(x, filler);
+  const std::optional<Shape> size = Trackable(shape);
+  if (!size || size->size() != 1 || !x.contents.elements || !filler.contents.elements ||
+      !before[0].constant()) {
+    return contents;
+  }
+  Exprs& elements =
+      contents.elements.emplace(Repeat(filler.contents.elements->front(), (*size)[0]));
+  for (int64_t i = 0; i < std::ssize(*x.contents.elements); ++i) {
+    const Wide at = i + *before[0].constant();
+    if (at >= 0 && at < (*size)[0]) elements[static_cast<size_t>(at)] = (*x.contents.elements)[i];
+  }
+  return contents;
+}
+
 }  // namespace
 
 Contents Reshaped(const TensorInfo& x, const Exprs& shape) {
-  if (!IsIntegral(x.dtype))
-    return MovedFloats({&x}, [&](const Tensors& at) { return Reshaped(*at[0], shape); });
+  if (MovesByPosition(x))
+    return Moved({&x}, [&](const Tensors& at) { return Reshaped(*at[0], shape); });
   Contents contents = AllOf(x, SameLastDim(*x.shape, shape));
   if (!shape.empty() && !x.shape->empty() && shape[0].Is((*x.shape)[0]))
     contents.rows = x.contents.rows;
@@ -127,8 +157,8 @@ Contents Reshaped(const TensorInfo& x, const Exprs& shape) {
 }
 
 Contents Expanded(const TensorInfo& x, const Exprs& shape) {
-  if (!IsIntegral(x.dtype))
-    return MovedFloats({&x}, [&](const Tensors& at) { return Expanded(*at[0], shape); });
+  if (MovesByPosition(x))
+    return Moved({&x}, [&](const Tensors& at) { return Expanded(*at[0], shape); });
   Contents contents = AllOf(x, SameLastDim(*x.shape, shape));
   if (!x.contents.elements) return contents;
   const Exprs aligned = Align(*x.shape, std::ssize(shape));
@@ -139,8 +169,8 @@ Contents Expanded(const TensorInfo& x, const Exprs& shape) {
 }
 
 Contents Transposed(const TensorInfo& x, const Ints& perm) {
-  if (!IsIntegral(x.dtype))
-    return MovedFloats({&x}, [&](const Tensors& at) { return Transposed(*at[0], perm); });
+  if (MovesByPosition(x))
+    return Moved({&x}, [&](const Tensors& at) { return Transposed(*at[0], perm); });
   Contents contents = AllOf(x, false);
   const auto along = [&](int64_t axis) {
     if (axis + 1 == std::ssize(perm)) return x.contents.columns;
@@ -156,9 +186,8 @@ Contents Transposed(const TensorInfo& x, const Ints& perm) {
 }
 
 Contents Sliced(const TensorInfo& x, const Exprs& starts, const Exprs& steps, const Exprs& shape) {
-  if (!IsIntegral(x.dtype))
-    return MovedFloats({&x},
-                       [&](const Tensors& at) { return Sliced(*at[0], starts, steps, shape); });
+  if (MovesByPosition(x))
+    return Moved({&x}, [&](const Tensors& at) { return Sliced(*at[0], starts, steps, shape); });
   const bool whole =
       std::equal(shape.begin(), shape.end(), x.shape->begin(), std::mem_fn(&Expr::Is));
   Contents contents = whole ? AllOf(x, false) : SomeOf(x);
@@ -184,23 +213,12 @@ Contents Sliced(const TensorInfo& x, const Exprs& starts, const Exprs& steps, co
 }
 
 Contents Concatenated(const Tensors& parts, int64_t axis) {
-  if (!IsIntegral(parts[0]->dtype))
-    return MovedFloats(parts, [&](const Tensors& at) { return Concatenated(at, axis); });
-  Contents contents = {.elements = ConcatenatedElements(parts, axis)};
-  for (const TensorInfo* part : parts) {
-    const Expr& length = (*part->shape)[axis];
-    if (length.Is(0)) continue;
-    Bounds bounds = part->bounds();
-    bounds.attained &= length.range().low > 0;
-    contents.bounds = contents.bounds ? Hull(*contents.bounds, bounds) : bounds;
-  }
-  if (axis + 1 == std::ssize(*parts[0]->shape)) contents.columns = ConcatenatedColumns(parts);
-  return contents;
+  return Moved(parts, [&](const Tensors& at) { return ConcatenatedIntegers(at, axis); });
 }
 
 Contents Gathered(const TensorInfo& data, const TensorInfo& indices, int64_t axis) {
-  if (!IsIntegral(data.dtype))
-    return MovedFloats({&data}, [&](const Tensors& at) { return Gathered(*at[0], indices, axis); });
+  if (MovesByPosition(data))
+    return Moved({&data}, [&](const Tensors& at) { return Gathered(*at[0], indices, axis); });
   Contents contents = SomeOf(data);
   const auto kept = [&](const std::vector<Bounds>& all, bool indexed) {
     if (!indexed) return BoundsAt(all, Count(0, std::ssize(all)));
@@ -233,24 +251,17 @@ Contents Gathered(const TensorInfo& data, const TensorInfo& indices, int64_t axi
 
 Contents Padded(const Tensors& inputs, const Exprs& before, const Exprs& shape) {
   const TensorInfo& x = *inputs[0];
-  const TensorInfo zero = {x.dtype, Exprs(), Contents::Of({0})};
-  const TensorInfo& filler = inputs.size() > 2 && inputs[2] != nullptr ? *inputs[2] : zero;
-  Contents contents = SomeOfEither(x, filler);
-  const std::optional<Shape> size = Trackable(shape);
-  if (!size || size->size() != 1 || !x.contents.elements || !filler.contents.elements ||
-      !before[0].constant()) {
-    return contents;
-  }
-  Exprs& elements =
-      contents.elements.emplace(Repeat(filler.contents.elements->front(), (*size)[0]));
-  for (int64_t i = 0; i < std::ssize(*x.contents.elements); ++i) {
-    const Wide at = i + *before[0].constant();
-    if (at >= 0 && at < (*size)[0]) elements[static_cast<size_t>(at)] = (*x.contents.elements)[i];
-  }
-  return contents;
+  const TensorInfo zero = {DType::kI64, Exprs(), Contents::Of({0})};
+  const bool has_filler = inputs.size() > 2 && inputs[2] != nullptr;
+  const TensorInfo filler =
+      has_filler ? *inputs[2] : TensorInfo{x.dtype, Exprs(), Converted(zero, x.dtype)};
+  return Moved({&x, &filler},
+               [&](const Tensors& at) { return PaddedIntegers(*at[0], *at[1], before, shape); });
 }
 
 Contents Tiled(const TensorInfo& x, const Exprs& shape) {
+  if (MovesByPosition(x))
+    return Moved({&x}, [&](const Tensors& at) { return Tiled(*at[0], shape); });
   Contents contents = AllOf(x, SameLastDim(*x.shape, shape));
   if (!x.contents.elements || !Trackable(shape) || x.contents.elements->empty()) return contents;
   // Each axis splits into one that counts the copies and one that runs through a copy.

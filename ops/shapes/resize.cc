@@ -3,37 +3,80 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/shapes/axes.h"
+#include "ops/shapes/chain.h"
 #include "ops/shapes/exact_float.h"
 
 namespace shapeproof {
+namespace {
 
-absl::StatusOr<Exprs> ScaleClasses(const TensorInfo& scales) {
-  const std::optional<std::vector<ExactFloat>> floats = FloatsOf(scales);
-  if (!floats) {
-    const std::vector<double> stored = StoredFloats(scales).value_or(std::vector<double>());
-    const auto is_unusable = [](double scale) { return scale <= 0 || !std::isfinite(scale); };
-    if (std::ranges::any_of(stored, is_unusable)) return Exprs(stored.size(), -1);
-    return NotKnownYet("the value of the scales");
-  }
-  Exprs classes;
-  for (const ExactFloat& scale : *floats) {
-    const auto [above, below, precision, settled] = Settled(scale);
-    classes.push_back(
-        Select(above <= 0, -1, Select(above < below, 0, Select(above == below, 1, 2))));
-  }
-  return classes;
+ExactFloats ScalesOf(const TensorInfo& scales, size_t count) {
+  ExactFloats floats = SomeFloatsOf(scales).value_or(ExactFloats());
+  floats.resize(count, ExactFloat::Unknown(kF32Precision));
+  return floats;
 }
 
-absl::StatusOr<Exprs> ScaledSizes(const Exprs& dims, const TensorInfo& scales) {
-  const std::optional<std::vector<ExactFloat>> floats = FloatsOf(scales);
-  if (!floats) return NotKnownYet("the value of the scales");
-  Exprs sizes;
-  sizes.reserve(dims.size());
-  for (size_t d = 0; d < dims.size(); ++d) {
-    const ExactFloat& scale = (*floats)[d];
-    sizes.push_back(Floor(ExactFloat{dims[d], 1, scale.precision} * scale));
+int ClassOfNumber(double scale) {
+  if (scale <= 0 || !std::isfinite(scale)) return -1;
+  return scale < 1 ? 0 : scale == 1 ? 1 : 2;
+}
+
+Expr ClassOfScale(const ExactFloat& scale) {
+  const ExactFloat zero = {0, 1, scale.precision, true}, one = {1, 1, scale.precision, true};
+  return Select(scale.infinite != 0 || !IsLess(zero, scale), -1,
+                Select(IsLess(scale, one), 0, Select(IsLess(one, scale), 2, 1)));
+}
+
+// The sizes that the scales in a range give.
+Bounds SizesInRange(const ExactFloat& dim, const std::optional<FloatRange>& range) {
+  const auto at = [&](double scale, const Expr& otherwise) {
+    const std::optional<ExactFloat> exact = ExactFloat::Of(std::max(scale, 0.0), kF32Precision);
+    const Expr size = exact ? Floor(dim * *exact) : Expr::Overflow();
+    return size.overflowed() ? otherwise : size;
+  };
+  if (!range) return {0, kMaxElements};
+  return {at(range->low, 0), at(range->high, kMaxElements)};
+}
+
+}  // namespace
+
+Exprs ScaleClasses(const TensorInfo& scales, int64_t count) {
+  const ExactFloats floats = ScalesOf(scales, count);
+  Exprs low, high;
+  for (int64_t i = 0; i < count; ++i) {
+    Bounds bounds = {ClassOfScale(floats[i]), 2};
+    if (floats[i].is_known() && !bounds.low.overflowed()) {
+      bounds.high = bounds.low;
+    } else if (const auto stored = StoredFloats(scales); stored && std::ssize(*stored) == count) {
+      bounds.low = bounds.high = ClassOfNumber((*stored)[i]);
+    } else if (const std::optional<FloatRange> range = FloatRangeOf(scales)) {
+      bounds = {ClassOfNumber(range->low), ClassOfNumber(range->high)};
+    } else {
+      bounds.low = -1;
+    }
+    low.push_back(bounds.low);
+    high.push_back(bounds.high);
   }
-  return sizes;
+  return Join(low, high);
+}
+
+Exprs ScaledSizes(const Exprs& dims, const TensorInfo& scales) {
+  const ExactFloats floats = ScalesOf(scales, dims.size());
+  Exprs low, high;
+  for (size_t d = 0; d < dims.size(); ++d) {
+    const ExactFloat dim = ExactFloat::OfInteger(dims[d], kF32Precision);
+    const ExactFloat product = dim * floats[d];
+    const Expr size = Floor(product);
+    Bounds bounds = {size, size};
+    if (!floats[d].is_known()) {
+      bounds = SizesInRange(dim, FloatRangeOf(scales));
+    } else if (size.overflowed() && floats[d].steps) {
+      bounds = FloorBounds(product).value_or(bounds);
+    }
+    low.push_back(bounds.low);
+    high.push_back(bounds.high);
+  }
+  return Join(low, high);
 }
 
 absl::StatusOr<Exprs> SizesKeepingAspect(const Ints& dims, const Ints& sizes, bool within) {

@@ -7,11 +7,13 @@
 
 namespace shapeproof {
 
-// For each scale: -1 unless it is a positive number, 0 if it is below 1, 1 at 1, and 2 above.
-absl::StatusOr<Exprs> ScaleClasses(const TensorInfo& scales);
+// These two give bounds, for scales that may not all be known: the least value for each axis, and
+// then the greatest for each.
 
+// For each scale: -1 unless it is a positive number, 0 if it is below 1, 1 at 1, and 2 above.
+Exprs ScaleClasses(const TensorInfo& scales, int64_t count);
 // floor(dim * scale)
-absl::StatusOr<Exprs> ScaledSizes(const Exprs& dims, const TensorInfo& scales);
+Exprs ScaledSizes(const Exprs& dims, const TensorInfo& scales);
 
 // All dims scaled alike: by the least of the ratios sizes / dims if `within`, else the greatest.
 absl::StatusOr<Exprs> SizesKeepingAspect(const Ints& dims, const Ints& sizes, bool within);

@@ -101,6 +101,21 @@ Bounds TensorInfo::ColumnBounds(size_t column, size_t count) const {
   return {all.low, all.high, all.low.Is(all.high)};
 }
 
+std::vector<Bounds> TensorInfo::ElementBounds() const {
+  const auto count = static_cast<size_t>(ElementCount(*TrackableShape()));
+  if (!contents.elements && contents.each.size() == count) return contents.each;
+  std::vector<Bounds> each(count, bounds());
+  for (size_t i = 0; i < count; ++i) {
+    if (contents.elements && contents.elements->size() == count) {
+      each[i] = {(*contents.elements)[i], (*contents.elements)[i]};
+    } else if (!contents.columns.empty()) {
+      each[i] = contents.columns[i % contents.columns.size()];
+    }
+    each[i].attained = false;
+  }
+  return each;
+}
+
 Interval RangeOf(DType dtype) {
   if (dtype == DType::kBool) return {0, 1};
   if (!IsInteger(dtype)) return {};

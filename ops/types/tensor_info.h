@@ -40,7 +40,9 @@ struct Contents {
   std::vector<Bounds> columns = {};
   // Bounds for each position on the first axis.
   std::vector<Bounds> rows = {};
-  // All the elements of a small float tensor, in row-major order.
+  // Bounds for each element of a small tensor, where only some of them are known.
+  std::vector<Bounds> each = {};
+  // The elements of a small float tensor, in row-major order. Some may be unknown.
   std::shared_ptr<const std::vector<ExactFloat>> floats = nullptr;
   // The element-wise steps that made this very tensor. It does not hold once elements are moved.
   std::shared_ptr<const Chain> chain = nullptr;
@@ -59,6 +61,8 @@ struct TensorInfo {
   Bounds bounds() const;
   // Bounds on the elements at flat positions `column`, `column + count`, and so on.
   Bounds ColumnBounds(size_t column, size_t count) const;
+  // Bounds on each element, whose ends are the same if it is known. For a trackable shape.
+  std::vector<Bounds> ElementBounds() const;
 
   DType dtype = DType::kUnknown;
   std::optional<Exprs> shape = {};  // Empty when even the rank is unknown.

@@ -19,6 +19,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "engine/backends/cpu/cpu_device.h"
+#include "engine/compile/kernel_evaluator.h"
 #include "engine/contract/derive/make_contract.h"
 #include "engine/contract/guard/fed_tensor.h"
 #include "engine/formats/onnx/reader.h"
@@ -138,6 +139,8 @@ class Subject {
       (flag == "dim" ? options_.domain.dims : options_.domain.values).push_back(text);
     }
     SP_ASSIGN_OR_RETURN(read_, ReadOnnxBytes(bytes, "model.onnx"));
+    static const KernelEvaluator evaluator(OpenCpuDevice(1).value());
+    read_.graph.evaluator = &evaluator;
     SP_ASSIGN_OR_RETURN(analysis_, VerifyWithKeptSolver(read_.graph, options_));
     Say("verdict", VerdictName(analysis_.verdict), analysis_.contract.exact);
     for (const Cond& condition : analysis_.contract.conditions) {

@@ -108,6 +108,10 @@ struct Analysis {
   // for.
   std::vector<Decided> obligations;
   std::vector<ElementSymbol> element_symbols;
+  // What nodes make of constants. Some of `values` point here.
+  std::vector<std::unique_ptr<const StoredTensor>> constants;
+  // Whether a size or an index depends on how a runtime treats f16 and bf16.
+  bool relies_on_halves = false;
 };
 
 }  // namespace shapeproof

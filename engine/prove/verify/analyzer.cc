@@ -12,6 +12,7 @@
 #include "engine/prove/verify/declared_types.h"
 #include "engine/prove/verify/element_obligation.h"
 #include "engine/prove/verify/flag_core.h"
+#include "engine/prove/verify/half_steps.h"
 #include "engine/prove/verify/wrapped_sizes.h"
 #include "ops/lang/claim.h"
 #include "solver/journal.h"
@@ -114,6 +115,7 @@ Results Analyzer::Visit(absl::Span<const Node> nodes, const std::vector<ValueId>
     }
   }
   if (state_.stuck) return std::nullopt;
+  if (depth_ > 0) state_.constants.EvaluateSmall(outputs);
   AbstractValues values;
   values.reserve(outputs.size());
   for (const ValueId id : outputs) values.push_back(state_[id]);
@@ -176,8 +178,11 @@ void Analyzer::VisitOperator(const Node& node) {
     Require(node, Demanding(node, "signature", false, {"it takes no graph", {}}));
     return;
   }
+  state_.constants.EvaluateOperands(node, **rule);
+  if (state_.keeps_halves_in_f32) KeepHalvesInF32(state_, node);
   std::optional<Instance> instance = Apply(node, **rule, state_.OperandsOf(node));
   if (!instance) return;
+  NoteHalves(state_, node, **rule, instance->outputs);
   if (depth_ == 0) {
     for (auto& [name, values] : instance->params) {
       for (Expr& value : values) value = state_.judge.prover().Simplify(value);
@@ -191,6 +196,7 @@ void Analyzer::VisitOperator(const Node& node) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     Define(node, node.outputs[i], {std::move(instance->outputs[i]), from_contents});
   }
+  state_.constants.NoteOutputs(node, **rule);
 }
 
 std::optional<Instance> Analyzer::Apply(const Node& node, const Rule& rule, Operands operands) {

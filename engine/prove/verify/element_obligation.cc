@@ -68,6 +68,11 @@ Restatement Restate(const Obligation& obligation, const TensorInfo& tensor,
       }
       continue;
     }
+    for (size_t i = column; i < tensor.contents.each.size(); i += columns) {
+      const Claim::Side element = {tensor.contents.each[i].low, "the element"};
+      if (!element.value.Is(tensor.contents.each[i].high)) continue;
+      need(all_allowed(element, element), "an element of {} is {}", {element.value});
+    }
     const Bounds has = tensor.ColumnBounds(column, columns);
     const Claim::Side least = {has.low, "the least element"};
     const Claim::Side most = {has.high, "the greatest element"};

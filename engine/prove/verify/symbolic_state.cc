@@ -42,6 +42,7 @@ void SymbolicState::DefineInput(const InputSpec& input) {
 }
 
 void SymbolicState::Set(ValueId id, AbstractValue value) {
+  constants.Forget(id);
   analysis.values[id] = value.tensor;
   values_[id] = std::move(value);
 }
@@ -85,12 +86,18 @@ Operands SymbolicState::OperandsOf(const Node& node) {
   }
   operands.unknown_elements = [this, &node](int input) { return Elements(node.inputs[input]); };
   operands.new_size = [this, &node](const std::string& name, const Expr& low, const Expr& high) {
+    if (const std::optional<int64_t> size = constants.DataSize(node)) return Expr(*size);
     const bool from_contents = ReadsContents(node);
     // The bounds become a fact before the rule's requirements are decided, and may cross without
     // them.
     const Expr least = Max(low, 0);
     const Expr most = Implies(least <= high) ? high : Max(least, high);
     return NewSymbol(absl::StrCat(node.name, ".", name), least, most, from_contents);
+  };
+  operands.new_number = [this, &node](int input, const std::string& name, const Expr& low,
+                                      const Expr& high) {
+    return NewSymbol(absl::StrCat(node.name, ".", name), judge.prover().Simplify(low),
+                     judge.prover().Simplify(high), values_[node.inputs[input]].from_contents);
   };
   operands.stays_within = [this](const Expr& value, const Interval& range) {
     return memory_.Of(value).Within(range) || Implies(value >= range.low && value <= range.high);
@@ -118,15 +125,18 @@ std::optional<Exprs> SymbolicState::Elements(ValueId id) {
   const auto& [tensor, from_contents] = values_[id];
   const std::optional<Shape> shape = tensor.TrackableShape();
   if (tensor.contents.elements || !shape) return tensor.contents.elements;
-  const Bounds bounds = tensor.bounds();
+  const Bounds all = tensor.bounds();
+  const std::vector<Bounds> each = tensor.ElementBounds();
   const Interval range = RangeOf(tensor.dtype);
   Exprs elements;
   for (int64_t i = 0, count = ElementCount(*shape); i < count; ++i) {
-    elements.push_back(bounds.attained && count == 1
-                           ? bounds.low
-                           : NewSymbol(absl::StrCat(graph.values[id].name, "[", i, "]"),
-                                       Max(bounds.low, range.low), Min(bounds.high, range.high),
-                                       from_contents));
+    const bool is_known = each[i].low.Is(each[i].high) || (all.attained && count == 1);
+    const Bounds bounds =
+        is_known ? each[i] : Bounds{Max(each[i].low, all.low), Min(each[i].high, all.high)};
+    elements.push_back(is_known ? bounds.low
+                                : NewSymbol(absl::StrCat(graph.values[id].name, "[", i, "]"),
+                                            Max(bounds.low, range.low),
+                                            Min(bounds.high, range.high), from_contents));
     if (elements.back().kind() == ExprKind::kSymbol && !elements.back().Is(bounds.low)) {
       analysis.element_symbols.push_back({elements.back().node(), id, i});
     }

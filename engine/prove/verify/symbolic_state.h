@@ -8,6 +8,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/prove/verify/analysis.h"
+#include "engine/prove/verify/constant_values.h"
 #include "engine/prove/verify/judge.h"
 #include "engine/prove/verify/memory_bound.h"
 #include "engine/prove/verify/offsets_tracer.h"
@@ -63,6 +64,8 @@ class SymbolicState {
   bool stuck = false;    // No input gets past the last obligation of this scope.
   bool invalid = false;  // Nor does any get through the graph.
   bool in_typed_body = false;
+  bool keeps_halves_in_f32 = false;
+  ConstantValues constants{*this};
 
  private:
   void DefineInput(const InputSpec& input);

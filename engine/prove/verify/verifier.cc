@@ -5,6 +5,7 @@
 #include "engine/prove/verify/contract.h"
 #include "engine/prove/verify/deciding_policy.h"
 #include "engine/prove/verify/dtype_choices.h"
+#include "engine/prove/verify/half_steps.h"
 
 namespace shapeproof {
 namespace {
@@ -47,6 +48,10 @@ absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options
     SP_RETURN_IF_ERROR(Analyze(graph, options.domain, {choice, {}, options.coverage},
                                options.gives_verdict ? whole : brief, z3, analysis,
                                options.keeps_formulas_small));
+    if (options.gives_verdict && analysis.relies_on_halves) {
+      SP_RETURN_IF_ERROR(CompareWithHalvesInF32(graph, options.domain,
+                                                {choice, {}, options.coverage}, z3, analysis));
+    }
     if (options.shorten_contract) {
       analysis.contract = Shorten(analysis.contract, analysis.domain, z3);
     }

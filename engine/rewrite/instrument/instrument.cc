@@ -183,7 +183,9 @@ absl::StatusOr<std::unique_ptr<Attempt>> BestAttempt(const Graph& graph,
 absl::StatusOr<OnnxGraph> Reread(const Graph& graph, const OnnxGraph& source,
                                  const std::string& path, const ExportOptions& options) {
   SP_ASSIGN_OR_RETURN(const std::string bytes, Within(path, ExportOnnx(graph, source, options)));
-  return ReadOnnxBytes(bytes, path);
+  SP_ASSIGN_OR_RETURN(OnnxGraph read, ReadOnnxBytes(bytes, path));
+  read.graph.evaluator = graph.evaluator;
+  return read;
 }
 
 absl::StatusOr<Instrumented> Guard(const OnnxGraph& model, const std::string& path,

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "ops/shapes/exact_float.h"
 
 namespace shapeproof {
 namespace {
@@ -13,8 +14,7 @@ bool IsSmall(const StoredTensor& stored) {
 }
 
 bool MayBeRead(const StoredTensor& stored) {
-  return IsIntegral(stored.dtype) ||
-         (IsSmall(stored) && (stored.dtype == DType::kF32 || stored.dtype == DType::kF64));
+  return IsIntegral(stored.dtype) || (IsSmall(stored) && PrecisionOf(stored.dtype) > 0);
 }
 
 }  // namespace
