@@ -333,28 +333,31 @@ std::optional<Ends> EndsOf(const TensorInfo& x, int steps_left) {
 }
 
 // A float outside the integer type's range does not wrap: the result may be anything, which gives
-// an overflow. Only for the infinities of f16 is it taken to saturate, as it does in the kernels.
-Expr CastToInteger(const ExactFloat& x, DType to, bool fits) {
+// no bounds. Only for the infinities of f16 is it taken to saturate, as it does in the kernels.
+Bounds CastToInteger(const ExactFloat& x, DType to, bool fits) {
   const Interval any = RangeOf(to);
-  const Expr whole = Truncated(x);
-  if (whole.overflowed() || !(fits || whole.range().Within(any))) return Expr::Overflow();
-  if (x.infinite.Is(0)) return whole;
-  if (to != DType::kI32 && to != DType::kI64) return Expr::Overflow();
-  return Select(x.infinite > 0, any.high, Select(x.infinite < 0, any.low, whole));
+  Bounds whole = TruncatedBounds(x);
+  if (!x.infinite.Is(0) && to != DType::kI32 && to != DType::kI64) return NoBounds();
+  for (Expr* end : {&whole.low, &whole.high}) {
+    if (end->overflowed() || !(fits || end->range().Within(any))) return NoBounds();
+    *end = Select(x.infinite > 0, any.high, Select(x.infinite < 0, any.low, *end));
+  }
+  return whole;
 }
 
 // `span` is from the range of x, if that fits the dtype.
 Contents IntegerBounds(const TensorInfo& x, DType to, const std::optional<Interval>& span) {
   const std::optional<Ends> ends = EndsOf(x, kMaxSymbolicSteps);
   const auto end = [&](ExactFloat Ends::*side) {
-    if (!ends) return Expr::Overflow();
+    if (!ends) return NoBounds();
     const ExactFloat& value = (*ends).*side;
     const bool in_f32 = x.contents.chain && x.contents.chain->in_f32;
     return CastToInteger(in_f32 ? InF32(value) : value, to, span.has_value());
   };
-  const Expr low = end(&Ends::low), high = end(&Ends::high);
-  const bool has_both = !low.overflowed() && !high.overflowed();
-  if (has_both && (ends->attained || !span)) return Contents::Within({low, high, ends->attained});
+  const Bounds first = end(&Ends::low), last = end(&Ends::high);
+  const Expr &low = first.low, &high = last.high;
+  if (IsKnown(first) && IsKnown(last) && ends->attained) return Contents::Within({low, high, true});
+  if (!span && !low.overflowed() && !high.overflowed()) return Between(low, high);
   if (!span) return {};
   const Expr least = Max(low, span->low), most = Min(high, span->high);
   return Between(least.overflowed() ? span->low : least, most.overflowed() ? span->high : most);
@@ -370,11 +373,11 @@ Contents ToIntegers(const TensorInfo& x, DType to) {
   }
   std::vector<Bounds> each;
   for (const ExactFloat& element : SomeFloatsOf(x).value_or(ExactFloats())) {
-    const Expr whole = CastToInteger(element, to, span.has_value());
-    each.push_back({whole, whole});
+    each.push_back(CastToInteger(element, to, span.has_value()));
   }
-  const bool is_whole = !each.empty() && std::ranges::all_of(each, IsKnown);
-  Contents contents = is_whole ? Contents() : IntegerBounds(x, to, span);
+  const auto is_lost = [](const Bounds& element) { return element.low.overflowed(); };
+  const bool needs_bounds = each.empty() || std::ranges::any_of(each, is_lost);
+  Contents contents = needs_bounds ? IntegerBounds(x, to, span) : Contents();
   return WithElementBounds(std::move(contents), std::move(each));
 }
 

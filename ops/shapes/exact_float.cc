@@ -9,6 +9,8 @@ namespace {
 
 // With numerators and denominators under this many bits, no f32 overflows or is subnormal.
 constexpr int kMaxBits = 120;
+// In nodes. One rounding seldom makes a longer formula, and the solver decides little of one.
+constexpr int64_t kMaxPlainFormula = 200;
 constexpr Wide kLargestF16 = 65504;
 constexpr Wide kFirstInfiniteF16 = 65520;
 
@@ -24,6 +26,10 @@ int BitLength(Wide value) {
 
 bool IsTooLarge(const Expr& value) {
   return value.overflowed() || !value.range().Within({-PowerOfTwo(kMaxBits), PowerOfTwo(kMaxBits)});
+}
+
+bool IsPlain(const Expr& value) {
+  return value.constant() || (!value.overflowed() && value.node()->tree_size <= kMaxPlainFormula);
 }
 
 // The greatest divisor of `limit` that evidently divides `n`.
@@ -205,6 +211,11 @@ struct CommonTerms {
   Wide denominator;
 };
 
+Cond IsBelowZero(const ExactFloat& x) {
+  if (!x.numerator.overflowed() || !x.steps) return x.numerator < 0;
+  return x.steps->Where([](double value) { return value < 0; });
+}
+
 Cond IsLessIfFinite(const ExactFloat& a, const ExactFloat& b) {
   if (const std::optional<double> limit = a.steps ? NumberOf(b) : std::nullopt) {
     return a.steps->Where([&](double value) { return value < *limit; });
@@ -304,6 +315,8 @@ ExactFloat Settled(const ExactFloat& x) {
   if (x.settled || (IsPowerOfTwo(x.denominator) && n.range().Within(harmless))) {
     return {n, x.denominator, x.precision, true, x.infinite};
   }
+  if (x.steps && x.precision >= kF32Precision && !IsPlain(n))
+    return ExactFloat::Unknown(x.precision);
   ExactFloat settled = SettledAbove(x, 0);
   settled.infinite = x.infinite;
   return settled;
@@ -384,38 +397,46 @@ Expr Nearest(const ExactFloat& x) {
 }
 
 Expr Floor(const ExactFloat& x) {
-  constexpr int64_t kMaxPlainFormula = 200;
   const Expr floor = FloorOfFraction(x);
-  const bool is_plain =
-      floor.constant() || (!floor.overflowed() && floor.node()->tree_size <= kMaxPlainFormula);
-  const std::optional<FloatSteps::Line> line =
-      is_plain || !x.steps ? std::nullopt : x.steps->FloorLine();
-  return line ? Select(x.steps->source() <= line->last, line->formula, floor) : floor;
+  const auto line = IsPlain(floor) || !x.steps ? std::nullopt : x.steps->FloorLine();
+  if (!line) return floor;
+  const Expr& source = x.steps->source();
+  return Select(source <= line->last, source * line->slope + line->offset, floor);
 }
 
 Expr Ceil(const ExactFloat& x) { return -Floor(-x); }
 
 Expr Truncated(const ExactFloat& x) {
-  const Cond negative = x.numerator.overflowed() && x.steps
-                            ? x.steps->Where([](double value) { return value < 0; })
-                            : x.numerator < 0;
+  const Cond negative = IsBelowZero(x);
   return negative.IsFalse() ? Floor(x) : Select(negative, Ceil(x), Floor(x));
 }
 
-std::optional<Bounds> FloorBounds(const ExactFloat& x) {
-  if (!x.steps) return std::nullopt;
+Bounds FloorBounds(const ExactFloat& x) {
+  const Expr floor = FloorOfFraction(x);
+  if (IsPlain(floor) || !x.steps) return {floor, floor};
   const Expr& source = x.steps->source();
   const auto at = [&](Wide place) { return static_cast<Wide>(std::floor(x.steps->At(place))); };
-  const Wide first = at(source.range().low), last = at(source.range().high);
-  Bounds bounds = {std::min(first, last), std::max(first, last)};
+  const auto [first, last] = source.range();
+  const Interval all = {std::min(at(first), at(last)), std::max(at(first), at(last))};
   const std::optional<FloatSteps::Line> line = x.steps->FloorLine();
-  if (!line) return bounds;
+  if (!line) return floor.overflowed() ? Bounds{all.low, all.high} : Bounds{floor, floor};
+  const Expr rise = source * line->slope;
+  if (line->last == last) return {rise + line->offset, rise + line->offset};
   // The first source off the line is where a graph is likely to fail.
   const Wide next = line->last + 1;
-  for (Expr* end : {&bounds.low, &bounds.high}) {
-    *end = Select(source < next, line->formula, Select(source == next, at(next), *end));
-  }
-  return bounds;
+  const auto end = [&](const Expr& later, Wide otherwise) {
+    return Select(source < next, rise + line->offset,
+                  Select(source == next, at(next), later.overflowed() ? otherwise : later));
+  };
+  const Interval offsets = x.steps->FloorOffsets(next, last, line->slope);
+  return {end(Max(rise + offsets.low, all.low), all.low),
+          end(Min(rise + offsets.high, all.high), all.high)};
+}
+
+Bounds TruncatedBounds(const ExactFloat& x) {
+  if (IsBelowZero(x).IsFalse()) return FloorBounds(x);
+  const Expr whole = Truncated(x);
+  return {whole, whole};
 }
 
 }  // namespace shapeproof

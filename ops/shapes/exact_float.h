@@ -76,7 +76,8 @@ Expr Nearest(const ExactFloat& x);
 Expr Floor(const ExactFloat& x);
 Expr Ceil(const ExactFloat& x);
 Expr Truncated(const ExactFloat& x);
-// What is left to say where Floor overflows. Empty if there is nothing.
-std::optional<Bounds> FloorBounds(const ExactFloat& x);
+// Both are Floor, unless that is too long a formula for the solver, and the steps can bound it.
+Bounds FloorBounds(const ExactFloat& x);
+Bounds TruncatedBounds(const ExactFloat& x);
 
 }  // namespace shapeproof

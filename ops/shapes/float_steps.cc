@@ -83,9 +83,9 @@ Cond FloatSteps::Where(const std::function<bool(double)>& test) const {
   return at_first ? source_ <= before : source_ >= after;
 }
 
-// Whether floor(At(n)) is slope * n + offset for each n in first..last. Without rounding, the steps
-// give a line. A rounding adds at most half the spacing of the floats at the larger end.
-bool FloatSteps::ErrorsStayWithin(Wide first, Wide last, double slope, double offset) const {
+// Without rounding, the steps give a line. A rounding adds at most half the spacing of the floats
+// at the larger end.
+Interval FloatSteps::FloorOffsets(Wide first, Wide last, Wide slope) const {
   const double sources[] = {static_cast<double>(first), static_cast<double>(last)};
   double ideal[] = {sources[0], sources[1]};
   double actual[] = {sources[0], sources[1]};
@@ -107,13 +107,14 @@ bool FloatSteps::ErrorsStayWithin(Wide first, Wide last, double slope, double of
     precision = step.precision;
   }
   error += size * 0x1p-45;  // For the doubles that this is worked out in.
-  return std::ranges::all_of(std::initializer_list<int>{0, 1}, [&](int end) {
-    const double whole = slope * sources[end] + offset;
-    const double above = ideal[end] - whole;
-    // No rounding takes a number past an integer that is a float.
-    return std::fabs(whole) <= std::ldexp(1.0, precision) && above >= error - last_rounding &&
-           above + error < 1;
-  });
+  if (!(error < 0x1p100)) return {};
+  const double above[] = {ideal[0] - static_cast<double>(slope) * sources[0],
+                          ideal[1] - static_cast<double>(slope) * sources[1]};
+  // No rounding takes a number past an integer that is a float.
+  const bool holds_integers = size + error + 1 <= std::ldexp(1.0, precision);
+  const double below = holds_integers ? error - last_rounding : error;
+  return {static_cast<Wide>(std::floor(std::min(above[0], above[1]) - below)),
+          static_cast<Wide>(std::floor(std::max(above[0], above[1]) + error))};
 }
 
 std::optional<FloatSteps::Line> FloatSteps::FloorLine() const {
@@ -122,8 +123,10 @@ std::optional<FloatSteps::Line> FloatSteps::FloorLine() const {
   bool stays_whole = true;
   for (const Step& step : steps_) {
     true_slope = Stretched(step, true_slope);
-    roundings += OnlyConverts(step) ? 0 : 1;
-    stays_whole &= step.op != Op::kDivide && step.operand == std::floor(step.operand);
+    // Integers that stay whole in an f32 are rounded only beyond any usual size.
+    const bool is_half = step.precision < kF32Precision;
+    roundings += OnlyConverts(step) && !is_half ? 0 : 1;
+    stays_whole &= step.op != Op::kDivide && step.operand == std::floor(step.operand) && !is_half;
   }
   const double slope = std::nearbyint(true_slope);
   if (roundings < 2 || stays_whole || slope == 0 || std::fabs(slope) > 0x1p20 ||
@@ -131,26 +134,26 @@ std::optional<FloatSteps::Line> FloatSteps::FloorLine() const {
     return std::nullopt;
   }
   const auto [first, last] = source_.range();
-  const auto excess = [&](Wide source) {
-    return static_cast<Wide>(std::floor(At(source))) - static_cast<Wide>(slope) * source;
+  const auto rise = static_cast<Wide>(slope);
+  const auto offset_at = [&](Wide source) {
+    return static_cast<Wide>(std::floor(At(source))) - rise * source;
   };
-  const Wide offset = excess(first);
-  const Expr formula = source_ * static_cast<Wide>(slope) + offset;
+  const Wide offset = offset_at(first);
   Wide next = first;
   for (Wide length = last - first + 1, tried = 0; next <= last && tried < kMaxTriedSources;) {
     const Wide end = std::min(last, next + length - 1);
-    if (ErrorsStayWithin(next, end, slope, static_cast<double>(offset))) {
+    if (FloorOffsets(next, end, rise).Within({offset, offset})) {
       next = end + 1;
       length *= 2;
     } else if (length > kShortestStretch) {
       length /= 2;
     } else {
       for (; next <= end; ++next, ++tried) {
-        if (excess(next) != offset) return Line{formula, next - 1};
+        if (offset_at(next) != offset) return Line{rise, offset, next - 1};
       }
     }
   }
-  return Line{formula, next - 1};
+  return Line{rise, offset, next - 1};
 }
 
 }  // namespace shapeproof

@@ -30,9 +30,10 @@ class FloatSteps {
     double operand;
     int precision;
   };
-  // The floor of the float is `formula` wherever the source is at most `last`.
+  // The floor of the float is slope * source + offset wherever the source is at most `last`.
   struct Line {
-    Expr formula;
+    Wide slope;
+    Wide offset;
     Wide last;
   };
 
@@ -44,12 +45,12 @@ class FloatSteps {
   double At(Wide source) const;
   // The sources at which the float passes a test, which must change only once as floats rise.
   Cond Where(const std::function<bool(double)>& test) const;
-  // Empty unless several roundings cancel, so that the floor rises by a whole number at each step.
+  // Empty unless several roundings leave a floor that rises by a whole number at each step.
   std::optional<Line> FloorLine() const;
+  // Bounds on floor(At(n)) - slope * n, for each n in first..last.
+  Interval FloorOffsets(Wide first, Wide last, Wide slope) const;
 
  private:
-  bool ErrorsStayWithin(Wide first, Wide last, double slope, double offset) const;
-
   Expr source_;
   std::vector<Step> steps_;
 };

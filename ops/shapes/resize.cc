@@ -65,14 +65,8 @@ Exprs ScaledSizes(const Exprs& dims, const TensorInfo& scales) {
   Exprs low, high;
   for (size_t d = 0; d < dims.size(); ++d) {
     const ExactFloat dim = ExactFloat::OfInteger(dims[d], kF32Precision);
-    const ExactFloat product = dim * floats[d];
-    const Expr size = Floor(product);
-    Bounds bounds = {size, size};
-    if (!floats[d].is_known()) {
-      bounds = SizesInRange(dim, FloatRangeOf(scales));
-    } else if (size.overflowed() && floats[d].steps) {
-      bounds = FloorBounds(product).value_or(bounds);
-    }
+    const Bounds bounds = floats[d].is_known() ? FloorBounds(dim * floats[d])
+                                               : SizesInRange(dim, FloatRangeOf(scales));
     low.push_back(bounds.low);
     high.push_back(bounds.high);
   }

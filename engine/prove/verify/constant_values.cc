@@ -109,11 +109,13 @@ void ConstantValues::EvaluateOperands(const Node& node, const Rule& rule) {
     const ValueId id = node.inputs[i];
     if (!Waits(id)) continue;
     const TensorInfo& x = state_[id].tensor;
+    // The rules follow the roundings of halves, which the evaluator only bounds.
+    const bool can_wait = all_constant && !IsHalf(x.dtype);
     // Indices and divisors come after the first operand, and narrower integers are weights.
     const bool is_needed =
         IsIntegral(x.dtype)
             ? BitWidth(x.dtype) >= 32 && !x.bounds().attained && (i > 0 || !all_constant)
-            : HasFewElements(x) && !(passes_on && (all_constant || meets_data || FloatsOf(x)));
+            : HasFewElements(x) && !(passes_on && (can_wait || meets_data || FloatsOf(x)));
     if (is_needed) DefineOutputs(*entries_[id].waits_for);
   }
 }
