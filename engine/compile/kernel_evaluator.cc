@@ -14,7 +14,7 @@
 namespace shapeproof {
 namespace {
 
-using Enclosures = std::vector<Enclosure>;
+using BoundedTensors = std::vector<BoundedTensor>;
 
 // Each doubles the launches.
 constexpr size_t kMaxInexactInputs = 4;
@@ -87,9 +87,9 @@ absl::StatusOr<Tensor> RunInF64(const ConstantLaunch& launch, const Node& node,
 }
 
 // `precise` is the result in f64, if one that equals it is the same in every runtime.
-absl::StatusOr<Enclosure> Widen(const Tensor& result, const Tensor* precise,
-                                const Tolerance& tolerance) {
-  Enclosure wide;
+absl::StatusOr<BoundedTensor> Widen(const Tensor& result, const Tensor* precise,
+                                    const Tolerance& tolerance) {
+  BoundedTensor wide;
   SP_ASSIGN_OR_RETURN(wide.low, Tensor::Allocate(result.dtype, result.shape));
   SP_ASSIGN_OR_RETURN(wide.high, Tensor::Allocate(result.dtype, result.shape));
   bool all_exact = true;
@@ -104,13 +104,13 @@ absl::StatusOr<Enclosure> Widen(const Tensor& result, const Tensor* precise,
     StoreAs(result.dtype, wide.high.data.get(), i, value + error);
     all_exact &= exact;
   }
-  if (all_exact) return Enclosure::Exactly(result);
+  if (all_exact) return BoundedTensor::Exactly(result);
   if (!IsFloat(result.dtype)) return NotEvaluated("a real number is rounded to an integer");
   return wide;
 }
 
-absl::StatusOr<Enclosures> Enclose(const ConstantLaunch& launch, const Node& node,
-                                   const std::vector<Tensor>& inputs) {
+absl::StatusOr<BoundedTensors> BoundOutputs(const ConstantLaunch& launch, const Node& node,
+                                            const std::vector<Tensor>& inputs) {
   const DType dtype = launch.outputs()[0].dtype;
   Accuracy accuracy = AccuracyOf(node, inputs, dtype);
   if (accuracy == Accuracy::kUnspecified) return NotEvaluated("runtimes differ on its result");
@@ -130,14 +130,14 @@ absl::StatusOr<Enclosures> Enclose(const ConstantLaunch& launch, const Node& nod
   // Sum and Mean are element-wise too, but their terms may cancel.
   const bool elementwise = rounds_once || accuracy == Accuracy::kFunction ||
                            (launch.rule().is_elementwise() && inputs.size() == 1);
-  Enclosures enclosures;
+  BoundedTensors outputs;
   for (size_t i = 0; i < results.size(); ++i) {
-    enclosures.push_back(Enclosure::Exactly(results[i]));
+    outputs.push_back(BoundedTensor::Exactly(results[i]));
     if (accuracy == Accuracy::kExact || node.outputs[i] == kNoValue) continue;
-    SP_ASSIGN_OR_RETURN(enclosures.back(), Widen(results[i], precise ? &*precise : nullptr,
-                                                 ToleranceFor(inputs, results[i], elementwise)));
+    SP_ASSIGN_OR_RETURN(outputs.back(), Widen(results[i], precise ? &*precise : nullptr,
+                                              ToleranceFor(inputs, results[i], elementwise)));
   }
-  return enclosures;
+  return outputs;
 }
 
 // Takes each element from one or the other.
@@ -150,7 +150,7 @@ absl::StatusOr<Tensor> Extremes(const Tensor& a, const Tensor& b, bool greatest)
   return result;
 }
 
-absl::Status Include(const Enclosure& other, Enclosure& all) {
+absl::Status Include(const BoundedTensor& other, BoundedTensor& all) {
   SP_ASSIGN_OR_RETURN(all.low, Extremes(all.low, other.low, false));
   SP_ASSIGN_OR_RETURN(all.high, Extremes(all.high, other.high, true));
   if (std::memcmp(all.low.data.get(), all.high.data.get(), all.low.bytes()) == 0)
@@ -158,7 +158,7 @@ absl::Status Include(const Enclosure& other, Enclosure& all) {
   return absl::OkStatus();
 }
 
-bool IsMonotonic(const Node& node, const Enclosures& inputs, DType result) {
+bool IsMonotonic(const Node& node, const BoundedTensors& inputs, DType result) {
   const Monotony monotony = MonotonyOf(node, result);
   if (monotony != Monotony::kAwayFromZero) return monotony == Monotony::kEverywhere;
   // The powers of a negative number change their sign.
@@ -166,7 +166,7 @@ bool IsMonotonic(const Node& node, const Enclosures& inputs, DType result) {
       (!IsFloat(inputs[0].low.dtype) || HasNumber(inputs[0].low, [](double x) { return x < 0; }))) {
     return false;
   }
-  return std::ranges::all_of(inputs, [](const Enclosure& x) {
+  return std::ranges::all_of(inputs, [](const BoundedTensor& x) {
     for (int64_t i = 0, size = x.is_exact() ? 0 : x.low.size(); i < size; ++i) {
       const double low = NumberAt(x.low, i), high = NumberAt(x.high, i);
       if (low != high && low <= 0 && high >= 0) return false;
@@ -177,13 +177,13 @@ bool IsMonotonic(const Node& node, const Enclosures& inputs, DType result) {
 
 }  // namespace
 
-absl::StatusOr<Evaluation> KernelEvaluator::Evaluate(const Graph& graph, const Node& node,
-                                                     const std::vector<Enclosure>& inputs) const {
+absl::StatusOr<Evaluation> KernelEvaluator::Evaluate(
+    const Graph& graph, const Node& node, const std::vector<BoundedTensor>& inputs) const {
   const auto is_nan = [](double x) { return std::isnan(x); };
   const auto is_not_finite = [](double x) { return !std::isfinite(x); };
   std::vector<Tensor> corner;
   std::vector<size_t> inexact;
-  for (const Enclosure& input : inputs) {
+  for (const BoundedTensor& input : inputs) {
     if (input.low.dtype != DType::kUnknown &&
         (!HasPlainDType(input.low.dtype) || HasNumber(input.low, is_nan))) {
       return NotEvaluated("an input is not plain numbers");
@@ -203,10 +203,10 @@ absl::StatusOr<Evaluation> KernelEvaluator::Evaluate(const Graph& graph, const N
   Evaluation all = {{}, launch.data_size()};
   for (size_t choice = 0; choice < size_t{1} << inexact.size(); ++choice) {
     for (size_t bit = 0; bit < inexact.size(); ++bit) {
-      const Enclosure& input = inputs[inexact[bit]];
+      const BoundedTensor& input = inputs[inexact[bit]];
       corner[inexact[bit]] = (choice >> bit & 1) != 0 ? input.high : input.low;
     }
-    SP_ASSIGN_OR_RETURN(const Enclosures one, Enclose(launch, node, corner));
+    SP_ASSIGN_OR_RETURN(const BoundedTensors one, BoundOutputs(launch, node, corner));
     if (choice == 0) all.outputs = one;
     for (size_t i = 0; i < one.size(); ++i) {
       if (node.outputs[i] == kNoValue) continue;

@@ -16,7 +16,7 @@ class KernelEvaluator final : public ConstantEvaluator {
   explicit KernelEvaluator(std::unique_ptr<Device> device) : device_(std::move(device)) {}
 
   absl::StatusOr<Evaluation> Evaluate(const Graph& graph, const Node& node,
-                                      const std::vector<Enclosure>& inputs) const override;
+                                      const std::vector<BoundedTensor>& inputs) const override;
 
  private:
   std::unique_ptr<Device> device_;

@@ -14,8 +14,8 @@ inline constexpr int64_t kMaxEvaluatedElements = int64_t{1} << 18;
 
 // A tensor that depends on constants alone. Runtimes approximate Exp, Log and long sums each in its
 // own way, but in all of them each element lies between those of `low` and `high`.
-struct Enclosure {
-  static Enclosure Exactly(const Tensor& tensor) { return {tensor, tensor}; }
+struct BoundedTensor {
+  static BoundedTensor Exactly(const Tensor& tensor) { return {tensor, tensor}; }
   bool is_exact() const { return low.data == high.data; }
 
   Tensor low;
@@ -23,7 +23,7 @@ struct Enclosure {
 };
 
 struct Evaluation {
-  std::vector<Enclosure> outputs;
+  std::vector<BoundedTensor> outputs;
   // The value of the DataSize in the operator's rule, such as how many elements are not zero.
   std::optional<int64_t> data_size = {};
 };
@@ -37,7 +37,7 @@ class ConstantEvaluator {
   // An input that is left out has DType::kUnknown. It is an error if the node breaks its rule, has
   // no kernel, would take long, or gives what the specification leaves open.
   virtual absl::StatusOr<Evaluation> Evaluate(const Graph& graph, const Node& node,
-                                              const std::vector<Enclosure>& inputs) const = 0;
+                                              const std::vector<BoundedTensor>& inputs) const = 0;
 };
 
 }  // namespace shapeproof

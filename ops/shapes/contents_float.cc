@@ -265,15 +265,15 @@ std::optional<Ends> EndsOfRange(const TensorInfo& x) {
   const std::optional<FloatRange> range = FloatRangeOf(x);
   const int precision = PrecisionOf(x.dtype);
   if (!range || precision == 0) return std::nullopt;
-  // The range of a half may end at a number that only an f32 holds.
-  const auto end = [&](double value) -> std::optional<ExactFloat> {
-    const std::optional<ExactFloat> exact =
-        ExactFloat::Of(value, std::max(precision, kF32Precision));
-    return exact && IsHalf(x.dtype) ? CastFloat(*exact, x.dtype) : exact;
+  // The range of a half may end at a number that only an f32 holds, so it is rounded outwards.
+  const auto end = [&](double value, double outwards) {
+    const double past = value + outwards * (std::ldexp(std::fabs(value), 1 - precision) + 0x1p-24);
+    const bool is_held = RoundedTo(value, precision) == value;
+    return ExactFloat::Of(is_held ? value : RoundedTo(past, precision), precision);
   };
-  const std::optional<ExactFloat> low = end(range->low), high = end(range->high);
+  const std::optional<ExactFloat> low = end(range->low, -1), high = end(range->high, 1);
   if (!low || !high) return std::nullopt;
-  return Ends{*low, *high, range->low == range->high};
+  return Ends{*low, *high, NumberOf(*low) == NumberOf(*high)};
 }
 
 std::optional<Ends> EndsAfterCast(const TensorInfo& x, DType to, int steps_left) {

@@ -251,10 +251,11 @@ Contents Gathered(const TensorInfo& data, const TensorInfo& indices, int64_t axi
 
 Contents Padded(const Tensors& inputs, const Exprs& before, const Exprs& shape) {
   const TensorInfo& x = *inputs[0];
-  const TensorInfo zero = {DType::kI64, Exprs(), Contents::Of({0})};
+  const TensorInfo zero = {x.dtype, Exprs(), Contents::Of({0})};
   const bool has_filler = inputs.size() > 2 && inputs[2] != nullptr;
-  const TensorInfo filler =
-      has_filler ? *inputs[2] : TensorInfo{x.dtype, Exprs(), Converted(zero, x.dtype)};
+  // Early opsets give a float filler as an attribute.
+  if (!has_filler && !IsIntegral(x.dtype)) return {};
+  const TensorInfo& filler = has_filler ? *inputs[2] : zero;
   return Moved({&x, &filler},
                [&](const Tensors& at) { return PaddedIntegers(*at[0], *at[1], before, shape); });
 }

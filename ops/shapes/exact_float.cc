@@ -413,13 +413,12 @@ Expr Truncated(const ExactFloat& x) {
 
 Bounds FloorBounds(const ExactFloat& x) {
   const Expr floor = FloorOfFraction(x);
-  if (IsPlain(floor) || !x.steps) return {floor, floor};
+  const auto line = IsPlain(floor) || !x.steps ? std::nullopt : x.steps->FloorLine();
+  if (!line) return {floor, floor};
   const Expr& source = x.steps->source();
   const auto at = [&](Wide place) { return static_cast<Wide>(std::floor(x.steps->At(place))); };
   const auto [first, last] = source.range();
   const Interval all = {std::min(at(first), at(last)), std::max(at(first), at(last))};
-  const std::optional<FloatSteps::Line> line = x.steps->FloorLine();
-  if (!line) return floor.overflowed() ? Bounds{all.low, all.high} : Bounds{floor, floor};
   const Expr rise = source * line->slope;
   if (line->last == last) return {rise + line->offset, rise + line->offset};
   // The first source off the line is where a graph is likely to fail.

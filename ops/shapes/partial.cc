@@ -104,7 +104,7 @@ Contents MovedIntegers(const Tensors& parts, const Move& move) {
   return WithElementBounds(std::move(contents), MovedElements(parts, lists, move));
 }
 
-Contents EnclosedFloats(const Tensor& low, const Tensor& high) {
+Contents FloatsBetweenTensors(const Tensor& low, const Tensor& high) {
   const int precision = PrecisionOf(low.dtype);
   FloatRange all = {HUGE_VAL, -HUGE_VAL};
   ExactFloats floats;
@@ -159,8 +159,8 @@ void WrapElementBounds(std::vector<Bounds>& each, const TensorInfo& output,
   }
 }
 
-Contents Enclosed(const Tensor& low, const Tensor& high) {
-  if (!IsIntegral(low.dtype)) return EnclosedFloats(low, high);
+Contents BetweenTensors(const Tensor& low, const Tensor& high) {
+  if (!IsIntegral(low.dtype)) return FloatsBetweenTensors(low, high);
   Interval all = {kInfinity, -kInfinity};
   std::vector<Bounds> each;
   for (int64_t i = 0, size = low.size(); i < size; ++i) {

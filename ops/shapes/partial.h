@@ -21,7 +21,7 @@ Contents WithElementBounds(Contents contents, std::vector<Bounds> each);
 void WrapElementBounds(std::vector<Bounds>& each, const TensorInfo& output,
                        const std::function<bool(const Expr&)>& fits);
 // For a constant whose elements lie between those of two tensors.
-Contents Enclosed(const Tensor& low, const Tensor& high);
+Contents BetweenTensors(const Tensor& low, const Tensor& high);
 
 // What an operator that moves elements does to integer tensors.
 using Move = std::function<Contents(const Tensors&)>;

@@ -1,4 +1,5 @@
-shapeproof_test(ops SOURCES lang_test.cc ragged_test.cc ../backends/samples.cc LINK shapeproof_ops)
+shapeproof_test(ops SOURCES float_steps_test.cc lang_test.cc ragged_test.cc ../backends/samples.cc
+  LINK shapeproof_ops)
 
 add_executable(rule_probe rule_probe.cc)
 shapeproof_configure(rule_probe)

@@ -118,7 +118,32 @@ class Suggester {
                               analysis.domain, inquiry_.z3);
   }
 
+  // Which lengths a half can hold is no flag to offer. All below the first that it cannot hold do.
+  bool StopBeforeRounding(const Analysis& analysis) {
+    constexpr int64_t kLongFormula = 100;
+    constexpr Wide kLastExactHalf = 256;
+    bool changed = false;
+    for (const Finding& finding : analysis.findings) {
+      const Decided* record = finding.counterexample ? RecordOf(analysis, finding) : nullptr;
+      if (record == nullptr) continue;
+      const Expr& condition = record->obligation.condition.expr();
+      if (condition.symbols().size() != 1 || condition.node()->tree_size < kLongFormula) continue;
+      for (size_t i = 0; i < analysis.domain.dims.size(); ++i) {
+        const InputDim& dim = analysis.domain.dims[i];
+        const Wide size = finding.counterexample->dims[i].second;
+        if (dim.symbol != condition.symbols()[0] || size <= kLastExactHalf || size > kHugeSize ||
+            size == dim.value.range().low) {
+          continue;
+        }
+        narrowing_.BoundDim(dim, {0, size - 1});
+        changed = true;
+      }
+    }
+    return changed;
+  }
+
   bool NarrowDims(const Analysis& analysis) {
+    if (StopBeforeRounding(analysis)) return true;
     bool changed = narrowing_.Require(analysis.contract.conditions, analysis.domain, inquiry_.z3);
     if (analysis.contract.exact) return changed;
     if (!changed) changed = RequireOfEveryBranch(analysis);

@@ -158,19 +158,19 @@ void ConstantValues::EvaluateSmall(const std::vector<ValueId>& ids) {
   }
 }
 
-absl::StatusOr<Enclosure> ConstantValues::Load(ValueId id) {
-  if (id == kNoValue) return Enclosure();
+absl::StatusOr<BoundedTensor> ConstantValues::Load(ValueId id) {
+  if (id == kNoValue) return BoundedTensor();
   if (Waits(id)) DefineOutputs(*entries_[id].waits_for);
   if (!IsConstant(id)) return absl::UnavailableError("an operand could not be evaluated");
   if (!entries_.empty() && entries_[id].value) return *entries_[id].value;
   const TensorInfo& x = state_[id].tensor;
   SP_ASSIGN_OR_RETURN(const Tensor tensor,
                       x.stored != nullptr ? x.stored->load() : TensorOfContents(x));
-  return Enclosure::Exactly(tensor);
+  return BoundedTensor::Exactly(tensor);
 }
 
 absl::StatusOr<Evaluation> ConstantValues::Evaluate(const Node& node) {
-  std::vector<Enclosure> inputs;
+  std::vector<BoundedTensor> inputs;
   for (const ValueId id : node.inputs) {
     if (elements_spent_ > kEvaluationBudget) return absl::ResourceExhaustedError("too much work");
     SP_ASSIGN_OR_RETURN(inputs.emplace_back(), Load(id));
@@ -178,7 +178,7 @@ absl::StatusOr<Evaluation> ConstantValues::Evaluate(const Node& node) {
   }
   SP_ASSIGN_OR_RETURN(Evaluation evaluation,
                       state_.graph.evaluator->Evaluate(state_.graph, node, inputs));
-  for (const Enclosure& output : evaluation.outputs) elements_spent_ += output.low.size();
+  for (const BoundedTensor& output : evaluation.outputs) elements_spent_ += output.low.size();
   return evaluation;
 }
 
@@ -193,7 +193,7 @@ void ConstantValues::DefineOutputs(const Node& node) {
   }
 }
 
-absl::Status ConstantValues::Define(ValueId id, const Enclosure& value) {
+absl::Status ConstantValues::Define(ValueId id, const BoundedTensor& value) {
   TensorInfo tensor = state_.analysis.values[id];
   if (tensor.dtype != value.low.dtype || EvaluableShape(tensor) != value.low.shape) {
     return absl::InternalError("the rule gives another type");
@@ -209,13 +209,13 @@ absl::Status ConstantValues::Define(ValueId id, const Enclosure& value) {
     contents = is_read ? constant.contents : tensor.contents;
   } else {
     const bool is_tracked = tensor.contents.elements || FloatsOf(tensor);
-    contents = is_tracked ? tensor.contents : Enclosed(value.low, value.high);
+    contents = is_tracked ? tensor.contents : BetweenTensors(value.low, value.high);
   }
   if (integral) contents.chain = tensor.contents.chain;
   tensor.contents = std::move(contents);
   state_.Set(id, {std::move(tensor), false});
   // Bounds on integers are for the rules to carry on.
-  if (value.is_exact() || !integral) entries_[id].value = std::make_shared<Enclosure>(value);
+  if (value.is_exact() || !integral) entries_[id].value = std::make_shared<BoundedTensor>(value);
   return absl::OkStatus();
 }
 

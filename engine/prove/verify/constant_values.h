@@ -34,16 +34,16 @@ class ConstantValues {
   struct Entry {
     const Node* waits_for = nullptr;
     int depth = 0;  // Of the nodes that it waits for.
-    std::shared_ptr<const Enclosure> value = nullptr;
+    std::shared_ptr<const BoundedTensor> value = nullptr;
   };
 
   bool Waits(ValueId id) const;
   bool IsConstant(ValueId id) const;
   bool ReadsOnlyConstants(const Node& node) const;
-  absl::StatusOr<Enclosure> Load(ValueId id);
+  absl::StatusOr<BoundedTensor> Load(ValueId id);
   absl::StatusOr<Evaluation> Evaluate(const Node& node);
   void DefineOutputs(const Node& node);
-  absl::Status Define(ValueId id, const Enclosure& value);
+  absl::Status Define(ValueId id, const BoundedTensor& value);
 
   SymbolicState& state_;
   std::vector<Entry> entries_;  // By ValueId. Empty until a value waits.

@@ -19,6 +19,14 @@ class HalvesInF32Policy final : public DecidingPolicy {
   void Start(SymbolicState& state) override { state.keeps_halves_in_f32 = true; }
 };
 
+absl::StatusOr<Analysis> AnalyzeInF32(const Graph& graph, const DomainFlags& flags,
+                                      const DomainPart& part, Z3Backend& z3) {
+  Analysis analysis;
+  HalvesInF32Policy policy;
+  SP_RETURN_IF_ERROR(Analyze(graph, flags, part, policy, z3, analysis));
+  return analysis;
+}
+
 // All that a later node can read of its sizes and integers.
 Exprs IntegersOf(const TensorInfo& x) {
   Exprs all = x.shape.value_or(Exprs{Expr::Overflow()});
@@ -107,18 +115,14 @@ void NoteHalves(SymbolicState& state, const Node& node, const Rule& rule,
 
 absl::Status CompareWithHalvesInF32(const Graph& graph, const DomainFlags& flags,
                                     const DomainPart& part, Z3Backend& z3, Analysis& analysis) {
-  Analysis other;
-  HalvesInF32Policy policy;
-  SP_RETURN_IF_ERROR(Analyze(graph, flags, part, policy, z3, other));
-  const auto lacks = [](const Analysis& one, const Finding& wanted) {
-    return std::ranges::none_of(one.findings, [&](const Finding& finding) {
-      return finding.at == wanted.at && finding.outcome != Outcome::kWarning;
-    });
-  };
   std::vector<Finding>& findings = analysis.findings;
   if (analysis.verdict == Verdict::kProved || analysis.verdict == Verdict::kGuarded) {
-    const auto is_new = [&](const Finding& one) { return lacks(analysis, one); };
-    const auto found = std::ranges::find_if(other.findings, is_new);
+    SP_ASSIGN_OR_RETURN(const Analysis other, AnalyzeInF32(graph, flags, part, z3));
+    const auto found = std::ranges::find_if(other.findings, [&](const Finding& one) {
+      return std::ranges::none_of(findings, [&](const Finding& own) {
+        return own.at == one.at && own.outcome == Outcome::kRuntime && one.outcome == own.outcome;
+      });
+    });
     if (found == other.findings.end()) return absl::OkStatus();
     const bool is_checked = found->outcome == Outcome::kRuntime;
     findings.push_back(FindingAt(found->at, is_checked ? Outcome::kRuntime : Outcome::kUnknown,
@@ -129,15 +133,20 @@ absl::Status CompareWithHalvesInF32(const Graph& graph, const DomainFlags& flags
     analysis.verdict = analysis.VerdictOfFindings();
     return absl::OkStatus();
   }
-  const auto found = std::ranges::find_if(findings, [&](const Finding& one) {
-    return one.outcome == Outcome::kRefuted && lacks(other, one);
-  });
-  if (found == findings.end() || other.verdict == Verdict::kInvalid) return absl::OkStatus();
-  // The last finding of an invalid graph is its fault.
+  const auto runs_in_f32 = [&](const Finding& one) {
+    if (!one.counterexample) return false;
+    const DimSizes& dims = one.counterexample->dims;
+    const absl::StatusOr<Analysis> other =
+        AnalyzeInF32(graph, flags, {part.dtypes, {dims.begin(), dims.end()}, part.coverage}, z3);
+    return other.ok() && other->verdict != Verdict::kInvalid;
+  };
+  const auto found = std::ranges::find_if(findings, runs_in_f32);
+  if (found == findings.end()) return absl::OkStatus();
+  // The last finding of an invalid graph stays its fault.
   findings.insert(found,
                   FindingAt(found->at, Outcome::kWarning, "half_rounding",
-                            "this fails as each step is rounded to f16 or bf16; ONNX "
-                            "Runtime's CPU provider keeps such steps in f32, and may run it"));
+                            "it fails as each step is rounded to f16 or bf16; ONNX Runtime's "
+                            "CPU provider keeps such steps in f32, and may run it"));
   return absl::OkStatus();
 }
 

@@ -130,9 +130,9 @@ std::optional<Exprs> SymbolicState::Elements(ValueId id) {
   const Interval range = RangeOf(tensor.dtype);
   Exprs elements;
   for (int64_t i = 0, count = ElementCount(*shape); i < count; ++i) {
-    const bool is_known = each[i].low.Is(each[i].high) || (all.attained && count == 1);
-    const Bounds bounds =
-        is_known ? each[i] : Bounds{Max(each[i].low, all.low), Min(each[i].high, all.high)};
+    Bounds bounds = all.attained && count == 1 ? Bounds{all.low, all.low} : each[i];
+    const bool is_known = bounds.low.Is(bounds.high);
+    if (!is_known) bounds = {Max(bounds.low, all.low), Min(bounds.high, all.high)};
     elements.push_back(is_known ? bounds.low
                                 : NewSymbol(absl::StrCat(graph.values[id].name, "[", i, "]"),
                                             Max(bounds.low, range.low),
