@@ -28,7 +28,7 @@ DECIDED = ("proved", "guarded")
 NO_RULE = "adagrad.*|adam.*|.*momentum.*|ai_onnx_ml_.*|flexattention.*|gemm_high_rank_transpose"
 OPSET_1 = "not_[234]d"
 KNOWN_IN_CHECK = {
-    "unknown": f"{NO_RULE}|(affine_grid|logcumsumexp|reduce_log_sum_exp)_.*expanded.*",
+    "unknown": f"{NO_RULE}|(affine_grid|reduce_log_sum_exp)_.*expanded.*",
     "error": OPSET_1,
 }
 KNOWN_IN_RUN = {

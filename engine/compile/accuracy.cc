@@ -71,7 +71,9 @@ bool AnyNumber(const Tensor& x, const Test& test) {
 
 bool IsLeftOpen(const Node& node, const std::vector<Tensor>& inputs, DType result) {
   const Tensor& x = inputs[0];
-  if (node.op.starts_with("Reduce")) return x.size() == 0;
+  if (node.op.starts_with("Reduce")) {
+    return x.size() == 0 && node.op != "ReduceSum" && node.op != "ReduceProd";
+  }
   if (node.op == "TopK") return AttributeOr<int64_t>(node.attributes, "sorted", 1) != 1;
   if (node.op == "OneHot") return AnyNumber(x, [](double at) { return at != std::floor(at); });
   if (node.op == "BitShift") {

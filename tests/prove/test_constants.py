@@ -40,6 +40,7 @@ EVALUATED = {
     "product": matrix("m", 2, 0.5, 0, 1, 2) + floats("c", 6, 4) + "f = MatMul(m, c)" + WHOLE,
     "einsum": matrix("m", 2, 1, 2, 3, 4) + 'f = Einsum<equation = "ij->j">(m)' + WHOLE,
     "total": floats("c", 2, 3, 7) + "f = ReduceProd(c)" + WHOLE,
+    "product_of_no_dims": "s = Shape<end = 0>(x) k = ReduceProd(s)",
     "integer_mean": ints("c", 2, 4, 9) + ints("a", 0) + "k = ReduceMean(c, a)",
     "top_k": floats("c", 0.3, 2.5, 1.5) + ints("two", 2) + "v, k = TopK(c, two)",
     "arg_max": floats("c", 0.3, 2.5, 1.5) + "k = ArgMax(c)",
