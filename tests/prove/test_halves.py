@@ -27,9 +27,8 @@ def first_failure(report):
 
 def scaled(factor):
     """`k` is the length times a factor, in f16."""
-    return floats("c", factor) + (
-        "s = Shape(x) h = Cast<to = 10>(s) by = Cast<to = 10>(c) m = Mul(h, by) k = Cast<to = 7>(m) "
-    )
+    halves = "s = Shape(x) h = Cast<to = 10>(s) by = Cast<to = 10>(c) "
+    return floats("c", factor) + halves + "m = Mul(h, by) k = Cast<to = 7>(m) "
 
 
 @pytest.mark.parametrize("route", ROUTES)
