@@ -5,6 +5,8 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -14,11 +16,12 @@ namespace shapeproof {
 
 enum class TermKind : uint8_t {
   kLiteral,
-  kReal,       // The default of a float attribute. The name is its digits.
-  kInput,      // args: position
-  kInputs,     // Every input of a variadic operator.
-  kOutput,     // args: position
-  kAttribute,  // args: the kind of attribute, and its default if it has one
+  kReal,        // The default of a float attribute. The name is its digits.
+  kInput,       // args: position
+  kInputs,      // Every input of a variadic operator.
+  kOutput,      // args: position
+  kAttribute,   // args: the kind of attribute, and its default if it has one
+  kAttributes,  // All of them.
   kVariable,
   kWildcard,
   kNamed,   // args: the term that the name stands for
@@ -32,7 +35,7 @@ enum class TermKind : uint8_t {
   kForAll,    // args: variable, begin, end, body
   kDataSize,  // args: low, high
   kDataList,  // args: input, bounds
-  kElements,  // args: input, lows, highs, whether the ranges are forbidden ones
+  kElements,  // args: input, lows, highs, whether the ranges are forbidden; or input, categories
   kSaying,    // args: condition, then what fills each {} of the name
 };
 
@@ -59,6 +62,10 @@ class Term {
   const std::vector<Term>& args() const;
   const Datum& literal() const;
   const TermFunction& function() const;
+  // The same for copies of one term, and for no other.
+  const void* identity() const { return node_.get(); }
+  // Whether it mentions no variable, and so has one value on a node.
+  bool is_closed() const;
   Term WithArgs(std::vector<Term> args) const;
 
   // Of a tensor.
@@ -80,6 +87,9 @@ class Term {
 
   std::shared_ptr<const Node> node_;
 };
+
+// By a term's identity: the term, and its simplest form.
+using SimplifiedTerms = std::unordered_map<const void*, std::pair<Term, Term>>;
 
 Term Input(int position, const char* name);
 Term AllInputs(const char* name);
@@ -105,6 +115,8 @@ Term Attr(AttributeKind kind, const char* name);
 Term Attr(AttributeKind kind, const char* name, const Term& fallback);
 Term IntAttr(const char* name, int fallback);
 Term FloatAttr(const char* name, float fallback);
+// For a function that reads lists which are too long for formulas. The rule lists them in Accepts.
+Term AllAttributes();
 
 // A size that the inputs' elements decide, such as how many are not zero. Within one node, a name
 // is one size.
@@ -150,6 +162,8 @@ Term ForEach(const Term& list, const Body& body);
 // With lists for bounds, position k of the last axis is checked against the k-th range.
 Term AllWithin(const Term& input, const Term& low, const Term& high);
 Term NoneZero(const Term& input);
+// `categories` is an attribute that lists integers or strings. A float counts as its integer part.
+Term AllAmong(const Term& input, const Term& categories);
 
 // `condition`, with the message for when it fails. Each {} takes the next of `values`.
 Term Saying(const Term& condition, const char* message, const std::vector<Term>& values);

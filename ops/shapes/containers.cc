@@ -129,7 +129,11 @@ absl::StatusOr<Exprs> ShapeAt(const TensorInfo* sequence, const Expr& position) 
 Contents ContentsAt(const TensorInfo* sequence, const Expr& position) {
   const int64_t count = std::ssize(sequence->items);
   const std::optional<int64_t> place = Place(position, count, count - 1);
-  return place ? sequence->items[*place].contents : Contents();
+  if (place) return sequence->items[*place].contents;
+  if (count == 0 || !IsIntegral(sequence->dtype)) return {.bounds = sequence->contents.bounds};
+  TensorInfo any = {sequence->dtype, {}, SomeOf(sequence->items[0])};
+  for (const TensorInfo& item : sequence->items) any.contents = SomeOfEither(any, item);
+  return any.contents;
 }
 
 absl::StatusOr<Expr> TotalExtent(const TensorInfo* sequence, int64_t axis) {
@@ -212,7 +216,7 @@ Whole SplitEvery(const TensorInfo& x, int64_t axis, const Expr& size, bool keeps
     if (*count > 0) sizes.back() = extent - size * (*count - 1);
     return SplitInto(x, axis, sizes, keeps_axis);
   }
-  TensorInfo sequence = {.dtype = x.dtype, .length = length};
+  TensorInfo sequence = {.dtype = x.dtype, .contents = SomeOf(x), .length = length};
   if (!keeps_axis) {
     sequence.shape = RemoveAxes(*x.shape, {axis});
   } else if (quotient) {

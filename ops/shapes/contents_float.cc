@@ -188,7 +188,7 @@ bool IsComparison(const std::string& op) {
 }
 
 Cond Compares(const std::string& op, const ExactFloat& a, const ExactFloat& b) {
-  if (op == "Equal") return !IsLess(a, b) && !IsLess(b, a);
+  if (op == "Equal") return IsEqual(a, b);
   const bool strict = !op.ends_with("OrEqual");
   const Cond order = op.starts_with("Less") == strict ? IsLess(a, b) : IsLess(b, a);
   return strict ? order : !order;

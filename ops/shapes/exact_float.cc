@@ -216,6 +216,23 @@ Cond IsBelowZero(const ExactFloat& x) {
   return x.steps->Where([](double value) { return value < 0; });
 }
 
+// Whether the integers `n` and `n + 1` are both floats, so that nothing else rounds between them.
+Cond HasExactSuccessor(const Expr& n, int precision) {
+  const Wide most = Wide{1} << precision;
+  return n >= -most && n < most;
+}
+
+// It has the sign of b - a.
+Expr FloatGap(const ExactFloat& a, const ExactFloat& b) {
+  const CommonTerms terms(a, b);
+  return terms.second - terms.first;
+}
+
+bool AreRoundedIntegers(const ExactFloat& a, const ExactFloat& b) {
+  return a.denominator == 1 && b.denominator == 1 && a.precision == b.precision &&
+         !a.numerator.overflowed() && !b.numerator.overflowed();
+}
+
 Cond IsLessIfFinite(const ExactFloat& a, const ExactFloat& b) {
   if (const std::optional<double> limit = a.steps ? NumberOf(b) : std::nullopt) {
     return a.steps->Where([&](double value) { return value < *limit; });
@@ -223,8 +240,12 @@ Cond IsLessIfFinite(const ExactFloat& a, const ExactFloat& b) {
   if (const std::optional<double> limit = b.steps ? NumberOf(a) : std::nullopt) {
     return b.steps->Where([&](double value) { return *limit < value; });
   }
-  const CommonTerms terms(a, b);
-  return terms.first < terms.second;
+  if (!AreRoundedIntegers(a, b)) return FloatGap(a, b) > 0;
+  // Rounding keeps the order of integers, and only large ones become equal. Saying so keeps the
+  // rounding out of most conditions, and shows a bound in the others.
+  const Cond apart = HasExactSuccessor(a.numerator, a.precision) ||
+                     HasExactSuccessor(b.numerator - 1, b.precision);
+  return a.numerator < b.numerator && (apart.IsTrue() ? apart : apart || FloatGap(a, b) > 0);
 }
 
 // While floats are closer together than integers, rounding changes the floor only of a value that
@@ -383,6 +404,18 @@ ExactFloat Select(const Cond& condition, const ExactFloat& then, const ExactFloa
 Cond IsLess(const ExactFloat& a, const ExactFloat& b) {
   if (!a.is_known() || !b.is_known()) return Cond(Expr::Overflow());
   return a.infinite < b.infinite || (a.infinite == 0 && b.infinite == 0 && IsLessIfFinite(a, b));
+}
+
+Cond IsEqual(const ExactFloat& a, const ExactFloat& b) {
+  if (!AreRoundedIntegers(a, b) || !a.infinite.Is(0) || !b.infinite.Is(0)) {
+    return !IsLess(a, b) && !IsLess(b, a);
+  }
+  const auto is_alone = [](const ExactFloat& x) {
+    return HasExactSuccessor(x.numerator, x.precision) &&
+           HasExactSuccessor(x.numerator - 1, x.precision);
+  };
+  const Cond apart = is_alone(a) || is_alone(b);
+  return a.numerator == b.numerator || (apart.IsTrue() ? !apart : !apart && FloatGap(a, b) == 0);
 }
 
 ExactFloat WithPrecision(const ExactFloat& x, int precision) {

@@ -66,8 +66,9 @@ ExactFloat operator*(const ExactFloat& a, const ExactFloat& b);
 ExactFloat operator/(const ExactFloat& a, const ExactFloat& b);
 ExactFloat Larger(const ExactFloat& a, const ExactFloat& b);
 ExactFloat Select(const Cond& condition, const ExactFloat& then, const ExactFloat& otherwise);
-// An overflow unless both are known.
+// Each is an overflow unless both are known.
 Cond IsLess(const ExactFloat& a, const ExactFloat& b);
+Cond IsEqual(const ExactFloat& a, const ExactFloat& b);
 
 ExactFloat WithPrecision(const ExactFloat& x, int precision);
 

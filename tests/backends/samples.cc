@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "absl/strings/str_replace.h"
 #include "ops/registry.h"
 
 namespace shapeproof {
@@ -11,7 +12,9 @@ namespace {
 //
 // An input is a type variable, a shape, and for a constant its values; `-` is one that is left out.
 // T, U and V are usually f32; I, J and K i64; M and N i32; Q, R and S u8; B and C bool. A list of
-// one ends in a comma. `outputs` and `opset` are not attributes, and `ms.` is com.microsoft.
+// one ends in a comma. `ms.` is com.microsoft. `outputs` is not an attribute, and nor is `opset` in
+// the standard domain.
+// `ml.` is ai.onnx.ml. An attribute such as `f32:1,2` is a tensor, and a backslash joins two lines.
 constexpr const char* kSamples = R"(
 Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu | T[2,3] |
 HardSigmoid HardSwish Hardmax IsInf IsNaN LeakyRelu Log Log1p LogSoftmax Mish Neg | T[2,3] |
@@ -127,6 +130,34 @@ QLinearMatMul | Q[3,4] T[] Q[] R[2,4,5] T[2,1,5] R[2,1,5] T[] S[] |
 ConvInteger | Q[2,3,4] R[5,3,2] Q[] R[] | pads=1,1
 QLinearConv | Q[2,3,4] T[] Q[] R[5,3,2] T[5] R[5] T[] S[] M[5] |
 ms.MatMulNBits | T[4,20] Q[3,2,8] T[6] R[3] - T[3] | K=20 N=3 block_size=16
+ms.QuantizeLinear | T[3,5] T[5] Q[5] |
+ms.DequantizeLinear | Q[3,5] T[3] Q[3] | axis=0
+ms.QLinearAdd ms.QLinearMul | Q[2,3] T[]=0.7 Q[] Q[3] T[]=0.3 Q[] T[]=0.11 Q[] |
+ms.QLinearWhere | B[2,3] Q[3] T[] Q[] Q[2,1] T[] Q[] T[] Q[] |
+ms.QLinearConcat | T[]=0.11 Q[] Q[2,3] T[]=0.7 Q[] Q[2,4] T[]=0.3 Q[] | axis=-1
+ms.QLinearSigmoid ms.QLinearLeakyRelu | Q[2,3] T[]=0.7 Q[] T[]=0.011 Q[] |
+ms.QLinearSoftmax | Q[2,3,4] T[]=0.7 Q[] T[]=0.0078125 Q[]=0 | opset=13 axis=1
+ms.QLinearSoftmax | Q[2,3,4] T[]=0.7 Q[] T[]=0.0078125 Q[]=0 | opset=11 axis=1
+ms.QLinearAveragePool | Q[2,3,4,5] T[]=0.7 Q[] T[]=0.11 Q[] | kernel_shape=2,2 pads=1,0,0,1
+ms.QLinearAveragePool | Q[2,5,3] T[]=0.7 Q[] T[]=0.11 Q[] | kernel_shape=2, strides=2, ceil_mode=1 count_include_pad=1 channels_last=1
+ms.QLinearGlobalAveragePool | Q[2,3,4,5] T[]=0.7 Q[] T[]=0.11 Q[] |
+ms.QLinearGlobalAveragePool | Q[2,3,4,5] T[]=0.7 Q[] T[]=0.11 Q[] | channels_last=1
+ms.NhwcMaxPool | Q[2,4,5,3] | kernel_shape=2,2 pads=1,0,0,1 strides=1,2
+ms.QLinearConv | Q[2,4,6] T[] Q[] R[8,3,2] T[8] R[] T[] S[] M[8] | channels_last=1 group=2
+ms.QGemm | Q[3,4] T[] Q[] R[5,4] T[5] R[5] M[5] T[] S[] | transB=1
+ms.QGemm | Q[4,3] T[] Q[] R[4,5] T[] R[] M[3,1] | transA=1 alpha=0.5
+ms.DynamicQuantizeMatMul | T[2,3,4] Q[4,5] T[5] Q[5] T[5] |
+ms.MatMulIntegerToFloat | Q[2,3,4] R[4,5] T[5] T[] Q[] R[5] T[5] |
+ms.MatMulIntegerToFloat | Q[2,3,4] R[2,4,5] T[3,1] T[2,1,5] |
+ms.QAttention | Q[3,5,7] R[7,12] T[12] T[]=0.125 T[12]=0.25,0.125 M[3] Q[] R[12] T[2,3,2,6,2] | num_heads=2 outputs=2
+ms.QEmbedLayerNormalization | M[2,3] M[2,3] Q[5,4] Q[5,4] Q[5,4] Q[4] Q[4] M[2,3] T[] T[] T[] T[] T[] Q[] Q[] Q[] Q[] Q[] | outputs=2
+ms.DynamicQuantizeLSTM | T[3,6,5] Q[2,5,4] Q[2,1,4] T[2,8] - - - - T[2]=0.125,0.25 Q[2] T[2]=0.25 Q[2] | hidden_size=1 direction=bidirectional outputs=3
+ms.DynamicQuantizeLSTM | T[3,6,5] Q[1,5,8] Q[1,2,8] - - T[1,6,2] - - T[1,8]=0.125,0.25 Q[1,8]=1 T[1,8]=0.25 Q[1,8]=0 | hidden_size=2
+ms.MatMulBnb4 | T[4,20] Q[30] T[4] | K=20 N=3 block_size=16 quant_type=1
+ms.GatherBlockQuantized | Q[5,16] I[2,3]=1,-2 T[5,2] Q[5,1] | block_size=16
+ms.GatherBlockQuantized | Q[5,3] I[4]=1,-2 T[5,1] | block_size=16
+ms.FusedConv | T[2,3,4,5] T[6,3,1,1] T[6] T[2,6,4,5] | activation=Relu
+ms.FusedGemm | T[3,4] T[4,5] T[5] | activation=LeakyRelu activation_alpha=0.5
 Pack | Q[2,5] | bits=3 output_type=R
 Unpack | Q[3,1] I[]=2 | bits=3
 DFT | T[3,6,2] I[]=10 J[]=1 |
@@ -137,6 +168,37 @@ TfIdfVectorizer | I[2,5] | mode=TF min_gram_length=1 max_gram_length=2 max_skip_
 RandomNormal RandomUniform | | shape=2,3 dtype=T seed=1.0
 RandomNormalLike RandomUniformLike Bernoulli | T[2,3] | dtype=U seed=1.0
 Multinomial | T[2,3] | dtype=I seed=1.0
+ml.ArrayFeatureExtractor | T[2,3] I[2]=2,0 |
+ml.Binarizer | T[2,3] | threshold=1.5
+ml.FeatureVectorizer | T[2,3] T[2,1] | inputdimensions=3,1
+ml.Imputer | T[2,3] | imputed_value_floats=7.0,8.0,9.0 replaced_value_float=1.0
+ml.Imputer | I[2,3] | imputed_value_int64s=7, replaced_value_int64=1
+ml.Normalizer | T[2,3] | norm=L1
+ml.Scaler | T[2,3] | offset=0.5,1.0,-1.0 scale=2.0,0.5,1.0
+ml.LabelEncoder | I[2,3] | keys_int64s=1,2,0 values_int64s=2,0,1 default_int64=5
+ml.LabelEncoder | T[2,3] | keys_floats=1.0,0.5 values_tensor=f32:4,2 default_tensor=f32:3
+ml.OneHotEncoder | I[2,3] | cats_int64s=3,1,2,0 zeros=0
+ml.OneHotEncoder | I[2,3] | cats_int64s=3,1,2,-2,0,7 zeros=0
+ml.OneHotEncoder | T[2,3] | cats_int64s=2,0
+ml.LinearClassifier | T[2,3] | coefficients=1.0,-2.0,0.5,0.25,1.0,-1.0 intercepts=0.5,0.0625 \
+  classlabels_ints=1,2 post_transform=SOFTMAX outputs=2
+ml.LinearRegressor | T[2,3] | coefficients=1.0,-2.0,0.5,0.25,1.0,-1.0 intercepts=0.5,2.0 targets=2
+ml.SVMClassifier | T[3,2] | classlabels_ints=0,2,1 vectors_per_class=1,1,1 rho=0.1,-0.3,0.2 \
+  support_vectors=1.0,2.0,-1.0,0.5,3.0,0.0 coefficients=1.0,-0.5,0.25,0.5,1.0,-1.0 \
+  kernel_type=RBF kernel_params=0.25,0.0,3.0 outputs=2
+ml.SVMRegressor | T[3,2] | n_supports=2 support_vectors=1.0,2.0,-1.0,0.5 coefficients=1.0,-0.5 \
+  rho=0.5, kernel_type=POLY kernel_params=0.5,1.0,2.0
+ml.TreeEnsembleClassifier | T[2,3] | nodes_treeids=0,0,0 nodes_nodeids=0,1,2 nodes_featureids=1,0,0 \
+  nodes_modes=BRANCH_LEQ,LEAF,LEAF nodes_values=1.0,0.0,0.0 nodes_truenodeids=1,0,0 \
+  nodes_falsenodeids=2,0,0 class_treeids=0,0 class_nodeids=1,2 class_ids=0,0 \
+  class_weights=0.25,0.75 classlabels_int64s=1,2 outputs=2 opset=4
+ml.TreeEnsembleRegressor | T[2,3] | nodes_treeids=0,0,0 nodes_nodeids=0,1,2 nodes_featureids=2,0,0 \
+  nodes_modes=BRANCH_GT,LEAF,LEAF nodes_values=1.0,0.0,0.0 nodes_truenodeids=1,0,0 \
+  nodes_falsenodeids=2,0,0 target_treeids=0,0 target_nodeids=1,2 target_ids=0,1 \
+  target_weights=3.0,-1.0 n_targets=2 opset=4
+ml.TreeEnsemble | T[2,3] | tree_roots=0, nodes_featureids=1,0 nodes_modes=u8:0,6 \
+  nodes_splits=f32:1,0 membership_values=f32:1,2,nan nodes_truenodeids=0,1 nodes_trueleafs=1,1 \
+  nodes_falsenodeids=1,2 nodes_falseleafs=0,1 leaf_targetids=0,1,0 leaf_weights=f32:2,3,4 n_targets=2
 )";
 
 std::vector<std::string> Split(const std::string& text, char separator) {
@@ -154,6 +216,12 @@ std::vector<T> Numbers(const std::string& text) {
   for (const std::string& part : Split(text, ','))
     numbers.push_back(static_cast<T>(std::stod(part)));
   return numbers;
+}
+
+template <typename T>
+StoredTensor ListTensor(DType dtype, const std::string& text) {
+  const auto numbers = std::make_shared<std::vector<T>>(Numbers<T>(text));
+  return StoredTensor::Of({dtype, {std::ssize(*numbers)}, {numbers, numbers->data()}});
 }
 
 char Declare(Sample& sample, char variable) {
@@ -175,13 +243,21 @@ void AddInput(Sample& sample, const std::string& word) {
 }
 
 void AddAttribute(Sample& sample, const std::string& name, const std::string& value) {
-  if (name == "outputs" || name == "opset") {
+  const bool is_list = value.find(',') != std::string::npos;
+  if (name == "outputs" || (name == "opset" && sample.domain != "com.microsoft")) {
     (name == "outputs" ? sample.outputs : sample.opset) = std::stoi(value);
   } else if (value.size() == 1 && std::isupper(value[0]) != 0) {
     sample.dtype_attributes[name] = Declare(sample, value[0]);
+  } else if (value.starts_with("u8:") || value.starts_with("f32:")) {
+    const std::string numbers = value.substr(value.find(':') + 1);
+    sample.attributes[name] = value.starts_with("u8") ? ListTensor<uint8_t>(DType::kU8, numbers)
+                                                      : ListTensor<float>(DType::kF32, numbers);
   } else if (std::isalpha(value[0]) != 0) {
-    sample.attributes[name] = value;
-  } else if (value.find(',') != std::string::npos) {
+    sample.attributes[name] =
+        name.ends_with("modes") ? Attribute(Split(value, ',')) : Attribute(value);
+  } else if (is_list && value.find('.') != std::string::npos) {
+    sample.attributes[name] = Numbers<float>(value);
+  } else if (is_list) {
     sample.attributes[name] = Numbers<int64_t>(value);
   } else if (value.find('.') != std::string::npos) {
     sample.attributes[name] = std::stof(value);
@@ -194,18 +270,14 @@ void AddAttribute(Sample& sample, const std::string& name, const std::string& va
 
 std::vector<Sample> AllSamples() {
   std::vector<Sample> samples;
-  for (const std::string& line : Split(kSamples, '\n')) {
+  for (const std::string& line : Split(absl::StrReplaceAll(kSamples, {{"\\\n", ""}}), '\n')) {
     const std::vector<std::string> columns = Split(line + " ", '|');
     for (const std::string& name : Split(columns[0], ' ')) {
-      const bool microsoft = name.starts_with("ms.");
-      Sample sample = {microsoft ? "com.microsoft" : "",
-                       name.substr(microsoft ? 3 : 0),
-                       microsoft ? 1 : kNewestOpset,
-                       {},
-                       {},
-                       {},
-                       1,
-                       {}};
+      const std::string domain = name.starts_with("ms.")   ? "com.microsoft"
+                                 : name.starts_with("ml.") ? kMlDomain
+                                                           : "";
+      Sample sample = {
+          domain, name.substr(domain.empty() ? 0 : 3), NewestOpset(domain), {}, {}, {}, 1, {}};
       for (const std::string& word : Split(columns[1], ' ')) AddInput(sample, word);
       for (const std::string& word : Split(columns[2], ' ')) {
         AddAttribute(sample, Split(word, '=')[0], Split(word, '=')[1]);

@@ -8,11 +8,13 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "engine/prove/verify/annotation.h"
+#include "engine/prove/verify/control/cases.h"
 #include "engine/prove/verify/control/control_node.h"
 #include "engine/prove/verify/declared_types.h"
 #include "engine/prove/verify/element_obligation.h"
 #include "engine/prove/verify/flag_core.h"
 #include "engine/prove/verify/half_steps.h"
+#include "engine/prove/verify/stand_in.h"
 #include "engine/prove/verify/wrapped_sizes.h"
 #include "ops/lang/claim.h"
 #include "solver/journal.h"
@@ -109,6 +111,8 @@ Results Analyzer::Visit(absl::Span<const Node> nodes, const std::vector<ValueId>
       if (auto finished = ControlNode(*this, node, *flow).Visit({nodes.subspan(i + 1), outputs})) {
         return *finished;
       }
+    } else if (const std::optional<Cond> open = CaseToSplitOn(state_, node)) {
+      return VisitInCases(*this, *open, {nodes.subspan(i), outputs});
     } else {
       VisitOperator(node);
       policy_->EndOperator(state_);
@@ -127,9 +131,11 @@ Results Analyzer::VisitBody(const Node& node, const Subgraph& body, AbstractValu
     RequireDeclaredType(*this, node, body.inputs[i], inputs[i]);
     state_.Set(body.inputs[i], std::move(inputs[i]));
   }
+  const DataLineage::Mark noted = state_.lineage().mark();
   ++depth_;
   Results outputs = Visit(body.nodes, body.outputs);
   --depth_;
+  state_.lineage().ForgetSince(noted);  // The next visit gives the body's values anew.
   return outputs;
 }
 
@@ -139,6 +145,7 @@ Results Analyzer::Try(const std::function<Results()>& visit) {
   const Judge before = state_.judge;
   Results results = visit();
   state_.judge = before;
+  state_.applications.Clear();
   policy_ = outer;
   return results;
 }
@@ -180,8 +187,13 @@ void Analyzer::VisitOperator(const Node& node) {
   }
   state_.constants.EvaluateOperands(node, **rule);
   if (state_.keeps_halves_in_f32) KeepHalvesInF32(state_, node);
-  std::optional<Instance> instance = Apply(node, **rule, state_.OperandsOf(node));
+  Operands operands = state_.OperandsOf(node);
+  const std::optional<StandIn> stand_in = StandInFor(state_, node);
+  if (stand_in) operands.inputs[0] = &stand_in->input;
+  operands.claim_all = policy_->keeps_proofs();
+  std::optional<Instance> instance = DecideAll(node, state_.applications.Apply(**rule, operands));
   if (!instance) return;
+  if (stand_in && instance->outputs[0].shape) stand_in->restore(*instance->outputs[0].shape);
   NoteHalves(state_, node, **rule, instance->outputs);
   if (depth_ == 0) {
     for (auto& [name, values] : instance->params) {
@@ -201,11 +213,15 @@ void Analyzer::VisitOperator(const Node& node) {
 
 std::optional<Instance> Analyzer::Apply(const Node& node, const Rule& rule, Operands operands) {
   operands.claim_all = policy_->keeps_proofs();
-  Instance instance = Instantiate(rule, operands);
+  return DecideAll(node, Instantiate(rule, operands));
+}
+
+std::optional<Instance> Analyzer::DecideAll(const Node& node, Instance instance) {
+  policy_->CountTrivial(instance.trivial_count);
   std::string warned;
   for (const Obligation& obligation : instance.obligations) {
-    if (obligation.condition.IsTrue() && !obligation.elements && !operands.claim_all) {
-      if (!obligation.advisory) policy_->CountTrivial();  // Most are, so they go quickly.
+    if (obligation.condition.IsTrue() && !obligation.elements && !policy_->keeps_proofs()) {
+      policy_->CountTrivial(obligation.advisory ? 0 : 1);
     } else if (!obligation.advisory) {
       if (!(obligation.elements ? DecideElements(node, obligation) : Decide(node, obligation)))
         return std::nullopt;

@@ -8,7 +8,9 @@
 
 #include "engine/graph/graph.h"
 #include "engine/prove/verify/analysis.h"
+#include "engine/prove/verify/application_cache.h"
 #include "engine/prove/verify/constant_values.h"
+#include "engine/prove/verify/data_lineage.h"
 #include "engine/prove/verify/judge.h"
 #include "engine/prove/verify/memory_bound.h"
 #include "engine/prove/verify/offsets_tracer.h"
@@ -52,6 +54,7 @@ class SymbolicState {
 
   bool Implies(const Cond& condition) { return judge.prover().Implies(condition); }
   const MemoryBound& memory() const { return memory_; }
+  DataLineage& lineage() { return lineage_; }
 
   // Runs `analyze` where `guard` holds, and then forgets what holds only there.
   Results Under(const Cond& guard, const std::function<Results()>& analyze);
@@ -61,9 +64,13 @@ class SymbolicState {
   const Graph& graph;
   Analysis& analysis;
   Judge judge;
-  bool stuck = false;    // No input gets past the last obligation of this scope.
-  bool invalid = false;  // Nor does any get through the graph.
+  ApplicationCache applications;  // To be cleared wherever the judge forgets a fact.
+  bool stuck = false;             // No input gets past the last obligation of this scope.
+  bool invalid = false;           // Nor does any get through the graph.
   bool in_typed_body = false;
+  // The splits on a rank that led here, and those of them whose other case may run to the end too.
+  int splits = 0;
+  int doublings = 0;
   bool keeps_halves_in_f32 = false;
   ConstantValues constants{*this};
 
@@ -73,6 +80,7 @@ class SymbolicState {
 
   MemoryBound memory_;
   AbstractValues values_;
+  DataLineage lineage_{*this};
   OffsetsTracer offsets_{graph, analysis, judge,
                          [this](ValueId id) -> const TensorInfo& { return values_[id].tensor; }};
   std::vector<std::pair<ValueId, AbstractValue>> refined_;  // What to put back when scopes end.

@@ -12,12 +12,16 @@ namespace {
 constexpr int64_t kCacheLine = 64;
 
 const DeviceTensor& OperandOrNone(const std::vector<DeviceTensor>& operands, size_t position) {
-  static const auto* const kNone = new DeviceTensor();
   const DeviceTensor* operand = OptionalOperand(operands, position);
-  return operand != nullptr ? *operand : *kNone;
+  return operand != nullptr ? *operand : NoOperand();
 }
 
 }  // namespace
+
+const DeviceTensor& NoOperand() {
+  static const auto* const kNone = new DeviceTensor();
+  return *kNone;
+}
 
 double Reals::Load(int64_t i) const { return LoadAs<double>(dtype_, data_, i); }
 
@@ -107,6 +111,13 @@ KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
       SP_ASSIGN_OR_RETURN(const Tensor matrix, constant->load());
       SP_ASSIGN_OR_RETURN(packed, kernel.pack(matrix));
     }
+  }
+  if (kernel.prepare != nullptr) {
+    absl::StatusOr<std::shared_ptr<void>> prepared = kernel.prepare(request);
+    if (absl::IsInvalidArgument(prepared.status())) {
+      return KernelOf([fault = prepared.status()](const KernelCall&) { return fault; });
+    }
+    SP_ASSIGN_OR_RETURN(packed, std::move(prepared));
   }
   const auto bind = [&cpu, packed, attributes = AttributesOf(request), opset = request.opset](
                         const KernelCall& call, uint64_t launches) {
