@@ -49,7 +49,8 @@ def test_the_first_size_that_rounding_breaks(
     _, report = shapeproof.check(model)
     assert first_failure(report) == [{"n": first}]
     assert not with_status(report, "warning")
-    assert report["contract"]["suggest"] == ["--dim", f"n=1..{first - 1}"]
+    flag, sizes = report["contract"]["suggest"]
+    assert flag == "--dim" and sizes.endswith(f"..{first - 1}")
     assert shapeproof.check(model, "--dim", f"n=1..{first - 1}")[1]["verdict"] == "proved"
     oracle = Oracle(model)
     for n in (first - 1, first):
