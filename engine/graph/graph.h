@@ -45,6 +45,7 @@ struct Value {
   bool is_redeclared = false;  // So `declared` is not what the file says.
 };
 
+class ConstantEvaluator;
 struct Node;
 
 // The body of a control-flow node. Its values are in the same table as all others, and its nodes
@@ -86,6 +87,9 @@ struct Graph : Subgraph {
   // What an ONNX file says of itself: its IR version, and the newest opset of each domain in it.
   int64_t ir_version = 0;
   std::map<std::string, int64_t> imports = {};
+  // Whoever loads the graph sets it, so every proof about the graph and its rewrites has the same.
+  // Without one, only the rules say what nodes make of constants.
+  const ConstantEvaluator* evaluator = nullptr;
 };
 
 }  // namespace shapeproof

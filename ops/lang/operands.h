@@ -34,6 +34,9 @@ struct Operands {
   std::function<void(int input, OffsetsFacts& facts)> trace_offsets = nullptr;
   // Whether obligations that are trivially true are only counted. Not for ragged tensors.
   bool omit_trivial = false;
+  // A new symbol for a number that follows from those elements of an input that are not tracked.
+  std::function<Expr(int input, const std::string& name, const Expr& low, const Expr& high)>
+      new_number = nullptr;
 };
 
 // Position k of the input's last axis is checked against the k-th range, or all to the only one.

@@ -31,10 +31,11 @@ bool Alike(const std::optional<T>& a, const std::optional<T>& b) {
 
 // The bindings name every field, so that a new one cannot be left out.
 bool Alike(const Contents& a, const Contents& b) {
-  const auto& [elements, bounds, columns, rows, floats, chain] = a;
+  const auto& [elements, bounds, columns, rows, each, floats, chain] = a;
   // Tensors with the same elements are the same, whatever made them.
   return Alike(elements, b.elements) && Alike(bounds, b.bounds) && Alike(columns, b.columns) &&
-         Alike(rows, b.rows) && floats == b.floats && (elements || chain == b.chain);
+         Alike(rows, b.rows) && Alike(each, b.each) && floats == b.floats &&
+         (elements || chain == b.chain);
 }
 
 bool IsDenseTensor(const TensorInfo& tensor) {
@@ -90,6 +91,7 @@ class WatchedOperands {
     };
     watch(watched_.unknown_elements, real.unknown_elements);
     watch(watched_.new_size, real.new_size);
+    watch(watched_.new_number, real.new_number);
     watch(watched_.trace_offsets, real.trace_offsets);
     // More facts may turn a no into a yes, but never a yes into a no.
     watched_.stays_within = [this, &real](const Expr& value, const Interval& range) {

@@ -120,6 +120,8 @@ std::optional<TensorInfo> DataLineage::Remade(ValueId id, int float_steps_left) 
   std::deque<TensorInfo> floats;
   for (size_t i = 0; i < node->inputs.size(); ++i) {
     const TensorInfo* input = operands.inputs[i];
+    // Runtimes differ on halves, which only the analysis of the node itself allows for.
+    if (input != nullptr && IsHalf(input->dtype)) return std::nullopt;
     if (input == nullptr || IsIntegral(input->dtype) || FloatsOf(*input)) continue;
     if (float_steps_left == 0) return std::nullopt;
     std::optional<TensorInfo> remade = Remade(node->inputs[i], float_steps_left - 1);

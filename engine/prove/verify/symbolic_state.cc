@@ -43,6 +43,7 @@ void SymbolicState::DefineInput(const InputSpec& input) {
 }
 
 void SymbolicState::Set(ValueId id, AbstractValue value) {
+  constants.Forget(id);
   analysis.values[id] = value.tensor;
   values_[id] = std::move(value);
 }
@@ -86,6 +87,7 @@ Operands SymbolicState::OperandsOf(const Node& node) {
   }
   operands.unknown_elements = [this, &node](int input) { return Elements(node.inputs[input]); };
   operands.new_size = [this, &node](const std::string& name, const Expr& low, const Expr& high) {
+    if (const std::optional<int64_t> size = constants.DataSize(node)) return Expr(*size);
     if (const std::optional<Expr> same = lineage_.CountOf(node, high)) return *same;
     const bool from_contents = ReadsContents(node);
     // The bounds become a fact before the rule's requirements are decided, and may cross without
@@ -95,6 +97,11 @@ Operands SymbolicState::OperandsOf(const Node& node) {
     const Expr size = NewSymbol(absl::StrCat(node.name, ".", name), least, most, from_contents);
     lineage_.NoteCount(node, high, size);
     return size;
+  };
+  operands.new_number = [this, &node](int input, const std::string& name, const Expr& low,
+                                      const Expr& high) {
+    return NewSymbol(absl::StrCat(node.name, ".", name), judge.prover().Simplify(low),
+                     judge.prover().Simplify(high), values_[node.inputs[input]].from_contents);
   };
   operands.stays_within = [this](const Expr& value, const Interval& range) {
     return memory_.Of(value).Within(range) || Implies(value >= range.low && value <= range.high);
@@ -122,24 +129,27 @@ std::optional<Exprs> SymbolicState::Elements(ValueId id) {
   const auto& [tensor, from_contents] = values_[id];
   const std::optional<Shape> shape = tensor.TrackableShape();
   if (tensor.contents.elements || !shape) return tensor.contents.elements;
-  const Bounds bounds = tensor.bounds();
+  const Bounds all = tensor.bounds();
   if (const std::optional<Exprs> related =
-          bounds.low.Is(bounds.high) ? std::nullopt : lineage_.ElementsOf(id)) {
+          all.low.Is(all.high) ? std::nullopt : lineage_.ElementsOf(id)) {
     // A check may have narrowed the bounds.
     for (const Expr& element : *related) {
-      const Cond within = element >= bounds.low && element <= bounds.high;
+      const Cond within = element >= all.low && element <= all.high;
       if (!Implies(within)) judge.Assume(within);
     }
     return Refine(id).contents.elements = related;
   }
+  const std::vector<Bounds> each = tensor.ElementBounds();
   const Interval range = RangeOf(tensor.dtype);
   Exprs elements;
   for (int64_t i = 0, count = ElementCount(*shape); i < count; ++i) {
-    elements.push_back(bounds.attained && count == 1
-                           ? bounds.low
-                           : NewSymbol(absl::StrCat(graph.values[id].name, "[", i, "]"),
-                                       Max(bounds.low, range.low), Min(bounds.high, range.high),
-                                       from_contents));
+    Bounds bounds = all.attained && count == 1 ? Bounds{all.low, all.low} : each[i];
+    const bool is_known = bounds.low.Is(bounds.high);
+    if (!is_known) bounds = {Max(bounds.low, all.low), Min(bounds.high, all.high)};
+    elements.push_back(is_known ? bounds.low
+                                : NewSymbol(absl::StrCat(graph.values[id].name, "[", i, "]"),
+                                            Max(bounds.low, range.low),
+                                            Min(bounds.high, range.high), from_contents));
     if (elements.back().kind() == ExprKind::kSymbol && !elements.back().Is(bounds.low)) {
       analysis.element_symbols.push_back({elements.back().node(), id, i});
     }

@@ -9,6 +9,7 @@
 #include "engine/graph/graph.h"
 #include "engine/prove/verify/analysis.h"
 #include "engine/prove/verify/application_cache.h"
+#include "engine/prove/verify/constant_values.h"
 #include "engine/prove/verify/data_lineage.h"
 #include "engine/prove/verify/judge.h"
 #include "engine/prove/verify/memory_bound.h"
@@ -70,6 +71,8 @@ class SymbolicState {
   // The splits on a rank that led here, and those of them whose other case may run to the end too.
   int splits = 0;
   int doublings = 0;
+  bool keeps_halves_in_f32 = false;
+  ConstantValues constants{*this};
 
  private:
   void DefineInput(const InputSpec& input);
