@@ -26,7 +26,7 @@ endfunction()
 list(TRANSFORM carried REPLACE "[._].*" "")
 list(TRANSFORM carried REPLACE libcrypto libssl)
 list(REMOVE_DUPLICATES carried)
-foreach(package libcli11-dev libdlpack-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev ${carried})
+foreach(package libabsl-dev libcli11-dev libdlpack-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev ${carried})
   copy_first_license(${package} /usr/share/doc/${package}*/copyright)
 endforeach()
 # Their notices, and Highway's, point to this text instead of holding it.

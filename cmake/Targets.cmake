@@ -37,6 +37,35 @@ function(shapeproof_exports target script)
   set_target_properties(${target} PROPERTIES LINK_DEPENDS ${script})
 endfunction()
 
+# Links abseil's archives into a program, where they are installed. Its thirty shared libraries take
+# longer to load than a small model does to check.
+function(shapeproof_links_abseil_statically target)
+  set(open absl::cord absl::hash absl::statusor absl::str_format absl::time)
+  set(seen "")
+  set(archives "")
+  while(NOT open STREQUAL "")
+    list(POP_FRONT open library)
+    if(NOT library MATCHES "^absl::" OR library IN_LIST seen)
+      continue()
+    endif()
+    list(APPEND seen ${library})
+    get_target_property(needs ${library} INTERFACE_LINK_LIBRARIES)
+    list(APPEND open ${needs})
+    get_target_property(type ${library} TYPE)
+    if(type STREQUAL SHARED_LIBRARY)
+      get_target_property(file ${library} LOCATION)
+      string(REGEX REPLACE "[.]so[.0-9]*$" ".a" archive ${file})
+      if(NOT EXISTS ${archive})
+        return()
+      endif()
+      list(APPEND archives ${archive})
+    endif()
+  endwhile()
+  list(JOIN archives "," archives)
+  target_link_options(${target} PRIVATE
+    "LINKER:--whole-archive,${archives},--no-whole-archive,--as-needed")
+endfunction()
+
 # shapeproof_install_licenses(FOLDER [OPTION...]) puts those of all that was compiled in or copied
 # there. The options are install()'s.
 function(shapeproof_install_licenses folder)

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <shapeproof/files.hpp>
@@ -76,6 +78,10 @@ CommandResult CheckOne(const Arguments& arguments, const std::string& path,
 }  // namespace
 
 CommandResult Check(const Arguments& arguments) {
+  // A check analyzes the graph several times. Each analysis reuses the pages of the one before.
+  constexpr int kKeptBytes = 32 << 20;
+  mallopt(M_MMAP_THRESHOLD, kKeptBytes);
+  mallopt(M_TRIM_THRESHOLD, kKeptBytes);
   if (arguments.models.size() == 1) return CheckOne(arguments, arguments.models[0], nullptr);
   if (arguments.format == "html" || !arguments.counterexample.empty() ||
       !arguments.emit_smt.empty()) {

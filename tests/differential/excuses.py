@@ -48,6 +48,11 @@ def spoils_the_same_transforms(site):
     return has_infinity(site) and not difference(ours[finite], theirs[finite])
 
 
+def divides_the_least_by_minus_one(site):
+    a, b = site.input(0), site.input(1)
+    return a.dtype.kind == "i" and ((a == np.iinfo(a.dtype).min) & (b == -1)).any()
+
+
 def has_odd_flag(site):
     return any(site.attribute(name, 0) not in (0, 1) for name in FLAGS.split())
 
@@ -213,6 +218,12 @@ EXCUSES = [
         (FAILED, VALUES),
         "Q?Attention|MultiHeadAttention",
         has_negative_mask,
+    ),
+    Excuse(
+        "ONNX Runtime traps where the least integer is divided by -1",
+        (FAILED,),
+        "Div|Mod",
+        divides_the_least_by_minus_one,
     ),
     Excuse(
         "ONNX Runtime takes the remainder of integers by 0 as of floats",

@@ -356,3 +356,13 @@ def test_guarded_indices_of_an_unpooling_keep_their_rank(instrument, tmp_path):
     (unpool,) = (node for node in graph.node if node.op_type == "MaxUnpool")
     ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in graph.value_info}
     assert ranks[unpool.input[1]] == 3
+
+
+def test_guards_do_not_assume_how_a_runtime_rounds_f16(instrument, tmp_path):
+    body = """three = Constant<value = float16[1] {16896}>() s = Shape(x) h = Cast<to = 10>(s)
+        m = Mul(h, three) k = Cast<to = 7>(m) all = Concat<axis = 0>(x, x, x) y = Reshape(all, k)"""
+    model = write_model(tmp_path, "float[n] x", body)
+    guarded = Guarded(instrument(model), LEVELS[0])
+    # 3 * 683 is no f16, but ONNX Runtime multiplies in f32. 2,049 is rounded before that.
+    assert guarded.run({"x": np.zeros(683, np.float32)})["y"].shape == (2049,)
+    assert guarded.run({"x": np.zeros(2049, np.float32)}).startswith("shapeproof")

@@ -58,6 +58,7 @@ absl::StatusOr<GuardProofs> ProveForGuards(Graph& graph, VerifyOptions options, 
   const absl::StatusOr<Analysis> labelled = Verify(graph, options, z3);
   const Verdict verdict = labelled.ok() ? labelled->verdict : Verdict::kUnknown;
   options.gives_verdict = false;
+  options.forgets_half_arithmetic = true;  // A guard may stand before any runtime.
   const auto prove = [&](const Coverage& coverage, bool may_stop) {
     options.coverage = coverage;
     options.keeps_formulas_small = may_stop;

@@ -25,7 +25,8 @@ std::vector<Diagnostic> FarLimits(const Inquiry& inquiry) {
                                                .shorten_contract = false,
                                                .fed = near.dtypes,
                                                .coverage = {.sizes = {1, kFarSize}},
-                                               .keeps_formulas_small = true},
+                                               .keeps_formulas_small = true,
+                                               .least_size_of_interest = kDefaultDimRange.high + 1},
                                               inquiry.z3);
   inquiry.z3.LimitWork(std::nullopt);
   if (!far.ok()) return {};

@@ -186,7 +186,7 @@ void Analyzer::VisitOperator(const Node& node) {
     return;
   }
   state_.constants.EvaluateOperands(node, **rule);
-  if (state_.keeps_halves_in_f32) KeepHalvesInF32(state_, node);
+  if (state_.half_arithmetic != HalfArithmetic::kRounded) ReviseHalves(state_, node);
   Operands operands = state_.OperandsOf(node);
   const std::optional<StandIn> stand_in = StandInFor(state_, node);
   if (stand_in) operands.inputs[0] = &stand_in->input;

@@ -33,10 +33,25 @@ std::optional<Wide> Extreme(Prover& prover, const Expr& dim, const Expr& cost,
   return ValueIn(prover.Minimize(cost, condition, any.model), dim);
 }
 
+std::optional<Conds> AsBounds(Prover& prover, const Expr& dim, const Cond& condition) {
+  const Wide first = Extreme(prover, dim, dim, condition).value_or(0);
+  const Wide last = Extreme(prover, dim, -dim, condition).value_or(0);
+  const Conds bounds = first == last ? Conds{dim == first} : Conds{dim >= first, dim <= last};
+  return Same(prover, AllOf(bounds), condition) ? std::optional(bounds) : std::nullopt;
+}
+
+bool HasDivision(const Expr& expr) {
+  return expr.kind() == ExprKind::kDiv || expr.kind() == ExprKind::kMod ||
+         std::ranges::any_of(expr.args(), HasDivision);
+}
+
 // Simple bounds and steps where Z3 confirms that they say the same; otherwise `raw`.
 Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
   Prover prover(z3);
   const Cond whole = AllOf(raw);
+  if (IsReadable(whole.expr()) && !HasDivision(whole.expr())) {
+    if (std::optional<Conds> bounds = AsBounds(prover, dim, whole)) return *bounds;
+  }
   if (std::optional<Conds> guess = GuessSizePattern(dim, whole)) {
     const auto proves = [&](const Cond& goal) { return prover.Proves(goal); };
     const bool necessary = proves(!whole || AllOf(*guess));
@@ -53,10 +68,7 @@ Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
     guess->push_back(dim <= Extreme(prover, dim, -dim, whole).value_or(0));
     if (Same(prover, AllOf(*guess), whole)) return *guess;
   }
-  const Wide first = Extreme(prover, dim, dim, whole).value_or(0);
-  const Wide last = Extreme(prover, dim, -dim, whole).value_or(0);
-  const Conds bounds = first == last ? Conds{dim == first} : Conds{dim >= first, dim <= last};
-  return Same(prover, AllOf(bounds), whole) ? bounds : raw;
+  return AsBounds(prover, dim, whole).value_or(raw);
 }
 
 // The comparisons that decide the choices in `expr`: a fault is often just a min() that bites.

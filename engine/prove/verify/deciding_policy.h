@@ -12,10 +12,12 @@ namespace shapeproof {
 // Has the judge decide each obligation, and lists those that are left to check.
 class DecidingPolicy : public Policy {
  public:
-  DecidingPolicy(bool keeps_proofs, std::function<void(size_t done)> progress)
-      : keeps_proofs_(keeps_proofs), progress_(std::move(progress)) {}
+  DecidingPolicy(bool keeps_proofs, std::function<void(size_t done)> progress,
+                 HalfArithmetic halves = HalfArithmetic::kRounded)
+      : keeps_proofs_(keeps_proofs), progress_(std::move(progress)), halves_(halves) {}
 
   bool keeps_proofs() const override { return keeps_proofs_; }
+  void Start(SymbolicState& state) override { state.half_arithmetic = halves_; }
   void BeginNode(SymbolicState& state, size_t place) override;
   void CountTrivial(int count) override { result_->proved += count; }
   void Decide(SymbolicState& state, const Node& node, Obligation obligation) override;
@@ -31,6 +33,7 @@ class DecidingPolicy : public Policy {
 
   const bool keeps_proofs_;
   const std::function<void(size_t done)> progress_;
+  const HalfArithmetic halves_;
   NodeAnalysis* result_ = nullptr;  // Of the main graph's node.
   std::set<std::pair<const Node*, std::string>> reported_;
 };

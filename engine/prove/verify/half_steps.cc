@@ -12,17 +12,10 @@
 namespace shapeproof {
 namespace {
 
-class HalvesInF32Policy final : public DecidingPolicy {
- public:
-  HalvesInF32Policy() : DecidingPolicy(false, nullptr) {}
-
-  void Start(SymbolicState& state) override { state.keeps_halves_in_f32 = true; }
-};
-
 absl::StatusOr<Analysis> AnalyzeInF32(const Graph& graph, const DomainFlags& flags,
                                       const DomainPart& part, Z3Backend& z3) {
   Analysis analysis;
-  HalvesInF32Policy policy;
+  DecidingPolicy policy(false, nullptr, HalfArithmetic::kInF32);
   SP_RETURN_IF_ERROR(Analyze(graph, flags, part, policy, z3, analysis));
   return analysis;
 }
@@ -88,11 +81,12 @@ void CastInfinityToLeast(TensorInfo& x) {
 
 }  // namespace
 
-void KeepHalvesInF32(SymbolicState& state, const Node& node) {
+void ReviseHalves(SymbolicState& state, const Node& node) {
   for (const ValueId id : node.inputs) {
     if (id == kNoValue) continue;
     if (std::optional<Contents> contents = ComputedInF32(state[id].tensor)) {
-      state.Refine(id).contents = *std::move(contents);
+      const bool is_known = state.half_arithmetic == HalfArithmetic::kInF32;
+      state.Refine(id).contents = is_known ? *std::move(contents) : Contents();
     }
   }
 }
@@ -107,7 +101,7 @@ void NoteHalves(SymbolicState& state, const Node& node, const Rule& rule,
   bool& relies = state.analysis.relies_on_halves;
   if (node.inputs[0] != kNoValue && MayCastInfinity(state[node.inputs[0]].tensor, outputs[0])) {
     relies = true;
-    if (state.keeps_halves_in_f32) CastInfinityToLeast(outputs[0]);
+    if (state.half_arithmetic == HalfArithmetic::kInF32) CastInfinityToLeast(outputs[0]);
   }
   const bool gives_only_floats = rule.is_elementwise() && IsFloat(outputs[0].dtype);
   if (!relies && !gives_only_floats) relies = DiffersInF32(state, node, rule, outputs);

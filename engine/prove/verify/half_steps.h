@@ -9,8 +9,8 @@
 
 namespace shapeproof {
 
-// Before a node's rule is applied, in an analysis that follows ONNX Runtime.
-void KeepHalvesInF32(SymbolicState& state, const Node& node);
+// Before a node's rule is applied, in an analysis that does not follow the specification.
+void ReviseHalves(SymbolicState& state, const Node& node);
 // After it is, in any analysis. Sets Analysis::relies_on_halves if the outputs may differ.
 void NoteHalves(SymbolicState& state, const Node& node, const Rule& rule,
                 std::vector<TensorInfo>& outputs);

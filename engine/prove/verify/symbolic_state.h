@@ -26,6 +26,9 @@ using AbstractValues = std::vector<AbstractValue>;
 // What some nodes give, or nothing if no input gets through them.
 using Results = std::optional<AbstractValues>;
 
+// What an analysis takes arithmetic on f16 and bf16 to give. See half_steps.h.
+enum class HalfArithmetic : uint8_t { kRounded, kInF32, kUnknown };
+
 // All that is known at one place in a graph: the values, and the facts that hold there.
 class SymbolicState {
  public:
@@ -71,7 +74,7 @@ class SymbolicState {
   // The splits on a rank that led here, and those of them whose other case may run to the end too.
   int splits = 0;
   int doublings = 0;
-  bool keeps_halves_in_f32 = false;
+  HalfArithmetic half_arithmetic = HalfArithmetic::kRounded;
   ConstantValues constants{*this};
 
  private:

@@ -36,6 +36,10 @@ absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options
   for (const DTypeChoice& choice : choices) {
     Analysis analysis;
     const auto confirm = [&](const Counterexample& example) {
+      const auto is_small = [&](const auto& dim) {
+        return dim.second < options.least_size_of_interest;
+      };
+      if (!example.dims.empty() && std::ranges::all_of(example.dims, is_small)) return false;
       // Where the solver has given up, the sizes may be no model of anything.
       if (!Allows(analysis.domain, example.dims)) return false;
       const DomainPart point = {
@@ -43,7 +47,9 @@ absl::StatusOr<Analysis> Verify(const Graph& graph, const VerifyOptions& options
       const absl::StatusOr<Analysis> replay = Replay(graph, options.domain, point, z3, &analysis);
       return replay.ok() && replay->verdict == Verdict::kInvalid;
     };
-    DecidingPolicy brief(options.keep_proofs, options.progress);
+    DecidingPolicy brief(
+        options.keep_proofs, options.progress,
+        options.forgets_half_arithmetic ? HalfArithmetic::kUnknown : HalfArithmetic::kRounded);
     VerdictPolicy whole(options.keep_proofs, options.progress, confirm);
     SP_RETURN_IF_ERROR(Analyze(graph, options.domain, {choice, {}, options.coverage},
                                options.gives_verdict ? whole : brief, z3, analysis,

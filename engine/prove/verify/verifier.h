@@ -30,6 +30,10 @@ struct VerifyOptions {
   bool gives_verdict = true;
   // Gives up on the rest of the graph at the first size whose formula grows out of hand.
   bool keeps_formulas_small = false;
+  // Without a verdict, relies on no result of arithmetic on f16 or bf16, on which runtimes differ.
+  bool forgets_half_arithmetic = false;
+  // A counterexample with no dim this large is not confirmed, and so not given.
+  Wide least_size_of_interest = 0;
 };
 
 // Decides every obligation of the graph over the domain. A fault of the graph is a verdict; only a
