@@ -67,12 +67,14 @@ Term RequireNumbers(Rule& rule, int opset, const Term& x, const char* weights_te
       .Require("rank", If(opset < 3, IsTable(x), x.rank() == 2));
   if (opset < 3) return base_values;
   const Term dtype = Named("precision", If(x.dtype() == DType::kF64, DType::kF64, DType::kF32));
+  Term are_lists = true;
   for (const char* name : {"base_values_as_tensor", "nodes_hitrates_as_tensor",
                            "nodes_values_as_tensor", weights_tensor}) {
     const Term list = Attr(kTensor, name);
-    rule.Require("tensors",
-                 If(list.present(), list.dtype() == dtype && list.rank() == 1 && list.dim(0) >= 1));
+    are_lists = are_lists &&
+                If(list.present(), list.dtype() == dtype && list.rank() == 1 && list.dim(0) >= 1);
   }
+  rule.Require("tensors", are_lists);
   const Term base_tensor = Attr(kTensor, "base_values_as_tensor");
   return Named("bases", If(base_tensor.present(), base_tensor.dim(0), base_values));
 }

@@ -138,6 +138,18 @@ def test_a_check_in_a_branch_is_not_demanded_of_all_inputs(contract, tmp_path):
     assert [item["constraint"] for item in written["unchecked"]] == ["Gather.index_in_bounds"]
 
 
+def test_nothing_is_demanded_for_a_scan_that_may_not_run(contract, tmp_path):
+    body = (
+        ints("two", 2)
+        + """found = NonZero(x)
+        y = Scan<num_scan_inputs = 1, scan_input_axes = [1], body = b (float[] s, int64[] i) =>
+            (float[] next) { next = ConstantOfShape(two) }>(x, found)"""
+    )
+    written, _ = contract(write_model(tmp_path, "float[n] x", body))
+    assert written["requires"] == written["requires_of_elements"] == []
+    assert [item["constraint"] for item in written["unchecked"]] == ["Scan.state_shape"]
+
+
 def test_the_domain_is_checked_too(contract, tmp_path):
     model = write_model(tmp_path, "float[n] x, float[m] z", "y = Concat<axis = 0>(x, z)")
     _, guard = contract(model, "--dim", "n=2..4", "--assume", "m <= n", "--values", "z=0..0.1")

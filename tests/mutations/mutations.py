@@ -46,12 +46,12 @@ MUTATIONS = {path: [(old, new)] for path, (old, new, _) in PLANTED.items()} | {
         ("start + (count - 1) * step", "start + (count - 2) * step"),
         ("bounds.low.Is(bounds.high)", "bounds.attained"),
     ],
-    "engine/prove/verify/control/branch.cc": [("Select(taken, (*a)[i], (*b)[i])", "(*a)[i]")],
+    "engine/prove/verify/control/cases.cc": [("Select(taken, (*a)[i], (*b)[i])", "(*a)[i]")],
     "engine/prove/verify/element_obligation.cc": [
         ("AtMost(low, least) && AtMost(most, high)", "AtMost(most, high)"),
     ],
     "engine/prove/verify/judge.cc": [("!scopes_[inner].guard || seen", "seen")],
-    "engine/prove/verify/control/loop.cc": [("room / *stride + 2", "room / *stride + 1")],
+    "engine/prove/verify/control/trips.cc": [("room / *stride + 2", "room / *stride + 1")],
     "engine/prove/verify/offsets_tracer.cc": [
         ("check.summed_as != summed_as", "false"),
         ("!judge_.prover().Implies(check.passed)", "false"),
@@ -66,6 +66,7 @@ MUTATIONS = {path: [(old, new)] for path, (old, new, _) in PLANTED.items()} | {
         ("(b - a).range().low > 0", "(b - a).range().low >= 0"),
         ("Select(b == 0, 0, *exact)", "*exact"),
     ],
+    "solver/enclosure.cc": [("a.slopes[i] % divisor", "0")],
     "solver/product_split.cc": [("!holds((at_least ? *partner : factor) >= 1)", "false")],
     "solver/ranges.cc": [
         ("dividend.modulus % divisor == 0", "true"),

@@ -30,7 +30,8 @@ class RaggedRegistry : public testing::Test {
   void ExpectRefusals(const Rule& rule) const {
     const TensorInfo dense = {DType::kF32, Exprs{2, 3, 4}}, ragged = MadeRagged(dense, 0, 1);
     const Attributes none;
-    const size_t count = rule.variadic_inputs() ? 2 : rule.inputs().size();
+    const size_t count =
+        rule.variadic_inputs() ? std::max(2, rule.required_inputs()) : rule.inputs().size();
     for (size_t position = 0; position < count; ++position) {
       Operands operands = {Tensors(count, &dense), &none};
       operands.inputs[position] = &ragged;

@@ -360,9 +360,9 @@ def test_guarded_indices_of_an_unpooling_keep_their_rank(instrument, tmp_path):
 
 def test_guards_do_not_assume_how_a_runtime_rounds_f16(instrument, tmp_path):
     body = """three = Constant<value = float16[1] {16896}>() s = Shape(x) h = Cast<to = 10>(s)
-        m = Mul(h, three) k = Cast<to = 7>(m) all = Concat<axis = 0>(x, x, x) y = Reshape(all, k)"""
-    model = write_model(tmp_path, "float[n] x", body)
-    guarded = Guarded(instrument(model), LEVELS[0])
-    # 3 * 683 is no f16, but ONNX Runtime multiplies in f32. 2,049 is rounded before that.
-    assert guarded.run({"x": np.zeros(683, np.float32)})["y"].shape == (2049,)
-    assert guarded.run({"x": np.zeros(2049, np.float32)}).startswith("shapeproof")
+        m = Mul(h, three) k = Cast<to = 7>(m) y = Reshape(z, k)"""
+    model = write_model(tmp_path, "float[n] x, float[m] z", body)
+    guarded, x = Guarded(instrument(model), LEVELS.ORT_DISABLE_ALL), np.zeros(683, np.float32)
+    # 3 * 683 rounds to 2,048 in f16, but ONNX Runtime multiplies in f32.
+    assert guarded.run({"x": x, "z": np.zeros(2049, np.float32)})["y"].shape == (2049,)
+    assert guarded.run({"x": x, "z": np.zeros(2048, np.float32)}).startswith("shapeproof")

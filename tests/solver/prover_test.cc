@@ -27,6 +27,30 @@ TEST_F(ProverTest, RangesAndCongruencesComeBeforeZ3) {
   EXPECT_EQ(z3.query_count(), 0);
 }
 
+TEST_F(ProverTest, ATableLimitNeedsNoZ3) {
+  const Cond fits = y == 1 || y == Min(y, 512);
+  const Answer answer = prover.Prove(fits);
+  ASSERT_EQ(answer.kind, Kind::kRefuted);
+  EXPECT_EQ(ValueIn(prover.Minimize(x + y, !fits, answer.model), x + y), 514);
+  prover.Assume(fits);
+  EXPECT_TRUE(prover.Proves(y <= 512));
+  EXPECT_EQ(z3.query_count(), 0);
+}
+
+TEST_F(ProverTest, AmongManyFactsAQuestionStaysLocalAndItsModelMeetsThemAll) {
+  for (int i = 0; i < 300; ++i) {
+    const Expr count = pool.Symbol("count", {0, INT32_MAX});
+    prover.Assume(count <= x);
+    const Cond broadcasts = count == x || count == 1;
+    const Answer answer = prover.Prove(broadcasts);
+    ASSERT_EQ(answer.kind, Kind::kRefuted);
+    ASSERT_EQ(ValueIn(answer.model, broadcasts.expr()), 0);
+    for (const Cond& fact : prover.facts()) ASSERT_EQ(ValueIn(answer.model, fact.expr()), 1);
+    prover.Assume(broadcasts);
+  }
+  EXPECT_LT(z3.query_count(), 30);
+}
+
 TEST_F(ProverTest, Z3DecidesWhatIsLeft) {
   prover.Assume(x < y && y < z);
   EXPECT_EQ(prover.Prove(x + 2 <= z).kind, Kind::kProved);

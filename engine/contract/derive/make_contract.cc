@@ -41,7 +41,7 @@ class ContractMaker {
     }
     for (const Decided* decided : entry.left) {
       const bool added =
-          always_reached.contains(decided->node) &&
+          always_reached.contains(decided->node) && !decided->is_conditional &&
           (decided->obligation.elements ? AddRange(*decided) : AddCondition(decided->obligation));
       if (!added) AddUnchecked(Describe(*decided));
     }

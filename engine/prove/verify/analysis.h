@@ -56,6 +56,8 @@ struct Decided {
   // The first `fact_count` are its own. Later obligations add to the list.
   std::shared_ptr<std::vector<Cond>> shared_facts = nullptr;
   size_t fact_count = 0;
+  // It must hold only in a branch or an iteration, as one of a loop on what its body gives.
+  bool is_conditional = false;
 
   // What it may rely on, beyond the symbols' own ranges.
   std::vector<Cond> Facts() const {

@@ -72,7 +72,8 @@ void DecidingPolicy::Record(SymbolicState& state, const Obligation& obligation, 
   }
   facts->insert(facts->end(), first + std::min(assumed, facts->size()), first + assumed);
   finding.obligation = static_cast<int>(all.size());
-  all.push_back({finding.at, obligation, finding.outcome, std::move(facts), assumed});
+  all.push_back({finding.at, obligation, finding.outcome, std::move(facts), assumed,
+                 state.judge.IsInScope()});
   if (Journal* const journal = Journal::Current()) journal->Mark();
   if (!is_proved) Report(state, finding);
 }

@@ -36,6 +36,7 @@ class Judge {
   // Likewise, for every `iteration` from 0 up to but not including `trips`.
   void EnterLoop(const Expr& iteration, const Expr& trips);
   void Leave() { scopes_.pop_back(); }
+  bool IsInScope() const { return scopes_.size() > 1; }
   int64_t LoopDepth() const;
 
   // Whether no input gets here. kRefuted means that some does.
