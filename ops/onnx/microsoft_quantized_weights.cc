@@ -36,7 +36,7 @@ void GiveScaledProduct(Rule& rule, const std::vector<Term>& scales, const Term& 
   const Term a = Input(0, "A"), b = Input(1, "B"), real = scales[0].dtype();
   const Term shape = Named("result", ProductShape(rule, a.shape(), b.shape()));
   const Term columns = If(b.rank() == 1, 1, b.dim(-1));
-  const Term first = scales.front(), last = scales.back();
+  const Term &first = scales.front(), &last = scales.back();
   const Term is_one_by_column = IsPerColumn(first, real, b) && IsPerColumn(last, real, b) &&
                                 (scales.size() == 1 || IsSingle(first) || IsSingle(last));
   std::vector<Term> by_column;
