@@ -1,5 +1,6 @@
 // The steps that the passes make and a device runs. All but StridedCopy work on f32, or
-// also on f16 and bf16 if the device says so. Beside those, a constant may still be f32.
+// also on f16 and bf16 if the device says so. Beside those, a constant may still be f32. On any
+// other device, the weights of a product or a convolution may be of f16 or bf16.
 //
 // A *strided* input i is read through the params "offset_i", "dims_i" and "strides_i": a row-major
 // walk over those dims meets its elements in order, counted from the start of the input's memory.
@@ -29,6 +30,8 @@ enum class Curve : uint8_t {
   kGelu,
   kTanhGelu,
   kSilu,
+  kSin,
+  kCos,
   kHardSwish,
 };
 
@@ -72,9 +75,10 @@ enum AttentionInput : uint8_t { kQueries, kKeys, kValues, kFirstMask };
 
 // Runs the instructions in the attribute "code" on each element. All inputs are strided. An
 // instruction is an Opcode and two operands, which number the inputs and then the instructions. The
-// second operand of kCurve is a Curve. The last instruction gives the output.
+// second operand of kCurve is a Curve. kLeak multiplies a negative first operand by the second.
+// The last instruction gives the output.
 inline constexpr const char* kElementwise = "FusedElementwise";
-enum class Opcode : uint8_t { kAdd, kSub, kMul, kDiv, kMax, kMin, kCurve };
+enum class Opcode : uint8_t { kAdd, kSub, kMul, kDiv, kMax, kMin, kLeak, kCurve };
 inline constexpr int kInstructionSize = 3;
 inline constexpr int kMaxOperands = 24;  // Inputs and instructions together.
 

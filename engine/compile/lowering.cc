@@ -176,11 +176,6 @@ void LowerDataDependentSteps(const Graph& graph, const Analysis& analysis, Lower
     steps.push_back(std::move(step));
   }
   lowered.program.steps = std::move(steps);
-  // Other dead steps stay: making their outputs is what checks those sizes.
-  const std::vector<int> reads = lowered.program.CountReads();
-  std::erase_if(lowered.program.steps, [&](const Step& step) {
-    return step.kind == StepKind::kFormula && reads[step.outputs[0]] == 0;
-  });
 }
 
 Lowered LowerWithoutProof(const Graph& graph, const Analysis& analysis) {

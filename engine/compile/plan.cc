@@ -8,6 +8,7 @@
 #include "engine/backends/stream.h"
 #include "engine/backends/transfer.h"
 #include "engine/compile/folding.h"
+#include "engine/compile/found_sizes.h"
 #include "engine/compile/fusion/passes.h"
 #include "engine/compile/steps.h"
 
@@ -48,14 +49,20 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   Program& program = lowered.program;
   program.DropDeadSteps();
   Device& host = device.stream() != nullptr ? device.stream()->host() : device;
+  program.keeps_weights_narrow = fuse && device.RunsFusedSteps() && !device.FusesHalves();
+  passes::TraceWidenedConstants(program);
   SP_RETURN_IF_ERROR(FoldConstants(graph, host, program));
+  LowerDataDependentSteps(graph, analysis, lowered);
+  ShowFoundShapes(analysis, lowered);
+  program.DropDeadSteps();
   if (fuse && device.RunsFusedSteps()) {
     // A fused step keeps halves in f32, and the proof may rely on their roundings.
     program.fuses_halves = device.FusesHalves() && !analysis.relies_on_halves;
+    program.widens_halves = !device.FusesHalves() && !analysis.relies_on_halves;
     for (const auto pass : passes::kPasses) pass(program);
     program.DropDeadSteps();
   }
-  LowerDataDependentSteps(graph, analysis, lowered);
+  MarkDataDependentSteps(graph, analysis, lowered);
   const std::vector<int> reads = program.CountReads();
   for (size_t id = 0; id < reads.size(); ++id) {
     if (reads[id] == 0) program.values[id].constant.reset();

@@ -20,11 +20,15 @@ namespace shapeproof {
 
 struct ProgramValue {
   std::string name;
-  // `type.shape` is set only if the input dims give it, as they do for every operand of a kKernel
-  // or kView step. `type.contents` is what was proved of the elements.
+  // `type.shape` is set only if the input dims give it. To a pass, every operand of a kKernel or
+  // kView step has one. `type.contents` is what was proved of the elements.
   TensorInfo type;
   // From the file, or folded. Loading a large one may compute it anew each time.
   std::optional<StoredTensor> constant = {};
+  // After the passes, in place of a `type.shape` that uses sizes which steps find.
+  std::optional<Exprs> found_shape = {};
+  // The f16 or bf16 value that this one of f32 stands for. Of a constant, it has the same elements.
+  ValueId narrow_form = kNoValue;
 };
 
 enum class StepKind : uint8_t {
@@ -69,7 +73,7 @@ struct Step {
   int in_place = -1;
   Expr offset = 0;                    // For kView.
   const Obligation* check = nullptr;  // For kCheck.
-  // Its formulas also use sizes that earlier steps find. Passes never meet such a step.
+  // Its formulas also use sizes that earlier steps find. Passes need not keep this up to date.
   bool data_dependent = false;
   // For kConcrete: whether what the analysis says of its outputs holds as soon as it has run.
   bool has_claims = false;
@@ -91,6 +95,9 @@ struct Program : Block {
 
   std::deque<ProgramValue> values;  // The graph's come first, under the same ids.
   bool fuses_halves = false;        // Whether fused steps may be of f16 and bf16.
+  bool widens_halves = false;       // Whether those are computed in f32 instead.
+  // Whether the fused steps of f32 take weights of f16 and bf16.
+  bool keeps_weights_narrow = false;
 };
 
 }  // namespace shapeproof

@@ -150,7 +150,9 @@ absl::Status Executor::LayOutArena() {
 absl::Status Executor::PrepareDataDependentTask(Task& task) {
   for (const ValueId id : task.step->outputs) {
     DeviceTensor& tensor = space_.values[id].tensor;
-    SP_RETURN_IF_ERROR(space_.checker.Evaluate(*plan_.analysis.values[id].shape, tensor.shape));
+    const std::optional<Exprs>& shape = plan_.program.values[id].found_shape;
+    if (!shape) continue;
+    SP_RETURN_IF_ERROR(space_.checker.Evaluate(*shape, tensor.shape));
     SP_RETURN_IF_ERROR(ByteSize(tensor.dtype, tensor.shape).status());
   }
   return PrepareTask(task);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "engine/backends/cpu/simd_gemm.h"
@@ -107,6 +108,29 @@ TEST(SimdTargets, Products) {
                          0,
                          {1, in + at}},
                         kDepth * width);
+    }
+  });
+}
+
+// Every number of f16 and bf16 is widened, and a few are multiplied as a row of panels.
+TEST(SimdTargets, NarrowPanels) {
+  ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
+    const SimdGemm gemm = SelectSimdGemm();
+    std::vector<uint16_t> bits(kRoom);
+    // Zeros, subnormals, infinities and NaN are among these.
+    for (size_t i = 0; i < bits.size(); ++i) bits[i] = static_cast<uint16_t>(i * 128 + i / 512);
+    gemm.f16.widen(bits.data(), out, 1000 + size);
+    gemm.bf16.widen(bits.data(), out + 1100, 1000 + size);
+    constexpr int64_t kColumns = int64_t{kRowPanels} * kMaxPanelWidth;
+    const int64_t width = gemm.panel_width;
+    std::iota(bits.begin(), bits.end(), 0x3c00);
+    const auto* panels = reinterpret_cast<const float*>(bits.data());
+    for (const DType dtype : {DType::kF16, DType::kBF16}) {
+      float* row = out + (dtype == DType::kF16 ? 2500 : 3000);
+      for (int64_t at = 0; at < kColumns; at += kRowPanels * width) {
+        gemm.For(dtype).multiply_row(
+            {{in + size}, panels + at / 2, 1, kRowPanels * width, 1, row + at, 0}, width / 2);
+      }
     }
   });
 }

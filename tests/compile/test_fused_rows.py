@@ -124,3 +124,39 @@ def test_check_between_fused_steps_still_refuses(judge, run):
     result, outputs = run(judge.model, g.feeds({}) | {ids: np.array([0, 5, 0])})
     assert outputs is None
     assert "index_in_bounds" in result.stderr
+
+
+@pytest.mark.parametrize("op", ["Sin", "Cos"])
+def test_sines_are_accurate_at_any_size(run, tmp_path, op):
+    g = Graph()
+    y = getattr(g, op)(g.input("n"))
+    g.save(model := tmp_path / "model.onnx", [y])
+    sizes = np.geomspace(1e-30, 1e38, 5001)
+    zeros = np.arange(17000) * np.pi / 2
+    x = np.concatenate([sizes, -sizes, zeros, np.linspace(-3e4, 3e4, 50001)]).astype(np.float32)
+    got = run(model, {"x0": x})[1][y]
+    np.testing.assert_allclose(got, getattr(np, op.lower())(x.astype(float)), 5e-7, 1e-11)
+    assert np.abs(got).max() <= 1
+    assert np.isnan(run(model, {"x0": np.float32([np.inf, -np.inf, np.nan])})[1][y]).all()
+
+
+def test_snake_and_leaky_relu_are_one_chain(judge):
+    g = Graph()
+    x = g.input(3, "n")
+    snake = g.Add(x, g.Mul(g.weights(3, 1), g.Pow(g.Sin(g.Mul(g.weights(3, 1), x)), 2.0)))
+    judge(g, g.LeakyRelu(snake, alpha=1.5), CHAIN, ROWS)
+
+
+@pytest.mark.parametrize(
+    "activation",
+    [
+        lambda g, x: g.FastGelu(x, domain="com.microsoft"),
+        lambda g, x: g.FastGelu(x, g.weights(21), domain="com.microsoft"),
+        lambda g, x: g.BiasGelu(x, g.weights(21), domain="com.microsoft"),
+        lambda g, x: g.Gelu(x, domain="com.microsoft"),
+        lambda g, x: g.QuickGelu(x, alpha=1.0, domain="com.microsoft"),
+    ],
+)
+def test_activation_of_onnx_runtime_is_found(judge, activation):
+    g = Graph()
+    judge(g, activation(g, g.MatMul(g.input("n", 40), g.weights(40, 21))), "PackedMatMul", ROWS[:1])

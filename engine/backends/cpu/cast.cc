@@ -8,19 +8,7 @@
 namespace shapeproof {
 namespace {
 
-// These four have no branches, so their loops are vectorised.
-
-float FromHalf(uint16_t half) {
-  constexpr uint32_t kRebias = (127 - 15) << 23;
-  const uint32_t size = (half & 0x7fffU) << 13;
-  // A subnormal is given the least normal exponent, whose leading bit is then taken away.
-  const uint32_t small = -static_cast<uint32_t>(size < 1U << 23),
-                 top = -static_cast<uint32_t>(size >= 31U << 23);
-  const float magnitude =
-      std::bit_cast<float>(size + kRebias + (small & 1U << 23) + (top & kRebias)) -
-      std::bit_cast<float>(small & (kRebias + (1U << 23)));
-  return std::bit_cast<float>(std::bit_cast<uint32_t>(magnitude) | (half & 0x8000U) << 16);
-}
+// These have no branches, so their loops are vectorised.
 
 uint32_t Choose(bool first, uint32_t a, uint32_t b) {
   return b ^ ((a ^ b) & -static_cast<uint32_t>(first));
@@ -35,8 +23,6 @@ uint16_t ToHalf(float value) {
       Choose(size < 113U << 23, subnormal, Choose(size < 143U << 23, normal, 0x7c00));
   return static_cast<uint16_t>(Choose(size > 255U << 23, 0x7fff, finite) | ((bits >> 16) & 0x8000));
 }
-
-float FromBrain(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
 uint16_t ToBrain(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
@@ -64,15 +50,14 @@ To IsTrue(From value) {
 Converter FindConverter(DType from, DType to) {
   using enum DType;
   static constexpr std::tuple<DType, DType, Converter> kConverters[] = {
-      {kF16, kF32, Map<uint16_t, float, FromHalf>},   {kF32, kF16, Map<float, uint16_t, ToHalf>},
-      {kBF16, kF32, Map<uint16_t, float, FromBrain>}, {kF32, kBF16, Map<float, uint16_t, ToBrain>},
-      {kF32, kF32, kConvert<float, float>},           {kF32, kF64, kConvert<float, double>},
-      {kF64, kF32, kConvert<double, float>},          {kU8, kF32, kConvert<uint8_t, float>},
-      {kI32, kF32, kConvert<int32_t, float>},         {kI64, kF32, kConvert<int64_t, float>},
-      {kI32, kI64, kConvert<int32_t, int64_t>},       {kI64, kI32, kConvert<int64_t, int32_t>},
-      {kI64, kI64, kConvert<int64_t, int64_t>},       {kBool, kBool, Map<uint8_t, uint8_t, IsTrue>},
-      {kBool, kF32, Map<uint8_t, float, IsTrue>},     {kBool, kI64, Map<uint8_t, int64_t, IsTrue>},
-      {kF32, kBool, Map<float, uint8_t, IsTrue>},     {kI64, kBool, Map<int64_t, uint8_t, IsTrue>}};
+      {kF32, kF16, Map<float, uint16_t, ToHalf>}, {kF32, kBF16, Map<float, uint16_t, ToBrain>},
+      {kF32, kF32, kConvert<float, float>},       {kF32, kF64, kConvert<float, double>},
+      {kF64, kF32, kConvert<double, float>},      {kU8, kF32, kConvert<uint8_t, float>},
+      {kI32, kF32, kConvert<int32_t, float>},     {kI64, kF32, kConvert<int64_t, float>},
+      {kI32, kI64, kConvert<int32_t, int64_t>},   {kI64, kI32, kConvert<int64_t, int32_t>},
+      {kI64, kI64, kConvert<int64_t, int64_t>},   {kBool, kBool, Map<uint8_t, uint8_t, IsTrue>},
+      {kBool, kF32, Map<uint8_t, float, IsTrue>}, {kBool, kI64, Map<uint8_t, int64_t, IsTrue>},
+      {kF32, kBool, Map<float, uint8_t, IsTrue>}, {kI64, kBool, Map<int64_t, uint8_t, IsTrue>}};
   for (const auto& [in, out, converter] : kConverters) {
     if (in == from && out == to) return converter;
   }
@@ -81,6 +66,14 @@ Converter FindConverter(DType from, DType to) {
 
 template <typename Exact>
 bool CastFast(const CpuContext& cpu, const CastFunctor<Exact>& functor) {
+  if ((functor.from == DType::kF16 || functor.from == DType::kBF16) && functor.to == DType::kF32) {
+    cpu.pool.ForRanges(functor.size, 1, [&](int64_t begin, int64_t end) {
+      cpu.gemm.For(functor.from)
+          .widen(static_cast<const uint16_t*>(functor.in) + begin,
+                 static_cast<float*>(functor.out) + begin, end - begin);
+    });
+    return true;
+  }
   const Converter convert = FindConverter(functor.from, functor.to);
   if (convert == nullptr) return false;
   cpu.pool.ForRanges(functor.size, 1, [&](int64_t begin, int64_t end) {

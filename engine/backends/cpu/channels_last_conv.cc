@@ -10,6 +10,7 @@
 #include "engine/backends/cpu/gemm.h"
 #include "engine/backends/cpu/image_window.h"
 #include "engine/backends/cpu/memory.h"
+#include "engine/backends/cpu/narrow_panels.h"
 #include "engine/backends/cpu/winograd.h"
 
 namespace shapeproof {
@@ -100,8 +101,8 @@ struct DenseConv {
       WritePadded(cpu, reading, in, padded);
       in = padded;
     }
-    GemmOperands first = {
-        {in, window.in_channels}, panels.get(), out, window.out_channels, epilogue};
+    GemmOperands first = {{in, window.in_channels}, panels.get(), out,
+                          window.out_channels,      epilogue,     dtype};
     if (!reading.row_offsets.empty()) {
       first.a.row_offsets = reading.row_offsets.data();
       first.a.run_offsets = reading.run_offsets.data();
@@ -111,7 +112,7 @@ struct DenseConv {
     PackedGemm(cpu, {geometry.groups, pixels, outs, depth}, [&](int64_t group) {
       GemmOperands operands = first;
       operands.a.data += group * ins;
-      operands.b += group * PaddedColumns(cpu, outs) * depth;
+      operands.b += PanelFloats(dtype, group * PaddedColumns(cpu, outs) * depth);
       operands.out += group * outs;
       operands.epilogue.bias += group * PaddedColumns(cpu, outs);
       return operands;
@@ -122,17 +123,25 @@ struct DenseConv {
   const CpuContext& cpu;
   Geometry geometry;
   Activation activation;
-  int64_t ins, outs, depth;  // Of one group.
+  int64_t ins, outs, depth;   // Of one group.
+  DType dtype = DType::kF32;  // Of the panels.
   std::shared_ptr<float> panels = nullptr, bias = nullptr;
   std::optional<WinogradFilters> winograd = {};
 };
 
 KernelOr CreateDense(const CpuContext& cpu, const KernelRequest& request, const Geometry& geometry,
-                     const Tensor& weights) {
+                     Tensor weights) {
   const int64_t ins = weights.shape[1];
   const int64_t outs = weights.shape[0] / geometry.groups;
   const int64_t taps = ElementCount(geometry.kernel);
-  DenseConv conv = {cpu, geometry, ActivationOf(cpu, request), ins, outs, ins * taps};
+  const bool winograd = geometry.groups == 1 && geometry.kernel == Shape{3, 3} &&
+                        geometry.strides == Shape{1, 1} && geometry.dilations == Shape{1, 1} &&
+                        WinogradFilters::Pays(ins, outs);
+  if (winograd) {
+    SP_ASSIGN_OR_RETURN(weights, WidenedWeights(cpu, weights));
+  }
+  DenseConv conv = {cpu,        geometry,     ActivationOf(cpu, request), ins, outs,
+                    ins * taps, weights.dtype};
   // The file has the taps of a channel together, and a panel the channels of a tap.
   const auto make_panel = [&](int64_t group, const PanelSpan& span, float* panel) {
     const float* filters = weights.as<float>() + group * outs * conv.depth;
@@ -144,11 +153,13 @@ KernelOr CreateDense(const CpuContext& cpu, const KernelRequest& request, const 
                         panel + channel * span.width, ins * span.width);
     }
   };
+  const GemmSize size = {geometry.groups, 0, outs, conv.depth};
   SP_ASSIGN_OR_RETURN(conv.panels,
-                      PackRight(cpu, {geometry.groups, 0, outs, conv.depth}, make_panel));
+                      weights.dtype == DType::kF32
+                          ? PackRight(cpu, size, make_panel)
+                          : PackNarrowRight(cpu, size, weights, {taps, conv.depth, taps}));
   SP_ASSIGN_OR_RETURN(conv.bias, PackBias(cpu, request, geometry.groups, outs));
-  if (geometry.groups == 1 && geometry.kernel == Shape{3, 3} && geometry.strides == Shape{1, 1} &&
-      geometry.dilations == Shape{1, 1} && WinogradFilters::Pays(ins, outs)) {
+  if (winograd) {
     SP_ASSIGN_OR_RETURN(conv.winograd, WinogradFilters::Make(cpu, conv.panels, ins, outs));
   }
   return KernelOf(std::move(conv), /*unread_input=*/fused::kWeights);
@@ -186,7 +197,9 @@ KernelOr CreateChannelsLastConv(const CpuContext& cpu, const KernelRequest& requ
                              attributes.Int("group")};
   const bool depthwise =
       geometry.groups > 1 && weights.shape[0] == geometry.groups && weights.shape[1] == 1;
-  return (depthwise ? CreateDepthwise : CreateDense)(cpu, request, geometry, weights);
+  if (!depthwise) return CreateDense(cpu, request, geometry, weights);
+  SP_ASSIGN_OR_RETURN(const Tensor wide, WidenedWeights(cpu, weights));
+  return CreateDepthwise(cpu, request, geometry, wide);
 }
 
 }  // namespace shapeproof

@@ -19,6 +19,8 @@ constexpr std::pair<UnaryOp, Curve> kRowCurves[] = {{UnaryOp::kNeg, Curve::kNeg}
                                                     {UnaryOp::kTanh, Curve::kTanh},
                                                     {UnaryOp::kErf, Curve::kErf},
                                                     {UnaryOp::kExp, Curve::kExp},
+                                                    {UnaryOp::kSin, Curve::kSin},
+                                                    {UnaryOp::kCos, Curve::kCos},
                                                     {UnaryOp::kSqrt, Curve::kSqrt},
                                                     {UnaryOp::kReciprocal, Curve::kReciprocal}};
 

@@ -90,20 +90,50 @@ class DeepProduct {
   StretchTotals<kMinBlockRows * kMaxPanelWidth> totals_;
 };
 
-void MultiplyInStretches(const PanelProduct& whole, int64_t width, DeepProduct::Multiply multiply) {
+// A part of the depth. The panel takes `pitch` floats for each step of it.
+PanelProduct StretchOf(const PanelProduct& whole, const Stretch& stretch, int64_t pitch) {
+  PanelProduct part = whole;
+  part.a.data += stretch.first_term * part.a.depth_stride;
+  if (part.a.run_offsets != nullptr) part.a.run_offsets += stretch.first_run;
+  part.a.runs = stretch.runs;
+  part.run_length = stretch.terms;
+  const int64_t start = (stretch.first_run * whole.run_length + stretch.first_term) * pitch;
+  part.panel += start;
+  if (part.next_panel != nullptr) part.next_panel += start;
+  return part;
+}
+
+void MultiplyInStretches(const PanelProduct& whole, int64_t pitch, DeepProduct::Multiply multiply) {
   DeepProduct deep(whole, multiply);
-  ForEachStretch(whole.a.runs, whole.run_length, [&](const Stretch& stretch) {
-    PanelProduct part = whole;
-    part.a.data += stretch.first_term * part.a.depth_stride;
-    if (part.a.run_offsets != nullptr) part.a.run_offsets += stretch.first_run;
-    part.a.runs = stretch.runs;
-    part.run_length = stretch.terms;
-    const int64_t start = (stretch.first_run * whole.run_length + stretch.first_term) * width;
-    part.panel += start;
-    if (part.next_panel != nullptr) part.next_panel += start;
-    deep.Add(part);
-  });
+  ForEachStretch(whole.a.runs, whole.run_length,
+                 [&](const Stretch& stretch) { deep.Add(StretchOf(whole, stretch, pitch)); });
   deep.Finish();
+}
+
+// Later passes over the depth add to the output, and only the last applies the activation.
+void SetPass(PanelProduct& product, bool first, bool last) {
+  Epilogue& epilogue = product.epilogue;
+  if (!first)
+    epilogue = {epilogue.alpha, nullptr, product.out, product.out_stride, epilogue.activation};
+  if (!last) epilogue.activation = {};
+}
+
+// Widens as much of the panel at a time as stays in the L1 cache, for all the rows to use.
+void MultiplyNarrow(const CpuContext& cpu, DType dtype, const PanelProduct& whole) {
+  if (whole.run_length == 0) return cpu.gemm.multiply(whole);
+  alignas(64) float panel[kPanelFloats];
+  const int64_t width = cpu.gemm.panel_width, pitch = PanelFloats(dtype, width);
+  const float* const end = whole.panel + whole.a.runs * whole.run_length * pitch;
+  const auto pass = [&](const Stretch& stretch) {
+    PanelProduct part = StretchOf(whole, stretch, pitch);
+    const int64_t steps = stretch.runs * stretch.terms;
+    cpu.gemm.For(dtype).widen(part.panel, panel, steps * width);
+    part.next_panel = part.panel + steps * pitch;
+    SetPass(part, part.panel == whole.panel, part.next_panel == end);
+    part.panel = panel;
+    cpu.gemm.multiply(part);
+  };
+  ForEachStretch(whole.a.runs, whole.run_length, pass, kPanelFloats / width);
 }
 
 // A whole stretch of depth goes in one pass: the prefetchers keep up with a panel in L2.
@@ -111,15 +141,22 @@ void MultiplyPacked(const CpuContext& cpu, int64_t depth, const GemmOperands& op
                     Range columns) {
   const int64_t width = cpu.gemm.panel_width;
   const LeftMatrix& a = operands.a;
+  const DType dtype = operands.panel_dtype;
+  const bool narrow = dtype != DType::kF32;
+  const int64_t pitch = PanelFloats(dtype, width);
+  const auto multiply_row = narrow ? cpu.gemm.For(dtype).multiply_row : cpu.gemm.multiply_row;
+  const auto multiply_panel = [&](const PanelProduct& product) {
+    narrow ? MultiplyNarrow(cpu, dtype, product) : cpu.gemm.multiply(product);
+  };
   static_assert(kLeftBlockFloats / kStretch <= kMinBlockRows, "deep products take small blocks");
   const auto run = [&](const PanelProduct& product, const auto& multiply) {
-    depth <= kStretch ? multiply(product) : MultiplyInStretches(product, width, multiply);
+    depth <= kStretch ? multiply(product) : MultiplyInStretches(product, pitch, multiply);
   };
   if (rows.size() == 1 && a.row_offsets == nullptr && a.run_offsets == nullptr) {
     for (; columns.size() >= kRowPanels * width; columns.begin += kRowPanels * width) {
       PanelProduct product = ProductAt(operands, rows, columns.begin, kRowPanels * width, depth);
-      product.panel = operands.b + columns.begin * depth;
-      run(product, [&](const PanelProduct& part) { cpu.gemm.multiply_row(part, depth * width); });
+      product.panel = operands.b + PanelFloats(dtype, columns.begin * depth);
+      run(product, [&](const PanelProduct& part) { multiply_row(part, depth * pitch); });
     }
   }
   const int64_t run_length = a.runs == 1 ? depth : depth / a.runs;
@@ -132,11 +169,11 @@ void MultiplyPacked(const CpuContext& cpu, int64_t depth, const GemmOperands& op
     for (int64_t column = columns.begin; column < columns.end; column += width) {
       PanelProduct product =
           ProductAt(operands, part, column, std::min(width, columns.end - column), run_length);
-      product.panel = operands.b + column * depth;
+      product.panel = operands.b + PanelFloats(dtype, column * depth);
       // What lies past the last panel is often the next task's.
       if (block == 0 || column + width < columns.end)
-        product.next_panel = product.panel + width * depth;
-      run(product, cpu.gemm.multiply);
+        product.next_panel = product.panel + pitch * depth;
+      run(product, multiply_panel);
     }
   }
 }
@@ -177,10 +214,7 @@ void MultiplyUnpacked(const CpuContext& cpu, int64_t depth, const GemmOperands& 
       make_panel(operands.b, {steps.begin, steps.size(), column, product.columns, width}, panel);
       product.panel = panel;
       product.a.data += steps.begin * product.a.depth_stride;
-      Epilogue& epilogue = product.epilogue;
-      if (pass > 0)
-        epilogue = {epilogue.alpha, nullptr, product.out, product.out_stride, epilogue.activation};
-      if (pass + 1 < passes) epilogue.activation = {};
+      SetPass(product, pass == 0, pass + 1 == passes);
       cpu.gemm.multiply(product);
     }
   }

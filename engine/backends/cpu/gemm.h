@@ -25,7 +25,13 @@ struct GemmOperands {
   float* out;
   int64_t out_stride;
   Epilogue epilogue = {};
+  DType panel_dtype = DType::kF32;  // Packed panels may also be of f16 or bf16.
 };
+
+// The floats that take the room of so many elements of panels.
+inline int64_t PanelFloats(DType dtype, int64_t elements) {
+  return dtype == DType::kF32 ? elements : elements / 2;
+}
 
 // The part of the right matrix that one panel holds.
 struct PanelSpan {

@@ -2,6 +2,7 @@
 #include "engine/backends/cpu/fast_paths.h"
 #include "engine/backends/cpu/fused_kernels.h"
 #include "engine/backends/cpu/gemm.h"
+#include "engine/backends/cpu/narrow_panels.h"
 
 namespace shapeproof {
 namespace {
@@ -40,6 +41,7 @@ void Multiply(const CpuContext& cpu, const MatMulFunctor<float>& functor, const 
 struct PackedWeights {
   int64_t depth, columns;
   std::shared_ptr<float> panels;
+  DType dtype;
 };
 
 absl::StatusOr<PackedWeights> PackWeights(const CpuContext& cpu, const StoredTensor& weights,
@@ -51,8 +53,12 @@ absl::StatusOr<PackedWeights> PackWeights(const CpuContext& cpu, const StoredTen
   const auto copy = [&](int64_t /*batch*/, const PanelSpan& span, float* panel) {
     CopyPanel(cpu, b.as<float>(), strides, span, panel);
   };
-  SP_ASSIGN_OR_RETURN(auto panels, PackRight(cpu, {1, 0, columns, depth}, copy));
-  return PackedWeights{depth, columns, std::move(panels)};
+  const GemmSize size = {1, 0, columns, depth};
+  SP_ASSIGN_OR_RETURN(auto panels,
+                      b.dtype == DType::kF32
+                          ? PackRight(cpu, size, copy)
+                          : PackNarrowRight(cpu, size, b, {strides.row, strides.column}));
+  return PackedWeights{depth, columns, std::move(panels), b.dtype};
 }
 
 }  // namespace
@@ -94,7 +100,8 @@ KernelOr CreatePackedMatMul(const CpuContext& cpu, const KernelRequest& request)
             .out = Elements<float>(call.outputs[0]),
             .out_stride = columns,
             .epilogue = {1, bias.get(), OptionalElements<float>(call.inputs, fused::kAddend),
-                         columns, activation}};
+                         columns, activation},
+            .panel_dtype = packed.dtype};
         const int64_t rows = ElementCount(call.outputs[0].shape) / columns;
         PackedGemm(cpu, {1, rows, columns, packed.depth},
                    [&](int64_t /*batch*/) { return operands; });

@@ -203,6 +203,40 @@ void MultiplyPanel(const PanelProduct& product) {
   MultiplyColumns<1>(product, prefetcher);
 }
 
+// One vector of floats, from the elements at `position` on.
+template <DType Stored>
+HWY_INLINE Floats LoadWidened(const void* elements, int64_t position) {
+  if constexpr (Stored == DType::kF32) {
+    return hn::Load(kTag, static_cast<const float*>(elements) + position);
+  } else {
+    const hn::RebindToUnsigned<FloatTag> words;
+    const auto bits = hn::LoadU(hn::Rebind<uint16_t, FloatTag>(),
+                                static_cast<const uint16_t*>(elements) + position);
+    if constexpr (Stored == DType::kBF16) {
+      return hn::BitCast(kTag, hn::ShiftLeft<16>(hn::PromoteTo(words, bits)));
+    }
+    const Floats value =
+        hn::PromoteTo(kTag, hn::BitCast(hn::Rebind<hwy::float16_t, FloatTag>(), bits));
+    if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) return value;
+    // Without an instruction for it, Highway takes infinities and NaN for numbers from 2^16 on.
+    const Floats special = hn::Or(value, hn::BitCast(kTag, hn::Set(words, 0x7f800000)));
+    return hn::IfThenElse(hn::Ge(hn::Abs(value), Splat(0x1p16F)), special, value);
+  }
+}
+
+template <DType Stored>
+void WidenRow(const void* in, float* out, int64_t size) {
+  int64_t i = 0;
+  _Pragma("GCC unroll 4") for (; i + kLanes <= size; i += kLanes) {
+    StoreFloats(LoadWidened<Stored>(in, i), out + i);
+  }
+  if (i == size) return;
+  uint16_t rest[kLanes] = {};
+  std::copy_n(static_cast<const uint16_t*>(in) + i, size - i, rest);
+  Place{i, size - i}.Store(LoadWidened<Stored>(rest, 0), out);
+}
+
+template <DType Stored>
 void MultiplyRow(const PanelProduct& product, int64_t panel_stride) {
   constexpr int kVectors = 2 * kRowPanels;
   const int64_t depth = product.run_length;
@@ -213,8 +247,8 @@ void MultiplyRow(const PanelProduct& product, int64_t panel_stride) {
     const Floats left = Splat(product.a.data[k * product.a.depth_stride]);
     SP_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const float* right = product.panel + v / 2 * panel_stride + k * kWidth + v % 2 * kLanes;
-      sums[v] = hn::MulAdd(left, hn::Load(kTag, right), sums[v]);
+      const float* panel = product.panel + v / 2 * panel_stride;
+      sums[v] = hn::MulAdd(left, LoadWidened<Stored>(panel, k * kWidth + v % 2 * kLanes), sums[v]);
     }
   }
   const auto& [alpha, bias, addend, addend_stride, activation] = product.epilogue;
@@ -228,7 +262,14 @@ void MultiplyRow(const PanelProduct& product, int64_t panel_stride) {
   if (activation.curve != nullptr) activation.curve(product.out, product.out, kVectors * kLanes);
 }
 
-SimdGemm GemmForTarget() { return {kWidth, MultiplyPanel, MultiplyRow}; }
+SimdGemm GemmForTarget() {
+  using enum DType;
+  return {kWidth,
+          MultiplyPanel,
+          MultiplyRow<kF32>,
+          {WidenRow<kF16>, MultiplyRow<kF16>},
+          {WidenRow<kBF16>, MultiplyRow<kBF16>}};
+}
 
 }  // namespace
 }  // namespace shapeproof::HWY_NAMESPACE

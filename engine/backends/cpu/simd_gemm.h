@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "engine/backends/cpu/activation.h"
+#include "ops/types/dtype.h"
 
 namespace shapeproof {
 
@@ -43,11 +44,20 @@ struct PanelProduct {
   const float* next_panel = nullptr;
 };
 
+// For panels of f16 or bf16, which have two elements in the room of each float.
+struct NarrowKernels {
+  void (*widen)(const void* in, float* out, int64_t size);
+  void (*multiply_row)(const PanelProduct&, int64_t panel_stride);
+};
+
 struct SimdGemm {
+  const NarrowKernels& For(DType dtype) const { return dtype == DType::kF16 ? f16 : bf16; }
+
   int panel_width;
   void (*multiply)(const PanelProduct&);
   // For one row in one run, and kRowPanels whole panels that are `panel_stride` floats apart.
   void (*multiply_row)(const PanelProduct&, int64_t panel_stride);
+  NarrowKernels f16, bf16;
 };
 
 // For the best instruction set that this CPU has.

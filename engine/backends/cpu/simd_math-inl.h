@@ -6,6 +6,7 @@
 #define SHAPEPROOF_SIMD_MATH_INL_H
 #endif
 
+#include <cmath>
 #include <cstddef>
 
 #include "engine/backends/cpu/simd_vectors-inl.h"
@@ -90,6 +91,38 @@ HWY_INLINE Floats VectorTanh(Floats x) {
   constexpr float kDenominator[] = {7.77658101e-07F, 0.00032856391F, 0.0258769933F, 0.467143446F,
                                     1};
   return SaturatingRational(x, 9.0F, kNumerator, kDenominator);
+}
+
+// The C library reduces an argument of any size exactly.
+template <bool Cosine>
+HWY_NOINLINE void SinesOfLanes(float (&lanes)[kLanes]) {
+  for (float& lane : lanes) lane = Cosine ? std::cos(lane) : std::sin(lane);
+}
+
+// sin(x) = (-1)^n * sin(x - n * pi), and cos(x) = (-1)^n * sin(x - (n - 1/2) * pi). For the nearest
+// n, the Taylor series of degree 11 is exact to float precision. Pi is in four parts, the first
+// three of 10 bits, so that their products with an n below 2^13 are exact.
+template <bool Cosine>
+HWY_INLINE Floats VectorSine(Floats x) {
+  const Floats turns = hn::MulAdd(x, Splat(0.318309886F), Splat(Cosine ? 0.5F : 0));
+  const Floats shifted = hn::Add(turns, Splat(kRounder));
+  Floats n = hn::Sub(shifted, Splat(kRounder));
+  if (Cosine) n = hn::Sub(n, Splat(0.5F));
+  Floats r = x;
+  constexpr float kPartsOfPi[] = {0x1.92p+1F, 0x1.fbp-11F, 0x1.51p-21F, 0x1.0b4612p-33F};
+  SP_UNROLL
+  for (const float part : kPartsOfPi) r = hn::NegMulAdd(n, Splat(part), r);
+  constexpr float kTaylor[] = {-1.0F / 39916800, 1.0F / 362880, -1.0F / 5040,
+                               1.0F / 120,       -1.0F / 6,     1};
+  const Floats sine = Clip(hn::Mul(r, Polynomial(hn::Mul(r, r), kTaylor)), Splat(-1), Splat(1));
+  const auto sign = hn::ShiftLeft<31>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), shifted));
+  const Floats near = hn::Xor(sine, hn::BitCast(kTag, sign));
+  const auto is_far = hn::Gt(hn::Abs(x), Splat(25000));
+  if (HWY_LIKELY(hn::AllFalse(kTag, is_far))) return near;
+  float lanes[kLanes];
+  StoreFloats(x, lanes);
+  SinesOfLanes<Cosine>(lanes);
+  return hn::IfThenElse(is_far, LoadFloats(lanes), near);
 }
 
 }  // namespace shapeproof::HWY_NAMESPACE

@@ -24,6 +24,9 @@ HWY_INLINE Floats Plus(Floats a, Floats b) { return hn::Add(a, b); }
 HWY_INLINE Floats Minus(Floats a, Floats b) { return hn::Sub(a, b); }
 HWY_INLINE Floats Times(Floats a, Floats b) { return hn::Mul(a, b); }
 HWY_INLINE Floats Over(Floats a, Floats b) { return hn::Div(a, b); }
+HWY_INLINE Floats Leaked(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Lt(a, Splat(0)), hn::Mul(a, b), a);
+}
 // What it does with a NaN depends on the target.
 HWY_INLINE Floats QuickLarger(Floats a, Floats b) { return hn::Max(a, b); }
 
@@ -60,6 +63,8 @@ BinaryRow FindBinary(Opcode op) {
       return CombineRows<Larger>;
     case Opcode::kMin:
       return CombineRows<Smaller>;
+    case Opcode::kLeak:
+      return CombineRows<Leaked>;
     case Opcode::kCurve:
       break;
   }
@@ -135,6 +140,10 @@ UnaryRow FindCurve(Curve curve) {
       return MapRow<TanhGelu>;
     case Curve::kSilu:
       return MapRow<Silu>;
+    case Curve::kSin:
+      return MapRow<VectorSine<false>>;
+    case Curve::kCos:
+      return MapRow<VectorSine<true>>;
     case Curve::kHardSwish:
       return MapRow<HardSwish>;
   }

@@ -14,13 +14,13 @@ struct Stretch {
   int64_t first_run, runs, first_term, terms;
 };
 
-// Cuts `runs` runs, of `length` terms each, into stretches. The length is not 0.
+// Cuts `runs` runs, of `length` terms each, into stretches of up to `most`. The length is not 0.
 template <typename Visit>
-void ForEachStretch(int64_t runs, int64_t length, const Visit& visit) {
-  const int64_t together = std::max<int64_t>(1, kStretch / length);
+void ForEachStretch(int64_t runs, int64_t length, const Visit& visit, int64_t most = kStretch) {
+  const int64_t together = std::max<int64_t>(1, most / length);
   for (int64_t run = 0; run < runs; run += together) {
-    for (int64_t term = 0; term < length; term += kStretch) {
-      visit(Stretch{run, std::min(together, runs - run), term, std::min(kStretch, length - term)});
+    for (int64_t term = 0; term < length; term += most) {
+      visit(Stretch{run, std::min(together, runs - run), term, std::min(most, length - term)});
     }
   }
 }

@@ -114,7 +114,7 @@ std::optional<Curve> MatchGated(const Rewriter& rewriter, const Step& product, V
                                 const Step& gate) {
   const Expander expand = {rewriter, x, gate.outputs[0]};
   const auto is = [&](const Polynomial& argument, const Polynomial& whole) {
-    const DType dtype = rewriter.DTypeOf(x);
+    const DType dtype = rewriter.PrecisionOf(product.outputs[0]);
     return Matches(expand.Of(gate.inputs[0]), argument, dtype) &&
            Matches(expand.Of(product), whole, dtype);
   };
@@ -159,6 +159,23 @@ void FindClamp(const Rewriter& rewriter, Step& clip) {
     Become(clip, kActivation, {clip.inputs[0]}, bounds);
 }
 
+// The activations that ONNX Runtime's optimizer writes, with the bias that they may add first.
+void FindMicrosoftGelu(Rewriter& rewriter, Step& step) {
+  if (step.kind != StepKind::kKernel || step.node == nullptr || step.node->op != step.op ||
+      step.node->domain != "com.microsoft") {
+    return;
+  }
+  const bool exact = step.op == "Gelu" || step.op == "BiasGelu";
+  const bool is_silu = step.op == "QuickGelu" && AttributesOf(step).Float("alpha") == 1;
+  if (!exact && !is_silu && step.op != "FastGelu") return;
+  ValueId x = step.inputs[0];
+  if (InputAt(step, 1) != kNoValue) {
+    x = rewriter.Emit({.op = "Add", .inputs = step.inputs, .node = step.node}, x,
+                      rewriter.ShapeOf(x));
+  }
+  BecomeCurve(step, x, exact ? Curve::kGelu : is_silu ? Curve::kSilu : Curve::kTanhGelu);
+}
+
 void FuseActivationAt(Rewriter& rewriter, Step& step) {
   constexpr std::pair<const char*, Curve> kCurves[] = {{"Neg", Curve::kNeg},
                                                        {"Abs", Curve::kAbs},
@@ -168,6 +185,8 @@ void FuseActivationAt(Rewriter& rewriter, Step& step) {
                                                        {"Exp", Curve::kExp},
                                                        {"Sqrt", Curve::kSqrt},
                                                        {"Reciprocal", Curve::kReciprocal},
+                                                       {"Sin", Curve::kSin},
+                                                       {"Cos", Curve::kCos},
                                                        {"HardSwish", Curve::kHardSwish}};
   if (!rewriter.IsFusable(step.outputs[0])) return;
   for (const auto& [op, curve] : kCurves) {
@@ -180,6 +199,7 @@ void FuseActivationAt(Rewriter& rewriter, Step& step) {
   if (IsOp(step, "Relu")) return Become(step, kActivation, step.inputs, {{"low", 0.0F}});
   if (IsOp(step, "Clip")) return FindClamp(rewriter, step);
   if (IsOp(step, "Mul")) FindGated(rewriter, step);
+  FindMicrosoftGelu(rewriter, step);
 }
 
 }  // namespace

@@ -68,7 +68,8 @@ class ChainPass {
     const std::optional<Opcode> binary = BinaryOpcode(step);
     const float exponent = IsOp(step, "Pow") ? rewriter.Scalar(step.inputs[1]).value_or(0) : 0;
     const bool power = exponent == 2 || exponent == 3;
-    if (!binary && !power && !IsOp(step, kActivation)) return;
+    const bool leaks = IsOp(step, "LeakyRelu");
+    if (!binary && !power && !leaks && !IsOp(step, kActivation)) return;
     const ValueId output = step.outputs[0];
     Chain chain;
     const auto read = [&](ValueId id) {
@@ -76,6 +77,10 @@ class ChainPass {
     };
     int64_t last = read(step.inputs[0]);
     if (binary) chain.Add(*binary, last, read(step.inputs[1]));
+    if (leaks) {
+      const StoredTensor slope = FloatConstant({}, {AttributesOf(step).Float("alpha")});
+      chain.Add(Opcode::kLeak, last, read(rewriter.AddConstant(output, slope)));
+    }
     if (power)
       chain.Add(Opcode::kCurve, last,
                 static_cast<int64_t>(exponent == 2 ? Curve::kSquare : Curve::kCube));

@@ -91,6 +91,9 @@ bool LeavesRange(const Rewriter& rewriter, const Step& product, const std::vecto
 
 // The weights are scaled when the kernel loads them.
 bool TakeFactor(Rewriter& rewriter, Step& product, ValueId result, ValueId factor) {
+  // Scaled weights are f32, and a matrix product may be bound by reading them.
+  if (product.op == fused::kMatMul && rewriter.NarrowWeights(product.inputs[kWeights]) != kNoValue)
+    return false;
   const auto factors = PerColumn(rewriter, factor, result, ColumnsOf(rewriter, product));
   if (!factors || product.inputs[kAddend] != kNoValue ||
       !std::ranges::all_of(*factors, [](float x) { return std::isnormal(x); }) ||

@@ -6,6 +6,11 @@
 
 namespace shapeproof::passes {
 
+// Before constants are folded: notes which are cast up from f16 or bf16.
+void TraceWidenedConstants(Program& program);
+
+// Computes chains of f16 and bf16 steps in f32.
+void WidenHalves(Program& program);
 // Drops casts, pads and reshapes that change nothing, and spells BatchNormalization as Mul and Add.
 void Simplify(Program& program);
 // Finds layer and RMS norms, whole or spelled out.
@@ -21,11 +26,13 @@ void FuseEpilogues(Program& program);
 void FuseElementwise(Program& program);
 // Makes one copy of each chain of steps that only move elements, or a view if they stay in order.
 void MergeCopies(Program& program);
+// Gives products and lookups the f16 or bf16 form of their weights.
+void KeepWeightsNarrow(Program& program);
 
 // In the order in which they run.
-inline constexpr void (*kPasses[])(Program&) = {Simplify,        FuseNorms,       FindActivations,
-                                                FuseAttention,   PutChannelsLast, FuseEpilogues,
-                                                FuseElementwise, MergeCopies};
+inline constexpr void (*kPasses[])(Program&) = {
+    WidenHalves,     Simplify,      FuseNorms,       FindActivations,   FuseAttention,
+    PutChannelsLast, FuseEpilogues, FuseElementwise, KeepWeightsNarrow, MergeCopies};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";

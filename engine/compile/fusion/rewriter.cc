@@ -49,6 +49,16 @@ const StoredTensor* Rewriter::Weights(ValueId id) const {
   return usable ? &*constant : nullptr;
 }
 
+ValueId Rewriter::NarrowWeights(ValueId id) const {
+  const ValueId narrow = Weights(id) != nullptr ? program_.values[id].narrow_form : kNoValue;
+  return narrow != kNoValue && program_.values[narrow].constant ? narrow : kNoValue;
+}
+
+DType Rewriter::PrecisionOf(ValueId id) const {
+  const ValueId narrow = program_.values[id].narrow_form;
+  return DTypeOf(narrow != kNoValue ? narrow : id);
+}
+
 std::optional<Tensor> Rewriter::Load(ValueId id, DType dtype) const {
   if (id == kNoValue) return std::nullopt;
   const std::optional<StoredTensor>& constant = program_.values[id].constant;
@@ -139,6 +149,10 @@ void BecomeView(Step& step, ValueId source, const Expr& offset) {
           .outputs = step.outputs,
           .node = step.node,
           .offset = offset};
+}
+
+Step CastStep(ValueId from, ValueId to, DType dtype, const Node* node) {
+  return {StepKind::kKernel, "Cast", {from}, {to}, {{"to", static_cast<int64_t>(dtype)}}, {}, node};
 }
 
 bool SameDims(const Exprs& a, const Exprs& b) {

@@ -27,6 +27,10 @@ class Rewriter {
   bool IsFusable(ValueId id) const;
   // Null unless it is a constant of such a dtype, with elements.
   const StoredTensor* Weights(ValueId id) const;
+  // The constant of f16 or bf16 that these weights are widened from, or kNoValue.
+  ValueId NarrowWeights(ValueId id) const;
+  // The dtype that the graph gives the value, which the step may compute at a wider one.
+  DType PrecisionOf(ValueId id) const;
   // Nothing unless it is a constant of this dtype that loads. An error shows when the plan loads
   // it.
   std::optional<Tensor> Load(ValueId id, DType dtype) const;
@@ -66,6 +70,8 @@ ValueId InputAt(const Step& step, size_t position);
 // Turns the step into another kernel, or a view, with the same outputs.
 void Become(Step& step, std::string op, std::vector<ValueId> inputs, Attributes attributes = {});
 void BecomeView(Step& step, ValueId source, const Expr& offset = 0);
+// To a float `dtype` of 16 or 32 bits.
+Step CastStep(ValueId from, ValueId to, DType dtype, const Node* node);
 
 // Folding such a factor into another number takes only the very ends of f32 out of range.
 inline bool IsModerate(double factor) {

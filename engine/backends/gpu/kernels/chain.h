@@ -73,6 +73,10 @@ SP_DEVICE void ApplyCurve(fused::Curve curve, Pack<float, N>& pack) {
       });
     case kSilu:
       return map([](float x) { return x * Sigmoid(x); });
+    case kSin:
+      return map([](float x) { return std::sin(x); });
+    case kCos:
+      return map([](float x) { return std::cos(x); });
     case kHardSwish:
       return map([](float x) { return x * MinOrNan(MaxOrNan(x * (1.0F / 6) + 0.5F, 0.0F), 1.0F); });
   }
@@ -85,12 +89,13 @@ SP_DEVICE Pack<float, N> Combined(fused::Opcode op, Pack<float, N> a, const Pack
     SP_UNROLL for (int i = 0; i < N; ++i) a.at[i] = ApplyBinary(binary, a.at[i], b.at[i]);
     return a;
   };
-  return op == kAdd   ? zip(BinaryOp::kAdd)
-         : op == kMul ? zip(BinaryOp::kMul)
-         : op == kMax ? zip(BinaryOp::kMax)
-         : op == kMin ? zip(BinaryOp::kMin)
-         : op == kSub ? zip(BinaryOp::kSub)
-                      : zip(BinaryOp::kDiv);
+  return op == kAdd    ? zip(BinaryOp::kAdd)
+         : op == kMul  ? zip(BinaryOp::kMul)
+         : op == kMax  ? zip(BinaryOp::kMax)
+         : op == kMin  ? zip(BinaryOp::kMin)
+         : op == kLeak ? zip(BinaryOp::kPRelu)
+         : op == kSub  ? zip(BinaryOp::kSub)
+                       : zip(BinaryOp::kDiv);
 }
 
 template <int N>
