@@ -14,6 +14,7 @@ class Formulas {
   explicit Formulas(const Analysis& analysis);
 
   void Learn(const ExprNode* symbol) { known_.insert(symbol); }
+  bool Knows(const ExprNode* symbol) const { return known_.contains(symbol); }
 
   bool Give(const Expr& expr) const;
   bool GiveShape(const TensorInfo& type) const;

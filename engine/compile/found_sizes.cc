@@ -6,10 +6,38 @@
 #include <utility>
 #include <vector>
 
-#include "engine/compile/formulas.h"
-
 namespace shapeproof {
 namespace {
+
+bool ShapeMentions(const TensorInfo& type, const ExprNode* symbol) {
+  return type.shape && std::ranges::any_of(*type.shape, [&](const Expr& dim) {
+           return std::ranges::count(dim.symbols(), symbol) > 0;
+         });
+}
+
+// A loop with no trips gives another size for a symbol that had no value when it ran.
+bool LeavesEarlierBody(const Graph& graph, const Node& node, const Analysis& analysis,
+                       const ExprNode* symbol) {
+  const auto mentions = [&](ValueId id) {
+    return id != kNoValue && ShapeMentions(analysis.values[id], symbol);
+  };
+  return std::any_of(graph.nodes.data(), &node, [&](const Node& earlier) {
+    return !earlier.bodies.empty() && std::ranges::any_of(earlier.outputs, mentions);
+  });
+}
+
+// They were made for this value, or came to it from another.
+std::vector<ElementSymbol> SymbolsAmongElements(const Analysis& analysis, ValueId id) {
+  std::vector<ElementSymbol> found;
+  for (const ElementSymbol& element : analysis.element_symbols) {
+    if (element.value == id) found.push_back(element);
+  }
+  const Exprs elements = analysis.values[id].contents.elements.value_or(Exprs());
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    if (elements[i].kind() == ExprKind::kSymbol) found.push_back({elements[i].node(), id, i});
+  }
+  return found;
+}
 
 bool UsesFoundSize(const Formulas& of_dims, const Program& program, const Step& step) {
   const auto of_dims_alone = [&](const Expr& expr) { return of_dims.Give(expr); };
@@ -69,6 +97,24 @@ void CheckFoundShapes(const Graph& graph, Lowered& lowered) {
 }
 
 }  // namespace
+
+void FindSizesInElements(const Graph& graph, const Node& node, ValueId output,
+                         const Analysis& analysis, Formulas& formulas, Lowered& lowered) {
+  for (const ValueId id : node.inputs) {
+    if (id == kNoValue) continue;
+    const TensorInfo& input = analysis.values[id];
+    const bool holds_sizes = input.dtype == DType::kI32 || input.dtype == DType::kI64;
+    if (!holds_sizes || !lowered.shaped[id]) continue;
+    for (const auto& [symbol, value, position] : SymbolsAmongElements(analysis, id)) {
+      if (formulas.Knows(symbol) || !ShapeMentions(analysis.values[output], symbol) ||
+          LeavesEarlierBody(graph, node, analysis, symbol)) {
+        continue;
+      }
+      formulas.Learn(symbol);
+      lowered.found_sizes.push_back({symbol, output, static_cast<size_t>(position), id});
+    }
+  }
+}
 
 void ShowFoundShapes(const Analysis& analysis, Lowered& lowered) {
   for (size_t id = 0; id < lowered.shaped.size(); ++id) {

@@ -1,9 +1,15 @@
 // Lets the passes rewrite the steps that follow a data-dependent size, as they do any others.
 #pragma once
 
+#include "engine/compile/formulas.h"
 #include "engine/compile/lowering.h"
 
 namespace shapeproof {
+
+// Learns the symbols in the shape of a kConcrete node's output that are elements of its inputs,
+// such as the limit of a Range.
+void FindSizesInElements(const Graph& graph, const Node& node, ValueId output,
+                         const Analysis& analysis, Formulas& formulas, Lowered& lowered);
 
 // Before the passes: gives `type.shape` to the values whose shapes are formulas of found sizes.
 void ShowFoundShapes(const Analysis& analysis, Lowered& lowered);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/compile/formulas.h"
+#include "engine/compile/found_sizes.h"
 #include "engine/prove/verify/split.h"
 
 namespace shapeproof {
@@ -104,11 +105,13 @@ bool HasOwnProof(size_t node, const Analysis& analysis, const Lowered& lowered) 
   return node < lowered.tracked_nodes && analysis.nodes[node].rule != nullptr;
 }
 
-void FindSizes(const Node& node, const Analysis& analysis, Formulas& formulas, Lowered& lowered) {
+void FindSizes(const Graph& graph, const Node& node, const Analysis& analysis, Formulas& formulas,
+               Lowered& lowered) {
   for (const ValueId id : node.outputs) {
     if (id == kNoValue) continue;
     const TensorInfo& type = analysis.values[id];
     if (!type.shape || type.length || type.has_value) continue;
+    FindSizesInElements(graph, node, id, analysis, formulas, lowered);
     for (size_t axis = 0; axis < type.shape->size(); ++axis) {
       const Expr& dim = (*type.shape)[axis];
       if (dim.kind() != ExprKind::kSymbol || formulas.Give(dim)) continue;
@@ -171,7 +174,7 @@ void LowerDataDependentSteps(const Graph& graph, const Analysis& analysis, Lower
       lowered.checks_skipped += analysis.nodes[index].proved;
       continue;
     }
-    if (is_proved) FindSizes(node, analysis, formulas, lowered);
+    if (is_proved) FindSizes(graph, node, analysis, formulas, lowered);
     note_shapes();
     steps.push_back(std::move(step));
   }

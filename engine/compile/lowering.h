@@ -30,6 +30,8 @@ struct FoundSize {
   const ExprNode* symbol;
   ValueId value;
   size_t axis;
+  // If set, the symbol is element number `axis` of this input of that step, of i32 or i64.
+  ValueId elements = kNoValue;
 };
 
 struct Lowered {

@@ -139,7 +139,7 @@ absl::Status Executor::RunConcrete(Task& task) {
   for (const ValueId id : node.outputs) {
     if (id == kNoValue) continue;
     const RunValue& output = space_.values[id];
-    NoteFoundSizes(id);
+    SP_RETURN_IF_ERROR(NoteFoundSizes(id));
     // Later steps rely on this type.
     if (plan_.shaped[id]) {
       static const DeviceTensor kNoTensor;
@@ -158,17 +158,25 @@ void Executor::ForgetLaterSizes() {
   sizes_changed_ = true;
 }
 
-void Executor::NoteFoundSizes(ValueId id) {
+absl::Status Executor::NoteFoundSizes(ValueId id) {
   const Shape& shape = space_.values[id].tensor.shape;
   for (; sizes_found_ < found_sizes_.size(); ++sizes_found_) {
-    const auto& [symbol, value, axis] = plan_.found_sizes[sizes_found_];
-    if (value != id) return;
-    const int64_t size = axis < shape.size() ? shape[axis] : 0;
+    const auto& [symbol, value, axis, elements] = plan_.found_sizes[sizes_found_];
+    if (value != id) break;
+    int64_t size = axis < shape.size() ? shape[axis] : 0;
+    if (elements != kNoValue) {
+      const DeviceTensor& input = space_.values[elements].tensor;
+      const size_t bytes = BitWidth(input.dtype) / 8;
+      SP_RETURN_IF_ERROR(
+          plan_.device.Download(static_cast<char*>(input.data) + axis * bytes, &size, bytes));
+      size = static_cast<int64_t>(IntegerAt(input.dtype, &size, 0));
+    }
     if (!sizes_changed_ && size == found_sizes_[sizes_found_]) continue;
     ForgetLaterSizes();
     found_sizes_[sizes_found_] = size;
     space_.evaluator.Bind(symbol, size);
   }
+  return absl::OkStatus();
 }
 
 absl::Status Executor::HandOver(RunResult& result, bool on_device) {

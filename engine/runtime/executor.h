@@ -81,7 +81,7 @@ class Executor {
   absl::Status Launch(Task& task);
   absl::Status RunConcrete(Task& task);
   void ForgetLaterSizes();
-  void NoteFoundSizes(ValueId id);
+  absl::Status NoteFoundSizes(ValueId id);
   absl::Status HandOver(RunResult& result, bool on_device);
 
   bool CanDefer(const Task& check) const;

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnxruntime
+import pytest
 
 import shapeproof
 from tests.support.errors import assert_error
@@ -48,3 +49,12 @@ def test_tensor_that_is_never_made_must_not_be_too_large(run, tmp_path):
     feeds = g.feeds({"n": 40})
     assert run(model, feeds | {"x1": np.arange(40) < 16})[1][y].shape == (1, 16, 1)
     assert_error(run(model, feeds | {"x1": np.arange(40) < 17})[0], "too large")
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_size_is_found_in_an_element(judge, dtype):
+    g = Graph()
+    count = g.ReduceSum(g.Cast(g.input("n", dtype=bool), to=6 + (dtype == np.int64)), keepdims=0)
+    positions = g.Range(dtype(3), count, dtype(1))
+    y = g.Mul(g.Sin(g.Cast(positions, to=1)), 2.0)
+    judge(g, y, f"Cast ReduceSum Range Cast {CHAIN}", [{"n": 40}, {"n": 2}])

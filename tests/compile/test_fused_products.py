@@ -119,3 +119,29 @@ def test_layout_is_left_for_what_needs_the_old_one(judge):
     padded = g.Pad(y, [0, 0, 1, 1, 0, 0, 1, 1], np.float32(1))
     steps = f"{COPY} {CONV} {COPY} Pad {COPY} {CONV} {COPY}"
     judge(g, g.Conv(padded, g.weights(2, 4, 3, 3)), steps, IMAGES[:1])
+
+
+@pytest.mark.parametrize(
+    ("taps", "attributes"),
+    [
+        (12, {"strides": [6], "pads": [3, 3]}),
+        (6, {"strides": [2], "pads": [5, 0], "output_padding": [1]}),
+        (3, {"strides": [3]}),
+        (3, {"pads": [0, 2]}),
+    ],
+)
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_transposed_convolution_stays_channels_last(judge, taps, attributes, has_bias):
+    g = Graph()
+    x = g.LeakyRelu(g.Conv(g.input("b", 4, "n"), g.weights(7, 4, 1)))
+    x = g.ConvTranspose(x, g.weights(7, 5, taps), g.weights(5) if has_bias else None, **attributes)
+    y = g.Conv(g.Relu(x), g.weights(2, 5, 1))
+    steps = (
+        "StridedCopy" + " ChannelsLastConv FusedElementwise" * 2 + " ChannelsLastConv StridedCopy"
+    )
+    judge(g, y, steps, [{"b": 2, "n": 30}, {"b": 1, "n": 1}, {"b": 0, "n": 3}])
+
+
+def test_transposed_convolution_with_uneven_phases_is_kept(judge):
+    g = Graph()
+    judge(g, g.ConvTranspose(g.input(1, 3, 9), g.weights(3, 2, 5), strides=[2]), "ConvTranspose")

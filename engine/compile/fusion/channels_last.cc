@@ -77,11 +77,17 @@ class LayoutPass {
     return found != moved_.end() ? found->second : kNoValue;
   }
 
+  // Whether it is what a ConvTranspose has become.
+  bool IsOfPhases(ValueId id) const {
+    const Step* slice = Match(*rewriter_, id, Op("Slice"));
+    return slice != nullptr && slice->node != nullptr && slice->node->op == "ConvTranspose";
+  }
+
   void VisitTranspose(Step& step, size_t rank) {
     const Exprs& perm = step.params.at("perm");
     if (Moved(step.inputs[0]) != kNoValue && SameDims(perm, PermToLast(rank))) {
       BecomeView(step, Moved(step.inputs[0]));
-    } else if (rank == 4 && SameDims(perm, PermToFirst(rank))) {
+    } else if (SameDims(perm, PermToFirst(rank)) && (rank == 4 || IsOfPhases(step.inputs[0]))) {
       moved_[step.outputs[0]] = step.inputs[0];
     }
   }

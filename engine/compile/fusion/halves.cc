@@ -57,7 +57,8 @@ bool IsSmooth(const Program& program, const Step& step) {
   if (IsPointwise(step)) return !Jumps(program, step);
   // clang-format off
   return IsNamed(step, {
-      "MatMul", "Gemm", "FusedMatMul", "MatMulNBits", "Einsum", "Conv", "Softmax", "LogSoftmax",
+      "MatMul", "Gemm", "FusedMatMul", "MatMulNBits", "Einsum", "Conv", "ConvTranspose",
+      "Softmax", "LogSoftmax",
       "ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin", "ReduceL2", "ReduceSumSquare",
       "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "Gelu", "FastGelu", "BiasGelu",
       "QuickGelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",

@@ -18,6 +18,8 @@ void FuseNorms(Program& program);
 // Makes a kActivation step of each clamp and curve, GELU and SiLU spelled out among them.
 void FindActivations(Program& program);
 void FuseAttention(Program& program);
+// Makes a convolution of each 1-D ConvTranspose whose stride divides its taps.
+void SplitTransposedConvolutions(Program& program);
 // Moves convolutions, and the steps between them, to a layout with the channels last.
 void PutChannelsLast(Program& program);
 // Gives products their scale, bias, residual and activation, and norms their residual.
@@ -31,8 +33,10 @@ void KeepWeightsNarrow(Program& program);
 
 // In the order in which they run.
 inline constexpr void (*kPasses[])(Program&) = {
-    WidenHalves,     Simplify,      FuseNorms,       FindActivations,   FuseAttention,
-    PutChannelsLast, FuseEpilogues, FuseElementwise, KeepWeightsNarrow, MergeCopies};
+    WidenHalves,       Simplify,      FuseNorms,
+    FindActivations,   FuseAttention, SplitTransposedConvolutions,
+    PutChannelsLast,   FuseEpilogues, FuseElementwise,
+    KeepWeightsNarrow, MergeCopies};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";
