@@ -129,6 +129,7 @@ void MultiplyNarrow(const CpuContext& cpu, DType dtype, const PanelProduct& whol
     const int64_t steps = stretch.runs * stretch.terms;
     cpu.gemm.For(dtype).widen(part.panel, panel, steps * width);
     part.next_panel = part.panel + steps * pitch;
+    part.next_is_narrow = true;
     SetPass(part, part.panel == whole.panel, part.next_panel == end);
     part.panel = panel;
     cpu.gemm.multiply(part);

@@ -193,11 +193,11 @@ void MultiplyColumns(const PanelProduct& product, Prefetcher prefetcher) {
 
 void MultiplyPanel(const PanelProduct& product) {
   Prefetcher prefetcher = {reinterpret_cast<const char*>(product.panel), 0};
-  // One tile goes as fast as memory does anyway.
-  if (product.next_panel != nullptr && product.rows > kTileRows) {
+  // One tile goes as fast as memory does anyway, unless it reads a widened copy.
+  if (product.next_panel != nullptr && (product.rows > kTileRows || product.next_is_narrow)) {
     const auto tiles = static_cast<uint32_t>((product.rows + kTileRows - 1) / kTileRows);
-    constexpr uint32_t kBytes = kWidth * sizeof(float) * 2;
-    prefetcher = {reinterpret_cast<const char*>(product.next_panel), (kBytes + tiles - 1) / tiles};
+    const uint32_t bytes = kWidth * sizeof(float) * (product.next_is_narrow ? 1 : 2);
+    prefetcher = {reinterpret_cast<const char*>(product.next_panel), (bytes + tiles - 1) / tiles};
   }
   if (product.columns > kLanes) return MultiplyColumns<2>(product, prefetcher);
   MultiplyColumns<1>(product, prefetcher);

@@ -40,8 +40,9 @@ struct PanelProduct {
   float* out;
   int64_t out_stride;
   Epilogue epilogue = {};
-  // Fetched into the cache meanwhile, unless null. It has the size of `panel`.
+  // Fetched into the cache meanwhile, unless null. It has the size of `panel`, or half of that.
   const float* next_panel = nullptr;
+  bool next_is_narrow = false;
 };
 
 // For panels of f16 or bf16, which have two elements in the room of each float.

@@ -144,6 +144,18 @@ def convolutions(g, c):
         g.feed(n=n, h=h, w=w)
 
 
+@case("f32")
+def vocoder_after_a_found_size(g):
+    rows = g.Compress(g.floats("n", 4), g.input("n", dtype=bool), axis=0)
+    x = g.LeakyRelu(g.Unsqueeze(g.Transpose(rows), [0]), alpha=0.2)
+    x = g.ConvTranspose(x, g.weights(4, 3, 6), g.weights(3), strides=[3], pads=[2, 1])
+    g.give(g.Add(g.Sin(x), g.Cos(x)))
+    g.expect("ChannelsLastConv", "FusedElementwise")
+    g.lines.append("cpu Compress")
+    for n in (30, 9):
+        g.feed(n=n)
+
+
 @case(short=(24,), odd=(13,), long=(1096,))
 def norms(g, size):
     x, skip = g.floats("n", size), g.floats("n", size)
