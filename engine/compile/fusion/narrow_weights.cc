@@ -13,6 +13,7 @@ void TraceWidenedConstants(Program& program) {
   if (!program.keeps_weights_narrow) return;
   // By ValueId: it is a narrow constant, or will be once it is folded.
   std::vector<bool> is_narrow;
+  is_narrow.reserve(program.values.size());
   for (const ProgramValue& value : program.values) {
     is_narrow.push_back(value.constant && IsHalf(value.type.dtype));
   }
