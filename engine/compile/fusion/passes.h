@@ -6,6 +6,11 @@
 
 namespace shapeproof::passes {
 
+// Before constants are folded: notes which are cast up from f16 or bf16.
+void TraceWidenedConstants(Program& program);
+
+// Computes chains of f16 and bf16 steps in f32.
+void WidenHalves(Program& program);
 // Drops casts, pads and reshapes that change nothing, and spells BatchNormalization as Mul and Add.
 void Simplify(Program& program);
 // Finds layer and RMS norms, whole or spelled out.
@@ -13,6 +18,8 @@ void FuseNorms(Program& program);
 // Makes a kActivation step of each clamp and curve, GELU and SiLU spelled out among them.
 void FindActivations(Program& program);
 void FuseAttention(Program& program);
+// Makes a convolution of each 1-D ConvTranspose whose stride divides its taps.
+void SplitTransposedConvolutions(Program& program);
 // Moves convolutions, and the steps between them, to a layout with the channels last.
 void PutChannelsLast(Program& program);
 // Gives products their scale, bias, residual and activation, and norms their residual.
@@ -21,11 +28,15 @@ void FuseEpilogues(Program& program);
 void FuseElementwise(Program& program);
 // Makes one copy of each chain of steps that only move elements, or a view if they stay in order.
 void MergeCopies(Program& program);
+// Gives products and lookups the f16 or bf16 form of their weights.
+void KeepWeightsNarrow(Program& program);
 
 // In the order in which they run.
-inline constexpr void (*kPasses[])(Program&) = {Simplify,        FuseNorms,       FindActivations,
-                                                FuseAttention,   PutChannelsLast, FuseEpilogues,
-                                                FuseElementwise, MergeCopies};
+inline constexpr void (*kPasses[])(Program&) = {
+    WidenHalves,       Simplify,      FuseNorms,
+    FindActivations,   FuseAttention, SplitTransposedConvolutions,
+    PutChannelsLast,   FuseEpilogues, FuseElementwise,
+    KeepWeightsNarrow, MergeCopies};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";
