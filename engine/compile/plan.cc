@@ -9,6 +9,7 @@
 #include "engine/backends/transfer.h"
 #include "engine/compile/folding.h"
 #include "engine/compile/fusion/passes.h"
+#include "engine/compile/fusion/quantized_passes.h"
 #include "engine/compile/steps.h"
 
 namespace shapeproof {
@@ -47,11 +48,13 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   Lowered lowered = LowerWithProof(graph, analysis);
   Program& program = lowered.program;
   program.DropDeadSteps();
+  const passes::WeightSteps weight_steps = passes::FindWeightSteps(program);
   Device& host = device.stream() != nullptr ? device.stream()->host() : device;
   SP_RETURN_IF_ERROR(FoldConstants(graph, host, program));
   if (fuse && device.RunsFusedSteps()) {
     // A fused step keeps halves in f32, and the proof may rely on their roundings.
     program.fuses_halves = device.FusesHalves() && !analysis.relies_on_halves;
+    if (device.SharesHostMemory()) passes::StartQuantizedSteps(program, weight_steps);
     for (const auto pass : passes::kPasses) pass(program);
     program.DropDeadSteps();
   }

@@ -17,6 +17,7 @@
 #include "engine/backends/fused_steps.h"
 #include "engine/backends/gpu/fast_kernels.h"
 #include "engine/backends/portable/element.h"
+#include "engine/backends/quantized_steps.h"
 #include "engine/prove/verify/verifier.h"
 #include "engine/runtime/session.h"
 #include "ops/lang/instance.h"
@@ -275,9 +276,20 @@ TEST(Declarations, SamplesCoverEveryOperatorOnNumbers) {
 }
 
 TEST(Declarations, EveryKernelIsForAnOperatorOfTheTable) {
-  const std::set<std::string> steps = {fused::kAttention,   fused::kAveragePool, fused::kConv,
-                                       fused::kElementwise, fused::kMatMul,      fused::kMaxPool,
-                                       fused::kNorm,        fused::kStridedCopy};
+  const std::set<std::string> steps = {fused::kAttention,
+                                       fused::kAveragePool,
+                                       fused::kConv,
+                                       fused::kElementwise,
+                                       fused::kMatMul,
+                                       fused::kMaxPool,
+                                       fused::kNorm,
+                                       fused::kStridedCopy,
+                                       fused::kQuantizedAdd,
+                                       fused::kQuantizedConv,
+                                       fused::kQuantizedLinearConv,
+                                       fused::kQuantizedMatMul,
+                                       fused::kQuantizedMaxPool,
+                                       fused::kQuantizedMul};
   // The portable kernels are among the CPU's.
   for (const auto& names : {CpuKernelNames(), gpu::AllFastKernels().Names()}) {
     EXPECT_GT(names.size(), steps.size());

@@ -5,6 +5,7 @@
 
 #include "engine/backends/cpu/fast_paths.h"
 #include "engine/backends/cpu/fused_kernels.h"
+#include "engine/backends/cpu/operators/simd_byte_sums.h"
 
 namespace shapeproof {
 namespace {
@@ -42,6 +43,12 @@ void CopyTiled(const CpuContext& cpu, const CopyFunctor& functor, int axis) {
         cpu.matrices.copy(
             {static_cast<const float*>(source) + at[0] + first, height, columns, 1, steps[0]},
             static_cast<float*>(target) + at[1] + first * row_step, row_step);
+        continue;
+      }
+      if (sizeof(Word) == 1 && steps[1] == 1) {
+        SelectSimdByteSums().transpose(
+            static_cast<const uint8_t*>(source) + at[0] + first, steps[0], columns, height,
+            static_cast<uint8_t*>(target) + at[1] + first * row_step, row_step);
         continue;
       }
       for (int64_t left = 0; left < columns; left += 2 * kTile) {

@@ -11,6 +11,7 @@
 #include "engine/backends/cpu/fused_kernels.h"
 #include "engine/backends/cpu/memory.h"
 #include "engine/backends/cpu/operators/cpu_kernel.h"
+#include "engine/backends/cpu/operators/packed_bytes.h"
 #include "engine/backends/portable/portable_kernels.h"
 #include "engine/backends/portable/range_check.h"
 #include "engine/backends/portable/widening.h"
@@ -52,29 +53,16 @@ void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
   table.Add({"com.microsoft.FusedConv"}, activated, "Conv");
   table.Add({"com.microsoft.FusedGemm"}, activated, "Gemm");
   AddPortableKernels(table);
+  for (const BytePackingKernel& packing : ByteProductKernels())
+    table.Add({packing.kernel.op}, CreateBytePackingKernel, packing);
   for (const auto family : {MlFeatureKernels, MlLinearKernels, MlTreeKernels}) {
     for (const CpuKernel& kernel : family()) table.Add({kernel.op}, CreateCpuKernel, kernel);
   }
-  for (const auto family : {AttentionKernels,
-                            BoxKernels,
-                            EinsumKernels,
-                            IntegerProductKernels,
-                            LinearKernels,
-                            MicrosoftAttentionKernels,
-                            OffsetKernels,
-                            PackedWeightKernels,
-                            PackingKernels,
-                            QuantizeKernels,
-                            QuantizedActivationKernels,
-                            RandomKernels,
-                            RecurrentKernels,
-                            ResizeKernels,
-                            SamplingKernels,
-                            ScatterKernels,
-                            SelectionKernels,
-                            SignalKernels,
-                            StatisticsKernels,
-                            TokenKernels}) {
+  for (const auto family :
+       {AttentionKernels, BoxKernels, EinsumKernels, LinearKernels, MicrosoftAttentionKernels,
+        OffsetKernels, PackedWeightKernels, PackingKernels, QuantizeKernels,
+        QuantizedActivationKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
+        ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
     for (const CpuKernel& kernel : family()) table.Add({kernel.op}, CreateCpuKernel, kernel);
   }
 }

@@ -13,6 +13,11 @@ void FuseNorms(Program& program);
 // Makes a kActivation step of each clamp and curve, GELU and SiLU spelled out among them.
 void FindActivations(Program& program);
 void FuseAttention(Program& program);
+// Gives 8-bit products their bias, residual, activation and QuantizeLinear.
+void FuseQuantizedEpilogues(Program& program);
+// Moves convolutions that give bytes, and the steps between them, to a layout with the channels
+// last.
+void PutByteChannelsLast(Program& program);
 // Moves convolutions, and the steps between them, to a layout with the channels last.
 void PutChannelsLast(Program& program);
 // Gives products their scale, bias, residual and activation, and norms their residual.
@@ -23,9 +28,16 @@ void FuseElementwise(Program& program);
 void MergeCopies(Program& program);
 
 // In the order in which they run.
-inline constexpr void (*kPasses[])(Program&) = {Simplify,        FuseNorms,       FindActivations,
-                                                FuseAttention,   PutChannelsLast, FuseEpilogues,
-                                                FuseElementwise, MergeCopies};
+inline constexpr void (*kPasses[])(Program&) = {Simplify,
+                                                FuseNorms,
+                                                FindActivations,
+                                                FuseAttention,
+                                                FuseQuantizedEpilogues,
+                                                PutByteChannelsLast,
+                                                PutChannelsLast,
+                                                FuseEpilogues,
+                                                FuseElementwise,
+                                                MergeCopies};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";

@@ -1,127 +1,180 @@
 #include "engine/backends/cpu/operators/byte_product.h"
 
-#include "engine/backends/cpu/memory.h"
+#include <cstring>
+
+#include "engine/backends/cpu/cpu_context.h"
+#include "engine/backends/portable/scalar.h"
 
 namespace shapeproof {
 namespace {
 
-// `element(row)` gives a function from a position in the row to its element less the zero point.
-template <typename Element>
-void FillRows(const CpuCall& c, const LeftRows& left, int64_t count, const Element& element) {
-  c.ForEach(count, left.depth, [&](int64_t row) {
-    const auto at = element(row);
-    int16_t* out = left.rows + row * left.depth;
-    uint32_t sum = 0;
-    for (int64_t k = 0, size = left.depth; k < size; ++k)
-      sum += out[k] = static_cast<int16_t>(at(k));
-    left.sums[row] = static_cast<int32_t>(sum);
-  });
-}
+// A block of rows stays in the second-level cache. It is whole tiles, and whole vectors of results.
+constexpr int64_t kByteBlockSize = 128 << 10, kByteBlockRows = 96, kByteBlockUnit = 16;
+// Fewer rows would not pay for a pass over all the weights.
+constexpr int64_t kLeastTaskRows = 32;
 
-// One task. `made` is room for its columns, unless the product has them.
-void MultiplyBand(const ByteProduct& product, int64_t item, int8_t* made) {
-  const ProductShape& shape = product.shape;
-  const Quantised &b = product.b, &y = product.y;
-  const int64_t depth = shape.depth, width = shape.columns, bands = CeilDiv(width, kTaskColumns);
-  const int64_t batch = item / bands, first = item % bands * kTaskColumns;
-  const int64_t count = std::min(kTaskColumns, width - first);
-  const auto at = shape.batches.Locate(batch);
-  const int8_t* columns = product.columns != nullptr ? product.columns + first * depth : made;
-  if (product.columns == nullptr) {
-    MakeColumns(Elements<uint8_t>(b.values) + at[1] + first, b.Shift(), depth, width, count, made);
-  }
-  const int64_t first_row = depth > 0 ? at[0] / depth : 0;
-  const int64_t column = (depth > 0 ? at[1] / depth : 0) + product.first_column + first;
-  const float y_scale = y.Scale(0);
-  int32_t zeros[kTaskColumns], sums[kTaskRows * kTaskColumns];
-  float factors[kTaskColumns];
-  for (int64_t i = 0; i < count; ++i) {
-    const auto more = static_cast<float>(b.Pick(*product.more_scales, column + i, 1));
-    zeros[i] = b.Zero(column + i) - b.Shift();
-    factors[i] = product.a.scale * more * b.Scale(column + i) / y_scale;
-  }
-  const int32_t y_zero = y.Zero(0);
-  for (int64_t top = 0; top < shape.rows; top += kTaskRows) {
-    const int64_t height = std::min(kTaskRows, shape.rows - top);
-    Compute(IntegerDots{product.a.rows + (first_row + top) * depth, columns, sums, height, count,
-                        depth, depth, kTaskColumns});
-    for (int64_t row = top; row < top + height; ++row) {
-      int32_t* line = sums + (row - top) * kTaskColumns;
-      const int32_t total = product.a.sums[first_row + row];
-      for (int64_t i = 0; i < count; ++i)
-        line[i] = WrappingSub(line[i], WrappingMul(zeros[i], total));
-      for (int64_t i = 0; i < count && product.offsets != nullptr; ++i)
-        line[i] = WrappingAdd(line[i], product.offsets[shape.c.At(row, first + i)]);
-      const int64_t start = (batch * shape.rows + row) * width + first;
-      WriteSums(y.values, y_zero, start, line, count, [&](int64_t i) { return factors[i]; });
-      if (product.bias == nullptr) continue;
-      float* out = Elements<float>(y.values) + start;
-      for (int64_t i = 0; i < count; ++i) out[i] += product.bias[first + i];
-    }
+int64_t RoundedUpTo(int64_t count, int64_t unit) { return CeilDiv(count, unit) * unit; }
+
+void AddRowOffsets(const ByteProduct& product, int64_t top, const PanelSums& panel, int32_t* sums) {
+  const auto [row_stride, column_stride] = product.offset_strides;
+  for (int64_t row = 0; row < panel.rows; ++row, sums += panel.stride) {
+    const int32_t* offsets = product.offsets + (top + row) * row_stride;
+    for (int64_t i = 0; i < panel.columns; ++i)
+      sums[i] = WrappingAdd(sums[i], offsets[(panel.first_column + i) * column_stride]);
   }
 }
 
 }  // namespace
 
-absl::StatusOr<LeftRows> LeftRows::Take(const CpuCall& c, int64_t count, int64_t depth) {
-  SP_ASSIGN_OR_RETURN(int16_t * rows, c.Take<int16_t>({count, depth}));
-  SP_ASSIGN_OR_RETURN(int32_t * sums, c.Take<int32_t>({count}));
-  return LeftRows{rows, sums, depth};
+absl::StatusOr<ByteMultiplier> ByteMultiplier::Of(const CpuCall& c, const PackedBytes& weights,
+                                                  int64_t parts, int64_t rows) {
+  ByteMultiplier multiplier;
+  multiplier.weights_ = weights;
+  SP_RETURN_IF_ERROR(multiplier.Plan(c, parts, rows));
+  return multiplier;
 }
 
-absl::StatusOr<LeftRows> LeftRows::Of(const CpuCall& c, const Quantised& a, int64_t count,
-                                      int64_t depth) {
-  SP_ASSIGN_OR_RETURN(LeftRows left, Take(c, count, depth));
-  FillRows(c, left, count, [&](int64_t row) {
-    const int flip = 128 - a.Shift(), zero = a.Zero(row) + flip;
-    const uint8_t* in = Elements<uint8_t>(a.values) + row * depth;
-    return [=](int64_t k) { return (in[k] ^ flip) - zero; };
-  });
-  if (count > 0) left.scale = a.Scale(0);
-  return left;
+absl::StatusOr<ByteMultiplier> ByteMultiplier::OfDepthwise(const CpuCall& c,
+                                                           const ByteMatrices& filters,
+                                                           ByColumn<uint8_t> zeros, int64_t parts,
+                                                           int64_t rows) {
+  const int64_t channels = filters.count, taps = filters.taps, depth = channels * taps;
+  SP_ASSIGN_OR_RETURN(int32_t * wide, c.Take<int32_t>({depth + kMaxBytePanelWidth}));
+  std::fill_n(wide + depth, kMaxBytePanelWidth, 0);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const int zero = (zeros.data != nullptr ? *zeros.From(channel).data : 0) ^ filters.flip;
+    for (int64_t tap = 0; tap < taps; ++tap)
+      wide[tap * channels + channel] = (filters.data[channel * taps + tap] ^ filters.flip) - zero;
+  }
+  ByteMultiplier multiplier;
+  multiplier.weights_ = {&SelectSimdByteSums(), 1, depth, channels, 0, 0};
+  multiplier.depthwise_ = wide;
+  SP_RETURN_IF_ERROR(multiplier.Plan(c, parts, rows));
+  return multiplier;
 }
 
-void LeftRows::Quantize(const CpuCall& c, const float* a, int64_t count) {
-  const ByteRange range = ByteRangeOf(a, count * depth);
-  scale = range.scale;
-  FillRows(c, *this, count, [&](int64_t row) {
-    return [range, in = a + row * depth](int64_t k) {
-      return Quantized<uint8_t>(in[k] / range.scale, range.zero) - range.zero;
-    };
-  });
+absl::Status ByteMultiplier::Plan(const CpuCall& c, int64_t parts, int64_t rows) {
+  parts_ = parts, rows_ = rows;
+  if (parts == 0 || rows == 0 || weights_.columns == 0) return absl::OkStatus();
+  stride_ = weights_.Chunks() * kChunkDepth;
+  const int64_t fitting = kByteBlockSize / std::max<int64_t>(stride_, 1);
+  block_rows_ = RoundedUpTo(std::min({std::max(fitting, kLeastTaskRows), kByteBlockRows, rows}),
+                            kByteBlockUnit);
+  const auto products =
+      static_cast<double>(depthwise_ != nullptr ? 8 * stride_ : stride_ * weights_.columns);
+  const int64_t tasks =
+      c.cpu.pool.TaskCount(static_cast<double>(parts) * static_cast<double>(rows + 3) *
+                           (products / 32 + static_cast<double>(weights_.columns)));
+  // Tasks that share rows each gather them, so columns are shared out only to busy every thread.
+  const int64_t threads = std::min<int64_t>(tasks, c.cpu.pool.threads());
+  row_tasks_ = std::min(tasks, std::max(parts, parts * rows / kLeastTaskRows));
+  while (row_tasks_ % threads != 0 && threads % row_tasks_ != 0) --row_tasks_;
+  column_tasks_ = std::min(CeilDiv(threads, row_tasks_), weights_.Panels());
+  // The rows, a chunk to read past them, their sums, and fewer norms than there is room for.
+  room_bytes_ =
+      RoundedUpTo(block_rows_ * (stride_ + 4 + 2 * weights_.Chunks()) + kChunkDepth, kChunkDepth);
+  SP_ASSIGN_OR_RETURN(room_, c.Take<uint8_t>({row_tasks_, column_tasks_, room_bytes_}));
+  return absl::OkStatus();
 }
 
-void MakeColumns(const uint8_t* matrix, int shift, int64_t depth, int64_t stride, int64_t count,
-                 int8_t* columns) {
-  for (int64_t k = 0; k < depth; ++k) {
-    for (int64_t i = 0; i < count; ++i) {
-      columns[i * depth + k] = static_cast<int8_t>(matrix[k * stride + i] ^ shift);
+ByteRows ByteMultiplier::Gather(const ByteProduct& product, int64_t part, int64_t first,
+                                int64_t count, uint8_t* room) const {
+  const int zero = product.left.zero ^ product.left.flip;
+  for (int64_t row = 1; row <= count && weights_.depth < stride_; ++row)
+    std::memset(room + row * stride_ - kChunkDepth, zero, kChunkDepth);
+  product.gather(part, first, count, room, stride_);
+  const int64_t spare_rows = RoundedUpTo(count, weights_.simd->tile_rows) - count;
+  std::memset(room + count * stride_, zero, spare_rows * stride_ + kChunkDepth);
+  auto* sums = reinterpret_cast<int32_t*>(room + block_rows_ * stride_ + kChunkDepth);
+  const ByteRows rows = {
+      room,    count,
+      stride_, product.left.zero,
+      sums,    depthwise_ == nullptr ? reinterpret_cast<uint16_t*>(sums + block_rows_) : nullptr};
+  weights_.simd->survey_rows(rows, product.left.flip);
+  return rows;
+}
+
+void ByteMultiplier::RunTask(const CpuCall& c, const ByteProduct& product, int64_t task) const {
+  const SimdByteSums& simd = *weights_.simd;
+  const SimdByteScales& scales = SelectSimdByteScales();
+  const int64_t width = simd.width, columns = weights_.columns, panels = weights_.Panels();
+  const int64_t row_task = task / column_tasks_, column_task = task % column_tasks_;
+  const int64_t first_panel = panels * column_task / column_tasks_,
+                last_panel = panels * (column_task + 1) / column_tasks_;
+  const int64_t tiles = CeilDiv(rows_, simd.tile_rows);
+  const int64_t last_tile = parts_ * tiles * (row_task + 1) / row_tasks_;
+  alignas(64) int32_t sums[kByteBlockRows * kMaxBytePanelWidth];
+  alignas(64) float results[std::size(sums)], turned[std::size(sums)];
+  // An activation also passes over the lanes that hold no result.
+  std::fill_n(results, block_rows_ * width, 0.0F);
+  if (product.column_stride != 1) std::fill_n(turned, block_rows_ * width, 0.0F);
+  for (int64_t tile = parts_ * tiles * row_task / row_tasks_; tile < last_tile;) {
+    const int64_t index = tile / tiles, top = tile % tiles * simd.tile_rows;
+    const int64_t left = std::min(last_tile, (index + 1) * tiles) - tile;
+    const int64_t taken = CeilDiv(left, CeilDiv(left * simd.tile_rows, block_rows_));
+    const int64_t count = std::min(taken * simd.tile_rows, rows_ - top);
+    tile += taken;
+    const ByteRows rows = Gather(product, index, top, count, room_ + task * room_bytes_);
+    const ProductPart part = product.locate(index);
+    for (int64_t panel = first_panel; panel < last_panel; ++panel) {
+      const int64_t first = panel * width, size = std::min(width, columns - first);
+      if (depthwise_ != nullptr) {
+        simd.multiply_channels(rows, depthwise_, weights_.depth / columns, columns, first, sums);
+      } else {
+        simd.multiply(rows, weights_.Panel(part.matrix, panel), sums);
+      }
+      const PanelSums found = {sums, rows.sums, count,         first,
+                               size, width,     weights_.flip, weights_.centre};
+      if (product.offsets != nullptr) AddRowOffsets(product, top, found, sums);
+      scales.scale(found, part.terms, product.output.form, results);
+      const int64_t start = part.start + top * product.row_stride + first * product.column_stride;
+      if (product.column_stride == 1) {
+        scales.write({results, count, size, width}, product.output, start, product.row_stride);
+      } else {
+        const int64_t stride = RoundedUpTo(count, kByteBlockUnit);
+        c.cpu.matrices.copy({results, size, count, 1, width}, turned, stride);
+        scales.write({turned, size, count, stride}, product.output, start, product.column_stride);
+      }
     }
   }
 }
 
-absl::StatusOr<std::shared_ptr<void>> PackColumns(const Tensor& matrix) {
-  SP_ASSIGN_OR_RETURN(std::shared_ptr<void> packed, AllocateAligned(matrix.bytes()));
-  const int64_t depth = matrix.shape[0], width = matrix.shape[1];
-  for (int64_t left = 0; left < width && depth > 0; left += kDotColumns) {
-    MakeColumns(matrix.as<uint8_t>() + left, matrix.dtype == DType::kU8 ? 128 : 0, depth, width,
-                std::min(kDotColumns, width - left),
-                static_cast<int8_t*>(packed.get()) + left * depth);
-  }
-  return packed;
+void ByteMultiplier::Run(const CpuCall& c, const ByteProduct& product) const {
+  c.cpu.pool.RunTasks(row_tasks_ * column_tasks_, [&](int64_t task) { RunTask(c, product, task); });
 }
 
-absl::Status Multiply(const CpuCall& c, const ByteProduct& product) {
-  const ProductShape& shape = product.shape;
-  const int64_t tasks = shape.batches.count * CeilDiv(shape.columns, kTaskColumns);
-  const int64_t cost = shape.rows * shape.depth * kTaskColumns / 8;
-  if (product.columns != nullptr) {
-    c.ForEach(tasks, cost, [&](int64_t item) { MultiplyBand(product, item, nullptr); });
-    return absl::OkStatus();
-  }
-  return c.ForEachWith<int8_t>(
-      kTaskColumns * shape.depth, tasks, cost,
-      [&](int64_t item, int8_t* made) { MultiplyBand(product, item, made); });
+void ByteMultiplier::Run(const CpuCall& c, const uint8_t* left, ByteScale code,
+                         const ProductPart& part, const SumsOutput& output) const {
+  const int64_t depth = weights_.depth;
+  const auto gather = [&](int64_t, int64_t first, int64_t count, uint8_t* out, int64_t stride) {
+    for (int64_t row = 0; row < count; ++row)
+      std::copy_n(left + (first + row) * depth, depth, out + row * stride);
+  };
+  Run(c, {gather, [&](int64_t) { return part; }, code, output, weights_.columns});
+}
+
+void ByteMultiplier::Run(const CpuCall& c, const float* left, ProductPart part,
+                         const SumsOutput& output) const {
+  const int64_t depth = weights_.depth;
+  const ByteScale code = DynamicScale(c, left, rows_ * depth);
+  const auto quantize = SelectSimdByteScales().quantize;
+  const auto gather = [&](int64_t, int64_t first, int64_t count, uint8_t* out, int64_t stride) {
+    for (int64_t row = 0; row < count; ++row)
+      quantize(left + (first + row) * depth, depth, code, out + row * stride);
+  };
+  part.terms.scale = code.scale;
+  Run(c, {gather, [&](int64_t) { return part; }, code, output, weights_.columns});
+}
+
+absl::Status MultiplyToReals(const CpuCall& c, const Quantised& a, const Quantised& b, float* out) {
+  SP_ASSIGN_OR_RETURN(const PackedBytes weights,
+                      PackedWeights(c, ByteMatrices::OfProduct(b.values)));
+  SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier,
+                      ByteMultiplier::Of(c, weights, 1, RowsOfAllMatrices(a.values)));
+  const ByteScale code = a.Code();
+  multiplier.Run(c, Elements<uint8_t>(a.values), code, {.terms = b.Terms(code.scale)},
+                 {out, SumsAs::kReals});
+  return absl::OkStatus();
 }
 
 }  // namespace shapeproof

@@ -120,7 +120,6 @@ using CpuKernels = std::vector<CpuKernel>;
 CpuKernels AttentionKernels();
 CpuKernels BoxKernels();
 CpuKernels EinsumKernels();
-CpuKernels IntegerProductKernels();
 CpuKernels LinearKernels();
 CpuKernels MicrosoftAttentionKernels();
 CpuKernels MlFeatureKernels();

@@ -1,8 +1,12 @@
 // Products and convolutions of 8-bit integers.
 
 #include <array>
+#include <utility>
 
+#include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/cpu/operators/byte_product.h"
+#include "engine/backends/portable/matmul.h"
+#include "engine/backends/quantized_steps.h"
 
 namespace shapeproof {
 namespace {
@@ -19,146 +23,190 @@ struct ByteOperands {
   }
 };
 
-int64_t RowsOfAllMatrices(const DeviceTensor& a) {
-  return DimProduct(a.shape, 0, a.shape.size() - 1);
+SumsOutput SumsOutputOf(const Quantised& y) {
+  const DType dtype = y.values.dtype;
+  const SumsAs form = dtype == DType::kI32   ? SumsAs::kIntegers
+                      : dtype == DType::kF32 ? SumsAs::kReals
+                                             : SumsAs::kBytes;
+  return {.data = y.values.data, .form = form, .code = y.Code()};
+}
+
+// The QLinear operators have the output's scale in each column's factor, and so round once.
+SumsOutput RequantizingOutput(const Quantised& y, ColumnTerms& terms) {
+  SumsOutput output = SumsOutputOf(y);
+  terms.divisor = std::exchange(output.code.scale, 1.0F);
+  return output;
+}
+
+// As MatMul. Where `b` is a batch, so are those of its scales and zero points that are by column.
+absl::Status MultiplyByteBatches(const CpuCall& c, const DeviceTensor& a, ByteScale code,
+                                 const DeviceTensor& b, const ColumnTerms& terms,
+                                 const SumsOutput& output) {
+  const ProductShape shape = ProductShapeOf(a.shape, b.shape, c.Out(0).shape);
+  SP_ASSIGN_OR_RETURN(const PackedBytes weights, PackedWeights(c, ByteMatrices::OfProduct(b)));
+  SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier,
+                      ByteMultiplier::Of(c, weights, shape.batches.count, shape.rows));
+  const int64_t depth = shape.depth;
+  const auto quantize = SelectSimdByteScales().quantize;
+  const auto gather = [&](int64_t part, int64_t first, int64_t count, uint8_t* out,
+                          int64_t stride) {
+    int64_t at = shape.batches.Locate(part)[0] + first * depth;
+    for (; count > 0; --count, at += depth, out += stride) {
+      if (a.dtype == DType::kF32) {
+        quantize(Elements<float>(a) + at, depth, code, out);
+      } else {
+        std::copy_n(Elements<uint8_t>(a) + at, depth, out);
+      }
+    }
+  };
+  const auto locate = [&](int64_t index) {
+    const int64_t column = depth > 0 ? shape.batches.Locate(index)[1] / depth : 0;
+    ProductPart part = {column / shape.columns, index * shape.rows * shape.columns, terms};
+    part.terms.zeros = terms.zeros.From(column);
+    part.terms.scales = terms.scales.From(column);
+    return part;
+  };
+  multiplier.Run(c, {gather, locate, code, output, shape.columns});
+  return absl::OkStatus();
 }
 
 absl::Status IntegerMatMul(const CpuCall& c) {
   const auto [a, b, y] = ByteOperands::Of(c);
-  const ProductShape shape = ProductShapeOf(a.values.shape, b.values.shape, y.values.shape);
-  SP_ASSIGN_OR_RETURN(const LeftRows left,
-                      LeftRows::Of(c, a, RowsOfAllMatrices(a.values), shape.depth));
-  return Multiply(c, {shape, left, b, y, static_cast<const int8_t*>(c.packed)});
+  const ByteScale code = a.Code();
+  ColumnTerms terms = b.Terms(code.scale);
+  // Only QLinearMatMul has scales of other floats.
+  if (IsGiven(b.scales) && b.scales.dtype != DType::kF32) {
+    const int64_t count = ElementCount(b.scales.shape);
+    SP_ASSIGN_OR_RETURN(float* scales, c.Take<float>({count}));
+    for (int64_t i = 0; i < count; ++i) scales[i] = static_cast<float>(Reals(b.scales)[i]);
+    if (count > 0) terms.scales.data = scales;
+  }
+  const SumsOutput output = RequantizingOutput(y, terms);
+  return MultiplyByteBatches(c, a.values, code, b.values, terms, output);
 }
 
 absl::Status QGemm(const CpuCall& c) {
   const DeviceTensor &a = c.In(0), &offsets = c.In(6), &y = c.Out(0);
-  const Quantised b = {c.In(3), c.In(5), c.In(4)};
-  const int64_t rows = y.shape[0], width = y.shape[1], depth = a.shape[c.Flag("transA") ? 0 : 1];
-  DeviceTensor upright = {a.dtype, {}, a.data};
+  const int64_t rows = y.shape[0];
+  SP_ASSIGN_OR_RETURN(const PackedBytes weights,
+                      PackedWeights(c, ByteMatrices::OfProduct(c.In(3), c.Flag("transB"))));
+  SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier, ByteMultiplier::Of(c, weights, 1, rows));
+  const int64_t depth = weights.depth;
+  const uint8_t* left = Elements<uint8_t>(a);
   if (c.Flag("transA")) {
-    SP_ASSIGN_OR_RETURN(int8_t * turned, c.Take<int8_t>({rows, depth}));
-    MakeColumns(Elements<uint8_t>(a), 0, depth, rows, rows, turned);
-    upright.data = turned;
+    SP_ASSIGN_OR_RETURN(uint8_t * turned, c.Take<uint8_t>({rows, depth}));
+    weights.simd->transpose(left, rows, depth, rows, turned, depth);
+    left = turned;
   }
-  SP_ASSIGN_OR_RETURN(LeftRows left, LeftRows::Of(c, {upright, c.In(2), c.In(1)}, rows, depth));
-  left.scale *= c.Float("alpha");
-  ByteProduct product = {
-      ByteProduct::OfMatrices(rows, width, depth), left, b, {y, c.In(8), c.In(7)}};
+  const auto gather = [&](int64_t, int64_t first, int64_t count, uint8_t* out, int64_t stride) {
+    for (int64_t row = 0; row < count; ++row)
+      std::copy_n(left + (first + row) * depth, depth, out + row * stride);
+  };
+  const ByteScale code = Quantised{a, c.In(2), c.In(1)}.Code();
+  ColumnTerms terms = Quantised{c.In(3), c.In(5), c.In(4)}.Terms(code.scale * c.Float("alpha"));
+  const SumsOutput output = RequantizingOutput({y, c.In(8), c.In(7)}, terms);
   const Strides strides = BroadcastStrides(offsets.shape, 2);
-  product.shape.c = {strides[0], strides[1]};
-  product.offsets = Elements<int32_t>(offsets);
-  if (c.Flag("transB") && b.Shift() == 0) {
-    product.columns = Elements<int8_t>(b.values);
-  } else if (c.Flag("transB")) {
-    SP_ASSIGN_OR_RETURN(int8_t * columns, c.Take<int8_t>({width, depth}));
-    MakeColumns(Elements<uint8_t>(b.values), b.Shift(), 1, 0, width * depth, columns);
-    product.columns = columns;
-  }
-  return Multiply(c, product);
+  const bool by_row = strides[0] != 0 && rows > 1;
+  if (!by_row) terms.offsets = ColumnsOf<int32_t>(offsets);
+  multiplier.Run(c, {gather,
+                     [&](int64_t) { return ProductPart{.terms = terms}; },
+                     code,
+                     output,
+                     weights.columns,
+                     1,
+                     by_row ? Elements<int32_t>(offsets) : nullptr,
+                     {strides[0], strides[1]}});
+  return absl::OkStatus();
 }
 
-// For DynamicQuantizeMatMul and MatMulIntegerToFloat. A scale that is not by column is applied
-// afterwards, and then so is the bias.
-absl::Status MultiplyAndScale(const CpuCall& c, const LeftRows& left,
-                              const std::array<const DeviceTensor*, 2>& scales,
-                              const DeviceTensor& zeros, const DeviceTensor& bias) {
-  const DeviceTensor &y = c.Out(0), &none = NoOperand();
+// For DynamicQuantizeMatMul and MatMulIntegerToFloat. One scale may be by column. Any other that
+// has several elements is applied afterwards, and then so is the bias.
+absl::Status MultiplyAndScale(const CpuCall& c, ByteScale code,
+                              std::array<const DeviceTensor*, 2> scales, const DeviceTensor& zeros,
+                              const DeviceTensor& bias) {
+  const DeviceTensor& y = c.Out(0);
+  ColumnTerms terms = {.zeros = ColumnsOf<uint8_t>(zeros), .scale = code.scale};
   const std::vector<int64_t>& by_column = c.Params("by_column");
-  const auto is_late = [&](size_t i) { return i < by_column.size() && by_column[i] == 0; };
-  const bool has_late = is_late(0) || is_late(1);
-  const ByteProduct product = {.shape = ProductShapeOf(c.In(0).shape, c.In(1).shape, y.shape),
-                               .a = left,
-                               .b = {c.In(1), zeros, is_late(0) ? none : *scales[0]},
-                               .y = {y, none, none},
-                               .columns = static_cast<const int8_t*>(c.packed),
-                               .more_scales = is_late(1) ? &none : scales[1],
-                               .bias = has_late ? nullptr : Elements<float>(bias)};
-  SP_RETURN_IF_ERROR(Multiply(c, product));
+  for (size_t i = 0; i < by_column.size(); ++i) {
+    if (ElementCount(scales[i]->shape) == 1) {
+      terms.scale *= *Elements<float>(*std::exchange(scales[i], &NoOperand()));
+    } else if (by_column[i] != 0 && terms.scales.data == nullptr) {
+      terms.scales = ColumnsOf<float>(*std::exchange(scales[i], &NoOperand()));
+    }
+  }
+  const bool has_late = IsGiven(*scales[0]) || IsGiven(*scales[1]);
+  if (!has_late) terms.bias = ColumnsOf<float>(bias);
+  SP_RETURN_IF_ERROR(
+      MultiplyByteBatches(c, c.In(0), code, c.In(1), terms, {y.data, SumsAs::kReals}));
   if (!has_late) return absl::OkStatus();
-  const DeviceTensor &first = is_late(0) ? *scales[0] : none,
-                     &second = is_late(1) ? *scales[1] : none;
-  const Layout<2> layout = BroadcastLayout(y.shape, first.shape, second.shape);
+  const Layout<2> layout = BroadcastLayout(y.shape, scales[0]->shape, scales[1]->shape);
+  const int64_t columns = ElementCount(bias.shape);
   c.ForEach(layout.count, 8, [&](int64_t i) {
     const auto at = layout.Locate(i);
-    const double scale = Reals(first).Or(at[0], 1) * Reals(second).Or(at[1], 1);
-    Reals(y).Set(i, Reals(y)[i] * scale + Reals(bias).Or(i % product.shape.columns, 0));
+    const double scale = Reals(*scales[0]).Or(at[0], 1) * Reals(*scales[1]).Or(at[1], 1);
+    Reals(y).Set(i, Reals(y)[i] * scale + Reals(bias).Or(i % columns, 0));
   });
   return absl::OkStatus();
 }
 
 absl::Status DynamicQuantizeMatMul(const CpuCall& c) {
-  const DeviceTensor& a = c.In(0);
-  SP_ASSIGN_OR_RETURN(LeftRows left, LeftRows::Take(c, RowsOfAllMatrices(a), a.shape.back()));
-  left.Quantize(c, Elements<float>(a), RowsOfAllMatrices(a));
-  return MultiplyAndScale(c, left, {&c.In(2), &NoOperand()}, c.In(3), c.In(4));
+  const ByteScale code = DynamicScale(c, Elements<float>(c.In(0)), ElementCount(c.In(0).shape));
+  return MultiplyAndScale(c, code, {&c.In(2), &NoOperand()}, c.In(3), c.In(4));
 }
 
 absl::Status MatMulIntegerToFloat(const CpuCall& c) {
-  const DeviceTensor& a = c.In(0);
-  SP_ASSIGN_OR_RETURN(const LeftRows left, LeftRows::Of(c, {a, c.In(4), NoOperand()},
-                                                        RowsOfAllMatrices(a), a.shape.back()));
-  return MultiplyAndScale(c, left, {&c.In(2), &c.In(3)}, c.In(5), c.In(6));
+  const ByteScale code = Quantised{c.In(0), c.In(4), NoOperand()}.Code();
+  return MultiplyAndScale(c, code, {&c.In(2), &c.In(3)}, c.In(5), c.In(6));
 }
 
-// The weights are the left operand, and each output position is a column.
 absl::Status IntegerConv(const CpuCall& c) {
-  const bool channels_last = c.Flag("channels_last");
-  SP_ASSIGN_OR_RETURN(const Window window, WindowOf(c.call, channels_last));
-  const ByteOperands operands = ByteOperands::Of(c);
-  const Quantised &x = operands.a, &w = operands.b, &y = operands.y;
-  const ImageSteps from = ImageSteps::Of(window.in_channels, window.in, channels_last);
-  const ImageSteps to = ImageSteps::Of(window.out_channels, window.out, channels_last);
-  const int64_t ins = window.in_channels / window.groups,
-                outs = window.out_channels / window.groups;
-  const int64_t taps = Volume(window.kernel), depth = ins * taps;
-  const int64_t points = Volume(window.out), bands = CeilDiv(points, kTaskColumns);
-  SP_ASSIGN_OR_RETURN(const LeftRows left, LeftRows::Of(c, w, window.out_channels, depth));
-  SP_ASSIGN_OR_RETURN(float* factors, c.Take<float>({window.out_channels}));
-  for (int64_t i = 0; i < window.out_channels; ++i)
-    factors[i] = x.Scale(0) * w.Scale(i) / y.Scale(0);
-  const int32_t shift = x.Shift(), zero = x.Zero(0) - shift, y_zero = y.Zero(0);
-  const auto* bias = Elements<int32_t>(c.In(8));
-  const auto write = [&](int64_t start, const int32_t* line, int64_t count, float factor) {
-    const auto same = [factor](int64_t /*i*/) { return factor; };
-    if (!channels_last) return WriteSums(y.values, y_zero, start, line, count, same);
-    uint8_t bytes[kTaskColumns];
-    WriteSums({y.values.dtype, {}, bytes}, y_zero, 0, line, count, same);
-    for (int64_t i = 0; i < count; ++i)
-      Elements<uint8_t>(y.values)[start + i * to.point] = bytes[i];
-  };
-  const auto convolve = [&](int64_t item, int8_t* columns) {
-    const int64_t batch = item / bands / window.groups, group = item / bands % window.groups;
-    const int64_t first = item % bands * kTaskColumns,
-                  count = std::min(kTaskColumns, points - first);
-    const uint8_t* image = Elements<uint8_t>(x.values) + from.Start(batch, group * ins);
-    std::fill_n(columns, count * depth, static_cast<int8_t>(zero));
-    for (int64_t i = 0; i < count && depth > 0; ++i) {
-      window.ForEachTap<false>(
-          first + i, [=, column = columns + i * depth](int64_t tap, int64_t source) {
-            const uint8_t* point = image + source * from.point;
-            for (int64_t k = 0; k < ins; ++k) {
-              column[k * taps + tap] = static_cast<int8_t>(point[k * from.channel] ^ shift);
-            }
-          });
-    }
-    int32_t sums[kTaskRows * kTaskColumns];
-    for (int64_t top = 0; top < outs; top += kTaskRows) {
-      const int64_t height = std::min(kTaskRows, outs - top), channel = group * outs + top;
-      Compute(IntegerDots{left.rows + channel * depth, columns, sums, height, count, depth, depth,
-                          kTaskColumns});
-      for (int64_t row = 0; row < height; ++row) {
-        int32_t* line = sums + row * kTaskColumns;
-        const int32_t added = WrappingSub(bias != nullptr ? bias[channel + row] : 0,
-                                          WrappingMul(zero, left.sums[channel + row]));
-        for (int64_t i = 0; i < count; ++i) line[i] = WrappingAdd(line[i], added);
-        write(to.Start(batch, channel + row) + first * to.point, line, count,
-              factors[channel + row]);
-      }
-    }
-  };
-  return c.ForEachWith<int8_t>(kTaskColumns * depth, window.batch * window.groups * bands,
-                               (outs / 8 + 2) * depth * kTaskColumns, convolve);
+  const auto [x, w, y] = ByteOperands::Of(c);
+  const ByteScale code = x.Code();
+  ColumnTerms terms = w.Terms(code.scale);
+  terms.offsets = ColumnsOf<int32_t>(c.In(8));
+  const SumsOutput output = RequantizingOutput(y, terms);
+  return ConvolveBytes(c, code, w.values, terms, output);
+}
+
+// What the two fused steps share.
+struct QuantizedStep {
+  explicit QuantizedStep(const CpuCall& c)
+      : code(Quantised{c.In(0), c.In(fused::kDataZero), c.In(fused::kDataScale)}.Code()),
+        terms(Quantised{c.In(1), c.In(fused::kWeightZeros), c.In(fused::kWeightScales)}.Terms(
+            code.scale)),
+        output(SumsOutputOf({c.Out(0), c.In(fused::kOutputZero), c.In(fused::kOutputScale)})) {
+    terms.offsets = ColumnsOf<int32_t>(c.In(fused::kSumOffsets));
+    terms.bias = ColumnsOf<float>(c.In(fused::kRealBias));
+    output.addend = Elements<float>(c.In(fused::kRealAddend));
+    Activation& activation = output.activation;
+    activation = {c.Or("low", activation.low), c.Or("high", activation.high)};
+    if (const auto* curve = c.Find<int64_t>("curve"))
+      activation.curve = c.cpu.rows.find_curve(static_cast<fused::Curve>(*curve));
+  }
+
+  ByteScale code;
+  ColumnTerms terms;
+  SumsOutput output;
+};
+
+absl::Status QuantizedMatMul(const CpuCall& c) {
+  const DeviceTensor& data = c.In(0);
+  const QuantizedStep step(c);
+  SP_ASSIGN_OR_RETURN(const PackedBytes weights,
+                      PackedWeights(c, ByteMatrices::OfProduct(c.In(1), c.Flag("transB"))));
+  SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier,
+                      ByteMultiplier::Of(c, weights, 1, RowsOfAllMatrices(data)));
+  if (data.dtype == DType::kF32) {
+    multiplier.Run(c, Elements<float>(data), {.terms = step.terms}, step.output);
+  } else {
+    multiplier.Run(c, Elements<uint8_t>(data), step.code, {.terms = step.terms}, step.output);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status QuantizedConv(const CpuCall& c) {
+  const QuantizedStep step(c);
+  return ConvolveBytes(c, step.code, c.In(1), step.terms, step.output);
 }
 
 absl::Status TakesBytes(const KernelRequest& request) {
@@ -173,17 +221,20 @@ absl::Status TakesFilters(const KernelRequest& request) { return CheckWindowAxes
 
 }  // namespace
 
-CpuKernels IntegerProductKernels() {
-  return {{"MatMulInteger", IntegerMatMul, TakesReals, nullptr, PackColumns, 1},
-          {"QLinearMatMul", IntegerMatMul, TakesBytes, nullptr, PackColumns, 3},
-          {"com.microsoft.QGemm", QGemm},
-          {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul, TakesF32, nullptr,
-           PackColumns, 1},
-          {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat, TakesF32, nullptr,
-           PackColumns, 1},
-          {"ConvInteger", IntegerConv},
-          {"QLinearConv", IntegerConv},
-          {"com.microsoft.QLinearConv", IntegerConv, TakesFilters}};
+std::vector<BytePackingKernel> ByteProductKernels() {
+  return {
+      {{"MatMulInteger", IntegerMatMul}, false, {1, -1}},
+      {{"QLinearMatMul", IntegerMatMul, TakesBytes}, false, {3, -1}},
+      {{"com.microsoft.QGemm", QGemm}, false, {3, -1}},
+      {{"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul, TakesF32}, false, {1, -1}},
+      {{"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat, TakesF32}, false, {1, -1}},
+      {{"ConvInteger", IntegerConv}, true, {1, -1}},
+      {{"QLinearConv", IntegerConv}, true, {3, -1}},
+      {{"com.microsoft.QLinearConv", IntegerConv, TakesFilters}, true, {3, -1}},
+      {{fused::kQuantizedLinearConv, IntegerConv}, true, {3, -1}},
+      {{fused::kQuantizedMatMul, QuantizedMatMul}, false, {1, -1}},
+      {{fused::kQuantizedConv, QuantizedConv}, true, {1, -1}},
+      QuantizedLstmKernel()};
 }
 
 }  // namespace shapeproof

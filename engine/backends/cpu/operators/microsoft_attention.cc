@@ -152,17 +152,10 @@ absl::Status PackedAttention(const CpuCall& c) {
 
 absl::Status QAttention(const CpuCall& c) {
   const int64_t rows = DimProduct(c.In(0).shape, 0, 2);
-  const int64_t depth = c.In(1).shape[0], width = c.In(1).shape[1];
-  SP_ASSIGN_OR_RETURN(float* projected, c.Take<float>({rows, width}));
-  SP_ASSIGN_OR_RETURN(const LeftRows left,
-                      LeftRows::Of(c, {c.In(0), c.In(6), c.In(3)}, rows, depth));
-  const DeviceTensor out = {DType::kF32, {}, projected}, &none = NoOperand();
-  SP_RETURN_IF_ERROR(Multiply(c, {ByteProduct::OfMatrices(rows, width, depth),
-                                  left,
-                                  {c.In(1), c.In(7), c.In(4)},
-                                  {out, none, none},
-                                  static_cast<const int8_t*>(c.packed)}));
-  return AttendProjected(c, projected, c.In(5), c.In(8), none);
+  SP_ASSIGN_OR_RETURN(float* projected, c.Take<float>({rows, c.In(1).shape[1]}));
+  SP_RETURN_IF_ERROR(
+      MultiplyToReals(c, {c.In(0), c.In(6), c.In(3)}, {c.In(1), c.In(7), c.In(4)}, projected));
+  return AttendProjected(c, projected, c.In(5), c.In(8), NoOperand());
 }
 
 absl::Status TakesAttention(const KernelRequest& request) {

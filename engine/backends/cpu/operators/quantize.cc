@@ -43,16 +43,6 @@ void ForEachRun(const CpuCall& c, absl::FunctionRef<void(const ScaleRun&)> visit
   c.ForRanges(size, 2, cover);
 }
 
-template <typename Byte>
-void QuantizeBytes(const float* x, int64_t size, float scale, float zero, Byte* y) {
-  for (int64_t i = 0; i < size; ++i) y[i] = Quantized<Byte>(x[i] / scale, zero);
-}
-
-template <typename Byte>
-void DequantizeBytes(const Byte* x, int64_t size, float scale, float zero, float* y) {
-  for (int64_t i = 0; i < size; ++i) y[i] = (static_cast<float>(x[i]) - zero) * scale;
-}
-
 double RoundedTo(DType dtype, double value) {
   alignas(double) char element[sizeof(double)] = {};
   StoreAs(dtype, element, 0, value);
@@ -72,13 +62,9 @@ absl::Status QuantizeLinear(const CpuCall& c) {
   const double least = IsSignedInteger(y.dtype) ? -codes / 2 : 0;
   ForEachRun(c, [&](const ScaleRun& run) {
     if (usual && run.scale_step == 0 && (y.dtype == DType::kI8 || y.dtype == DType::kU8)) {
-      const auto scale = static_cast<float>(scales[run.scale]);
-      const auto zero = static_cast<float>(zeros.Or(run.scale, 0));
-      const float* in = Elements<float>(x) + run.begin;
-      const int64_t size = run.end - run.begin;
-      return y.dtype == DType::kI8
-                 ? QuantizeBytes(in, size, scale, zero, Elements<int8_t>(y) + run.begin)
-                 : QuantizeBytes(in, size, scale, zero, Elements<uint8_t>(y) + run.begin);
+      return SelectSimdByteScales().quantize(Elements<float>(x) + run.begin, run.end - run.begin,
+                                             Quantised{y, c.In(2), c.In(1)}.Code(run.scale),
+                                             Elements<uint8_t>(y) + run.begin);
     }
     for (int64_t i = run.begin, at = run.scale; i < run.end; ++i, at += run.scale_step) {
       double value = RoundedTo(
@@ -98,13 +84,9 @@ absl::Status DequantizeLinear(const CpuCall& c) {
   ForEachRun(c, [&](const ScaleRun& run) {
     if (y.dtype == DType::kF32 && run.scale_step == 0 &&
         (x.dtype == DType::kI8 || x.dtype == DType::kU8)) {
-      const auto scale = static_cast<float>(scales[run.scale]);
-      const auto zero = static_cast<float>(zeros.Or(run.scale, 0));
-      float* out = Elements<float>(y) + run.begin;
-      const int64_t size = run.end - run.begin;
-      return x.dtype == DType::kI8
-                 ? DequantizeBytes(Elements<int8_t>(x) + run.begin, size, scale, zero, out)
-                 : DequantizeBytes(Elements<uint8_t>(x) + run.begin, size, scale, zero, out);
+      return SelectSimdByteScales().dequantize(
+          Elements<uint8_t>(x) + run.begin, run.end - run.begin,
+          Quantised{x, c.In(2), c.In(1)}.Code(run.scale), Elements<float>(y) + run.begin);
     }
     for (int64_t i = run.begin, at = run.scale; i < run.end; ++i, at += run.scale_step) {
       Reals(y).Set(i, (Reals(x)[i] - zeros.Or(at, 0)) * scales[at]);
@@ -116,12 +98,12 @@ absl::Status DequantizeLinear(const CpuCall& c) {
 absl::Status DynamicQuantizeLinear(const CpuCall& c) {
   const float* x = Elements<float>(c.In(0));
   const int64_t size = ElementCount(c.In(0).shape);
-  const ByteRange range = ByteRangeOf(x, size);
-  Reals(c.Out(1)).Set(0, range.scale);
-  Reals(c.Out(2)).Set(0, range.zero);
-  c.ForRanges(size, 2, [&](int64_t begin, int64_t end) {
-    QuantizeBytes(x + begin, end - begin, range.scale, range.zero,
-                  Elements<uint8_t>(c.Out(0)) + begin);
+  const ByteScale code = DynamicScale(c, x, size);
+  Reals(c.Out(1)).Set(0, code.scale);
+  Reals(c.Out(2)).Set(0, code.zero);
+  c.ForRanges(size, 1, [&](int64_t begin, int64_t end) {
+    SelectSimdByteScales().quantize(x + begin, end - begin, code,
+                                    Elements<uint8_t>(c.Out(0)) + begin);
   });
   return absl::OkStatus();
 }

@@ -2,19 +2,23 @@
 
 #include <array>
 
+#include "engine/backends/cpu/cpu_context.h"
+
 namespace shapeproof {
 
-ByteRange ByteRangeOf(const float* x, int64_t size) {
-  // Separate lanes let the compiler use vectors.
-  constexpr int64_t kLanes = 32;
-  std::array<float, kLanes> lows{}, highs{};
-  for (int64_t start = 0; start < size; start += kLanes) {
-    for (int64_t i = 0, lanes = std::min(kLanes, size - start); i < lanes; ++i) {
-      lows[i] = x[start + i] < lows[i] ? x[start + i] : lows[i];
-      highs[i] = x[start + i] > highs[i] ? x[start + i] : highs[i];
-    }
-  }
-  return ByteRange::Over(std::ranges::min(lows), std::ranges::max(highs));
+ByteScale DynamicScale(const CpuCall& c, const float* x, int64_t size) {
+  std::array<RealRange, 64> ranges;
+  const int64_t tasks =
+      std::min(c.cpu.pool.TaskCount(static_cast<double>(size) / 2), std::ssize(ranges));
+  c.cpu.pool.RunTasks(tasks, [&](int64_t task) {
+    const int64_t begin = size * task / tasks, end = size * (task + 1) / tasks;
+    ranges[task] = SelectSimdByteScales().range(x + begin, end - begin);
+  });
+  RealRange all;
+  for (const RealRange& some : absl::MakeSpan(ranges).first(tasks))
+    all = {std::min(all.low, some.low), std::max(all.high, some.high)};
+  const ByteRange range = ByteRange::Over(all.low, all.high);
+  return {range.scale, range.zero};
 }
 
 absl::StatusOr<Window> WindowOf(const KernelCall& call, bool channels_last) {

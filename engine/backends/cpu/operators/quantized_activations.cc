@@ -6,9 +6,11 @@
 
 #include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/cpu/operators/quantized.h"
+#include "engine/backends/cpu/operators/simd_byte_sums.h"
 #include "engine/backends/portable/placement.h"
 #include "engine/backends/portable/reduce.h"
 #include "engine/backends/portable/unary_function.h"
+#include "engine/backends/quantized_steps.h"
 
 namespace shapeproof {
 namespace {
@@ -27,6 +29,8 @@ struct ByteCode {
   uint8_t Byte(float real) const {
     return Quantized<uint8_t>(real / scale, static_cast<float>(zero)) ^ flip;
   }
+
+  ByteScale ForVectors() const { return {scale, zero, static_cast<uint8_t>(flip)}; }
 
   int flip, zero;
   float scale;
@@ -57,21 +61,26 @@ absl::Status QLinearFunction(const CpuCall& c) {
   return absl::OkStatus();
 }
 
-template <typename Combine>
+template <fused::Opcode Op>
 absl::Status QLinearArithmetic(const CpuCall& c) {
   const ByteCode a_code(c, 1), b_code(c, 4), y_code(c, 6);
   const Layout<2> layout = BroadcastLayout(c.Out(0).shape, c.In(0).shape, c.In(3).shape);
-  ForEachRun(c.cpu, layout, 4, [&](int64_t first, Layout<2>::Offsets at, int64_t length) {
-    const uint8_t *a = Elements<uint8_t>(c.In(0)) + at[0], *b = Elements<uint8_t>(c.In(3)) + at[1];
-    uint8_t* y = Elements<uint8_t>(c.Out(0)) + first;
-    const auto combine = [=](int64_t a_step, int64_t b_step) {
-      for (int64_t i = 0; i < length; ++i) {
-        y[i] = y_code.Byte(Combine()(a_code.Real(a[i * a_step]), b_code.Real(b[i * b_step])));
-      }
-    };
-    const auto [a_step, b_step] = layout.inner_strides();
-    // Constant steps let the compiler use vectors.
-    a_step == 1 && b_step == 1 ? combine(1, 1) : combine(a_step, b_step);
+  const SimdByteScales& simd = SelectSimdByteScales();
+  const BinaryRow combine = c.cpu.rows.find_binary(Op);
+  ForEachRun(c.cpu, layout, 2, [&](int64_t first, Layout<2>::Offsets at, int64_t length) {
+    constexpr int64_t kBlock = 512;
+    alignas(64) float reals[2][kBlock];
+    for (int64_t i = 0; i < length; i += kBlock) {
+      const int64_t size = std::min(kBlock, length - i);
+      const auto read = [&](size_t side, const ByteCode& code) {
+        const int64_t step = layout.inner_strides()[side];
+        simd.dequantize(Elements<uint8_t>(c.In(3 * side)) + at[side] + i * step,
+                        step == 0 ? 1 : size, code.ForVectors(), reals[side]);
+        return RowOperand{reals[side], step == 0};
+      };
+      combine(read(0, a_code), read(1, b_code), reals[0], size);
+      simd.quantize(reals[0], size, y_code.ForVectors(), Elements<uint8_t>(c.Out(0)) + first + i);
+    }
   });
   return absl::OkStatus();
 }
@@ -187,12 +196,21 @@ absl::Status QLinearAveragePool(const CpuCall& c) {
 }
 
 absl::Status NhwcMaxPool(const CpuCall& c) {
-  const int flip = c.In(0).dtype == DType::kI8 ? 128 : 0;
-  return PoolBytes(c, true, [&](const Window& /*window*/, const auto& for_each) {
-    int peak = 0;
-    for_each([&](uint8_t byte) { peak = std::max(peak, byte ^ flip); });
-    return static_cast<uint8_t>(peak ^ flip);
-  });
+  SP_ASSIGN_OR_RETURN(const Window window, WindowOf(c.call, true));
+  const int64_t channels = window.in_channels, points = Volume(window.out);
+  const uint8_t flip = FlipOf(c.In(0));
+  const auto raise = SelectSimdByteSums().raise;
+  c.ForEach(window.batch * points, Volume(window.KernelInside()) * (channels / 8 + 4),
+            [&](int64_t i) {
+              const uint8_t* image =
+                  Elements<uint8_t>(c.In(0)) + i / points * Volume(window.in) * channels;
+              uint8_t* peaks = Elements<uint8_t>(c.Out(0)) + i * channels;
+              std::fill_n(peaks, channels, flip);
+              window.ForEachTap<false>(i % points, [&](int64_t /*tap*/, int64_t source) {
+                raise(image + source * channels, channels, flip, peaks);
+              });
+            });
+  return absl::OkStatus();
 }
 
 absl::Status TakesPoolWindow(const KernelRequest& request) { return CheckWindowAxes(request, 1); }
@@ -202,8 +220,11 @@ absl::Status TakesPoolWindow(const KernelRequest& request) { return CheckWindowA
 CpuKernels QuantizedActivationKernels() {
   return {{"com.microsoft.QLinearSigmoid", QLinearFunction<UnaryOp::kSigmoid>},
           {"com.microsoft.QLinearLeakyRelu", QLinearFunction<UnaryOp::kLeakyRelu>},
-          {"com.microsoft.QLinearAdd", QLinearArithmetic<std::plus<>>},
-          {"com.microsoft.QLinearMul", QLinearArithmetic<std::multiplies<>>},
+          {"com.microsoft.QLinearAdd", QLinearArithmetic<fused::Opcode::kAdd>},
+          {"com.microsoft.QLinearMul", QLinearArithmetic<fused::Opcode::kMul>},
+          {fused::kQuantizedAdd, QLinearArithmetic<fused::Opcode::kAdd>},
+          {fused::kQuantizedMul, QLinearArithmetic<fused::Opcode::kMul>},
+          {fused::kQuantizedMaxPool, NhwcMaxPool},
           {"com.microsoft.QLinearWhere", QLinearWhere},
           {"com.microsoft.QLinearConcat", QLinearConcat},
           {"com.microsoft.QLinearSoftmax", QLinearSoftmax},

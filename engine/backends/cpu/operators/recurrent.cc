@@ -59,44 +59,29 @@ std::array<UnaryFunction, 3> ActivationsOf(const CpuCall& c, Cell cell, int64_t 
   return functions;
 }
 
-// W or R of DynamicQuantizeLSTM, as [directions, depth, width], and room for what it multiplies.
+// W or R of DynamicQuantizeLSTM, as [directions, depth, width].
 struct ByteWeights {
   static absl::StatusOr<ByteWeights> Of(const CpuCall& c, size_t input, int64_t rows) {
-    const DeviceTensor& weights = c.In(input);
-    const int64_t directions = weights.shape[0], depth = weights.shape[1], width = weights.shape[2];
-    SP_ASSIGN_OR_RETURN(const LeftRows left, LeftRows::Take(c, rows, depth));
-    SP_ASSIGN_OR_RETURN(int8_t * columns, c.Take<int8_t>({directions, width, depth}));
-    const int shift = weights.dtype == DType::kU8 ? 128 : 0;
-    const int64_t bands = CeilDiv(width, kTaskColumns);
-    c.ForEach(directions * bands, depth * kTaskColumns, [&](int64_t item) {
-      const int64_t start = item / bands * width * depth, first = item % bands * kTaskColumns;
-      MakeColumns(Elements<uint8_t>(weights) + start + first, shift, depth, width,
-                  std::min(kTaskColumns, width - first), columns + start + first * depth);
-    });
-    return ByteWeights{input, left, columns};
+    SP_ASSIGN_OR_RETURN(const PackedBytes packed,
+                        PackedWeights(c, ByteMatrices::OfProduct(c.In(input)), input - 1));
+    SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier, ByteMultiplier::Of(c, packed, 1, rows));
+    return ByteWeights{input, multiplier};
   }
 
-  // `count` rows of `a` times `width` columns from `first` on, counted through the directions.
-  void Project(const CpuCall& c, const float* a, int64_t count, int64_t first, int64_t width,
-               float* out) const {
-    const DeviceTensor &weights = c.In(input), &scales = c.In(6 + 2 * input), &none = NoOperand();
-    const Quantised b = {weights, c.In(7 + 2 * input), scales,
-                         scales.shape.size() == 1 ? weights.shape[2] : 1};
-    const DeviceTensor y = {DType::kF32, {}, out};
-    ByteProduct product = {ByteProduct::OfMatrices(count, width, left.depth),
-                           left,
-                           b,
-                           {y, none, none},
-                           columns + first * left.depth,
-                           first};
-    product.a.Quantize(c, a, count);
-    // With its columns made, it cannot fail.
-    Multiply(c, product).IgnoreError();
+  // For all the gates at once.
+  void Project(const CpuCall& c, const float* a, int64_t direction, float* out) const {
+    const auto of_direction = [&]<typename T>(const DeviceTensor& tensor, T* all) {
+      const bool by_column = tensor.shape.size() > 1;
+      return ByColumn<T>{all + direction * (by_column ? tensor.shape[1] : 1), by_column ? 1 : 0};
+    };
+    const DeviceTensor &scales = c.In(6 + 2 * input), &zeros = c.In(7 + 2 * input);
+    const ColumnTerms terms = {.zeros = of_direction(zeros, Elements<uint8_t>(zeros)),
+                               .scales = of_direction(scales, Elements<float>(scales))};
+    multiplier.Run(c, a, {direction, 0, terms}, {out, SumsAs::kReals});
   }
 
   size_t input;
-  LeftRows left;
-  const int8_t* columns;
+  ByteMultiplier multiplier;
 };
 
 // One direction of one layer. Each gate has a block of [batch, hidden] in `gates_`.
@@ -124,6 +109,7 @@ class Recurrence {
     if (IsQuantized()) {
       SP_ASSIGN_OR_RETURN(bytes_[0], ByteWeights::Of(c_, 1, steps_ * batch_));
       SP_ASSIGN_OR_RETURN(bytes_[1], ByteWeights::Of(c_, 2, batch_));
+      SP_ASSIGN_OR_RETURN(recurred_, c_.Take<float>({batch_, width_}));
     }
     for (direction_ = 0; direction_ < directions_; ++direction_) RunDirection();
     return absl::OkStatus();
@@ -136,8 +122,11 @@ class Recurrence {
   void Project(const T* a, int64_t count, size_t input, int64_t first, int64_t columns,
                T* out) const {
     if constexpr (std::is_same_v<T, float>) {
+      if (IsQuantized() && input == 1) return bytes_[0].Project(c_, a, direction_, out);
       if (IsQuantized()) {
-        return bytes_[input - 1].Project(c_, a, count, direction_ * width_ + first, columns, out);
+        for (int64_t row = 0; row < count; ++row)
+          std::copy_n(recurred_ + row * width_ + first, columns, out + row * columns);
+        return;
       }
     }
     const DeviceTensor& weights = c_.In(input);
@@ -226,6 +215,9 @@ class Recurrence {
   }
 
   void StepLstm() const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (IsQuantized()) bytes_[1].Project(c_, h_, direction_, recurred_);
+    }
     const T *input = Gate(0, 0, h_, cell_state_), *fresh = Gate(3, 1, h_);
     const T* forget = c_.Flag("input_forget") ? nullptr : Gate(2, 0, h_, cell_state_);
     for (int64_t i = 0; i < size_; ++i) {
@@ -294,6 +286,7 @@ class Recurrence {
   bool reversed_ = false;
   std::array<UnaryFunction, 3> activations_ = {};
   std::array<ByteWeights, 2> bytes_ = {};
+  float* recurred_ = nullptr;  // The state times R, if that is quantised.
   T *projected_ = nullptr, *gates_ = nullptr;
   T *h_ = nullptr, *cell_state_ = nullptr, *next_h_ = nullptr, *next_cell_ = nullptr;
 };
@@ -318,8 +311,13 @@ absl::Status TakesActivations(const KernelRequest& request) {
 CpuKernels RecurrentKernels() {
   return {{"RNN", Recurrent<Cell::kRnn>, TakesActivations},
           {"GRU", Recurrent<Cell::kGru>, TakesActivations},
-          {"LSTM", Recurrent<Cell::kLstm>, TakesActivations},
-          {"com.microsoft.DynamicQuantizeLSTM", Recurrent<Cell::kLstm>, TakesActivations}};
+          {"LSTM", Recurrent<Cell::kLstm>, TakesActivations}};
+}
+
+BytePackingKernel QuantizedLstmKernel() {
+  return {{"com.microsoft.DynamicQuantizeLSTM", Recurrent<Cell::kLstm>, TakesActivations},
+          false,
+          {1, 2}};
 }
 
 }  // namespace shapeproof

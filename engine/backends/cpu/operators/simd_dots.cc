@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <type_traits>
 
 #include "base/simd_targets.h"
 #include "engine/backends/portable/long_sums.h"
@@ -40,14 +39,7 @@ HWY_INLINE int64_t SumVectors(const RowDots<A, B, Sum>& dots, const A* a, const 
       const auto stored = hn::LoadU(hn::Rebind<B, decltype(d)>(), b + c * dots.b_stride + k);
       SP_UNROLL for (int r = 0; r < Rows; ++r) {
         const auto left = hn::LoadU(d, a + r * dots.depth + k);
-        if constexpr (std::is_integral_v<A>) {
-          auto other = hn::Zero(wide);
-          const auto some = hn::ReorderWidenMulAccumulate(wide, left, hn::PromoteTo(d, stored),
-                                                          sums[r][c], other);
-          sums[r][c] = hn::Add(some, other);
-        } else {
-          sums[r][c] = hn::MulAdd(left, stored, sums[r][c]);
-        }
+        sums[r][c] = hn::MulAdd(left, stored, sums[r][c]);
       }
     }
   }
@@ -83,7 +75,7 @@ HWY_NOINLINE void Tile(const RowDots<A, B, Sum>& dots, int64_t row, int64_t colu
   int64_t done = 0;
   // Each lane has a sum of its own.
   const int64_t stretch = kStretch * hn::Lanes(hn::ScalableTag<Sum>());
-  if (std::is_integral_v<Sum> || dots.depth <= stretch) {
+  if (dots.depth <= stretch) {
     done = SumVectors(dots, a, b, dots.depth, totals);
   } else {
     done = SumStretches(dots, a, b, stretch, totals);
@@ -116,7 +108,6 @@ void AllTiles(const Dots& dots) {
 }
 
 void FloatDots(const RowDots<float, float, float>& dots) { AllTiles(dots); }
-void IntegerDots(const RowDots<int16_t, int8_t, int32_t>& dots) { AllTiles(dots); }
 
 template <int Bits>
 void DequantizeBlocks(const CodeBlocks& in, float* out) {
@@ -164,14 +155,9 @@ HWY_AFTER_NAMESPACE();
 namespace shapeproof {
 
 HWY_EXPORT(FloatDots);
-HWY_EXPORT(IntegerDots);
 HWY_EXPORT(DequantizeAny);
 
 void Compute(const RowDots<float, float, float>& dots) { HWY_DYNAMIC_DISPATCH(FloatDots)(dots); }
-
-void Compute(const RowDots<int16_t, int8_t, int32_t>& dots) {
-  HWY_DYNAMIC_DISPATCH(IntegerDots)(dots);
-}
 
 void Compute(const RowDots<double, double, double>& dots) {
   for (int64_t r = 0; r < dots.rows; ++r) {

@@ -21,7 +21,6 @@ struct RowDots {
 inline constexpr int64_t kDotColumns = 12;
 
 void Compute(const RowDots<float, float, float>& dots);
-void Compute(const RowDots<int16_t, int8_t, int32_t>& dots);  // Sums wrap.
 void Compute(const RowDots<double, double, double>& dots);
 
 // Blocks of codes of 2, 4 or 8 bits, lowest bits first, each with a scale and a zero point.

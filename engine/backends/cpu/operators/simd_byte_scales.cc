@@ -1,0 +1,165 @@
+#include "engine/backends/cpu/operators/simd_byte_scales.h"
+
+#include <algorithm>
+
+#include "base/simd_targets.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/backends/cpu/operators/simd_byte_scales.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "engine/backends/cpu/simd_vectors-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace shapeproof::HWY_NAMESPACE {
+namespace {
+
+constexpr hn::RebindToSigned<FloatTag> kWords;
+constexpr hn::Rebind<uint8_t, FloatTag> kBytes;
+using Words = hn::Vec<decltype(kWords)>;
+using Bytes = hn::Vec<decltype(kBytes)>;
+
+// The first `size` lanes, or all.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> LoadSome(Tag tag, const hn::TFromD<Tag>* in, int64_t size) {
+  return size >= kLanes ? hn::LoadU(tag, in) : hn::LoadN(tag, in, size);
+}
+
+template <typename Tag>
+HWY_INLINE void StoreSome(hn::Vec<Tag> values, Tag tag, hn::TFromD<Tag>* out, int64_t size) {
+  size >= kLanes ? hn::StoreU(values, tag, out) : hn::StoreN(values, tag, out, size);
+}
+
+RealRange RangeOf(const float* in, int64_t size) {
+  Floats lows[2] = {Splat(0), Splat(0)}, highs[2] = {Splat(0), Splat(0)};
+  const auto take = [&](int chain, Floats x) SP_VECTOR_LAMBDA {
+    lows[chain] = AtMost(lows[chain], x);
+    highs[chain] = AtLeast(highs[chain], x);
+  };
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= size; i += 2 * kLanes) {
+    take(0, LoadFloats(in + i));
+    take(1, LoadFloats(in + i + kLanes));
+  }
+  for (; i < size; i += kLanes) take(0, LoadSome(kTag, in + i, size - i));
+  return {hn::ReduceMin(kTag, hn::Min(lows[0], lows[1])),
+          hn::ReduceMax(kTag, hn::Max(highs[0], highs[1]))};
+}
+
+struct Quantizer {
+  static HWY_INLINE Quantizer Of(ByteScale code) {
+    return {Splat(code.scale), Splat(static_cast<float>(-code.zero)),
+            Splat(static_cast<float>(255 - code.zero)), hn::Set(kWords, code.zero + code.flip)};
+  }
+
+  HWY_INLINE Bytes Round(Floats x) const {
+    // With the bound first, a NaN gives the bound.
+    const Floats steps = hn::Min(AtLeast(low, hn::Div(x, scale)), high);
+    const Words words = hn::Add(hn::NearestInt(steps), shift);
+    return hn::TruncateTo(kBytes, hn::BitCast(hn::RebindToUnsigned<FloatTag>(), words));
+  }
+
+  HWY_INLINE void Row(const float* in, int64_t size, uint8_t* out) const {
+    int64_t i = 0;
+    for (; i + kLanes <= size; i += kLanes) hn::StoreU(Round(LoadFloats(in + i)), kBytes, out + i);
+    if (i < size) hn::StoreN(Round(hn::LoadN(kTag, in + i, size - i)), kBytes, out + i, size - i);
+  }
+
+  Floats scale, low, high;
+  Words shift;
+};
+
+void QuantizeRow(const float* in, int64_t size, ByteScale code, uint8_t* out) {
+  Quantizer::Of(code).Row(in, size, out);
+}
+
+HWY_INLINE Words StepsFrom(Bytes bytes, uint8_t flip, int32_t zero) {
+  return hn::Sub(hn::PromoteTo(kWords, hn::Xor(bytes, hn::Set(kBytes, flip))),
+                 hn::Set(kWords, zero));
+}
+
+void DequantizeRow(const uint8_t* in, int64_t size, ByteScale code, float* out) {
+  for (int64_t i = 0; i < size; i += kLanes) {
+    const Words steps = StepsFrom(LoadSome(kBytes, in + i, size - i), code.flip, code.zero);
+    StoreSome(hn::Mul(hn::ConvertTo(kTag, steps), Splat(code.scale)), kTag, out + i, size - i);
+  }
+}
+
+void ScaleSums(const PanelSums& panel, const ColumnTerms& terms, SumsAs form, float* out) {
+  const auto [sums, row_sums, rows, first_column, columns, stride, flip, centre] = panel;
+  for (int64_t lane = 0; lane < columns; lane += kLanes) {
+    const int64_t first = first_column + lane, size = columns - lane;
+    const auto load = [&](auto tag, auto numbers, auto otherwise) SP_VECTOR_LAMBDA {
+      if (numbers.step != 0) return LoadSome(tag, numbers.data + first, size);
+      return hn::Set(tag, numbers.data != nullptr ? *numbers.data : otherwise);
+    };
+    const Words zeros = StepsFrom(load(kBytes, terms.zeros, uint8_t{0}), flip, centre);
+    const Words offsets = load(kWords, terms.offsets, 0);
+    const Floats scales = hn::Mul(Splat(terms.scale), load(kTag, terms.scales, 1.0F));
+    const Floats factors = hn::Div(scales, Splat(terms.divisor));
+    const Floats bias = load(kTag, terms.bias, -0.0F);
+    for (int64_t row = 0, at = lane; row < rows; ++row, at += stride) {
+      const Words sum = hn::Sub(hn::Add(hn::LoadU(kWords, sums + at), offsets),
+                                hn::Mul(zeros, hn::Set(kWords, row_sums[row])));
+      StoreFloats(form == SumsAs::kIntegers ? hn::BitCast(kTag, sum)
+                                            : hn::MulAdd(hn::ConvertTo(kTag, sum), factors, bias),
+                  out + at);
+    }
+  }
+}
+
+void WriteLines(ResultLines lines, const SumsOutput& shared, int64_t start, int64_t stride) {
+  const SumsOutput output = shared;
+  const Activation& activation = output.activation;
+  // Calls visit(a vector of a line, its place in the output, how many of the line are left).
+  const auto for_each = [&](const auto& visit) SP_VECTOR_LAMBDA {
+    for (int64_t line = 0; line < lines.count; ++line) {
+      for (int64_t i = 0; i < lines.length; i += kLanes)
+        visit(lines.data + line * lines.stride + i, start + line * stride + i, lines.length - i);
+    }
+  };
+  if (output.addend != nullptr) {
+    for_each([&](float* x, int64_t at, int64_t size) SP_VECTOR_LAMBDA {
+      StoreFloats(hn::Add(LoadFloats(x), LoadSome(kTag, output.addend + at, size)), x);
+    });
+  }
+  if (activation.clamps()) {
+    for_each([&](float* x, int64_t, int64_t) SP_VECTOR_LAMBDA {
+      StoreFloats(Clip(LoadFloats(x), Splat(activation.low), Splat(activation.high)), x);
+    });
+  }
+  if (activation.curve != nullptr)
+    activation.curve(lines.data, lines.data, lines.count * lines.stride);
+  if (output.form == SumsAs::kBytes) {
+    const Quantizer quantizer = Quantizer::Of(output.code);
+    return for_each([&](const float* x, int64_t at, int64_t size) SP_VECTOR_LAMBDA {
+      StoreSome(quantizer.Round(LoadFloats(x)), kBytes, static_cast<uint8_t*>(output.data) + at,
+                size);
+    });
+  }
+  for_each([&](const float* x, int64_t at, int64_t size) SP_VECTOR_LAMBDA {
+    StoreSome(LoadFloats(x), kTag, static_cast<float*>(output.data) + at, size);
+  });
+}
+
+constexpr SimdByteScales kKernels = {RangeOf, QuantizeRow, DequantizeRow, ScaleSums, WriteLines};
+
+const SimdByteScales* ByteScalesForTarget() { return &kKernels; }
+
+}  // namespace
+}  // namespace shapeproof::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shapeproof {
+
+HWY_EXPORT(ByteScalesForTarget);
+
+const SimdByteScales& SelectSimdByteScales() {
+  return *HWY_DYNAMIC_DISPATCH(ByteScalesForTarget)();
+}
+
+}  // namespace shapeproof
+#endif

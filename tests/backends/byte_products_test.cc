@@ -1,0 +1,167 @@
+// Holds the 8-bit kernels to their definitions, on each instruction set.
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "engine/backends/cpu/cpu_device.h"
+#include "engine/backends/portable/element.h"
+#include "engine/backends/portable/rounding.h"
+#include "gtest/gtest.h"
+#include "hwy/targets.h"
+#include "tests/backends/harness.h"
+
+namespace shapeproof {
+namespace {
+
+// Elements lie about `spread` from the middle of their dtype's range. A large spread leaves only
+// the two ends.
+Tensor RandomBytes(std::mt19937& random, DType dtype, const Shape& shape, double spread) {
+  std::normal_distribution<double> normal(128, spread);
+  std::vector<double> values(ElementCount(shape));
+  for (double& value : values)
+    value = std::clamp(std::round(normal(random)), 0.0, 255.0) - (dtype == DType::kI8 ? 128 : 0);
+  return TensorOf(dtype, shape, values);
+}
+
+double ElementAt(const Tensor& tensor, int64_t i) {
+  return LoadAs<double>(tensor.dtype, tensor.data.get(), i % tensor.size());
+}
+
+void ExpectOnEachTarget(Case test, const std::vector<Tensor>& expected) {
+  static Device* const kDevices[] = {OpenCpuDevice(1).value().release(),
+                                     OpenCpuDevice(3).value().release()};
+  for (const int64_t best : {HWY_AVX3, HWY_AVX2, HWY_STATIC_TARGET}) {
+    if ((hwy::SupportedTargets() & best) == 0) continue;
+    SCOPED_TRACE(hwy::TargetName(best));
+    hwy::DisableTargets(best - 1);
+    for (Device* device : kDevices) {
+      test.constant_weights = !test.constant_weights;
+      const std::vector<Tensor> actual = RunCase(*device, test).value();
+      for (size_t i = 0; i < expected.size(); ++i) ExpectClose(actual[i], expected[i], 0);
+    }
+    hwy::DisableTargets(0);
+  }
+}
+
+void ExpectExactProduct(const Tensor& a, const Tensor& b, const Tensor& a_zero,
+                        const Tensor& b_zeros) {
+  SCOPED_TRACE(ShapeText(a.shape) + ShapeText(b.shape));
+  const int64_t rows = a.shape[0], depth = a.shape[1], columns = b.shape[1];
+  std::vector<double> sums(rows * columns), right(depth);
+  std::vector<double> left(a.size());
+  for (int64_t i = 0; i < a.size(); ++i) left[i] = ElementAt(a, i) - ElementAt(a_zero, 0);
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t k = 0; k < depth; ++k)
+      right[k] = ElementAt(b, k * columns + column) - ElementAt(b_zeros, column);
+    for (int64_t i = 0; i < a.size(); ++i)
+      sums[i / depth * columns + column] += left[i] * right[i % depth];
+  }
+  const Tensor y = TensorOf(DType::kI32, {rows, columns}, sums);
+  ExpectOnEachTarget({"MatMulInteger", {a, b, a_zero, b_zeros}, {{y.dtype, y.shape}}}, {y});
+}
+
+TEST(ByteProducts, AreExactAtAnySpreadOfTheOperands) {
+  std::mt19937 random(1);
+  const auto any = [&](const auto& options) { return options[random() % std::size(options)]; };
+  constexpr DType kBytes[] = {DType::kU8, DType::kI8};
+  constexpr double kSpreads[] = {3, 15, 25, 40, 90, 1e4};
+  constexpr int64_t kRows[] = {1, 2, 3, 7, 18, 101}, kColumns[] = {1, 9, 16, 37, 70};
+  constexpr int64_t kDepths[] = {0, 1, 6, 63, 64, 65, 203, 256};
+  for (int round = 0; round < 150; ++round) {
+    const DType left = any(kBytes), right = any(kBytes);
+    const int64_t depth = any(kDepths), columns = any(kColumns);
+    const Tensor a = RandomBytes(random, left, {any(kRows), depth}, any(kSpreads));
+    const Tensor b = RandomBytes(random, right, {depth, columns}, any(kSpreads));
+    const Tensor a_zero = RandomBytes(random, left, {}, any(kSpreads));
+    ExpectExactProduct(a, b, a_zero, RandomBytes(random, right, {round % 2 * (columns - 1) + 1}, 50));
+  }
+}
+
+// Equal elements make a lane's sum as large as its norms allow.
+TEST(ByteProducts, AreExactAroundTheLimitOfSixteenBits) {
+  const auto filled = [](DType dtype, const Shape& shape, double value) {
+    return TensorOf(dtype, shape, std::vector(ElementCount(shape), value));
+  };
+  for (const int weight : {-128, -65, -64, -32, -5, 4, 31, 32, 45, 46, 64, 65, 127}) {
+    const int limit = 1024 / std::abs(weight);
+    for (const int step : {limit * 9 / 10, limit - 1, limit, limit + 1, 255}) {
+      const int distance = std::min(step, 255);
+      for (const auto& [value, zero] : {std::pair{255, 255 - distance}, {0, distance}}) {
+        ExpectExactProduct(filled(DType::kU8, {5, 128}, value), filled(DType::kI8, {128, 3}, weight),
+                           filled(DType::kU8, {}, zero), filled(DType::kI8, {}, 0));
+      }
+    }
+  }
+}
+
+TEST(ByteProducts, ConvolveAsFloatsDo) {
+  struct Layer {
+    Shape image, filters, strides, dilations, pads;
+  };
+  const Layer layers[] = {{{2, 3, 9, 11}, {20, 3, 3, 4}, {2, 1}, {1, 1}, {1, 2}},
+                          {{1, 35, 150}, {33, 35, 5}, {1}, {3}, {6}},
+                          {{3, 18, 5, 7}, {6, 6, 2, 2}, {1, 2}, {2, 1}, {0, 3}},
+                          {{2, 37, 8, 9}, {37, 1, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
+                          {{1, 4, 6, 5}, {8, 1, 3, 2}, {2, 2}, {1, 2}, {1, 0}},
+                          {{2, 70, 1, 1}, {19, 70, 1, 1}, {1, 1}, {1, 1}, {0, 0}},
+                          {{1, 2, 3, 4, 5}, {3, 2, 2, 3, 2}, {1, 1, 2}, {1, 1, 1}, {1, 1, 1}}};
+  std::mt19937 random(2);
+  const auto reference = OpenReferenceDevice();
+  for (const auto& [image, filters, strides, dilations, pads] : layers) {
+    Shape shape = {image[0], filters[0]};
+    for (size_t i = 0; i < pads.size(); ++i) {
+      const int64_t reach = (filters[i + 2] - 1) * dilations[i] + 1;
+      shape.push_back((image[i + 2] + 2 * pads[i] - reach) / strides[i] + 1);
+    }
+    const int64_t groups = image[1] / filters[1];
+    const KernelParams params = {{"kernel", {filters.begin() + 2, filters.end()}},
+                                 {"strides", strides},
+                                 {"dilations", dilations},
+                                 {"pads_begin", pads},
+                                 {"group", {groups}}};
+    for (const auto& [dtype, spread] : {std::pair{DType::kU8, 12.0}, {DType::kI8, 200.0}}) {
+      SCOPED_TRACE(ShapeText(filters));
+      std::vector<Tensor> bytes, reals;
+      for (const Shape& dims : {image, filters, Shape{}, Shape{filters[0]}})
+        bytes.push_back(RandomBytes(random, dtype, dims, spread));
+      for (size_t side = 0; side < 2; ++side) {
+        const Tensor& tensor = bytes[side];
+        std::vector<double> values(tensor.size());
+        for (int64_t i = 0; i < tensor.size(); ++i)
+          values[i] = ElementAt(tensor, i) - ElementAt(bytes[side + 2], i / (tensor.size() / tensor.shape[0]));
+        reals.push_back(TensorOf(DType::kF64, tensor.shape, values));
+      }
+      const Tensor y = RunCase(*reference, {"Conv", reals, {{DType::kF64, shape}}, params}).value()[0];
+      ExpectOnEachTarget({"ConvInteger", bytes, {{DType::kI32, shape}}, params, {{"group", groups}}},
+                         {TensorOf(DType::kI32, shape, {y.as<double>(), y.as<double>() + y.size()})});
+    }
+  }
+}
+
+TEST(ByteProducts, QuantiseAsTheScalarRuleDoes) {
+  std::vector<double> values = {NAN, INFINITY, -INFINITY, 3e38, -3e38, -0.0};
+  for (int i = -701; i <= 701; ++i) values.push_back(i * 0.125);
+  const Shape shape = {std::ssize(values)};
+  const Tensor x = TensorOf(DType::kF32, shape, values), scale = TensorOf(DType::kF32, {}, {0.25});
+  for (const DType dtype : {DType::kU8, DType::kI8}) {
+    std::vector<double> bytes, reals;
+    for (const double value : values) {
+      const float steps = static_cast<float>(value) * 4;
+      bytes.push_back(dtype == DType::kU8 ? Quantized<uint8_t>(steps, 7) : Quantized<int8_t>(steps, 7));
+      reals.push_back((bytes.back() - 7) / 4);
+    }
+    const Tensor zero = TensorOf(dtype, {}, {7}), y = TensorOf(dtype, shape, bytes);
+    ExpectOnEachTarget({"QuantizeLinear", {x, scale, zero}, {{dtype, shape}}}, {y});
+    ExpectOnEachTarget({"DequantizeLinear", {y, scale, zero}, {{DType::kF32, shape}}},
+                       {TensorOf(DType::kF32, shape, reals)});
+  }
+  ExpectOnEachTarget({"DynamicQuantizeLinear",
+                      {TensorOf(DType::kF32, {5}, {NAN, 3, -10, NAN, 500})},
+                      {{DType::kU8, {5}}, {DType::kF32, {}}, {DType::kU8, {}}}},
+                     {TensorOf(DType::kU8, {5}, {0, 7, 0, 0, 255}), TensorOf(DType::kF32, {}, {2}),
+                      TensorOf(DType::kU8, {}, {5})});
+}
+
+}  // namespace
+}  // namespace shapeproof
