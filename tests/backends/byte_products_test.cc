@@ -36,7 +36,7 @@ void ExpectOnEachTarget(Case test, const std::vector<Tensor>& expected) {
     SCOPED_TRACE(hwy::TargetName(best));
     hwy::DisableTargets(best - 1);
     for (Device* device : kDevices) {
-      test.constant_weights = !test.constant_weights;
+      test.constant_weights = !test.constant_weights && test.inputs.size() > 1;
       const std::vector<Tensor> actual = RunCase(*device, test).value();
       for (size_t i = 0; i < expected.size(); ++i) ExpectClose(actual[i], expected[i], 0);
     }
