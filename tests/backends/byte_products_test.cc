@@ -68,28 +68,35 @@ TEST(ByteProducts, AreExactAtAnySpreadOfTheOperands) {
   constexpr double kSpreads[] = {3, 15, 25, 40, 90, 1e4};
   constexpr int64_t kRows[] = {1, 2, 3, 7, 18, 101}, kColumns[] = {1, 9, 16, 37, 70};
   constexpr int64_t kDepths[] = {0, 1, 6, 63, 64, 65, 203, 256};
-  for (int round = 0; round < 150; ++round) {
+  for (int round = 0; round < 300; ++round) {
     const DType left = any(kBytes), right = any(kBytes);
     const int64_t depth = any(kDepths), columns = any(kColumns);
     const Tensor a = RandomBytes(random, left, {any(kRows), depth}, any(kSpreads));
     const Tensor b = RandomBytes(random, right, {depth, columns}, any(kSpreads));
     const Tensor a_zero = RandomBytes(random, left, {}, any(kSpreads));
-    ExpectExactProduct(a, b, a_zero, RandomBytes(random, right, {round % 2 * (columns - 1) + 1}, 50));
+    ExpectExactProduct(a, b, a_zero,
+                       RandomBytes(random, right, {round % 2 * (columns - 1) + 1}, 50));
   }
 }
 
-// Equal elements make a lane's sum as large as its norms allow.
+// Equal elements make a lane's sum as large as its bounds allow. One row of zero points gives the
+// others their range.
 TEST(ByteProducts, AreExactAroundTheLimitOfSixteenBits) {
   const auto filled = [](DType dtype, const Shape& shape, double value) {
     return TensorOf(dtype, shape, std::vector(ElementCount(shape), value));
   };
   for (const int weight : {-128, -65, -64, -32, -5, 4, 31, 32, 45, 46, 64, 65, 127}) {
-    const int limit = 1024 / std::abs(weight);
-    for (const int step : {limit * 9 / 10, limit - 1, limit, limit + 1, 255}) {
-      const int distance = std::min(step, 255);
-      for (const auto& [value, zero] : {std::pair{255, 255 - distance}, {0, distance}}) {
-        ExpectExactProduct(filled(DType::kU8, {5, 128}, value), filled(DType::kI8, {128, 3}, weight),
-                           filled(DType::kU8, {}, zero), filled(DType::kI8, {}, 0));
+    // For the whole chunk, four steps, two steps and one.
+    for (const int terms : {32, 8, 4, 2}) {
+      const int limit = INT16_MAX / terms / std::abs(weight);
+      for (const int step : {limit - 1, limit, limit + 1, limit + 2}) {
+        const int distance = std::min(step, 255);
+        for (const auto& [value, zero] : {std::pair{255, 255 - distance}, {0, distance}}) {
+          const Tensor a = filled(DType::kU8, {4, 76}, value);
+          std::fill_n(a.as<uint8_t>(), a.shape[1], zero);
+          ExpectExactProduct(a, filled(DType::kI8, {76, 64}, weight), filled(DType::kU8, {}, zero),
+                             filled(DType::kI8, {}, 0));
+        }
       }
     }
   }
@@ -129,12 +136,15 @@ TEST(ByteProducts, ConvolveAsFloatsDo) {
         const Tensor& tensor = bytes[side];
         std::vector<double> values(tensor.size());
         for (int64_t i = 0; i < tensor.size(); ++i)
-          values[i] = ElementAt(tensor, i) - ElementAt(bytes[side + 2], i / (tensor.size() / tensor.shape[0]));
+          values[i] = ElementAt(tensor, i) -
+                      ElementAt(bytes[side + 2], i / (tensor.size() / tensor.shape[0]));
         reals.push_back(TensorOf(DType::kF64, tensor.shape, values));
       }
-      const Tensor y = RunCase(*reference, {"Conv", reals, {{DType::kF64, shape}}, params}).value()[0];
-      ExpectOnEachTarget({"ConvInteger", bytes, {{DType::kI32, shape}}, params, {{"group", groups}}},
-                         {TensorOf(DType::kI32, shape, {y.as<double>(), y.as<double>() + y.size()})});
+      const Tensor y =
+          RunCase(*reference, {"Conv", reals, {{DType::kF64, shape}}, params}).value()[0];
+      ExpectOnEachTarget(
+          {"ConvInteger", bytes, {{DType::kI32, shape}}, params, {{"group", groups}}},
+          {TensorOf(DType::kI32, shape, {y.as<double>(), y.as<double>() + y.size()})});
     }
   }
 }
@@ -148,7 +158,8 @@ TEST(ByteProducts, QuantiseAsTheScalarRuleDoes) {
     std::vector<double> bytes, reals;
     for (const double value : values) {
       const float steps = static_cast<float>(value) * 4;
-      bytes.push_back(dtype == DType::kU8 ? Quantized<uint8_t>(steps, 7) : Quantized<int8_t>(steps, 7));
+      bytes.push_back(dtype == DType::kU8 ? Quantized<uint8_t>(steps, 7)
+                                          : Quantized<int8_t>(steps, 7));
       reals.push_back((bytes.back() - 7) / 4);
     }
     const Tensor zero = TensorOf(dtype, {}, {7}), y = TensorOf(dtype, shape, bytes);

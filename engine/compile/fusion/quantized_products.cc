@@ -220,7 +220,7 @@ bool TakeIntoQuantized(const Rewriter& rewriter, Step& product, const Step& step
     product.inputs[fused::kOutputScale] = to->scale;
     product.inputs[fused::kOutputZero] = to->zero;
     product.in_place = -1;
-    return input == 0;
+    return input == 0 && IsModerate(rewriter.Scalar(to->scale).value_or(0));
   }
   const auto has = [&](const char* attribute) { return product.attributes.contains(attribute); };
   if (has("low") || has("high") || has("curve")) return false;

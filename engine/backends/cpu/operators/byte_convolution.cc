@@ -56,6 +56,12 @@ struct ByteWindowReader {
 
   void Read(const uint8_t* image, int64_t first, int64_t count, uint8_t* out,
             int64_t stride) const {
+    if (window.in == window.out && Volume(window.kernel) == 1 && window.pads == Point{} &&
+        window.strides == Point{1, 1, 1}) {
+      for (int64_t row = 0; row < count; ++row)
+        std::copy_n(image + (first + row) * window.in_channels, channels, out + row * stride);
+      return;
+    }
     Point place = PointAt(first, window.out);
     for (int64_t row = 0; row < count && channels > 0; ++row) {
       ReadWindow(image, place, out + row * stride);
@@ -68,6 +74,32 @@ struct ByteWindowReader {
   int64_t channels;
   uint8_t padding;
 };
+
+// Writes where the channels under each tap lie, for `count` windows from `first` on.
+void PointAtTaps(const Window& window, const uint8_t* image, const uint8_t* padding, int64_t first,
+                 int64_t count, const uint8_t** out, int64_t stride) {
+  const int64_t channels = window.in_channels, width = window.in[2], step = window.strides[2];
+  while (count > 0) {
+    const Point place = PointAt(first, window.out);
+    const int64_t run = std::min(count, window.out[2] - place[2]);
+    const uint8_t** taps = out;
+    for (int64_t kz = 0; kz < window.kernel[0]; ++kz) {
+      for (int64_t ky = 0; ky < window.kernel[1]; ++ky) {
+        const int64_t z = window.Source<false>(0, place[0], kz),
+                      y = window.Source<false>(1, place[1], ky);
+        const uint64_t inside = z >= 0 && y >= 0 ? width : 0;
+        const uint8_t* line =
+            inside > 0 ? image + (z * window.in[1] + y) * width * channels : image;
+        for (int64_t kx = 0; kx < window.kernel[2]; ++kx, ++taps) {
+          uint64_t x = window.Reach(2, place[2], kx);
+          for (int64_t i = 0; i < run; ++i, x += step)
+            taps[i * stride] = x < inside ? line + x * channels : padding;
+        }
+      }
+    }
+    first += run, count -= run, out += run * stride;
+  }
+}
 
 absl::StatusOr<ByteMultiplier> MultiplierOfFilters(const CpuCall& c, const Window& window,
                                                    const ByteMatrices& filters,
@@ -89,23 +121,28 @@ absl::Status ConvolveBytes(const CpuCall& c, ByteScale code, const DeviceTensor&
   const ByteMatrices filters = ByteMatrices::OfFilters(weights, window.groups);
   SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier,
                       MultiplierOfFilters(c, window, filters, terms.zeros));
-  const int64_t groups = IsDepthwise(filters) ? 1 : window.groups;
+  const bool depthwise = IsDepthwise(filters);
+  const int64_t groups = depthwise ? 1 : window.groups;
   const ByteWindowReader reader = {window, window.in_channels / groups,
                                    static_cast<uint8_t>(code.zero ^ code.flip)};
+  SP_ASSIGN_OR_RETURN(uint8_t * padding, c.Take<uint8_t>({depthwise ? reader.channels : 0}));
+  if (depthwise) std::fill_n(padding, reader.channels, reader.padding);
   const ImageSteps from = ImageSteps::Of(window.in_channels, window.in, true);
   const ImageSteps to = ImageSteps::Of(window.out_channels, window.out, channels_last);
   const auto gather = [&](int64_t part, int64_t first, int64_t count, uint8_t* out,
                           int64_t stride) {
-    reader.Read(images + from.Start(part / groups, part % groups * reader.channels), first, count,
-                out, stride);
+    const uint8_t* image = images + from.Start(part / groups, part % groups * reader.channels);
+    if (!depthwise) return reader.Read(image, first, count, out, stride);
+    PointAtTaps(window, image, padding, first, count, reinterpret_cast<const uint8_t**>(out),
+                stride / int64_t{sizeof(image)});
   };
   const auto locate = [&](int64_t part) {
     const int64_t channel = part % groups * filters.columns;
-    return ProductPart{part % groups,
-                       to.Start(part / groups, channel),
-                       {IsDepthwise(filters) ? ByColumn<uint8_t>() : terms.zeros.From(channel),
-                        terms.offsets.From(channel), terms.scales.From(channel),
-                        terms.bias.From(channel), terms.scale, terms.divisor}};
+    return ProductPart{
+        part % groups,
+        to.Start(part / groups, channel),
+        {terms.zeros.From(channel), terms.offsets.From(channel), terms.scales.From(channel),
+         terms.bias.From(channel), terms.scale, terms.divisor}};
   };
   multiplier.Run(c, {gather, locate, code, output, to.point, to.channel});
   return absl::OkStatus();

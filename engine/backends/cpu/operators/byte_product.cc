@@ -15,6 +15,14 @@ constexpr int64_t kLeastTaskRows = 32;
 
 int64_t RoundedUpTo(int64_t count, int64_t unit) { return CeilDiv(count, unit) * unit; }
 
+// Whether the weights as they are packed have a zero point other than 0.
+bool KeepsZeroPoints(const PackedBytes& weights, ByColumn<uint8_t> zeros) {
+  const int centre = weights.centre ^ weights.flip;
+  if (zeros.step == 0) return (zeros.data != nullptr ? *zeros.data : 0) != centre;
+  const ByteSummary summary = weights.simd->summarize(zeros.data, weights.columns);
+  return summary.least != centre || summary.greatest != centre;
+}
+
 void AddRowOffsets(const ByteProduct& product, int64_t top, const PanelSums& panel, int32_t* sums) {
   const auto [row_stride, column_stride] = product.offset_strides;
   for (int64_t row = 0; row < panel.rows; ++row, sums += panel.stride) {
@@ -38,16 +46,19 @@ absl::StatusOr<ByteMultiplier> ByteMultiplier::OfDepthwise(const CpuCall& c,
                                                            const ByteMatrices& filters,
                                                            ByColumn<uint8_t> zeros, int64_t parts,
                                                            int64_t rows) {
-  const int64_t channels = filters.count, taps = filters.taps, depth = channels * taps;
-  SP_ASSIGN_OR_RETURN(int32_t * wide, c.Take<int32_t>({depth + kMaxBytePanelWidth}));
-  std::fill_n(wide + depth, kMaxBytePanelWidth, 0);
+  const int64_t channels = filters.count, taps = filters.taps;
+  const int64_t size = 2 * (CeilDiv(taps, 2) * channels + kMaxBytePanelWidth);
+  SP_ASSIGN_OR_RETURN(int16_t * wide, c.Take<int16_t>({size}));
+  std::fill_n(wide, size, 0);
   for (int64_t channel = 0; channel < channels; ++channel) {
     const int zero = (zeros.data != nullptr ? *zeros.From(channel).data : 0) ^ filters.flip;
-    for (int64_t tap = 0; tap < taps; ++tap)
-      wide[tap * channels + channel] = (filters.data[channel * taps + tap] ^ filters.flip) - zero;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      wide[(tap / 2 * channels + channel) * 2 + tap % 2] =
+          static_cast<int16_t>((filters.data[channel * taps + tap] ^ filters.flip) - zero);
+    }
   }
   ByteMultiplier multiplier;
-  multiplier.weights_ = {&SelectSimdByteSums(), 1, depth, channels, 0, 0};
+  multiplier.weights_ = {&SelectSimdByteSums(), 1, taps, channels, 0, 0};
   multiplier.depthwise_ = wide;
   SP_RETURN_IF_ERROR(multiplier.Plan(c, parts, rows));
   return multiplier;
@@ -56,42 +67,59 @@ absl::StatusOr<ByteMultiplier> ByteMultiplier::OfDepthwise(const CpuCall& c,
 absl::Status ByteMultiplier::Plan(const CpuCall& c, int64_t parts, int64_t rows) {
   parts_ = parts, rows_ = rows;
   if (parts == 0 || rows == 0 || weights_.columns == 0) return absl::OkStatus();
-  stride_ = weights_.Chunks() * kChunkDepth;
+  stride_ = depthwise_ != nullptr ? RoundedUpTo(weights_.depth, 2) * int64_t{sizeof(uint8_t*)}
+                                  : weights_.Chunks() * kChunkDepth;
   const int64_t fitting = kByteBlockSize / std::max<int64_t>(stride_, 1);
   block_rows_ = RoundedUpTo(std::min({std::max(fitting, kLeastTaskRows), kByteBlockRows, rows}),
                             kByteBlockUnit);
-  const auto products =
-      static_cast<double>(depthwise_ != nullptr ? 8 * stride_ : stride_ * weights_.columns);
-  const int64_t tasks =
-      c.cpu.pool.TaskCount(static_cast<double>(parts) * static_cast<double>(rows + 3) *
-                           (products / 32 + static_cast<double>(weights_.columns)));
+  const int64_t tasks = c.cpu.pool.TaskCount(
+      static_cast<double>(parts) * static_cast<double>(rows + 3) *
+      static_cast<double>(weights_.columns) * (static_cast<double>(stride_) / 32 + 1));
   // Tasks that share rows each gather them, so columns are shared out only to busy every thread.
   const int64_t threads = std::min<int64_t>(tasks, c.cpu.pool.threads());
   row_tasks_ = std::min(tasks, std::max(parts, parts * rows / kLeastTaskRows));
   while (row_tasks_ % threads != 0 && threads % row_tasks_ != 0) --row_tasks_;
   column_tasks_ = std::min(CeilDiv(threads, row_tasks_), weights_.Panels());
-  // The rows, a chunk to read past them, their sums, and fewer norms than there is room for.
-  room_bytes_ =
-      RoundedUpTo(block_rows_ * (stride_ + 4 + 2 * weights_.Chunks()) + kChunkDepth, kChunkDepth);
+  // The rows, their sums, and the bounds of their chunks.
+  const int64_t row_bytes = stride_ + 4 + weights_.Chunks() * int64_t{sizeof(RowChunk)};
+  room_bytes_ = RoundedUpTo(block_rows_ * row_bytes, kChunkDepth);
   SP_ASSIGN_OR_RETURN(room_, c.Take<uint8_t>({row_tasks_, column_tasks_, room_bytes_}));
   return absl::OkStatus();
 }
 
-ByteRows ByteMultiplier::Gather(const ByteProduct& product, int64_t part, int64_t first,
-                                int64_t count, uint8_t* room) const {
+ByteRows ByteMultiplier::GatherRows(const ByteProduct& product, int64_t part, int64_t first,
+                                    int64_t count, bool needs_sums, uint8_t* room) const {
   const int zero = product.left.zero ^ product.left.flip;
   for (int64_t row = 1; row <= count && weights_.depth < stride_; ++row)
     std::memset(room + row * stride_ - kChunkDepth, zero, kChunkDepth);
   product.gather(part, first, count, room, stride_);
   const int64_t spare_rows = RoundedUpTo(count, weights_.simd->tile_rows) - count;
-  std::memset(room + count * stride_, zero, spare_rows * stride_ + kChunkDepth);
-  auto* sums = reinterpret_cast<int32_t*>(room + block_rows_ * stride_ + kChunkDepth);
-  const ByteRows rows = {
-      room,    count,
-      stride_, product.left.zero,
-      sums,    depthwise_ == nullptr ? reinterpret_cast<uint16_t*>(sums + block_rows_) : nullptr};
-  weights_.simd->survey_rows(rows, product.left.flip);
+  std::memset(room + count * stride_, zero, spare_rows * stride_);
+  auto* sums = reinterpret_cast<int32_t*>(room + block_rows_ * stride_);
+  const ByteRows rows = {room,
+                         count,
+                         stride_,
+                         product.left.zero,
+                         needs_sums ? sums : nullptr,
+                         reinterpret_cast<RowChunk*>(sums + block_rows_)};
+  // Finding a chunk's bounds takes about as long as they save in this many steps.
+  constexpr int64_t kStepsToPay = 20;
+  const int64_t uses = weights_.Panels() / column_tasks_ * std::min(weights_.Steps(), kChunkSteps);
+  weights_.simd->survey_rows(rows, product.left.flip, uses >= kStepsToPay);
   return rows;
+}
+
+ChannelWindows ByteMultiplier::GatherWindows(const ByteProduct& product, int64_t part,
+                                             int64_t first, int64_t count, uint8_t* room) const {
+  product.gather(part, first, count, room, stride_);
+  auto* taps = reinterpret_cast<const uint8_t**>(room);
+  const int64_t pairs = CeilDiv(weights_.depth, 2);
+  // The tap that fills a last pair has no weight, and the rows that fill a tile no result.
+  for (int64_t row = 1; row <= count && 2 * pairs > weights_.depth; ++row)
+    taps[row * 2 * pairs - 1] = taps[0];
+  std::fill(taps + count * 2 * pairs,
+            taps + RoundedUpTo(count, weights_.simd->tile_rows) * 2 * pairs, taps[0]);
+  return {taps, depthwise_, count, pairs, weights_.columns, product.left.zero, product.left.flip};
 }
 
 void ByteMultiplier::RunTask(const CpuCall& c, const ByteProduct& product, int64_t task) const {
@@ -114,20 +142,33 @@ void ByteMultiplier::RunTask(const CpuCall& c, const ByteProduct& product, int64
     const int64_t taken = CeilDiv(left, CeilDiv(left * simd.tile_rows, block_rows_));
     const int64_t count = std::min(taken * simd.tile_rows, rows_ - top);
     tile += taken;
-    const ByteRows rows = Gather(product, index, top, count, room_ + task * room_bytes_);
     const ProductPart part = product.locate(index);
+    uint8_t* room = room_ + task * room_bytes_;
+    ByteRows rows = {};
+    ChannelWindows windows = {};
+    if (depthwise_ != nullptr) {
+      windows = GatherWindows(product, index, top, count, room);
+    } else {
+      rows =
+          GatherRows(product, index, top, count, KeepsZeroPoints(weights_, part.terms.zeros), room);
+    }
     for (int64_t panel = first_panel; panel < last_panel; ++panel) {
       const int64_t first = panel * width, size = std::min(width, columns - first);
       if (depthwise_ != nullptr) {
-        simd.multiply_channels(rows, depthwise_, weights_.depth / columns, columns, first, sums);
+        simd.multiply_channels(windows, first, sums);
       } else {
         simd.multiply(rows, weights_.Panel(part.matrix, panel), sums);
       }
       const PanelSums found = {sums, rows.sums, count,         first,
                                size, width,     weights_.flip, weights_.centre};
       if (product.offsets != nullptr) AddRowOffsets(product, top, found, sums);
-      scales.scale(found, part.terms, product.output.form, results);
       const int64_t start = part.start + top * product.row_stride + first * product.column_stride;
+      if (product.column_stride == 1 && size == width &&
+          product.output.activation.curve == nullptr) {
+        scales.finish(found, part.terms, product.output, start, product.row_stride);
+        continue;
+      }
+      scales.scale(found, part.terms, product.output.form, results);
       if (product.column_stride == 1) {
         scales.write({results, count, size, width}, product.output, start, product.row_stride);
       } else {

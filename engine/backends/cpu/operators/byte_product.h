@@ -17,7 +17,8 @@ struct ProductPart {
 };
 
 struct ByteProduct {
-  // Writes `count` rows of a part's left operand from row `first` on, `stride` apart.
+  // Writes `count` rows of a part's left operand from row `first` on, `stride` apart. For depthwise
+  // filters, a row is instead a pointer to the channels under each tap.
   absl::FunctionRef<void(int64_t part, int64_t first, int64_t count, uint8_t* out, int64_t stride)>
       gather;
   absl::FunctionRef<ProductPart(int64_t part)> locate;
@@ -36,7 +37,6 @@ class ByteMultiplier {
  public:
   static absl::StatusOr<ByteMultiplier> Of(const CpuCall& c, const PackedBytes& weights,
                                            int64_t parts, int64_t rows);
-  // A row of the left operand then holds every channel for each tap.
   static absl::StatusOr<ByteMultiplier> OfDepthwise(const CpuCall& c, const ByteMatrices& filters,
                                                     ByColumn<uint8_t> zeros, int64_t parts,
                                                     int64_t rows);
@@ -51,11 +51,14 @@ class ByteMultiplier {
  private:
   absl::Status Plan(const CpuCall& c, int64_t parts, int64_t rows);
   void RunTask(const CpuCall& c, const ByteProduct& product, int64_t task) const;
-  ByteRows Gather(const ByteProduct& product, int64_t part, int64_t first, int64_t count,
-                  uint8_t* room) const;
+  ByteRows GatherRows(const ByteProduct& product, int64_t part, int64_t first, int64_t count,
+                      bool needs_sums, uint8_t* room) const;
+  ChannelWindows GatherWindows(const ByteProduct& product, int64_t part, int64_t first,
+                               int64_t count, uint8_t* room) const;
 
   PackedBytes weights_ = {};
-  const int32_t* depthwise_ = nullptr;  // Then `weights_` has only its sizes.
+  // For depthwise filters. Then `weights_` has only its sizes, and its depth is the taps.
+  const int16_t* depthwise_ = nullptr;
   int64_t parts_ = 0, rows_ = 0, stride_ = 0, block_rows_ = 0;
   int64_t row_tasks_ = 0, column_tasks_ = 0, room_bytes_ = 0;
   uint8_t* room_ = nullptr;

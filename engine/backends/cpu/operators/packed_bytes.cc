@@ -71,27 +71,6 @@ void LayOutPanel(const ByteMatrices& from, const PackedBytes& to, int64_t index)
   }
 }
 
-void SplitPanelSteps(const PackedBytes& packed, int64_t index) {
-  constexpr auto kOdd =
-      std::bit_cast<uint64_t>(std::array<uint8_t, 8>{0, 255, 0, 255, 0, 255, 0, 255});
-  const int64_t size = packed.StepBytes();
-  for (int64_t i = 0; i < packed.Chunks(); ++i) {
-    const ByteChunk& chunk = packed.chunks[index * packed.Chunks() + i];
-    int8_t* extra = packed.extras + chunk.first_extra * size;
-    for (uint32_t split = chunk.split; split != 0; split &= split - 1, extra += size) {
-      const int64_t k = i * kChunkDepth + std::countr_zero(split) * kStepDepth;
-      int8_t* step = packed.data + index * packed.PanelBytes() + PlaceInPanel(k, size);
-      for (int64_t at = 0; at < size; at += sizeof(kOdd)) {
-        uint64_t both = 0;
-        std::memcpy(&both, step + at, sizeof(both));
-        const uint64_t odd = both & kOdd, even = both & ~kOdd;
-        std::memcpy(step + at, &even, sizeof(even));
-        std::memcpy(extra + at, &odd, sizeof(odd));
-      }
-    }
-  }
-}
-
 // The nearest to their mean that leaves them all signed bytes.
 uint8_t CentreOfBytes(const SimdByteSums& simd, const ByteMatrices& from) {
   const int64_t size = from.count * from.depth * from.columns;
@@ -100,9 +79,8 @@ uint8_t CentreOfBytes(const SimdByteSums& simd, const ByteMatrices& from) {
   return static_cast<uint8_t>(std::clamp((total + size / 2) / size, greatest - 127, least + 128));
 }
 
-// With `steady`, what it allocates follows from the shape alone.
 absl::StatusOr<PackedBytes> PackByteMatrices(const ThreadPool& pool, const ByteMatrices& from,
-                                             bool steady, ByteAllocator allocate) {
+                                             ByteAllocator allocate) {
   const SimdByteSums& simd = SelectSimdByteSums();
   PackedBytes to = {&simd,        from.count, from.depth,
                     from.columns, from.flip,  CentreOfBytes(simd, from)};
@@ -112,16 +90,6 @@ absl::StatusOr<PackedBytes> PackByteMatrices(const ThreadPool& pool, const ByteM
   to.data = static_cast<int8_t*>(data), to.chunks = static_cast<ByteChunk*>(chunks);
   if (to.depth == 0) return to;
   pool.ForEach(panels, to.PanelBytes(), [&](int64_t index) { LayOutPanel(from, to, index); });
-  int64_t extras = 0;
-  for (ByteChunk& chunk : absl::MakeSpan(to.chunks, panels * to.Chunks())) {
-    chunk.first_extra = static_cast<uint32_t>(extras);
-    extras += chunk.split != 0 ? std::popcount(chunk.split) : 0;
-  }
-  if (extras > UINT32_MAX) return absl::ResourceExhaustedError("the weights are too large to pack");
-  SP_ASSIGN_OR_RETURN(void* room, allocate(steady ? panels * to.Steps() : extras, to.StepBytes()));
-  to.extras = static_cast<int8_t*>(room);
-  pool.ForEach(extras > 0 ? panels : 0, to.PanelBytes() / 8,
-               [&](int64_t index) { SplitPanelSteps(to, index); });
   return to;
 }
 
@@ -140,7 +108,7 @@ absl::StatusOr<PackedByteInputs::value_type> PackToKeep(const ThreadPool& pool,
     SP_ASSIGN_OR_RETURN(owned->memory.emplace_back(), AllocateAligned(count * size));
     return owned->memory.back().get();
   };
-  SP_ASSIGN_OR_RETURN(owned->packed, PackByteMatrices(pool, from, false, allocate));
+  SP_ASSIGN_OR_RETURN(owned->packed, PackByteMatrices(pool, from, allocate));
   return owned;
 }
 
@@ -230,7 +198,7 @@ ByteMatrices ByteMatrices::OfFilters(const DeviceTensor& weights, int64_t groups
 BytePanel PackedBytes::Panel(int64_t matrix, int64_t panel) const {
   const int64_t panels = Panels(), index = matrix * panels + panel;
   const int8_t* start = data + index * PanelBytes();
-  return {start, chunks + index * Chunks(), extras, Steps(),
+  return {start, chunks + index * Chunks(), Steps(),
           panel + 1 < panels ? start + PanelBytes() : start};
 }
 
@@ -238,7 +206,7 @@ absl::StatusOr<PackedBytes> PackedWeights(const CpuCall& c, const ByteMatrices& 
                                           size_t slot) {
   const auto* inputs = static_cast<const PackedByteInputs*>(c.packed);
   if (inputs != nullptr && (*inputs)[slot] != nullptr) return (*inputs)[slot]->packed;
-  return PackByteMatrices(c.cpu.pool, matrices, true,
+  return PackByteMatrices(c.cpu.pool, matrices,
                           [&](int64_t count, int64_t size) -> absl::StatusOr<void*> {
                             return c.Take<char>({count, size});
                           });

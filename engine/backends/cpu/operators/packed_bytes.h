@@ -36,7 +36,6 @@ struct PackedBytes {
   uint8_t flip, centre;
   int8_t* data = nullptr;
   ByteChunk* chunks = nullptr;
-  int8_t* extras = nullptr;
 };
 
 // What a kernel packed when it was made, if it is a constant. Otherwise it is packed into scratch

@@ -50,29 +50,26 @@ RealRange RangeOf(const float* in, int64_t size) {
 
 struct Quantizer {
   static HWY_INLINE Quantizer Of(ByteScale code) {
-    return {Splat(code.scale), Splat(static_cast<float>(-code.zero)),
-            Splat(static_cast<float>(255 - code.zero)), hn::Set(kWords, code.zero + code.flip)};
+    return {Splat(static_cast<float>(-code.zero)), Splat(static_cast<float>(255 - code.zero)),
+            hn::Set(kWords, code.zero + code.flip)};
   }
 
-  HWY_INLINE Bytes Round(Floats x) const {
+  HWY_INLINE Bytes Round(Floats steps) const {
     // With the bound first, a NaN gives the bound.
-    const Floats steps = hn::Min(AtLeast(low, hn::Div(x, scale)), high);
-    const Words words = hn::Add(hn::NearestInt(steps), shift);
+    const Words words = hn::Add(hn::NearestInt(hn::Min(AtLeast(low, steps), high)), shift);
     return hn::TruncateTo(kBytes, hn::BitCast(hn::RebindToUnsigned<FloatTag>(), words));
   }
 
-  HWY_INLINE void Row(const float* in, int64_t size, uint8_t* out) const {
-    int64_t i = 0;
-    for (; i + kLanes <= size; i += kLanes) hn::StoreU(Round(LoadFloats(in + i)), kBytes, out + i);
-    if (i < size) hn::StoreN(Round(hn::LoadN(kTag, in + i, size - i)), kBytes, out + i, size - i);
-  }
-
-  Floats scale, low, high;
+  Floats low, high;
   Words shift;
 };
 
 void QuantizeRow(const float* in, int64_t size, ByteScale code, uint8_t* out) {
-  Quantizer::Of(code).Row(in, size, out);
+  const Quantizer quantizer = Quantizer::Of(code);
+  for (int64_t i = 0; i < size; i += kLanes) {
+    const Floats steps = hn::Div(LoadSome(kTag, in + i, size - i), Splat(code.scale));
+    StoreSome(quantizer.Round(steps), kBytes, out + i, size - i);
+  }
 }
 
 HWY_INLINE Words StepsFrom(Bytes bytes, uint8_t flip, int32_t zero) {
@@ -87,27 +84,74 @@ void DequantizeRow(const uint8_t* in, int64_t size, ByteScale code, float* out) 
   }
 }
 
-void ScaleSums(const PanelSums& panel, const ColumnTerms& terms, SumsAs form, float* out) {
-  const auto [sums, row_sums, rows, first_column, columns, stride, flip, centre] = panel;
-  for (int64_t lane = 0; lane < columns; lane += kLanes) {
-    const int64_t first = first_column + lane, size = columns - lane;
+// The terms of one vector of columns.
+struct LaneTerms {
+  static HWY_INLINE LaneTerms Of(const PanelSums& panel, const ColumnTerms& terms, int64_t lane) {
     const auto load = [&](auto tag, auto numbers, auto otherwise) SP_VECTOR_LAMBDA {
-      if (numbers.step != 0) return LoadSome(tag, numbers.data + first, size);
-      return hn::Set(tag, numbers.data != nullptr ? *numbers.data : otherwise);
+      if (numbers.step == 0)
+        return hn::Set(tag, numbers.data != nullptr ? *numbers.data : otherwise);
+      return LoadSome(tag, numbers.data + panel.first_column + lane, panel.columns - lane);
     };
-    const Words zeros = StepsFrom(load(kBytes, terms.zeros, uint8_t{0}), flip, centre);
-    const Words offsets = load(kWords, terms.offsets, 0);
     const Floats scales = hn::Mul(Splat(terms.scale), load(kTag, terms.scales, 1.0F));
-    const Floats factors = hn::Div(scales, Splat(terms.divisor));
-    const Floats bias = load(kTag, terms.bias, -0.0F);
-    for (int64_t row = 0, at = lane; row < rows; ++row, at += stride) {
-      const Words sum = hn::Sub(hn::Add(hn::LoadU(kWords, sums + at), offsets),
-                                hn::Mul(zeros, hn::Set(kWords, row_sums[row])));
-      StoreFloats(form == SumsAs::kIntegers ? hn::BitCast(kTag, sum)
-                                            : hn::MulAdd(hn::ConvertTo(kTag, sum), factors, bias),
-                  out + at);
+    return {StepsFrom(load(kBytes, terms.zeros, uint8_t{0}), panel.flip, panel.centre),
+            load(kWords, terms.offsets, 0), hn::Div(scales, Splat(terms.divisor)),
+            load(kTag, terms.bias, -0.0F)};
+  }
+
+  HWY_INLINE Floats Result(const int32_t* sums, const int32_t* row_sums, int64_t row,
+                           SumsAs form) const {
+    Words sum = hn::Add(hn::LoadU(kWords, sums), offsets);
+    if (row_sums != nullptr) sum = hn::Sub(sum, hn::Mul(zeros, hn::Set(kWords, row_sums[row])));
+    return form == SumsAs::kIntegers ? hn::BitCast(kTag, sum)
+                                     : hn::MulAdd(hn::ConvertTo(kTag, sum), factors, bias);
+  }
+
+  Words zeros, offsets;
+  Floats factors, bias;
+};
+
+void ScaleSums(const PanelSums& shared, const ColumnTerms& terms, SumsAs form, float* out) {
+  const PanelSums panel = shared;
+  for (int64_t lane = 0; lane < panel.columns; lane += kLanes) {
+    const LaneTerms lanes = LaneTerms::Of(panel, terms, lane);
+    for (int64_t row = 0, at = lane; row < panel.rows; ++row, at += panel.stride)
+      StoreFloats(lanes.Result(panel.sums + at, panel.row_sums, row, form), out + at);
+  }
+}
+
+template <SumsAs Form>
+void FinishAs(const PanelSums& panel, const ColumnTerms& terms, const SumsOutput& shared,
+              int64_t start, int64_t stride) {
+  const SumsOutput output = shared;
+  const LaneTerms lanes[] = {LaneTerms::Of(panel, terms, 0), LaneTerms::Of(panel, terms, kLanes)};
+  const Quantizer quantizer = Quantizer::Of(output.code);
+  const Floats inverse = Splat(1 / output.code.scale);
+  const Floats low = Splat(output.activation.low), high = Splat(output.activation.high);
+  const bool clamps = output.activation.clamps();
+  const int32_t *sums = panel.sums, *row_sums = panel.row_sums;
+  for (int64_t row = 0, rows = panel.rows; row < rows; ++row, start += stride) {
+    SP_UNROLL
+    for (int v = 0; v < 2; ++v, sums += kLanes) {
+      const int64_t at = start + v * kLanes;
+      Floats x = lanes[v].Result(sums, row_sums, row, Form);
+      if (output.addend != nullptr) x = hn::Add(x, LoadFloats(output.addend + at));
+      if (clamps) x = Clip(x, low, high);
+      if constexpr (Form == SumsAs::kBytes) {
+        hn::StoreU(quantizer.Round(hn::Mul(x, inverse)), kBytes,
+                   static_cast<uint8_t*>(output.data) + at);
+      } else {
+        StoreFloats(x, static_cast<float*>(output.data) + at);
+      }
     }
   }
+}
+
+void FinishPanel(const PanelSums& panel, const ColumnTerms& terms, const SumsOutput& output,
+                 int64_t start, int64_t stride) {
+  (output.form == SumsAs::kBytes ? FinishAs<SumsAs::kBytes>
+   : output.form == SumsAs::kReals
+       ? FinishAs<SumsAs::kReals>
+       : FinishAs<SumsAs::kIntegers>)(panel, terms, output, start, stride);
 }
 
 void WriteLines(ResultLines lines, const SumsOutput& shared, int64_t start, int64_t stride) {
@@ -134,9 +178,10 @@ void WriteLines(ResultLines lines, const SumsOutput& shared, int64_t start, int6
     activation.curve(lines.data, lines.data, lines.count * lines.stride);
   if (output.form == SumsAs::kBytes) {
     const Quantizer quantizer = Quantizer::Of(output.code);
+    const Floats inverse = Splat(1 / output.code.scale);
     return for_each([&](const float* x, int64_t at, int64_t size) SP_VECTOR_LAMBDA {
-      StoreSome(quantizer.Round(LoadFloats(x)), kBytes, static_cast<uint8_t*>(output.data) + at,
-                size);
+      StoreSome(quantizer.Round(hn::Mul(LoadFloats(x), inverse)), kBytes,
+                static_cast<uint8_t*>(output.data) + at, size);
     });
   }
   for_each([&](const float* x, int64_t at, int64_t size) SP_VECTOR_LAMBDA {
@@ -144,7 +189,8 @@ void WriteLines(ResultLines lines, const SumsOutput& shared, int64_t start, int6
   });
 }
 
-constexpr SimdByteScales kKernels = {RangeOf, QuantizeRow, DequantizeRow, ScaleSums, WriteLines};
+constexpr SimdByteScales kKernels = {RangeOf,   QuantizeRow, DequantizeRow,
+                                     ScaleSums, WriteLines,  FinishPanel};
 
 const SimdByteScales* ByteScalesForTarget() { return &kKernels; }
 

@@ -35,7 +35,7 @@ struct ColumnTerms {
 // Rows of sums, of weights that were flipped and then had `centre` taken away.
 struct PanelSums {
   const int32_t* sums;
-  const int32_t* row_sums;
+  const int32_t* row_sums;  // Null if that left no zero point.
   int64_t rows, first_column, columns, stride;
   uint8_t flip, centre;
 };
@@ -48,7 +48,7 @@ struct SumsOutput {
   SumsAs form;
   const float* addend = nullptr;  // Laid out as `data` is, and perhaps the same memory.
   Activation activation = {};
-  ByteScale code = {};
+  ByteScale code = {};  // Results are multiplied by the inverse of its scale.
 };
 
 // Lines of results, with room for whole vectors.
@@ -71,6 +71,9 @@ struct SimdByteScales {
   void (*scale)(const PanelSums& sums, const ColumnTerms& terms, SumsAs form, float* out);
   // Line i goes to the elements from start + i * stride on. It may change the lines.
   void (*write)(ResultLines lines, const SumsOutput& output, int64_t start, int64_t stride);
+  // The last two in one pass, for a whole panel and an activation with no curve.
+  void (*finish)(const PanelSums& sums, const ColumnTerms& terms, const SumsOutput& output,
+                 int64_t start, int64_t stride);
 };
 
 // For the best instruction set that this CPU has.

@@ -27,34 +27,6 @@ static_assert(kColumns <= kMaxBytePanelWidth);
 constexpr hn::ScalableTag<int32_t> kI32;
 using Sums = hn::Vec<decltype(kI32)>;
 
-void MultiplyChannels(const ByteRows& rows, const int32_t* filters, int64_t taps, int64_t channels,
-                      int64_t first, int32_t* out) {
-  const hn::Rebind<uint8_t, decltype(kI32)> bytes;
-  const int64_t stride = rows.stride;
-  for (int64_t lane = 0; lane < kColumns; lane += kLanes) {
-    Sums total = hn::Zero(kI32);
-    for (int64_t tap = 0; tap < taps; ++tap)
-      total = hn::Add(total, hn::LoadU(kI32, filters + tap * channels + first + lane));
-    const Sums start = hn::Mul(total, hn::Set(kI32, -rows.zero));
-    for (int64_t row = 0; row < rows.count; row += kRows) {
-      const uint8_t* in = rows.data + row * stride;
-      Sums sums[kRows];
-      SP_UNROLL
-      for (Sums& sum : sums) sum = start;
-      for (int64_t tap = 0, at = first + lane; tap < taps; ++tap, at += channels) {
-        const Sums weights = hn::LoadU(kI32, filters + at);
-        SP_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          const Sums wide = hn::PromoteTo(kI32, hn::LoadU(bytes, in + r * stride + at));
-          sums[r] = hn::Add(sums[r], hn::Mul(wide, weights));
-        }
-      }
-      SP_UNROLL
-      for (int r = 0; r < kRows; ++r) hn::StoreU(sums[r], kI32, out + (row + r) * kColumns + lane);
-    }
-  }
-}
-
 void TransposeByElement(const uint8_t* in, int64_t stride, int64_t rows, int64_t columns,
                         uint8_t* out, int64_t out_stride) {
   for (int64_t r = 0; r < rows; ++r) {
@@ -77,7 +49,7 @@ void RaisePeaks(const uint8_t* in, int64_t size, uint8_t flip, uint8_t* peaks) {
 
 #if HWY_TARGET == HWY_SCALAR
 
-// A vector of one lane cannot be cut into bytes. These loops need neither headers nor norms.
+// A vector of one lane cannot be cut into bytes. These loops need neither headers nor bounds.
 
 ByteSummary Summarize(const uint8_t* /*bytes*/, int64_t /*size*/) { return {0, 255, 0}; }
 
@@ -86,12 +58,24 @@ void Interleave(const uint8_t* rows, int64_t stride, uint8_t centre, int8_t* ste
     step[i] = static_cast<int8_t>(rows[i % kStepDepth * stride + i / kStepDepth] - centre);
 }
 
-void SurveyRows(const ByteRows& rows, uint8_t flip) {
+void SurveyRows(const ByteRows& rows, uint8_t flip, bool /*tight*/) {
   for (int64_t row = 0; row < rows.count; ++row) {
     uint32_t sum = 0;
     for (int64_t k = 0; k < rows.stride; ++k)
       sum += (rows.data[row * rows.stride + k] ^= flip) - rows.zero;
-    rows.sums[row] = static_cast<int32_t>(sum);
+    if (rows.sums != nullptr) rows.sums[row] = static_cast<int32_t>(sum);
+  }
+}
+
+void MultiplyChannels(const ChannelWindows& in, int64_t first, int32_t* out) {
+  for (int64_t i = 0; i < in.rows * kColumns; ++i) {
+    const int64_t channel = first + i % kColumns;
+    uint32_t sum = 0;
+    for (int64_t tap = 0; tap < 2 * in.pairs && channel < in.channels; ++tap) {
+      const int byte = in.taps[i / kColumns * 2 * in.pairs + tap][channel] ^ in.flip;
+      sum += (byte - in.zero) * in.filters[(tap / 2 * in.channels + channel) * 2 + tap % 2];
+    }
+    out[i] = static_cast<int32_t>(sum);
   }
 }
 
@@ -163,10 +147,24 @@ HWY_INLINE uint16_t NormOf(int32_t squares) {
   return static_cast<uint16_t>(hn::GetLane(hn::Sqrt(Splat(static_cast<float>(squares)))) + 1);
 }
 
+// The reach of the weights in each lane, over groups of steps.
+struct Reach {
+  using Lanes = hn::Vec<decltype(kI16)>;
+
+  static HWY_INLINE Reach None() { return {hn::Zero(kI16), hn::Zero(kI16)}; }
+  HWY_INLINE void Add(Lanes step) { group = hn::Add(group, step); }
+  HWY_INLINE void EndGroup() { peak = hn::Max(peak, group), group = hn::Zero(kI16); }
+
+  Lanes group, peak;
+};
+
 template <bool Pairs>
 ByteChunk SurveyChunk(int8_t* header, int64_t steps) {
-  uint32_t split = 0;
+  uint32_t risky = 0;
   auto peak = hn::Zero(kU16);
+  auto pair_peak = hn::Zero(kI16);
+  // Of the positive weights, and of the negative ones.
+  Reach twos[] = {Reach::None(), Reach::None()}, fours[] = {Reach::None(), Reach::None()};
   for (int64_t half = 0; half < kStepBytes; half += kVectorBytes) {
     auto totals = hn::Zero(kI16);
     auto squares = hn::Zero(kU16);
@@ -177,17 +175,30 @@ ByteChunk SurveyChunk(int8_t* header, int64_t steps) {
       totals = hn::Add(totals, pair);
       if constexpr (Pairs) {
         const auto square = hn::Add(hn::Mul(even, even), hn::Mul(odd, odd));
-        squares = hn::SaturatedAdd(squares, hn::BitCast(kU16, square));
-        // 255 * 128 fits in 16 bits, and weights of opposite signs only cancel.
-        split |= uint32_t{!hn::AllFalse(kI16, hn::Gt(hn::Abs(pair), hn::Set(kI16, 128)))} << step;
+        squares = hn::Add(squares, hn::ShiftRight<4>(hn::BitCast(kU16, square)));
+        const auto up = hn::Add(hn::ZeroIfNegative(even), hn::ZeroIfNegative(odd));
+        const auto down = hn::Sub(up, pair), reach = hn::Max(up, down);
+        pair_peak = hn::Max(pair_peak, reach);
+        risky |= uint32_t{!hn::AllFalse(kI16, hn::Gt(reach, hn::Set(kI16, INT16_MAX / 255)))}
+                 << step;
+        SP_UNROLL
+        for (int sign = 0; sign < 2; ++sign) {
+          twos[sign].Add(sign == 0 ? up : down), fours[sign].Add(sign == 0 ? up : down);
+          if (step % 2 == 1 || step + 1 == steps) twos[sign].EndGroup();
+          if (step % 4 == 3 || step + 1 == steps) fours[sign].EndGroup();
+        }
       }
     }
     hn::Store(hn::BitCast(kI8, totals), kI8, header + half);
     peak = hn::Max(peak, squares);
   }
-  const int32_t most = hn::ReduceMax(kU16, peak);
-  return {NormOf(most < UINT16_MAX ? most : kChunkDepth / 2 * 128 * 128),
-          static_cast<uint16_t>(split), 0};
+  const auto most = [](Reach::Lanes a, Reach::Lanes b) SP_VECTOR_LAMBDA {
+    return hn::ReduceMax(kU16, hn::BitCast(kU16, hn::Max(a, b)));
+  };
+  // Each square was rounded down to sixteens.
+  return {NormOf(16 * (hn::ReduceMax(kU16, peak) + static_cast<int32_t>(steps))),
+          most(pair_peak, pair_peak), most(twos[0].peak, twos[1].peak),
+          most(fours[0].peak, fours[1].peak), static_cast<uint16_t>(risky)};
 }
 
 // Of the tile's rows in one chunk.
@@ -209,25 +220,87 @@ HWY_INLINE uint16_t LargestNorm(const uint8_t* in, int64_t stride, int32_t zero)
   return NormOf(hn::GetLane(hn::Max(peak, hn::Reverse2(kI32, peak))));
 }
 
-template <bool Pairs>
-void SurveyRows(const ByteRows& rows, uint8_t flip) {
-  const int64_t stride = rows.stride;
-  const int32_t zero = rows.zero;
-  uint16_t* norms = rows.norms;
-  for (int64_t top = 0; top < rows.count; top += kRows) {
-    for (int64_t row = top; row < top + kRows; ++row) {
-      uint8_t* line = rows.data + row * stride;
-      auto total = hn::Zero(kU64);
-      for (int64_t k = 0; k < stride; k += kVectorBytes) {
-        const Quads some = hn::Xor(hn::Load(kU8, line + k), hn::Set(kU8, flip));
-        if (flip != 0) hn::Store(some, kU8, line + k);
-        total = hn::Add(total, hn::SumsOf8(some));
-      }
-      rows.sums[row] = static_cast<int32_t>(hn::ReduceSum(kU64, total) - zero * stride);
+HWY_INLINE RowChunk SurveyRowChunk(uint8_t* in, int64_t stride, int32_t zero) {
+  const uint16_t norm = LargestNorm(in, stride, zero);
+  const auto for_each = [&](const auto& visit) SP_VECTOR_LAMBDA {
+    SP_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      SP_UNROLL
+      for (int64_t k = 0; k < kChunkDepth; k += kVectorBytes) visit(in + r * stride + k);
     }
-    for (int64_t k = 0; Pairs && norms != nullptr && k < stride; k += kChunkDepth)
-      *norms++ = LargestNorm(rows.data + top * stride + k, stride, zero);
+  };
+  Quads low = hn::Set(kU8, 255), high = hn::Zero(kU8);
+  for_each([&](const uint8_t* at) SP_VECTOR_LAMBDA {
+    low = hn::Min(low, hn::Load(kU8, at)), high = hn::Max(high, hn::Load(kU8, at));
+  });
+  const uint8_t least = hn::ReduceMin(kU8, low);
+  for_each([&](uint8_t* at) SP_VECTOR_LAMBDA {
+    hn::Store(hn::Sub(hn::Load(kU8, at), hn::Set(kU8, least)), kU8, at);
+  });
+  return {norm, static_cast<uint16_t>(hn::ReduceMax(kU8, high) - least),
+          static_cast<int16_t>(zero - least)};
+}
+
+template <bool Pairs>
+void SurveyRows(const ByteRows& shared, uint8_t flip, bool tight) {
+  auto [data, count, stride, zero, sums, chunks] = shared;
+  const RowChunk loose = {NormOf(kChunkDepth / 2 * 255 * 255), 255, static_cast<int16_t>(zero)};
+  for (int64_t top = 0; top < count; top += kRows, data += kRows * stride) {
+    for (int64_t k = 0; flip != 0 && k < kRows * stride; k += kVectorBytes)
+      hn::Store(hn::Xor(hn::Load(kU8, data + k), hn::Set(kU8, flip)), kU8, data + k);
+    for (int r = 0; sums != nullptr && r < kRows; ++r) {
+      auto total = hn::Zero(kU64);
+      for (int64_t k = 0; k < stride; k += kVectorBytes)
+        total = hn::Add(total, hn::SumsOf8(hn::Load(kU8, data + r * stride + k)));
+      *sums++ = static_cast<int32_t>(hn::ReduceSum(kU64, total) - zero * stride);
+    }
+    for (int64_t k = 0; Pairs && k < stride; k += kChunkDepth)
+      *chunks++ = tight ? SurveyRowChunk(data + k, stride, zero) : loose;
   }
+}
+
+template <bool Whole>
+void MultiplySomeChannels(const ChannelWindows& shared, int64_t first, int32_t* out) {
+  const auto [taps, filters, rows, pairs, channels, zero, flip] = shared;
+  const hn::CappedTag<uint8_t, kColumns> d;
+  const auto flips = hn::Set(d, flip);
+  const auto load = [&, size = channels - first](const uint8_t* tap) SP_VECTOR_LAMBDA {
+    return Whole ? hn::LoadU(d, tap + first) : hn::LoadN(d, tap + first, size);
+  };
+  const int16_t* const weights = filters + 2 * first;
+  Sums starts[] = {hn::Zero(kI32), hn::Zero(kI32)};
+  for (int64_t i = 0; i < 2 * pairs; ++i) {
+    const auto some = hn::LoadU(kI16, weights + i / 2 * 2 * channels + i % 2 * kColumns);
+    const auto zeros = hn::Set(kI16, static_cast<int16_t>(zero));
+    starts[i % 2] = hn::Sub(starts[i % 2], hn::WidenMulPairwiseAdd(kI32, some, zeros));
+  }
+  constexpr int kTogether = 4;
+  for (int64_t row = 0; row < rows; row += kTogether) {
+    Sums sums[kTogether][2];
+    SP_UNROLL
+    for (auto& both : sums) both[0] = starts[0], both[1] = starts[1];
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      const auto left = hn::LoadU(kI16, weights + pair * 2 * channels);
+      const auto right = hn::LoadU(kI16, weights + pair * 2 * channels + kColumns);
+      SP_UNROLL
+      for (int r = 0; r < kTogether; ++r) {
+        const uint8_t* const* two = taps + ((row + r) * pairs + pair) * 2;
+        const auto a = hn::Xor(load(two[0]), flips), b = hn::Xor(load(two[1]), flips);
+        const auto lower = hn::PromoteTo(kI16, hn::InterleaveWholeLower(d, a, b));
+        const auto upper = hn::PromoteTo(kI16, hn::InterleaveWholeUpper(d, a, b));
+        sums[r][0] = hn::Add(sums[r][0], hn::WidenMulPairwiseAdd(kI32, lower, left));
+        sums[r][1] = hn::Add(sums[r][1], hn::WidenMulPairwiseAdd(kI32, upper, right));
+      }
+    }
+    SP_UNROLL
+    for (int i = 0; i < 2 * kTogether; ++i)
+      hn::StoreU(sums[i / 2][i % 2], kI32, out + row * kColumns + i * kLanes);
+  }
+}
+
+void MultiplyChannels(const ChannelWindows& windows, int64_t first, int32_t* out) {
+  first + kColumns <= windows.channels ? MultiplySomeChannels<true>(windows, first, out)
+                                       : MultiplySomeChannels<false>(windows, first, out);
 }
 
 // The ways to add products to a lane of 32 bits. `Start` gives what the zero point takes away.
@@ -261,24 +334,31 @@ struct SumTile {
     for (int r = 0; r < Rows; ++r) sums[r][0] = sums[r][1] = hn::Zero(kI32);
   }
 
-  HWY_INLINE void AddStep(const uint8_t* a, int64_t stride, const int8_t* step) {
-    const Weights left = hn::Load(kI8, step), right = hn::Load(kI8, step + kVectorBytes);
+  // With `Begins`, the step's products replace the sums.
+  template <bool Begins = false>
+  HWY_INLINE void AddStep(const uint8_t* a, int64_t stride, Weights left, Weights right) {
     SP_UNROLL
     for (int r = 0; r < Rows; ++r) {
       int32_t quad = 0;
       std::memcpy(&quad, a + r * stride, sizeof(quad));
       const Quads quads = hn::BitCast(kU8, hn::Set(kI32, quad));
-      sums[r][0] = Way::Add(sums[r][0], quads, left);
-      sums[r][1] = Way::Add(sums[r][1], quads, right);
+      sums[r][0] = Way::Add(Begins ? hn::Zero(kI32) : sums[r][0], quads, left);
+      sums[r][1] = Way::Add(Begins ? hn::Zero(kI32) : sums[r][1], quads, right);
     }
   }
 
-  HWY_INLINE void AddChunk(const uint8_t* a, int64_t stride, int32_t zero, const int8_t* header,
-                           int64_t steps) {
+  template <bool Begins = false>
+  HWY_INLINE void AddStep(const uint8_t* a, int64_t stride, const int8_t* step) {
+    AddStep<Begins>(a, stride, hn::Load(kI8, step), hn::Load(kI8, step + kVectorBytes));
+  }
+
+  HWY_INLINE void AddHeader(const int8_t* header, int32_t zero) {
     const Sums starts[] = {Way::Start(hn::Load(kI8, header), zero),
                            Way::Start(hn::Load(kI8, header + kVectorBytes), zero)};
     Update([&](Sums sum, int, int v) SP_VECTOR_LAMBDA { return hn::Add(sum, starts[v]); });
-    const int8_t* b = header + kStepBytes;
+  }
+
+  HWY_INLINE void AddSteps(const uint8_t* a, int64_t stride, const int8_t* b, int64_t steps) {
     for (; steps >= 4; steps -= 4, a += 4 * kStepDepth, b += 4 * kStepBytes) {
       SP_UNROLL
       for (int i = 0; i < 4; ++i) AddStep(a + i * kStepDepth, stride, b + i * kStepBytes);
@@ -301,8 +381,10 @@ HWY_NOINLINE void DotTile(const ByteRows& rows, int64_t row, const BytePanel& pa
   tile.Clear();
   for (int64_t chunk = 0, left = panel.steps; left > 0; ++chunk, left -= kChunkSteps) {
     if (Rows > 1) PrefetchShare(panel, row / kRows, chunk);
-    tile.AddChunk(rows.data + row * rows.stride + chunk * kChunkDepth, rows.stride, rows.zero,
-                  panel.data + chunk * kChunkBytes, std::min(left, kChunkSteps));
+    const int8_t* header = panel.data + chunk * kChunkBytes;
+    tile.AddHeader(header, rows.zero);
+    tile.AddSteps(rows.data + row * rows.stride + chunk * kChunkDepth, rows.stride,
+                  header + kStepBytes, std::min(left, kChunkSteps));
   }
   tile.Update([&](Sums sum, int r, int v) SP_VECTOR_LAMBDA {
     hn::StoreU(sum, kI32, out + r * kColumns + v * kLanes);
@@ -350,43 +432,104 @@ struct ByNarrowPairs {
   static HWY_INLINE Sums Total(Sums sums) { return Widened(hn::BitCast(kI16, sums)); }
 };
 
-template <int Rows, typename Way>
-HWY_INLINE void AddPairChunk(const uint8_t* a, int64_t stride, int32_t zero, const BytePanel& panel,
-                             int64_t chunk, int64_t steps, int32_t* out) {
-  SumTile<Rows, Way> tile;
-  tile.Clear();
-  tile.AddChunk(a, stride, zero, panel.data + chunk * kChunkBytes, steps);
-  if (uint32_t split = panel.chunks[chunk].split; split != 0) {
-    const int8_t* extra = panel.extras + panel.chunks[chunk].first_extra * kStepBytes;
-    for (; split != 0; split &= split - 1, extra += kStepBytes)
-      tile.AddStep(a + std::countr_zero(split) * kStepDepth, stride, extra);
+// One chunk of a tile, whose sums are added to `out`.
+template <int Rows>
+struct PairChunk {
+  template <typename Way>
+  HWY_INLINE SumTile<Rows, Way> Begin() const {
+    SumTile<Rows, Way> tile;
+    tile.Clear();
+    tile.AddHeader(header, zero);
+    return tile;
   }
-  tile.Update([&](Sums sum, int r, int v) SP_VECTOR_LAMBDA {
-    int32_t* total = out + r * kColumns + v * kLanes;
-    hn::StoreU(hn::Add(Way::Total(sum), hn::LoadU(kI32, total)), kI32, total);
-    return sum;
-  });
-}
+
+  template <typename Way>
+  HWY_INLINE void Flush(SumTile<Rows, Way>& tile) const {
+    tile.Update([&](Sums sum, int r, int v) SP_VECTOR_LAMBDA {
+      int32_t* total = out + r * kColumns + v * kLanes;
+      hn::StoreU(hn::Add(Way::Total(sum), hn::LoadU(kI32, total)), kI32, total);
+      return sum;
+    });
+  }
+
+  template <typename Way>
+  HWY_INLINE void AddAtOnce() const {
+    auto tile = Begin<Way>();
+    tile.AddSteps(a, stride, header + kStepBytes, steps);
+    Flush(tile);
+  }
+
+  template <int Group>
+  HWY_INLINE void AddInGroups() const {
+    const int8_t* b = header + kStepBytes;
+    int64_t step = 0;
+    for (; step + Group <= steps; step += Group) {
+      SumTile<Rows, ByNarrowPairs> tile;
+      tile.template AddStep<true>(a + step * kStepDepth, stride, b + step * kStepBytes);
+      SP_UNROLL
+      for (int i = 1; i < Group; ++i)
+        tile.AddStep(a + (step + i) * kStepDepth, stride, b + (step + i) * kStepBytes);
+      Flush(tile);
+    }
+    if (step == steps && zero == 0) return;
+    auto rest = Begin<ByWidePairs>();
+    for (; step < steps; ++step) rest.AddStep(a + step * kStepDepth, stride, b + step * kStepBytes);
+    Flush(rest);
+  }
+
+  // First the even weights of the risky steps and all of the others, and then the odd ones.
+  template <typename Way>
+  HWY_INLINE void AddApart(uint32_t risky) const {
+    auto tile = Begin<Way>();
+    const auto add = [&](int64_t step, int32_t kept) SP_VECTOR_LAMBDA {
+      const int8_t* b = header + (step + 1) * kStepBytes;
+      const Weights mask = hn::BitCast(kI8, hn::Set(kI32, kept));
+      tile.AddStep(a + step * kStepDepth, stride, hn::And(hn::Load(kI8, b), mask),
+                   hn::And(hn::Load(kI8, b + kVectorBytes), mask));
+    };
+    static constexpr int32_t kKept[] = {-1, 0x00FF00FF};
+    for (int64_t step = 0; step < steps; ++step) add(step, kKept[(risky >> step) & 1]);
+    for (; risky != 0; risky &= risky - 1) add(std::countr_zero(risky), ~kKept[1]);
+    Flush(tile);
+  }
+
+  HWY_INLINE void Add(const RowChunk& rows, const ByteChunk& weights) const {
+    const bool narrow = rows.norm * weights.norm <= INT16_MAX;
+    if (rows.range * weights.pair_reach > INT16_MAX) {
+      return narrow ? AddApart<ByNarrowPairs>(weights.risky_steps)
+                    : AddApart<ByWidePairs>(weights.risky_steps);
+    }
+    if (narrow) return AddAtOnce<ByNarrowPairs>();
+    if (rows.range * weights.four_step_reach <= INT16_MAX) return AddInGroups<4>();
+    if (rows.range * weights.two_step_reach <= INT16_MAX) return AddInGroups<2>();
+    AddAtOnce<ByWidePairs>();
+  }
+
+  const uint8_t* a;
+  const int8_t* header;
+  int32_t* out;
+  int64_t stride, steps;
+  int32_t zero;
+};
 
 template <int Rows>
 HWY_NOINLINE void PairTile(const ByteRows& rows, int64_t row, const BytePanel& shared,
                            int32_t* out) {
   const BytePanel panel = shared;
   const int64_t stride = rows.stride;
-  const int32_t zero = rows.zero;
   const uint8_t* a = rows.data + row * stride;
-  const uint16_t* norms = rows.norms + row / kRows * (stride / kChunkDepth);
+  const RowChunk* bounds = rows.chunks + row / kRows * (stride / kChunkDepth);
   SP_UNROLL
   for (int i = 0; i < 2 * Rows; ++i) hn::StoreU(hn::Zero(kI32), kI32, out + i * kLanes);
-  for (int64_t chunk = 0, left = panel.steps; left > 0;
-       ++chunk, left -= kChunkSteps, a += kChunkDepth) {
+  for (int64_t chunk = 0, left = panel.steps; left > 0; ++chunk, left -= kChunkSteps) {
     if (Rows > 1) PrefetchShare(panel, row / kRows, chunk);
-    const int64_t steps = std::min(left, kChunkSteps);
-    if (norms[chunk] * panel.chunks[chunk].norm <= INT16_MAX) {
-      AddPairChunk<Rows, ByNarrowPairs>(a, stride, zero, panel, chunk, steps, out);
-    } else {
-      AddPairChunk<Rows, ByWidePairs>(a, stride, zero, panel, chunk, steps, out);
-    }
+    PairChunk<Rows>{a + chunk * kChunkDepth,
+                    panel.data + chunk * kChunkBytes,
+                    out,
+                    stride,
+                    std::min(left, kChunkSteps),
+                    bounds[chunk].zero}
+        .Add(bounds[chunk], panel.chunks[chunk]);
   }
 }
 
