@@ -49,27 +49,57 @@ RealRange RangeOf(const float* in, int64_t size) {
 }
 
 struct Quantizer {
+  // Adding it rounds to an integer, and leaves that in the low bits.
+  static constexpr float kWhole = 0x1.8p23F;
+
   static HWY_INLINE Quantizer Of(ByteScale code) {
     return {Splat(static_cast<float>(-code.zero)), Splat(static_cast<float>(255 - code.zero)),
-            hn::Set(kWords, code.zero + code.flip)};
+            hn::Set(kWords, code.zero - code.flip - hwy::BitCastScalar<int32_t>(kWhole)),
+            code.flip != 0};
   }
 
-  HWY_INLINE Bytes Round(Floats steps) const {
+  // Within the range of the bytes' own dtype.
+  HWY_INLINE Words Round(Floats steps) const {
     // With the bound first, a NaN gives the bound.
-    const Words words = hn::Add(hn::NearestInt(hn::Min(AtLeast(low, steps), high)), shift);
-    return hn::TruncateTo(kBytes, hn::BitCast(hn::RebindToUnsigned<FloatTag>(), words));
+    const Floats inside = hn::Min(AtLeast(low, steps), high);
+    return hn::Add(hn::BitCast(kWords, hn::Add(inside, Splat(kWhole))), shift);
+  }
+
+  HWY_INLINE void Store(Floats steps, uint8_t* out, int64_t size) const {
+    const auto words = hn::BitCast(hn::RebindToUnsigned<FloatTag>(), Round(steps));
+    StoreSome(hn::TruncateTo(kBytes, words), kBytes, out, size);
+  }
+
+  HWY_INLINE void StoreTwo(Floats first, Floats second, uint8_t* out) const {
+#if HWY_TARGET == HWY_SCALAR
+    Store(first, out, 1);
+    Store(second, out + 1, 1);
+#else
+    const hn::ScalableTag<int16_t> halves;
+    const hn::Rebind<uint8_t, decltype(halves)> bytes;
+    const auto both = hn::OrderedDemote2To(halves, Round(first), Round(second));
+    hn::StoreU(is_signed
+                   ? hn::BitCast(bytes, hn::DemoteTo(hn::RebindToSigned<decltype(bytes)>(), both))
+                   : hn::DemoteTo(bytes, both),
+               bytes, out);
+#endif
   }
 
   Floats low, high;
   Words shift;
+  bool is_signed;
 };
 
 void QuantizeRow(const float* in, int64_t size, ByteScale code, uint8_t* out) {
   const Quantizer quantizer = Quantizer::Of(code);
-  for (int64_t i = 0; i < size; i += kLanes) {
-    const Floats steps = hn::Div(LoadSome(kTag, in + i, size - i), Splat(code.scale));
-    StoreSome(quantizer.Round(steps), kBytes, out + i, size - i);
+  const Floats scale = Splat(code.scale);
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= size; i += 2 * kLanes) {
+    quantizer.StoreTwo(hn::Div(LoadFloats(in + i), scale),
+                       hn::Div(LoadFloats(in + i + kLanes), scale), out + i);
   }
+  for (; i < size; i += kLanes)
+    quantizer.Store(hn::Div(LoadSome(kTag, in + i, size - i), scale), out + i, size - i);
 }
 
 HWY_INLINE Words StepsFrom(Bytes bytes, uint8_t flip, int32_t zero) {
@@ -130,18 +160,20 @@ void FinishAs(const PanelSums& panel, const ColumnTerms& terms, const SumsOutput
   const bool clamps = output.activation.clamps();
   const int32_t *sums = panel.sums, *row_sums = panel.row_sums;
   for (int64_t row = 0, rows = panel.rows; row < rows; ++row, start += stride) {
+    Floats x[2];
     SP_UNROLL
-    for (int v = 0; v < 2; ++v, sums += kLanes) {
-      const int64_t at = start + v * kLanes;
-      Floats x = lanes[v].Result(sums, row_sums, row, Form);
-      if (output.addend != nullptr) x = hn::Add(x, LoadFloats(output.addend + at));
-      if (clamps) x = Clip(x, low, high);
-      if constexpr (Form == SumsAs::kBytes) {
-        hn::StoreU(quantizer.Round(hn::Mul(x, inverse)), kBytes,
-                   static_cast<uint8_t*>(output.data) + at);
-      } else {
-        StoreFloats(x, static_cast<float*>(output.data) + at);
-      }
+    for (int v = 0; v < 2; ++v, sums += kLanes) x[v] = lanes[v].Result(sums, row_sums, row, Form);
+    if (output.addend != nullptr) {
+      x[0] = hn::Add(x[0], LoadFloats(output.addend + start));
+      x[1] = hn::Add(x[1], LoadFloats(output.addend + start + kLanes));
+    }
+    if (clamps) x[0] = Clip(x[0], low, high), x[1] = Clip(x[1], low, high);
+    if constexpr (Form == SumsAs::kBytes) {
+      quantizer.StoreTwo(hn::Mul(x[0], inverse), hn::Mul(x[1], inverse),
+                         static_cast<uint8_t*>(output.data) + start);
+    } else {
+      StoreFloats(x[0], static_cast<float*>(output.data) + start);
+      StoreFloats(x[1], static_cast<float*>(output.data) + start + kLanes);
     }
   }
 }
@@ -180,8 +212,8 @@ void WriteLines(ResultLines lines, const SumsOutput& shared, int64_t start, int6
     const Quantizer quantizer = Quantizer::Of(output.code);
     const Floats inverse = Splat(1 / output.code.scale);
     return for_each([&](const float* x, int64_t at, int64_t size) SP_VECTOR_LAMBDA {
-      StoreSome(quantizer.Round(hn::Mul(LoadFloats(x), inverse)), kBytes,
-                static_cast<uint8_t*>(output.data) + at, size);
+      quantizer.Store(hn::Mul(LoadFloats(x), inverse), static_cast<uint8_t*>(output.data) + at,
+                      size);
     });
   }
   for_each([&](const float* x, int64_t at, int64_t size) SP_VECTOR_LAMBDA {
