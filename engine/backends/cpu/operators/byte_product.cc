@@ -102,10 +102,11 @@ ByteRows ByteMultiplier::GatherRows(const ByteProduct& product, int64_t part, in
                          product.left.zero,
                          needs_sums ? sums : nullptr,
                          reinterpret_cast<RowChunk*>(sums + block_rows_)};
-  // Finding a chunk's bounds takes about as long as they save in this many steps.
-  constexpr int64_t kStepsToPay = 20;
+  // Finding a chunk's bounds takes about as long as they save in this many steps. They save more
+  // where the weights could saturate, for which the first chunk speaks.
+  const int64_t steps_to_pay = stride_ > 0 && weights_.chunks->risky_steps != 0 ? 8 : 20;
   const int64_t uses = weights_.Panels() / column_tasks_ * std::min(weights_.Steps(), kChunkSteps);
-  weights_.simd->survey_rows(rows, product.left.flip, uses >= kStepsToPay);
+  weights_.simd->survey_rows(rows, product.left.flip, uses >= steps_to_pay);
   return rows;
 }
 

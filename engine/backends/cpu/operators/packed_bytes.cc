@@ -103,7 +103,7 @@ using PackedByteInputs = std::array<std::shared_ptr<const OwnedPackedBytes>, 2>;
 
 absl::StatusOr<PackedByteInputs::value_type> PackToKeep(const ThreadPool& pool,
                                                         const ByteMatrices& from) {
-  const auto owned = std::make_shared<OwnedPackedBytes>();
+  auto owned = std::make_shared<OwnedPackedBytes>();
   const auto allocate = [&](int64_t count, int64_t size) -> absl::StatusOr<void*> {
     SP_ASSIGN_OR_RETURN(owned->memory.emplace_back(), AllocateAligned(count * size));
     return owned->memory.back().get();
@@ -116,9 +116,9 @@ absl::StatusOr<PackedByteInputs::value_type> PackToKeep(const ThreadPool& pool,
 absl::StatusOr<PackedByteInputs::value_type> PackOnce(const CpuContext& cpu,
                                                       const StoredTensor& constant,
                                                       ByteMatrices matrices) {
-  using Key = std::tuple<const void*, const void*, int64_t, int64_t>;
+  using Key = std::tuple<const void*, const void*, int64_t, int64_t, int64_t>;
   thread_local std::map<Key, std::weak_ptr<const OwnedPackedBytes>> known;
-  const Key key = {&cpu, &constant, matrices.count, matrices.taps};
+  const Key key = {&cpu, &constant, matrices.count, matrices.depth, matrices.taps};
   if (const auto found = known.find(key); found != known.end()) {
     if (auto packed = found->second.lock()) return packed;
   }
@@ -214,7 +214,7 @@ absl::StatusOr<PackedBytes> PackedWeights(const CpuCall& c, const ByteMatrices& 
 
 absl::StatusOr<std::shared_ptr<void>> PackColumns(const Tensor& matrix) {
   if (matrix.dtype != DType::kU8 && matrix.dtype != DType::kI8) return nullptr;
-  const auto inputs = std::make_shared<PackedByteInputs>();
+  auto inputs = std::make_shared<PackedByteInputs>();
   const DeviceTensor weights = {matrix.dtype, matrix.shape, matrix.data.get()};
   SP_ASSIGN_OR_RETURN(inputs->front(), PackToKeep({}, ByteMatrices::OfProduct(weights)));
   return inputs;
