@@ -10,6 +10,7 @@
 #include "engine/compile/folding.h"
 #include "engine/compile/found_sizes.h"
 #include "engine/compile/fusion/passes.h"
+#include "engine/compile/fusion/quantized_passes.h"
 #include "engine/compile/steps.h"
 
 namespace shapeproof {
@@ -48,6 +49,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   Lowered lowered = LowerWithProof(graph, analysis);
   Program& program = lowered.program;
   program.DropDeadSteps();
+  const passes::WeightSteps weight_steps = passes::FindWeightSteps(program);
   Device& host = device.stream() != nullptr ? device.stream()->host() : device;
   program.keeps_weights_narrow = fuse && device.RunsFusedSteps() && !device.FusesHalves();
   passes::TraceWidenedConstants(program);
@@ -59,6 +61,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
     // A fused step keeps halves in f32, and the proof may rely on their roundings.
     program.fuses_halves = device.FusesHalves() && !analysis.relies_on_halves;
     program.widens_halves = !device.FusesHalves() && !analysis.relies_on_halves;
+    if (device.SharesHostMemory()) passes::StartQuantizedSteps(program, weight_steps);
     for (const auto pass : passes::kPasses) pass(program);
     program.DropDeadSteps();
   }

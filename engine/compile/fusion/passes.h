@@ -20,6 +20,11 @@ void FindActivations(Program& program);
 void FuseAttention(Program& program);
 // Makes a convolution of each 1-D ConvTranspose whose stride divides its taps.
 void SplitTransposedConvolutions(Program& program);
+// Gives 8-bit products their bias, residual, activation and QuantizeLinear.
+void FuseQuantizedEpilogues(Program& program);
+// Moves convolutions that give bytes, and the steps between them, to a layout with the channels
+// last.
+void PutByteChannelsLast(Program& program);
 // Moves convolutions, and the steps between them, to a layout with the channels last.
 void PutChannelsLast(Program& program);
 // Gives products their scale, bias, residual and activation, and norms their residual.
@@ -35,7 +40,7 @@ void KeepWeightsNarrow(Program& program);
 inline constexpr void (*kPasses[])(Program&) = {
     WidenHalves,       Simplify,      FuseNorms,
     FindActivations,   FuseAttention, SplitTransposedConvolutions,
-    PutChannelsLast,   FuseEpilogues, FuseElementwise,
+    FuseQuantizedEpilogues, PutByteChannelsLast, PutChannelsLast,   FuseEpilogues, FuseElementwise,
     KeepWeightsNarrow, MergeCopies};
 
 // A step that lives only between passes, with the attributes of an activation.
