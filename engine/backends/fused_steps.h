@@ -43,6 +43,18 @@ enum ProductInput : uint8_t { kData, kWeights, kBias, kAddend };
 // activation(data * weights + bias + addend), for a matrix of weights, turned if "transB" is 1.
 inline constexpr const char* kMatMul = "PackedMatMul";
 
+// Not a step of its own: com.microsoft's MatMulNBits may be given an addend after its bias, with an
+// element for each output, and an activation.
+enum NBitsInput : uint8_t {
+  kNBitsData,
+  kNBitsCodes,
+  kNBitsScales,
+  kNBitsZeroPoints,
+  kNBitsGroups,
+  kNBitsBias,
+  kNBitsAddend,
+};
+
 // activation(Conv(data, weights) + bias + addend) with one or two spatial axes. The data, the
 // addend and the output have their channels last. "group", "strides" and "dilations" are
 // attributes, and "pads_begin" is a param. There is no addend unless there is one group.

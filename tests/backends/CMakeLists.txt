@@ -4,7 +4,7 @@ shapeproof_library(device_testing
 target_compile_options(shapeproof_device_testing PRIVATE -O0)
 
 shapeproof_test(device
-  SOURCES fast_paths_test.cc known_answers_test.cc simd_targets_test.cc
+  SOURCES fast_paths_test.cc known_answers_test.cc nbits_test.cc simd_targets_test.cc
   LINK shapeproof_device_testing hwy::hwy)
 shapeproof_test(declarations
   SOURCES declarations_test.cc samples.cc

@@ -5,6 +5,7 @@
 
 #include "engine/backends/cpu/simd_gemm.h"
 #include "engine/backends/cpu/simd_matrices.h"
+#include "engine/backends/cpu/simd_nbits.h"
 #include "engine/backends/cpu/simd_rows.h"
 #include "engine/backends/cpu/simd_windows.h"
 #include "engine/backends/cpu/simd_winograd.h"
@@ -19,6 +20,7 @@ struct CpuContext {
   SimdGemm gemm = SelectSimdGemm();
   SimdRows rows = SelectSimdRows();
   SimdMatrices matrices = SelectSimdMatrices();
+  SimdNBits nbits = SelectSimdNBits();
   SimdWindows windows = SelectSimdWindows();
   SimdWinograd winograd = SelectSimdWinograd();
 };

@@ -10,6 +10,7 @@
 #include "engine/backends/cpu/fast_paths.h"
 #include "engine/backends/cpu/fused_kernels.h"
 #include "engine/backends/cpu/memory.h"
+#include "engine/backends/cpu/nbits_product.h"
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/portable/portable_kernels.h"
 #include "engine/backends/portable/range_check.h"
@@ -43,6 +44,7 @@ void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
   AddWindowChecks(table);
   table.Add({"MatMul", "Gemm", "com.microsoft.FusedMatMul"}, CreateConstantMatMul);
   table.Add({"Conv"}, CreateConvolution, /*transposed=*/false);
+  table.Add({"com.microsoft.MatMulNBits"}, CreateNBitsProduct);
   table.Add({"ConvTranspose"}, CreateConvolution, /*transposed=*/true);
   const auto activated = [&table](const CpuLauncher& cpu, const KernelRequest& request,
                                   const char* op) {

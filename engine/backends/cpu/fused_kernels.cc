@@ -9,7 +9,10 @@
 namespace shapeproof {
 
 Activation ActivationOf(const CpuContext& cpu, const KernelRequest& request) {
-  const NodeAttributes attributes = AttributesOf(request);
+  return ActivationOf(cpu, AttributesOf(request));
+}
+
+Activation ActivationOf(const CpuContext& cpu, const NodeAttributes& attributes) {
   Activation activation;
   activation.low = attributes.Or("low", activation.low);
   activation.high = attributes.Or("high", activation.high);

@@ -21,6 +21,7 @@ KernelOr CreateFusedElementwise(const CpuContext& cpu, const KernelRequest& requ
 KernelOr CreateStridedCopy(const CpuContext& cpu, const KernelRequest& request);
 
 Activation ActivationOf(const CpuContext& cpu, const KernelRequest& request);
+Activation ActivationOf(const CpuContext& cpu, const NodeAttributes& attributes);
 
 // The bias of a product, as `groups` rows that are each padded with zeros to whole panels. All
 // zeros if it is left out.

@@ -17,15 +17,17 @@ void FuseAttention(Program& program);
 void PutChannelsLast(Program& program);
 // Gives products their scale, bias, residual and activation, and norms their residual.
 void FuseEpilogues(Program& program);
+// Gives MatMulNBits its bias, residual and activation.
+void FuseNBitsEpilogues(Program& program);
 // Leaves no kActivation step.
 void FuseElementwise(Program& program);
 // Makes one copy of each chain of steps that only move elements, or a view if they stay in order.
 void MergeCopies(Program& program);
 
 // In the order in which they run.
-inline constexpr void (*kPasses[])(Program&) = {Simplify,        FuseNorms,       FindActivations,
-                                                FuseAttention,   PutChannelsLast, FuseEpilogues,
-                                                FuseElementwise, MergeCopies};
+inline constexpr void (*kPasses[])(Program&) = {
+    Simplify,      FuseNorms,          FindActivations, FuseAttention, PutChannelsLast,
+    FuseEpilogues, FuseNBitsEpilogues, FuseElementwise, MergeCopies};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";

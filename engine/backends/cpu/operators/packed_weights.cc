@@ -4,15 +4,18 @@
 #include <string>
 
 #include "base/text.h"
+#include "engine/backends/cpu/fused_kernels.h"
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/operators/simd_dots.h"
 #include "engine/backends/portable/narrow.h"
 #include "engine/backends/portable/placement.h"
+#include "engine/backends/portable/unary_function.h"
 
 namespace shapeproof {
 namespace {
 
-// A few columns at a time become floats, so the weights never exist whole.
+// For what nbits_product.cc declines. A few columns at a time become floats, so the weights never
+// exist whole.
 absl::Status MatMulNBits(const CpuCall& c) {
   const Shape& shape = c.In(1).shape;
   const int64_t width = shape[0], blocks = shape[1], depth = c.In(0).shape.back();
@@ -22,6 +25,8 @@ absl::Status MatMulNBits(const CpuCall& c) {
   const DeviceTensor& zero_points = c.In(3);
   const auto* groups = Elements<int32_t>(c.In(4));
   const auto* bias = Elements<float>(c.In(5));
+  const auto* addend = Elements<float>(c.In(fused::kNBitsAddend));
+  const Activation activation = ActivationOf(c.cpu, c);
   const auto dequantize = [&](int64_t column, float* zeros, float* out) {
     if (zero_points.dtype == DType::kU8) {
       const uint8_t* codes = Elements<uint8_t>(zero_points) + column * CeilDiv(blocks * bits, 8);
@@ -50,8 +55,13 @@ absl::Status MatMulNBits(const CpuCall& c) {
     float* out = Elements<float>(c.Out(0)) + first;
     Compute(RowDots<float, float, float>{Elements<float>(c.In(0)), weights, out, rows, count, depth,
                                          padded, width});
-    for (int64_t row = 0; row < rows && bias != nullptr; ++row) {
-      for (int64_t i = 0; i < count; ++i) out[row * width + i] += bias[first + i];
+    for (int64_t row = 0; row < rows; ++row, out += width) {
+      for (int64_t i = 0; i < count; ++i) {
+        if (bias != nullptr) out[i] += bias[first + i];
+        if (addend != nullptr) out[i] += addend[row * width + first + i];
+        out[i] = Clamped(out[i], activation.low, activation.high);
+      }
+      if (activation.curve != nullptr) activation.curve(out, out, count);
     }
   };
   return c.ForEachWith<float>(kDotColumns * padded + blocks, CeilDiv(width, kDotColumns),
@@ -107,22 +117,30 @@ absl::Status GatherBlockQuantized(const CpuCall& c) {
   const int64_t blocks = CeilDiv(blocked.length, block_size), count = ElementCount(indices.shape);
   // Each row of packed zero points starts on a byte.
   const int64_t zeros_in_row = CeilDiv(blocks, each) * each;
-  const double usual_zero = is_packed ? 1 << (bits - 1) : 0;
+  const int usual_zero = is_packed ? 1 << (bits - 1) : 0;
+  const int sign = data.dtype == DType::kI4 ? 8 : 0;
   const auto code = [&](const DeviceTensor& tensor, int64_t i) {
-    return is_packed ? LoadCode(bits, tensor.data, i) : Reals(tensor)[i];
+    return (static_cast<int>(LoadCode(is_packed ? bits : 4, tensor.data, i)) ^ sign) - sign;
   };
-  c.ForEach(gathered.outer * count, 16 * gathered.inner, [&](int64_t item) {
+  c.ForEach(gathered.outer * count, 4 * gathered.inner, [&](int64_t item) {
     const int64_t index = IntegerOf(indices, item % count);
     const int64_t slice =
         item / count * gathered.length + (index < 0 ? index + gathered.length : index);
-    for (int64_t i = 0; i < gathered.inner; ++i) {
+    // A run of elements shares its scale and zero point.
+    for (int64_t i = 0, run = 0; i < gathered.inner; i += run) {
       const int64_t at = slice * gathered.inner + i, row = at / blocked.inner / blocked.length;
-      const int64_t block = at / blocked.inner % blocked.length / block_size;
+      const int64_t along = at / blocked.inner % blocked.length, block = along / block_size;
+      run = blocked.inner > 1 ? 1
+                              : std::min({block_size - along % block_size, blocked.length - along,
+                                          gathered.inner - i});
       const auto place = [&](int64_t in_row) {
         return (row * in_row + block) * blocked.inner + at % blocked.inner;
       };
-      const double zero = IsGiven(zeros) ? code(zeros, place(zeros_in_row)) : usual_zero;
-      y.Set(item * gathered.inner + i, (code(data, at) - zero) * scales[place(blocks)]);
+      const int zero = IsGiven(zeros) ? code(zeros, place(zeros_in_row)) : usual_zero;
+      const double scale = scales[place(blocks)];
+      for (int64_t k = 0; k < run; ++k) {
+        y.Set(item * gathered.inner + i + k, (code(data, at + k) - zero) * scale);
+      }
     }
   });
   return absl::OkStatus();
