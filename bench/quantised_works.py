@@ -75,9 +75,11 @@ def find_f16_minilm(cache: Path) -> Path:
 
 def minilm(kind: str, find: Callable[[Path], Path], limit: Limit, tolerance: float) -> Work:
     layers, width = 6, 384
+    # Ids of real words. The lowest are unused, and make ONNX Runtime's 8-bit sums saturate.
+    ids = np.random.default_rng(0).integers(2000, 12000, (1, SENTENCE))
     phase = Phase(
         f"{SENTENCE} tokens",
-        text(SENTENCE) | {"token_type_ids": np.zeros((1, SENTENCE), np.int64)},
+        text(SENTENCE) | {"input_ids": ids, "token_type_ids": np.zeros_like(ids)},
         (layers * SENTENCE * 12 * width**2, limit),
         (layers * 2 * SENTENCE**2 * width, Limit.FLOATS),
     )

@@ -79,14 +79,15 @@ class NBitsKernel final : public Kernel {
     const int64_t columns = weights_.columns, first = part.panel * width_;
     const int64_t start = part.row * columns + first;
     const auto* addend = OptionalElements<float>(call.inputs, fused::kNBitsAddend);
+    const float* bias = weights_.bias.get();
     return {weights_.layout,
             weights_.Panel(part.panel),
             part.rows,
             std::min(part.panels * width_, columns - first),
             Elements<float>(call.outputs[0]) + start,
             columns,
-            {1, weights_.bias.get() + first, addend != nullptr ? addend + start : nullptr, columns,
-             activation_}};
+            {1, bias != nullptr ? bias + first : nullptr,
+             addend != nullptr ? addend + start : nullptr, columns, activation_}};
   }
 
   const float* RowOf(const KernelCall& call, int64_t row) const {

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "base/status_macros.h"
-#include "engine/backends/cpu/gemm.h"
 #include "engine/backends/cpu/memory.h"
 #include "engine/backends/fused_steps.h"
 #include "engine/backends/portable/launch.h"
@@ -112,9 +111,10 @@ absl::StatusOr<NBitsWeights> NBitsWeights::Pack(const CpuContext& cpu,
     if (zeros.dtype != DType::kUnknown) PackNBitsZeroPoints(layout, zeros, first, columns, panel);
   });
 
+  if (bias.dtype == DType::kUnknown) return weights;
   SP_ASSIGN_OR_RETURN(weights.bias, AllocateFloats({panels, width}));
   std::fill_n(weights.bias.get(), panels * width, 0.0F);
-  if (bias.dtype != DType::kUnknown) std::copy_n(bias.as<float>(), bias.size(), weights.bias.get());
+  std::copy_n(bias.as<float>(), bias.size(), weights.bias.get());
   return weights;
 }
 

@@ -23,7 +23,7 @@ struct NBitsWeights {
   int64_t depth, columns;
   NBitsLayout layout;
   std::shared_ptr<void> panels = nullptr;
-  std::shared_ptr<float> bias = nullptr;  // Padded to whole panels. Zeros if it is left out.
+  std::shared_ptr<float> bias = nullptr;  // Padded to whole panels. Null if it is left out.
 };
 
 }  // namespace shapeproof

@@ -123,6 +123,25 @@ HWY_INLINE void ForEachStreams(const NBitsProduct& product, int64_t most, const 
   }
 }
 
+// Fetches what Finish needs. Another core may hold the output, and a store that waits for it holds
+// up all later ones.
+HWY_INLINE void FetchForFinish(const NBitsProduct& product, int64_t row, int64_t rows,
+                               const Streams& streams) {
+  for (int64_t i = 0; i < streams.count; ++i) {
+    const int64_t column = streams.first_column + i * streams.columns_apart;
+    if (product.epilogue.bias != nullptr) __builtin_prefetch(product.epilogue.bias + column);
+    for (int64_t r = row; r < row + rows; ++r) {
+      const float* out = product.out + r * product.out_stride + column;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+      // For these targets, the built-in would ask only for a copy to read.
+      asm volatile("prefetchw %0" : : "m"(*out));
+#else
+      __builtin_prefetch(out, /*write=*/1);
+#endif
+    }
+  }
+}
+
 // Takes a tile's totals through the epilogue, and to the output.
 HWY_INLINE void Finish(const NBitsProduct& product, int64_t row, int64_t rows, int64_t column,
                        float* totals) {
@@ -138,7 +157,8 @@ HWY_INLINE void Finish(const NBitsProduct& product, int64_t row, int64_t rows, i
     }
     SP_UNROLL
     for (int64_t i = 0; i < kColumns; i += kLanes) {
-      const Floats sum = hn::Add(LoadFloats(total + i), LoadFloats(epilogue.bias + column + i));
+      Floats sum = LoadFloats(total + i);
+      if (epilogue.bias != nullptr) sum = hn::Add(sum, LoadFloats(epilogue.bias + column + i));
       StoreFloats(Clip(sum, Splat(activation.low), Splat(activation.high)), total + i);
     }
   }
@@ -169,12 +189,14 @@ bool FitHalves(const float* values, int64_t count) {
 
 void PackScales(const NBitsLayout& layout, const float* scales, int64_t columns, uint8_t* panel) {
   const hn::Rebind<hwy::float16_t, FloatTag> halves;
-  float row[kColumns] = {};
+  float wide[kColumns] = {};
   for (int64_t block = 0; block < layout.blocks; ++block, panel += layout.block_bytes) {
-    for (int64_t c = 0; c < columns; ++c) row[c] = scales[c * layout.blocks + block];
-    if (!layout.half_scales) std::memcpy(panel, row, sizeof(row));
+    void* const row = layout.half_scales ? static_cast<void*>(wide) : panel;
+    for (int64_t c = 0; c < columns; ++c) {
+      std::memcpy(static_cast<char*>(row) + c * 4, scales + c * layout.blocks + block, 4);
+    }
     for (int64_t i = 0; layout.half_scales && i < kColumns; i += kLanes) {
-      hn::StoreU(hn::DemoteTo(halves, LoadFloats(row + i)), halves,
+      hn::StoreU(hn::DemoteTo(halves, LoadFloats(wide + i)), halves,
                  reinterpret_cast<hwy::float16_t*>(panel) + i);
     }
   }
@@ -478,9 +500,7 @@ void MultiplyQuantized(const NBitsProduct& product, const ActivationGroup* rows,
     for (int64_t row = 0; row < product.rows; row += kNBitsTileRows) {
       const int64_t count = std::min<int64_t>(kNBitsTileRows, product.rows - row);
       const ActivationGroup* left = rows + row * groups;
-      for (int64_t r = row; many && r < row + count; ++r) {
-        __builtin_prefetch(product.out + r * product.out_stride + streams.first_column, 1);
-      }
+      FetchForFinish(product, row, count, streams);
       if (spreads && count == kNBitsTileRows) {
         MultiplySpread<Dots>(layout, streams.first, room, left, groups, lookahead, totals);
       } else {
@@ -570,6 +590,7 @@ void MultiplyFloats(const NBitsProduct& product, const float* rows) {
   HWY_ALIGN float totals[kStreams * kColumns];
   ForEachStreams(product, kStreams, [&](const Streams& streams) SP_VECTOR_LAMBDA {
     for (int64_t row = 0; row < product.rows; ++row) {
+      FetchForFinish(product, row, 1, streams);
       multiply(layout, streams, rows + row * (layout.padded_depth() + layout.blocks), totals);
       for (int64_t i = 0; i < streams.count; ++i) {
         Finish(product, row, 1, streams.first_column + i * streams.columns_apart,

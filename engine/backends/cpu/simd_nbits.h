@@ -43,7 +43,7 @@ struct ActivationGroup {
   float sum;  // Of the codes.
 };
 
-// Some rows by some panels that follow one another. The epilogue's alpha is 1, and it has a bias.
+// Some rows by some panels that follow one another. The epilogue's alpha is 1.
 struct NBitsProduct {
   const NBitsLayout& layout;
   const uint8_t* panels;
