@@ -29,6 +29,8 @@ void PutByteChannelsLast(Program& program);
 void PutChannelsLast(Program& program);
 // Gives products their scale, bias, residual and activation, and norms their residual.
 void FuseEpilogues(Program& program);
+// Gives MatMulNBits its bias, residual and activation.
+void FuseNBitsEpilogues(Program& program);
 // Leaves no kActivation step.
 void FuseElementwise(Program& program);
 // Makes one copy of each chain of steps that only move elements, or a view if they stay in order.
@@ -37,11 +39,20 @@ void MergeCopies(Program& program);
 void KeepWeightsNarrow(Program& program);
 
 // In the order in which they run.
-inline constexpr void (*kPasses[])(Program&) = {
-    WidenHalves,       Simplify,      FuseNorms,
-    FindActivations,   FuseAttention, SplitTransposedConvolutions,
-    FuseQuantizedEpilogues, PutByteChannelsLast, PutChannelsLast,   FuseEpilogues, FuseElementwise,
-    KeepWeightsNarrow, MergeCopies};
+inline constexpr void (*kPasses[])(Program&) = {WidenHalves,
+                                                Simplify,
+                                                FuseNorms,
+                                                FindActivations,
+                                                FuseAttention,
+                                                SplitTransposedConvolutions,
+                                                FuseQuantizedEpilogues,
+                                                PutByteChannelsLast,
+                                                PutChannelsLast,
+                                                FuseEpilogues,
+                                                FuseNBitsEpilogues,
+                                                FuseElementwise,
+                                                KeepWeightsNarrow,
+                                                MergeCopies};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";
