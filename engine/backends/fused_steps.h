@@ -70,6 +70,12 @@ enum NormInput : uint8_t { kRows, kGain, kShift, kResidual };
 inline constexpr const char* kAttention = "FusedAttention";
 enum AttentionInput : uint8_t { kQueries, kKeys, kValues, kFirstMask };
 
+// data * cos + Concat(-second half, first half) * sin, along the rows of the data. Those of all
+// three inputs are contiguous. The param "offsets" says where each input starts, and
+// "data_strides", "cos_strides" and "sin_strides" how it steps along the output's other axes. For
+// f32 on the CPU.
+inline constexpr const char* kRotary = "FusedRotary";
+
 // Runs the instructions in the attribute "code" on each element. All inputs are strided. An
 // instruction is an Opcode and two operands, which number the inputs and then the instructions. The
 // second operand of kCurve is a Curve. The last instruction gives the output.

@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/backends/stream.h"
 #include "engine/backends/transfer.h"
+#include "engine/compile/dim_uses.h"
 #include "engine/compile/folding.h"
 #include "engine/compile/fusion/passes.h"
 #include "engine/compile/steps.h"
@@ -52,6 +53,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   if (fuse && device.RunsFusedSteps()) {
     // A fused step keeps halves in f32, and the proof may rely on their roundings.
     program.fuses_halves = device.FusesHalves() && !analysis.relies_on_halves;
+    program.fuses_rotary = device.stream() == nullptr;
     for (const auto pass : passes::kPasses) pass(program);
     program.DropDeadSteps();
   }
@@ -141,6 +143,7 @@ Plan::Plan(const Graph& graph, const Analysis& analysis, Device& device, Lowered
       device(device),
       storage(program),
       constants(program.values.size()) {
+  FindDimUses(analysis.domain, program);
   for (const Decided& decided : analysis.obligations) {
     if (decided.outcome == Outcome::kProved || decided.obligation.id != "If.same_type") continue;
     mismatched_branches.emplace(decided.node, &decided.obligation);

@@ -79,6 +79,8 @@ struct Step {
   bool per_shape = false;              // It reads only constants and what follows from the dims.
   int shares = -1;                     // The input whose memory its first output takes.
   std::vector<ValueId> released = {};  // The values that move and that no later step reads.
+  // The DimSet that its shapes, its params and its places within buffers depend on.
+  uint64_t dims_used = UINT64_MAX;
   // For kKernel, and for kConcrete where the analysis knows the dtypes.
   std::shared_ptr<Kernel> kernel = nullptr;
 };
@@ -91,6 +93,7 @@ struct Program : Block {
 
   std::deque<ProgramValue> values;  // The graph's come first, under the same ids.
   bool fuses_halves = false;        // Whether fused steps may be of f16 and bf16.
+  bool fuses_rotary = false;        // Whether the device has a kernel for fused::kRotary.
 };
 
 }  // namespace shapeproof

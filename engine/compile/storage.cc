@@ -16,6 +16,7 @@ constexpr size_t kMaxKeptBytes = size_t{4} << 20;
 constexpr size_t kMaxAliveBuffers = 1024;
 
 size_t Aligned(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+size_t WithRoomToGrow(size_t bytes) { return bytes + bytes / 4 + 8 * kAlignment; }
 
 bool IsView(const Step& step) {
   if (step.kind != StepKind::kConcrete) return step.kind == StepKind::kView;
@@ -148,6 +149,25 @@ class Assigner {
 
 Storage::Storage(Program& program) : moves(program.values.size()) {
   Assigner(program, *this).Assign(program);
+}
+
+bool ArenaLayout::Serves(const std::vector<size_t>& bytes) {
+  const bool serves = std::ranges::equal(bytes, rooms_, [](size_t needed, size_t room) {
+    return needed <= room && room <= WithRoomToGrow(WithRoomToGrow(needed));
+  });
+  if (serves) last_bytes_ = bytes;
+  return serves;
+}
+
+size_t ArenaLayout::ArrangeWithRoom(const std::vector<Storage::Buffer>& buffers,
+                                    const std::vector<size_t>& bytes) {
+  rooms_ = bytes;
+  for (size_t i = 0; i < last_bytes_.size(); ++i) {
+    const bool creeps = bytes[i] > last_bytes_[i] && bytes[i] < WithRoomToGrow(last_bytes_[i]);
+    if (creeps) rooms_[i] = WithRoomToGrow(bytes[i]);
+  }
+  last_bytes_ = bytes;
+  return Arrange(buffers, rooms_);
 }
 
 size_t ArenaLayout::Arrange(const std::vector<Storage::Buffer>& buffers,

@@ -36,6 +36,12 @@ class ArenaLayout {
   // `bytes` has one size for each buffer. Returns the size of the arena.
   size_t Arrange(const std::vector<Storage::Buffer>& buffers, const std::vector<size_t>& bytes);
 
+  // The same, but a buffer that has grown a little since the last sizes gets room to grow further.
+  size_t ArrangeWithRoom(const std::vector<Storage::Buffer>& buffers,
+                         const std::vector<size_t>& bytes);
+  // Whether the last ArrangeWithRoom also serves these sizes, and wastes little on them.
+  bool Serves(const std::vector<size_t>& bytes);
+
   size_t offset(size_t buffer) const { return offsets_[buffer]; }
   // Whether the keepable buffers are small enough that they now last from run to run.
   bool keeps() const { return keeps_; }
@@ -48,6 +54,8 @@ class ArenaLayout {
   };
 
   std::vector<size_t> offsets_;
+  std::vector<size_t> rooms_;
+  std::vector<size_t> last_bytes_;
   std::vector<Span> alive_;  // By address.
   bool keeps_ = false;
 };

@@ -23,8 +23,8 @@ class Executor {
   // With `checks_all`, the outputs of each node are also checked against the proof.
   static absl::StatusOr<std::unique_ptr<Executor>> Create(const Plan& plan, bool checks_all);
 
-  // Checks the dims, and works out every shape, param and address for them. It does nothing if
-  // they are those of the last call.
+  // Checks the dims, and works out every shape, param and address for them. It leaves alone what
+  // depends only on dims that are those of the last call.
   absl::Status Prepare(const std::vector<int64_t>& dims);
   // For inputs of the dims that were prepared.
   absl::Status Run(const InputBinding& inputs, RunResult& result, const RunOptions& options);
@@ -69,7 +69,8 @@ class Executor {
   void BindSizes(size_t count);
   absl::Status CheckPreconditions();
   absl::Status ShapeOutputs(const Step& step);
-  absl::Status LayOutArena();
+  // Returns whether buffers may have moved.
+  absl::StatusOr<bool> LayOutArena(bool may_keep);
   absl::Status PrepareTask(Task& task);
   absl::Status PrepareDataDependentTask(Task& task);
 

@@ -5,6 +5,7 @@
 
 #include "base/status_macros.h"
 #include "engine/backends/transfer.h"
+#include "engine/compile/dim_uses.h"
 #include "engine/runtime/executor.h"
 
 namespace shapeproof {
@@ -68,6 +69,15 @@ absl::Status Executor::MakeRunner(Task& task) {
 
 absl::Status Executor::Prepare(const std::vector<int64_t>& dims) {
   if (prepared_ && dims == dims_) return absl::OkStatus();
+  // A recording is found by its dims, so with a stream the layout must follow from them alone.
+  bool starts_anew = !prepared_ || stream_ != nullptr;
+  DimSet changed = 0;
+  for (size_t i = 0; i < dims.size() && !starts_anew; ++i) {
+    if (dims[i] != dims_[i]) changed |= OnlyDim(i);
+  }
+  const auto is_stale = [&](const Step& step) {
+    return starts_anew || (step.dims_used & changed) != 0;
+  };
   prepared_ = has_kept_results_ = false;
   dims_ = dims;
   sizes_changed_ = true;
@@ -78,11 +88,11 @@ absl::Status Executor::Prepare(const std::vector<int64_t>& dims) {
     if (shape) SP_RETURN_IF_ERROR(space_.checker.Evaluate(*shape, space_.values[id].tensor.shape));
   }
   for (const Step& step : plan_.program.steps) {
-    SP_RETURN_IF_ERROR(AtNode(step.node, ShapeOutputs(step)));
+    if (is_stale(step)) SP_RETURN_IF_ERROR(AtNode(step.node, ShapeOutputs(step)));
   }
-  SP_RETURN_IF_ERROR(LayOutArena());
+  SP_ASSIGN_OR_RETURN(starts_anew, LayOutArena(/*may_keep=*/!starts_anew));
   for (Task& task : tasks_) {
-    if (task.step->data_dependent) continue;
+    if (task.step->data_dependent || !is_stale(*task.step)) continue;
     SP_RETURN_IF_ERROR(AtNode(task.step->node, PrepareTask(task)));
   }
   prepared_ = true;
@@ -123,14 +133,16 @@ absl::Status Executor::ShapeOutputs(const Step& step) {
   return absl::OkStatus();
 }
 
-absl::Status Executor::LayOutArena() {
+absl::StatusOr<bool> Executor::LayOutArena(bool may_keep) {
   const std::vector<Storage::Buffer>& buffers = plan_.storage.buffers;
   buffer_bytes_.clear();
   for (const Storage::Buffer& buffer : buffers) {
     const DeviceTensor& tensor = space_.values[buffer.value].tensor;
     SP_ASSIGN_OR_RETURN(buffer_bytes_.emplace_back(), ByteSize(tensor.dtype, tensor.shape));
   }
-  const size_t needed = layout_.Arrange(buffers, buffer_bytes_);
+  if (may_keep && layout_.Serves(buffer_bytes_)) return false;
+  const size_t needed = stream_ == nullptr ? layout_.ArrangeWithRoom(buffers, buffer_bytes_)
+                                           : layout_.Arrange(buffers, buffer_bytes_);
   if (arena_ == nullptr || needed > arena_bytes_) {
     // Dims that creep up, as in decoding, should not move the arena each time.
     const size_t bytes = std::max(needed, arena_bytes_ + arena_bytes_ / 4);
@@ -144,7 +156,7 @@ absl::Status Executor::LayOutArena() {
     space_.values[buffers[i].value].tensor.data =
         static_cast<char*>(arena_.get()) + layout_.offset(i);
   }
-  return absl::OkStatus();
+  return true;
 }
 
 absl::Status Executor::PrepareDataDependentTask(Task& task) {

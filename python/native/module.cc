@@ -3,12 +3,12 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <shapeproof/guard.hpp>
 #include <shapeproof/shapeproof.hpp>
 
@@ -85,25 +85,73 @@ class View {
   std::optional<std::vector<int64_t>> shape_;
 };
 
-// Gives each name its dtype, its shape, and an array of its bytes. They are copied only if an
-// earlier array has them too, as when one output is a view of another.
+// Reads NumPy's usual arrays without a call into Python, which for a decoder's many caches adds up.
+class PlainArrays {
+ public:
+  explicit PlainArrays(size_t most) { buffers_.reserve(most); }
+  PlainArrays(const PlainArrays&) = delete;
+  ~PlainArrays() {
+    for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
+  }
+
+  // Nothing unless it is contiguous, of numbers in the machine's byte order. Lasts as long as this.
+  std::optional<sp::Tensor> Share(nb::handle array) {
+    Py_buffer& buffer = buffers_.emplace_back();
+    if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+      PyErr_Clear();
+      buffers_.pop_back();
+      return std::nullopt;
+    }
+    const std::string_view format = buffer.format;
+    const auto among = [&](std::string_view letters) {
+      return format.size() == 1 && letters.find(format) != std::string_view::npos;
+    };
+    if (!among("efdbhilqBHILQ")) return std::nullopt;
+    const uint8_t code = among("efd") ? kDLFloat : among("bhilq") ? kDLInt : kDLUInt;
+    std::vector<int64_t> shape(buffer.shape, buffer.shape + buffer.ndim);
+    const DLDataType dtype = {code, static_cast<uint8_t>(8 * buffer.itemsize), 1};
+    return sp::Tensor(
+        DLTensor{buffer.buf, {kDLCPU, 0}, buffer.ndim, dtype, shape.data(), nullptr, 0});
+  }
+
+ private:
+  std::vector<Py_buffer> buffers_;
+};
+
+// An output's memory, for NumPy to make an array on.
+struct Memory {
+  sp::Tensor tensor;
+  int64_t bytes;
+};
+
+int LendMemory(PyObject* self, Py_buffer* buffer, int flags) {
+  const Memory& memory = *nb::inst_ptr<Memory>(self);
+  return PyBuffer_FillInfo(buffer, self, memory.tensor.data(), memory.bytes, /*readonly=*/0, flags);
+}
+
+int64_t BytesOf(const sp::Tensor& tensor) {
+  DLManagedTensor* managed = tensor.ToDLPack();
+  const int bits = managed->dl_tensor.dtype.bits;
+  managed->deleter(managed);
+  return (tensor.size() * bits + 7) / 8;
+}
+
+// Gives each name its dtype, its shape, and its bytes. They are copied only if an earlier array has
+// them too, as when one output is a view of another.
 nb::dict Export(const sp::Tensors& tensors) {
   nb::dict exported;
   std::vector<std::pair<uintptr_t, uintptr_t>> taken;
   for (const auto& [name, tensor] : tensors) {
-    DLManagedTensor* managed = tensor.ToDLPack();
-    const nb::capsule owner(managed, [](void* held) noexcept {
-      static_cast<DLManagedTensor*>(held)->deleter(static_cast<DLManagedTensor*>(held));
-    });
-    const size_t size = (tensor.size() * managed->dl_tensor.dtype.bits + 7) / 8;
-    nb::object bytes = nb::cast(nb::ndarray<nb::numpy, uint8_t>(tensor.data(), {size}, owner));
-    const auto begin = reinterpret_cast<uintptr_t>(tensor.data());
-    const auto overlaps = [&](auto other) {
-      return begin < other.second && other.first < begin + size;
-    };
-    if (std::ranges::any_of(taken, overlaps)) bytes = bytes.attr("copy")();
-    taken.emplace_back(begin, begin + size);
-    exported[Text(name)] = nb::make_tuple(ToString(tensor.dtype()), tensor.shape(), bytes);
+    Memory memory = {tensor, BytesOf(tensor)};
+    const auto begin = reinterpret_cast<uintptr_t>(tensor.data()), end = begin + memory.bytes;
+    const auto overlaps = [&](auto other) { return begin < other.second && other.first < end; };
+    if (std::ranges::any_of(taken, overlaps)) {
+      memory.tensor = sp::Tensor(tensor.dtype(), tensor.shape());
+      std::memcpy(memory.tensor.data(), tensor.data(), memory.bytes);
+    }
+    taken.emplace_back(begin, end);
+    exported[Text(name)] =
+        nb::make_tuple(ToString(tensor.dtype()), tensor.shape(), std::move(memory));
   }
   return exported;
 }
@@ -209,21 +257,29 @@ class Session {
   std::shared_ptr<sp::Session> session_;
 };
 
+// view_of(name, value) makes a View of whatever is not a plain array of the type `ndarray`.
+nb::dict RunSession(const Session& session, const nb::dict& feed, nb::handle ndarray,
+                    const nb::callable& view_of) {
+  PlainArrays arrays(feed.size());
+  sp::Tensors inputs;
+  for (const auto& [key, value] : feed) {
+    const auto name = nb::cast<std::string>(nb::str(key));
+    try {
+      std::optional<sp::Tensor> plain;
+      if (value.type().is(ndarray)) plain = arrays.Share(value);
+      inputs[name] = plain ? *std::move(plain) : nb::cast<View>(view_of(key, value)).Share();
+    } catch (const sp::Error& error) {
+      throw sp::Error("input '" + name + "': " + error.what());
+    }
+  }
+  return Export(WithoutGil([&] { return session->Run(inputs); }).outputs);
+}
+
 void BindSessions(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def("inputs", [](const Session& session) { return Export(session->inputs()); })
       .def("outputs", [](const Session& session) { return Export(session->outputs()); })
-      .def("run", [](const Session& session, const std::map<std::string, View>& feed) {
-        sp::Tensors inputs;
-        for (const auto& [name, view] : feed) {
-          try {
-            inputs[name] = view.Share();
-          } catch (const sp::Error& error) {
-            throw sp::Error("input '" + name + "': " + error.what());
-          }
-        }
-        return Export(WithoutGil([&] { return session->Run(inputs); }).outputs);
-      });
+      .def("run", RunSession);
   module.def(
       "open_session",
       [](const sp::Model& model, const sp::Domain& domain, bool cuda, int threads, bool check_all,
@@ -293,6 +349,9 @@ NB_MODULE(_native, module) {
         const DLTensor tensor = view.Describe();
         return std::vector<int64_t>(tensor.shape, tensor.shape + tensor.ndim);
       });
+  static const PyType_Slot kMemorySlots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(LendMemory)},
+                                             {0, nullptr}};
+  const nb::class_<Memory> memory(module, "Memory", nb::type_slots(kMemorySlots));
   BindModels(module);
   BindReports(module);
   BindSessions(module);

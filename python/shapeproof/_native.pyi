@@ -1,14 +1,11 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeAlias, final, overload
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, TypeAlias, final, overload
 
 from shapeproof._errors import Element
 
 # By name: the dtype, the shape and the bytes.
-_Tensors: TypeAlias = dict[str, tuple[str, list[int], NDArray[np.uint8]]]
+_Tensors: TypeAlias = dict[str, tuple[str, list[int], Memory]]
 # The name, the dtype and the shape.
 _Types: TypeAlias = list[tuple[str, str, list[str] | None]]
 
@@ -17,6 +14,10 @@ version: str
 @final
 class Stop:
     def request(self) -> None: ...
+
+@final
+class Memory:
+    def __buffer__(self, flags: int, /) -> memoryview: ...
 
 @final
 class View:
@@ -67,7 +68,7 @@ class Report:
 class Session:
     def inputs(self) -> _Types: ...
     def outputs(self) -> _Types: ...
-    def run(self, feed: Mapping[str, View], /) -> _Tensors: ...
+    def run(self, feed: dict[str, Any], ndarray: type, view_of: Callable[[str, Any], View], /) -> _Tensors: ...
 
 @final
 class Contract:

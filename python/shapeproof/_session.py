@@ -3,6 +3,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
+import numpy as np
+
 from shapeproof import _native
 from shapeproof._errors import Error
 from shapeproof._interrupt import interruptibly
@@ -86,9 +88,8 @@ class InferenceSession:
                     f"output {name!r} is a sequence of maps, which cannot be returned;"
                     " name the other outputs, or export the model with zipmap=False"
                 )
-        feed = {
-            str(name): view_of(name, value, self._dtypes.get(name))
-            for name, value in input_feed.items()
-        }
-        outputs = arrays_of(self._native.run(feed))
+        outputs = arrays_of(self._native.run(dict(input_feed), np.ndarray, self._view_of))
         return [outputs[name] for name in output_names or self._output_names]
+
+    def _view_of(self, name: str, value: Any) -> _native.View:
+        return view_of(name, value, self._dtypes.get(name))

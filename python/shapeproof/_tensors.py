@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapeproof._errors import Error
-from shapeproof._native import View
+from shapeproof._native import Memory, View
 
 Array: TypeAlias = NDArray[Any]
 Feed: TypeAlias = Mapping[str, Any]
@@ -152,13 +152,15 @@ def _view_of_array(array: Array) -> View:
         raise TypeError(f"ONNX has no dtype {array.dtype}") from None
 
 
-def arrays_of(tensors: Mapping[str, tuple[str, list[int], NDArray[np.uint8]]]) -> dict[str, Array]:
-    arrays = {}
-    for name, (dtype, shape, content) in tensors.items():
+def arrays_of(tensors: Mapping[str, tuple[str, list[int], Memory]]) -> dict[str, Array]:
+    arrays: dict[str, Array] = {}
+    for name, (dtype, shape, memory) in tensors.items():
         _, numpy, dlpack = _DTYPES[dtype]
         if dlpack and dlpack[1] < 8:
-            content = _unpack(content, dlpack[1], math.prod(shape))
-        arrays[name] = content.view(numpy).reshape(shape)
+            content = _unpack(np.frombuffer(memory, np.uint8), dlpack[1], math.prod(shape))
+            arrays[name] = content.view(numpy).reshape(shape)
+        else:
+            arrays[name] = np.ndarray(shape, numpy, memory)
     return arrays
 
 

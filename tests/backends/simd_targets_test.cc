@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "engine/backends/cpu/simd_attention.h"
 #include "engine/backends/cpu/simd_gemm.h"
 #include "engine/backends/cpu/simd_matrices.h"
 #include "engine/backends/cpu/simd_rows.h"
@@ -68,11 +69,33 @@ TEST(SimdTargets, Matrices) {
   ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
     const SimdMatrices matrices = SelectSimdMatrices();
     matrices.copy({in, 7, size, 1, 9}, out, size);
-    matrices.dot_rows({in + 100, 5, size, size + 1}, in + 200, 0.5F, out += 7 * size);
-    matrices.mix_rows({in, 5, size, size + 1}, in + 200, out += 5);
+    matrices.mix_rows({in, 5, size, size + 1}, in + 200, out += 7 * size);
     std::vector<uint8_t> mask(size);
     for (int64_t i = 0; i < size; i += 3) mask[i] = 1;
     matrices.choose(mask.data(), 1, {{-1, 2}, {false, true}}, out, size);
+  });
+}
+
+TEST(SimdTargets, Attention) {
+  ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
+    constexpr int64_t kTokens = 11, kQueries = 4;
+    const SimdAttention attention = SelectSimdAttention();
+    for (const bool streams : {false, true}) {
+      alignas(64) float rows[kRoom] = {};
+      const TokenRows tokens = {rows, kTokens, size, size, in + 100, kTokens - 2, streams};
+      attention.score(tokens, in + 1000, kQueries + 1, 0.25F, out, kTokens);
+      EXPECT_TRUE(std::equal(rows, rows + tokens.carried * size, tokens.past));
+      attention.mix(tokens, in + 2000, kQueries - 1, kTokens, out += (kQueries + 1) * kTokens);
+      out += kQueries * size;
+    }
+    std::copy_n(in + 60, size, out);
+    const Exponentials sum = attention.exponentiate(out, size);
+    out += size;
+    *out++ = sum.peak;
+    *out++ = static_cast<float>(sum.total);
+    *out++ = attention.magnitude({in + 30, 2, size, size + 1});
+    attention.rotate_halves(in, {in + 200, in + 400, size, size}, out);
+    attention.rotate_neighbours(in, {in + 200, in + 400, size}, out + 2 * size);
   });
 }
 

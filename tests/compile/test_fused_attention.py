@@ -68,7 +68,7 @@ def test_reads_a_cache_of_shared_heads_in_place(judge):
     shared = g.Reshape(g.Expand(g.Unsqueeze(cache, [2]), [1, 1, 3, 1, 1]), [2, 6, -1, 8])
     keys = g.Transpose(g.Reshape(shared, [12, -1, 8]), perm=[0, 2, 1])
     weights = g.Softmax(g.MatMul(queries, g.Reshape(keys, [2, 6, 8, -1])))
-    sizes = [{"q": 1, "k": 9}, {"q": 4, "k": 0}]
+    sizes = [{"q": 1, "k": 9}, {"q": 4, "k": 0}, {"q": 2, "k": 700}, {"q": 1, "k": 4096}]
     judge(g, [g.MatMul(weights, shared), cache], f"Concat {ATTENTION}", sizes)
 
 
@@ -80,3 +80,51 @@ def test_leaves_weights_that_are_needed_and_other_axes(judge):
     judge(g, [g.MatMul(weights, values), scores], "MatMul Softmax MatMul")
     judge(g, g.MatMul(g.Softmax(scores, axis=0), values), "MatMul Softmax MatMul")
     judge(g, g.MatMul(weights, values), ATTENTION)
+
+
+@pytest.mark.parametrize("hidden", [None, -np.inf, np.finfo(np.float32).min, -1e4, -20.0])
+@pytest.mark.parametrize("odd", [1, 3e3, np.inf])
+def test_keys_that_a_mask_hides_at_the_end(judge, hidden, odd):
+    """They count all the same if a row shows none, or if an operand outweighs the mask."""
+    g = Graph()
+    scores = scores_of(g)
+    mask = g.input("b", 1, "q", "k", dtype=np.float32 if hidden else bool)
+    weights = g.Softmax(g.Add(scores, mask) if hidden else g.Where(mask, scores, -1e9))
+
+    def change(feeds):
+        queries, keys = feeds["x2"].shape[2:]
+        shown = np.arange(keys) <= np.arange(queries)[:, None] % 60
+        shown[50:51] = False
+        feeds["x2"][:] = np.where(shown, 0, hidden) if hidden else shown
+        feeds["x1"][0, -1] *= odd
+        feeds["x3"][-1, -1, :20] *= odd if odd == np.inf else 1
+
+    sizes = [{"b": 3, "q": 110, "k": 130}, {"b": 1, "q": 5, "k": 40}]
+    judge(g, mixed(g, weights, width=20), ATTENTION, sizes, change, tolerance=1e-3)
+
+
+def rotary(g, x, cos, sin, halves):
+    first, second = halves
+    return g.Add(g.Mul(sin, g.Concat(g.Neg(second), first, axis=-1)), g.Mul(x, cos))
+
+
+@pytest.mark.parametrize("half", [2, 8, 21])
+def test_rotary_embedding(judge, half):
+    g = Graph()
+    x = g.Transpose(heads(g, "q", 2 * half + 3), perm=[0, 2, 1, 3])
+    x = g.Slice(x, [1], [2 * half + 1], [3])
+    cos, sin = g.Unsqueeze(g.input("b", "q", 2 * half), [1]), g.input("q", 2 * half)
+    sliced = g.Slice(x, [0], [half], [-1]), g.Slice(x, [half], [2**63 - 1], [-1])
+    split = g.Split(x, axis=-1, num_outputs=2, outputs=2)
+    outputs = [rotary(g, x, cos, sin, halves) for halves in (sliced, split)]
+    sizes = [{"b": 2, "q": 300}, {"b": 1, "q": 1}, {"b": 2, "q": 0}]
+    judge(g, outputs, "FusedRotary FusedRotary", sizes)
+
+
+def test_leaves_what_only_looks_like_a_rotation(judge):
+    g = Graph()
+    x, other, cos = g.input(3, 8), g.input(3, 8), g.input(8)
+    first, second = g.Split(x, axis=-1, num_outputs=2, outputs=2)
+    for data, halves in (other, (first, second)), (x, (second, first)), (x, (first, first)):
+        steps = "StridedCopy FusedElementwise Concat FusedElementwise"
+        judge(g, rotary(g, data, cos, cos, halves), steps)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "engine/backends/cpu/simd_attention.h"
 #include "engine/backends/cpu/simd_gemm.h"
 #include "engine/backends/cpu/simd_matrices.h"
 #include "engine/backends/cpu/simd_rows.h"
@@ -19,6 +20,7 @@ struct CpuContext {
   SimdGemm gemm = SelectSimdGemm();
   SimdRows rows = SelectSimdRows();
   SimdMatrices matrices = SelectSimdMatrices();
+  SimdAttention attention = SelectSimdAttention();
   SimdWindows windows = SelectSimdWindows();
   SimdWinograd winograd = SelectSimdWinograd();
 };

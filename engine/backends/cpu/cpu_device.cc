@@ -38,6 +38,7 @@ void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
   table.Add({fused::kAveragePool}, in_f32, CreateChannelsLastPool, /*averages=*/true);
   table.Add({fused::kNorm}, in_f32, CreateFusedNorm);
   table.Add({fused::kAttention}, in_f32, CreateFusedAttention);
+  table.Add({fused::kRotary}, in_f32, CreateFusedRotary);
   table.Add({fused::kElementwise}, in_f32, CreateFusedElementwise);
   table.Add({fused::kStridedCopy}, CreateStridedCopy);
   AddWindowChecks(table);

@@ -2,13 +2,17 @@
 // to the second.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <optional>
 #include <vector>
 
 #include "base/status_macros.h"
 #include "engine/backends/cpu/fused_kernels.h"
 #include "engine/backends/cpu/gemm.h"
+#include "engine/backends/cpu/hidden_keys.h"
 #include "engine/backends/portable/long_sums.h"
 
 namespace shapeproof {
@@ -28,11 +32,14 @@ struct Options {
 // A batch of matrices.
 struct HeadOperand {
   static HeadOperand Of(const KernelCall& call, size_t position) {
-    const auto [offset, dims, strides] = StridedOperand::Of(call, position);
+    const auto param = [&](const char* name) -> const std::vector<int64_t>& {
+      return call.params.at(fused::InputParam(name, position));
+    };
+    const std::vector<int64_t>&dims = param("dims"), &strides = param("strides");
     const size_t rank = dims.size();
     return {position < call.inputs.size() ? call.inputs[position].data : call.outputs[0].data,
-            offset,
-            Layout<1>::Of({dims.data(), rank - 2}, {strides}),
+            param("offset")[0],
+            Layout<1>::Of({dims.data(), rank - 2}, {DimsOf(strides)}),
             dims[rank - 2],
             dims[rank - 1],
             {strides[rank - 2], strides[rank - 1]}};
@@ -43,6 +50,9 @@ struct HeadOperand {
     return static_cast<T*>(data) + offset + batches.Locate(batch)[0] + row * strides.row;
   }
 
+  // How many neighbours in the batch are one matrix.
+  int64_t Repeats() const { return batches.inner_strides()[0] == 0 ? batches.inner_dim() : 1; }
+
   void* data;
   int64_t offset;
   Layout<1> batches;
@@ -50,10 +60,13 @@ struct HeadOperand {
   MatrixStrides strides;
 };
 
+// The inputs and then the output. The usual ones need no allocation.
+using HeadOperands = absl::InlinedVector<HeadOperand, fused::kFirstMask + 2>;
+
 class AttentionRun {
  public:
   AttentionRun(const CpuContext& cpu, const Options& options, const KernelCall& call,
-               const std::vector<HeadOperand>& operands)
+               const HeadOperands& operands)
       : cpu_(cpu), options_(options), call_(call), operands_(operands) {}
 
   absl::Status Run() const {
@@ -61,40 +74,110 @@ class AttentionRun {
       std::fill_n(static_cast<float*>(out_.data), ElementCount(call_.outputs[0].shape), 0.0F);
       return absl::OkStatus();
     }
-    const int64_t blocks = CeilDiv(queries_.rows, block_rows_);
-    const int64_t count = queries_.batches.count * blocks;
     // A score takes a few steps in the softmax, and an eighth of one for each multiply-add.
     const double work = static_cast<double>(queries_.batches.count * (queries_.rows + 4)) *
                         static_cast<double>(length_) *
                         (2 + static_cast<double>(depth_ + width_) / 8);
-    const int64_t tasks = std::min(count, cpu_.pool.TaskCount(work));
+    const int64_t tasks = cpu_.pool.TaskCount(work);
+    return packs_ ? RunPacked(tasks) : RunUnpacked(tasks);
+  }
+
+ private:
+  // The keys and values of one member of the batch.
+  struct Packed {
+    float *keys, *values;
+    std::optional<float> score_bound = {};
+  };
+
+  absl::Status RunPacked(int64_t most_tasks) const {
+    const int64_t blocks = CeilDiv(queries_.rows, block_rows_);
+    const int64_t count = queries_.batches.count * blocks;
+    const int64_t tasks = std::min(count, most_tasks);
     const int64_t scores_size = block_rows_ * padded_length_;
-    const int64_t keys_size = packs_ ? depth_ * padded_length_ : 0;
-    const int64_t values_size = packs_ ? length_ * PaddedColumns(cpu_, width_) : 0;
+    const int64_t keys_size = depth_ * padded_length_;
+    const int64_t values_size = length_ * PaddedColumns(cpu_, width_);
     const int64_t room =
         scores_size + keys_size + values_size + block_rows_ * PaddedColumns(cpu_, depth_);
     SP_ASSIGN_OR_RETURN(float* const memory, TakeFloats(*call_.scratch, {tasks, room}));
     const auto run = [&](int64_t task) {
       float* scores = memory + task * room;
-      float* keys = scores + scores_size;
-      float* values = keys + keys_size;
+      Packed packed = {scores + scores_size, scores + scores_size + keys_size};
       const int64_t begin = count * task / tasks;
       const int64_t end = count * (task + 1) / tasks;
       for (int64_t i = begin; i < end; ++i) {
         const int64_t batch = i / blocks;
         const int64_t first = i % blocks * block_rows_;
-        if (packs_ && (i == begin || first == 0)) {
-          Pack(keys_, batch, keys);
-          Pack(values_, batch, values);
+        if (i == begin || first == 0) {
+          if (i == begin || keys_.Row(batch) != keys_.Row(batch - 1))
+            Pack(keys_, batch, packed.keys);
+          if (i == begin || values_.Row(batch) != values_.Row(batch - 1)) {
+            Pack(values_, batch, packed.values);
+          }
+          packed.score_bound.reset();
         }
-        RunBlock(batch, first, keys, values, scores, values + values_size);
+        RunBlock(batch, first, packed, scores, packed.values + values_size);
       }
     };
     tasks == 1 ? run(0) : cpu_.pool.RunTasks(tasks, run);
     return absl::OkStatus();
   }
 
- private:
+  // Heads that share their keys and values go together, as far as that leaves each thread work.
+  absl::Status RunUnpacked(int64_t most_tasks) const {
+    const int64_t sharers = std::gcd(keys_.Repeats(), values_.Repeats());
+    const int64_t threads = std::min<int64_t>(most_tasks, cpu_.pool.threads());
+    int64_t heads = std::clamp<int64_t>(queries_.batches.count / threads, 1, sharers);
+    while (sharers % heads != 0) --heads;
+    const int64_t count = queries_.batches.count / heads, tasks = std::min(count, most_tasks);
+    // A cache that grows by a token mostly finds its room.
+    const auto longest = static_cast<int64_t>(std::bit_ceil<uint64_t>(padded_length_));
+    const int64_t room = heads * queries_.rows * (longest + std::max(depth_, width_));
+    SP_ASSIGN_OR_RETURN(float* const memory, TakeFloats(*call_.scratch, {tasks, room}));
+    cpu_.pool.RunTasks(tasks, [&](int64_t task) {
+      for (int64_t i = count * task / tasks; i < count * (task + 1) / tasks; ++i) {
+        RunSharers(i * heads, heads, memory + task * room);
+      }
+    });
+    return absl::OkStatus();
+  }
+
+  void RunSharers(int64_t batch, int64_t heads, float* scores) const {
+    const int64_t each = queries_.rows, rows = heads * each;
+    float* const dense = scores + rows * padded_length_;
+    const auto has_nan = [&](float before, float after) {
+      for (int64_t row = 0; row < rows; ++row) {
+        const float* query = queries_.Row(batch + row / each, row % each);
+        for (int64_t i = 0; i < depth_; ++i) dense[row * depth_ + i] = query[i] * before;
+      }
+      cpu_.attention.score({keys_.Row(batch), length_, depth_, keys_.strides.column}, dense, rows,
+                           after, scores, padded_length_);
+      bool found = false;
+      for (int64_t head = 0; head < heads; ++head) {
+        found |= Weigh(batch + head, 0, each, length_, scores + head * each * padded_length_);
+      }
+      return found;
+    };
+    if (has_nan(1, options_.scale) && MayOverflow()) has_nan(options_.scale, 1);
+    float* const values = values_.Row(batch);
+    const bool is_long = length_ > kStretch;
+    if (!is_long) {
+      cpu_.attention.mix({values, length_, width_, values_.strides.row}, scores, rows,
+                         padded_length_, dense);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      float* out = out_.Row(batch + row / each, row % each);
+      if (is_long) {
+        cpu_.matrices.mix_rows({values, length_, width_, values_.strides.row},
+                               scores + row * padded_length_, out);
+      } else {
+        std::copy_n(dense + row * width_, width_, out);
+      }
+    }
+  }
+
+  // Whether a product may overflow that the graph keeps in range by scaling first.
+  bool MayOverflow() const { return std::abs(options_.scale) < 1; }
+
   void Pack(const HeadOperand& matrices, int64_t batch, float* panels) const {
     const int width = cpu_.gemm.panel_width;
     const float* matrix = matrices.Row(batch);
@@ -105,67 +188,97 @@ class AttentionRun {
     }
   }
 
+  // No score is beyond this. Infinite if an operand is not finite, since 0 times that is not 0.
+  float ScoreBound(int64_t batch, const Packed& packed) const {
+    const auto largest = [&](const float* data, int64_t size) {
+      return cpu_.attention.magnitude({data, 1, size, 0});
+    };
+    const float product = cpu_.attention.magnitude(
+                              {queries_.Row(batch), queries_.rows, depth_, queries_.strides.row}) *
+                          largest(packed.keys, depth_ * padded_length_) *
+                          static_cast<float>(depth_);
+    const bool is_finite =
+        product < 1e30F &&
+        std::isfinite(largest(packed.values, length_ * PaddedColumns(cpu_, width_)));
+    return is_finite ? product * std::abs(options_.scale) : INFINITY;
+  }
+
+  // How many keys these queries need. A lone mask may leave the rest with no weight.
+  int64_t KeysInReach(int64_t batch, int64_t first, int64_t rows, Packed& packed) const {
+    if (options_.choices.size() != 1 || queries_.strides.column != 1) return length_;
+    const HeadOperand& mask = operands_[fused::kFirstMask];
+    if (mask.strides.column != 1) return length_;
+    const bool chooses = call_.inputs[fused::kFirstMask].dtype == DType::kBool;
+    const void* data =
+        chooses ? static_cast<void*>(mask.Row<uint8_t>(batch, first)) : mask.Row(batch, first);
+    const MaskRows mask_rows = {data, rows, length_, mask.strides.row,
+                                chooses ? options_.choices.data() : nullptr};
+    if (!packed.score_bound) {
+      // The bound is worth finding only if it may save a panel.
+      if (KeysWithWeight(mask_rows, 0) + cpu_.gemm.panel_width > length_) return length_;
+      packed.score_bound = ScoreBound(batch, packed);
+    }
+    return *packed.score_bound < 1e30F ? KeysWithWeight(mask_rows, *packed.score_bound) : length_;
+  }
+
   // `spare` has room for the block's queries.
-  void RunBlock(int64_t batch, int64_t first, const float* keys, const float* values, float* scores,
-                float* spare) const {
+  void RunBlock(int64_t batch, int64_t first, Packed& packed, float* scores, float* spare) const {
     const int64_t rows = std::min(block_rows_, queries_.rows - first);
+    const int64_t keys = KeysInReach(batch, first, rows, packed);
     const auto has_nan = [&](const LeftMatrix& queries, float scale) {
-      if (packs_) {
-        PackedGemmHere(cpu_, {1, rows, padded_length_, depth_},
-                       {queries, keys, scores, padded_length_, {scale}});
-      } else {
-        cpu_.matrices.dot_rows({keys_.Row(batch), length_, depth_, keys_.strides.column},
-                               queries.data, scale, scores);
-      }
-      return Weigh(batch, first, rows, scores);
+      PackedGemmHere(cpu_, {1, rows, PaddedColumns(cpu_, keys), depth_},
+                     {queries, packed.keys, scores, padded_length_, {scale}});
+      return Weigh(batch, first, rows, keys, scores);
     };
     const float* queries = queries_.Row(batch, first);
     const auto [down, across] = queries_.strides;
-    // A product may have overflowed that the graph keeps in range by scaling first.
-    if (has_nan({queries, down, across}, options_.scale) && std::abs(options_.scale) < 1) {
+    if (has_nan({queries, down, across}, options_.scale) && MayOverflow()) {
       for (int64_t i = 0; i < rows * depth_; ++i) {
         spare[i] = queries[i / depth_ * down + i % depth_ * across] * options_.scale;
       }
       has_nan({spare, depth_}, 1);
     }
-    if (packs_) {
-      PackedGemmHere(cpu_, {1, rows, width_, length_},
-                     {{scores, padded_length_}, values, out_.Row(batch, first), out_.strides.row});
-    } else {
-      cpu_.matrices.mix_rows({values_.Row(batch), length_, width_, values_.strides.row}, scores,
-                             out_.Row(batch, first));
+    // Panels lie one after another only if all their rows are used.
+    const int64_t step = keys == length_ ? width_ : cpu_.gemm.panel_width;
+    float* const out = out_.Row(batch, first);
+    for (int64_t column = 0; column < width_; column += step) {
+      PackedGemmHere(cpu_, {1, rows, std::min(step, width_ - column), keys},
+                     {{scores, padded_length_},
+                      packed.values + column * length_,
+                      out + column,
+                      out_.strides.row});
     }
   }
 
-  // Turns scores into weights. Returns whether a row was NaN.
-  bool Weigh(int64_t batch, int64_t first, int64_t rows, float* scores) const {
+  // Turns the scores of the first `keys` keys into weights. Returns whether a row was NaN.
+  bool Weigh(int64_t batch, int64_t first, int64_t rows, int64_t keys, float* scores) const {
     float* const end = scores + rows * padded_length_;
     for (size_t i = 0; i < options_.choices.size(); ++i) {
       const HeadOperand& mask = operands_[fused::kFirstMask + i];
       if (call_.inputs[fused::kFirstMask + i].dtype == DType::kBool) {
         const auto* flags = mask.Row<uint8_t>(batch, first);
         for (float* row = scores; row < end; row += padded_length_, flags += mask.strides.row) {
-          cpu_.matrices.choose(flags, mask.strides.column, options_.choices[i], row, length_);
+          cpu_.matrices.choose(flags, mask.strides.column, options_.choices[i], row, keys);
         }
       } else {
         const BinaryRow add = cpu_.rows.find_binary(fused::Opcode::kAdd);
         const float* terms = mask.Row(batch, first);
         for (float* row = scores; row < end; row += padded_length_, terms += mask.strides.row) {
-          add({row, false}, {terms, mask.strides.column == 0}, row, length_);
+          add({row, false}, {terms, mask.strides.column == 0}, row, keys);
         }
       }
     }
     // Padding with no weight lets a short row go in whole vectors.
-    const int64_t length = std::max<int64_t>(length_, cpu_.gemm.panel_width / 2);
+    const int64_t length = std::max<int64_t>(keys, cpu_.gemm.panel_width / 2);
     for (float* row = scores; row < end; row += padded_length_) {
-      std::fill(row + length_, row + length, -std::numeric_limits<float>::infinity());
+      std::fill(row + keys, row + length, -std::numeric_limits<float>::infinity());
     }
     bool has_nan = false;
     for (float* row = scores; row < end; row += padded_length_) {
       cpu_.rows.softmax(row, row, length);
       // One NaN makes the whole row NaN.
       has_nan |= std::isnan(*row);
-      if (options_.zeroes_nan && std::isnan(*row)) std::fill_n(row, length_, 0.0F);
+      if (options_.zeroes_nan && std::isnan(*row)) std::fill_n(row, keys, 0.0F);
     }
     return has_nan;
   }
@@ -173,7 +286,7 @@ class AttentionRun {
   const CpuContext& cpu_;
   const Options& options_;
   const KernelCall& call_;
-  const std::vector<HeadOperand>& operands_;
+  const HeadOperands& operands_;
   const HeadOperand& queries_ = operands_[fused::kQueries];
   const HeadOperand& keys_ = operands_[fused::kKeys];
   const HeadOperand& values_ = operands_[fused::kValues];
@@ -185,8 +298,7 @@ class AttentionRun {
   const bool packs_ = queries_.rows >= kMinQueriesToPack || queries_.strides.column != 1 ||
                       keys_.strides.row != 1 || values_.strides.column != 1 || depth_ > kStretch;
   const int64_t block_rows_ =
-      packs_ ? std::clamp<int64_t>(kTileScores / kTileRows / (padded_length_ + 1), 2, 8) * kTileRows
-             : 1;
+      std::clamp<int64_t>(kTileScores / kTileRows / (padded_length_ + 1), 2, 8) * kTileRows;
 };
 
 }  // namespace
@@ -202,7 +314,7 @@ KernelOr CreateFusedAttention(const CpuContext& cpu, const KernelRequest& reques
   }
   return KernelOf([&cpu, options](const KernelCall& call) {
     const auto& operands = call.memo.Get([&] {
-      std::vector<HeadOperand> all;
+      HeadOperands all;
       for (size_t i = 0; i <= call.inputs.size(); ++i) all.push_back(HeadOperand::Of(call, i));
       return all;
     });

@@ -17,6 +17,7 @@ KernelOr CreateChannelsLastConv(const CpuContext& cpu, const KernelRequest& requ
 KernelOr CreateChannelsLastPool(const CpuContext& cpu, const KernelRequest& request, bool averages);
 KernelOr CreateFusedNorm(const CpuContext& cpu, const KernelRequest& request);
 KernelOr CreateFusedAttention(const CpuContext& cpu, const KernelRequest& request);
+KernelOr CreateFusedRotary(const CpuContext& cpu, const KernelRequest& request);
 KernelOr CreateFusedElementwise(const CpuContext& cpu, const KernelRequest& request);
 KernelOr CreateStridedCopy(const CpuContext& cpu, const KernelRequest& request);
 

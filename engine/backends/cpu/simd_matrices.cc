@@ -93,20 +93,6 @@ void Copy(const StridedMatrix& matrix, float* out, int64_t out_stride) {
   }
 }
 
-void DotRows(const StridedMatrix& matrix, const float* vector, float scale, float* out) {
-  const int64_t columns = matrix.columns;
-  const int64_t whole = columns & -kLanes;
-  const float* row = matrix.data;
-  for (int64_t r = 0; r < matrix.rows; ++r, row += matrix.row_stride) {
-    Floats sums = Splat(0);
-    for (int64_t i = 0; i < whole; i += kLanes)
-      sums = hn::MulAdd(LoadFloats(row + i), LoadFloats(vector + i), sums);
-    float sum = hn::GetLane(hn::SumOfLanes(kTag, sums));
-    for (int64_t i = whole; i < columns; ++i) sum += row[i] * vector[i];
-    out[r] = scale * sum;
-  }
-}
-
 template <int Vectors>
 HWY_INLINE void MixStretch(const StridedMatrix& matrix, const float* weights, Place at,
                            Floats (&sums)[Vectors]) {
@@ -180,7 +166,7 @@ void Choose(const uint8_t* mask, int64_t step, const MaskChoice& choice, float* 
   }
 }
 
-SimdMatrices MatricesForTarget() { return {Copy, DotRows, MixRows, Choose}; }
+SimdMatrices MatricesForTarget() { return {Copy, MixRows, Choose}; }
 
 }  // namespace
 }  // namespace shapeproof::HWY_NAMESPACE

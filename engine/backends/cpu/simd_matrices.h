@@ -21,9 +21,7 @@ struct MaskChoice {
 struct SimdMatrices {
   // Keeps every bit, so it serves any elements of four bytes.
   void (*copy)(const StridedMatrix& in, float* out, int64_t out_stride);
-  // The next two take contiguous rows. out[r] = scale * (row r . vector), summed in f32.
-  void (*dot_rows)(const StridedMatrix& matrix, const float* vector, float scale, float* out);
-  // out = the sum of weights[r] * row r.
+  // out = the sum of weights[r] * row r, for contiguous rows.
   void (*mix_rows)(const StridedMatrix& matrix, const float* weights, float* out);
   // For one row. The step of the mask is 1 or 0.
   void (*choose)(const uint8_t* mask, int64_t step, const MaskChoice& choice, float* scores,

@@ -10,6 +10,8 @@ namespace shapeproof::passes {
 void Simplify(Program& program);
 // Finds layer and RMS norms, whole or spelled out.
 void FuseNorms(Program& program);
+// Finds rotary embeddings that are spelled out with Neg and Concat.
+void FuseRotary(Program& program);
 // Makes a kActivation step of each clamp and curve, GELU and SiLU spelled out among them.
 void FindActivations(Program& program);
 void FuseAttention(Program& program);
@@ -23,9 +25,9 @@ void FuseElementwise(Program& program);
 void MergeCopies(Program& program);
 
 // In the order in which they run.
-inline constexpr void (*kPasses[])(Program&) = {Simplify,        FuseNorms,       FindActivations,
-                                                FuseAttention,   PutChannelsLast, FuseEpilogues,
-                                                FuseElementwise, MergeCopies};
+inline constexpr void (*kPasses[])(Program&) = {Simplify,        FuseNorms,       FuseRotary,
+                                                FindActivations, FuseAttention,   PutChannelsLast,
+                                                FuseEpilogues,   FuseElementwise, MergeCopies};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";

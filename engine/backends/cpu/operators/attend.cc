@@ -2,13 +2,17 @@
 
 #include <numeric>
 
+#include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/cpu/operators/functors.h"
+#include "engine/backends/portable/long_sums.h"
 
 namespace shapeproof {
 namespace {
 
 // Queries are taken in blocks, so that a long sequence needs no whole matrix of scores.
 constexpr int64_t kBlockScores = int64_t{1} << 20, kLeastBlock = 24;
+// Up to this many queries do not repay packing the keys and values.
+constexpr int64_t kMostQueriesUnpacked = 4;
 
 // Heads that share a key form a group.
 template <typename T>
@@ -18,40 +22,13 @@ Layout<2> Groups(const Heads<T>& shared, int64_t heads, int64_t own_stride) {
                        {Strides{each * own_stride, own_stride}, Strides{shared.head_stride, 0}});
 }
 
-}  // namespace
-
+// For any task, by way of the portable products. `scratch` has room for `block` queries.
 template <typename T>
-absl::StatusOr<Heads<T>> Cache<T>::Append(const CpuCall& c, const Heads<T>& fresh, int64_t batches,
-                                          absl::FunctionRef<int64_t(int64_t)> start) const {
-  if (past_tokens == 0 && present == nullptr) return fresh;
-  const int64_t size = fresh.size;
-  Heads<T> all = Heads<T>::Split(present, fresh.count, present_tokens, size);
-  if (present == nullptr) {
-    SP_ASSIGN_OR_RETURN(all.data, c.Take<T>({batches, fresh.count, present_tokens, size}));
-  }
-  c.ForEach(batches * fresh.count, present_tokens * size, [&](int64_t item) {
-    const int64_t batch = item / fresh.count, head = item % fresh.count, first = start(batch);
-    const int64_t copied = keeps_rest ? past_tokens : first;
-    T* rest = std::copy_n(past + item * past_tokens * size, copied * size, all.At(batch, head, 0));
-    std::fill_n(rest, (present_tokens - copied) * size, 0);
-    for (int64_t i = 0; i < fresh.tokens; ++i) {
-      std::copy_n(fresh.At(batch, head, i), size, all.At(batch, head, first + i));
-    }
-  });
-  return all;
-}
-
-template <typename T>
-absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task, int64_t batch, int64_t keys,
-                    T*& scratch) {
+void AttendPlainly(const CpuCall& c, const AttentionTask<T>& task, int64_t batch, int64_t block,
+                   T* scratch) {
   const Heads<T>&q = task.query, &k = task.key, &v = task.value;
-  const int64_t heads = q.count;
-  if (q.tokens == 0) return absl::OkStatus();
-  const int64_t block = std::min(std::max(kBlockScores / heads / k.tokens, kLeastBlock), q.tokens);
-  if (scratch == nullptr) {
-    SP_ASSIGN_OR_RETURN(scratch, c.Take<T>({heads, block, k.tokens + v.size + 1}));
-  }
-  const T scale = task.scale != 0 ? task.scale : 1 / std::sqrt(static_cast<T>(q.size));
+  const int64_t heads = q.count, keys = task.ReachOf(batch, 0, q.tokens).end;
+  const T scale = task.Scale();
   for (int64_t first = 0; first < q.tokens; first += block) {
     const int64_t rows = std::min(block, q.tokens - first), count = heads * rows;
     T *scores = scratch, *mixed = scores + count * keys, *totals = mixed + count * v.size;
@@ -65,10 +42,15 @@ absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task, int64_t batc
               {}},
              1, q.At(batch, 0, first), k.At(batch, 0, 0), scores);
     c.ForEach(count, 4 * keys, [&](int64_t row) {
+      const QueryPlace place = {batch, row / rows, first + row % rows};
+      const KeySpan span = task.reach(batch, place.query);
       T* line = scores + row * keys;
       for (int64_t i = 0, n = keys; i < n; ++i) line[i] *= scale;
-      const T sink = task.adjust(row / rows, first + row % rows, line);
-      T peak = std::max(sink, *std::max_element(line, line + keys));
+      task.adjust(place, span, line + span.begin);
+      std::fill(line, line + span.begin, -INFINITY);
+      std::fill(line + span.end, line + keys, -INFINITY);
+      const T sink = task.SinkOf(place.head);
+      T peak = keys > 0 ? std::max(sink, *std::max_element(line, line + keys)) : sink;
       if (peak == -INFINITY) peak = 0;
       for (int64_t i = 0, n = keys; i < n; ++i) line[i] -= peak;
       totals[row] = std::exp(sink - peak);
@@ -89,25 +71,104 @@ absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task, int64_t batc
       std::transform(line, line + keys, task.weights.At(batch, head, query), shared);
     });
   }
+}
+
+template <typename T>
+void CarryPast(const CpuCall& c, const AttentionTask<T>& task, const CachedHeads<T>& heads) {
+  if (heads.past.data == nullptr) return;
+  c.ForEach(task.batches * heads.count, heads.past.head_stride, [&](int64_t item) {
+    const int64_t batch = item / heads.count;
+    heads.Carry(batch, item % heads.count, {0, task.start(batch)});
+  });
+}
+
+}  // namespace
+
+template <typename T>
+absl::StatusOr<CachedHeads<T>> Cache<T>::Append(const CpuCall& c, const Heads<T>& fresh,
+                                                int64_t batches,
+                                                absl::FunctionRef<int64_t(int64_t)> start) const {
+  if (past_tokens == 0 && present == nullptr) return CachedHeads<T>{fresh};
+  const int64_t size = fresh.size;
+  CachedHeads<T> all = {Heads<T>::Split(present, fresh.count, present_tokens, size),
+                        Heads<const T>::Split(past, fresh.count, past_tokens, size)};
+  if (present == nullptr) {
+    SP_ASSIGN_OR_RETURN(all.data, c.Take<T>({batches, fresh.count, present_tokens, size}));
+  }
+  c.ForEach(batches * fresh.count, fresh.tokens * size, [&](int64_t item) {
+    const int64_t batch = item / fresh.count, head = item % fresh.count, first = start(batch);
+    for (int64_t i = 0; i < fresh.tokens; ++i) {
+      std::copy_n(fresh.At(batch, head, i), size, all.At(batch, head, first + i));
+    }
+    const int64_t rest = first + fresh.tokens;
+    const int64_t zeros = keeps_rest ? std::max(rest, past_tokens) : rest;
+    all.Carry(batch, head, {rest, zeros});
+    std::fill_n(all.At(batch, head, zeros), (present_tokens - zeros) * size, 0);
+  });
+  return all;
+}
+
+template <typename T>
+absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task) {
+  const Heads<T>& q = task.query;
+  const bool has_queries = task.batches > 0 && q.count > 0 && q.tokens > 0;
+  const bool is_fast = std::is_same_v<T, float> && has_queries && task.weights.data == nullptr &&
+                       task.key.tokens > 0 && q.size > 0 && q.size <= kStretch &&
+                       task.value.size > 0;
+  if constexpr (std::is_same_v<T, float>) {
+    if (is_fast && q.tokens <= kMostQueriesUnpacked) return AttendInParts(c, task);
+  }
+  CarryPast(c, task, task.key);
+  CarryPast(c, task, task.value);
+  if constexpr (std::is_same_v<T, float>) {
+    if (is_fast) return AttendInBlocks(c, task);
+  }
+  if (!has_queries) return absl::OkStatus();
+  const int64_t keys = std::max<int64_t>(task.key.tokens, 1);
+  const int64_t block = std::min(std::max(kBlockScores / q.count / keys, kLeastBlock), q.tokens);
+  SP_ASSIGN_OR_RETURN(T* const scratch, c.Take<T>({q.count, block, keys + task.value.size + 1}));
+  for (int64_t batch = 0; batch < task.batches; ++batch) {
+    AttendPlainly(c, task, batch, block, scratch);
+  }
   return absl::OkStatus();
 }
 
 template struct Cache<float>;
 template struct Cache<double>;
-template absl::Status Attend(const CpuCall&, const AttentionTask<float>&, int64_t, int64_t,
-                             float*&);
-template absl::Status Attend(const CpuCall&, const AttentionTask<double>&, int64_t, int64_t,
-                             double*&);
+template absl::Status Attend(const CpuCall&, const AttentionTask<float>&);
+template absl::Status Attend(const CpuCall&, const AttentionTask<double>&);
 
-void Rotate(const float* in, float* out, int64_t size, const float* cos, const float* sin,
-            int64_t half, bool interleaved) {
-  const int64_t step = interleaved ? 2 : 1, gap = interleaved ? 1 : half;
-  for (int64_t i = 0; i < half; ++i) {
-    const float x = in[i * step], y = in[i * step + gap];
-    out[i * step] = x * cos[i] - y * sin[i];
-    out[i * step + gap] = x * sin[i] + y * cos[i];
+Exponentials WeighKeys(const SimdAttention& simd, const AttentionTask<float>& task,
+                       QueryPlace place, KeySpan keys, float* scores) {
+  const KeySpan seen = task.reach(place.batch, place.query).Within(keys);
+  float* const first = scores + (seen.begin - keys.begin);
+  std::fill(scores, first, 0.0F);
+  std::fill(first + seen.size(), scores + keys.size(), 0.0F);
+  if (seen.size() == 0) return {-INFINITY, 0};
+  task.adjust(place, seen, first);
+  return simd.exponentiate(first, seen.size());
+}
+
+void SharesOf(absl::Span<const Exponentials> parts, float sink, float* shares) {
+  float peak = sink;
+  for (const Exponentials& part : parts) peak = std::max(peak, part.peak);
+  const auto factor = [peak](float own) {
+    return own == -INFINITY ? 0 : own - peak == 0 ? 1 : std::exp(own - peak);
+  };
+  double total = factor(sink);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    shares[i] = factor(parts[i].peak);
+    total += shares[i] * parts[i].total;
   }
-  if (in != out) std::copy(in + 2 * half, in + size, out + 2 * half);
+  const double inverse = total != 0 ? 1 / total : 0;
+  for (size_t i = 0; i < parts.size(); ++i) shares[i] = static_cast<float>(shares[i] * inverse);
+}
+
+void Rotate(const CpuCall& c, const float* in, float* out, int64_t size, const Angles& angles,
+            bool interleaved) {
+  const SimdAttention& simd = c.cpu.attention;
+  (interleaved ? simd.rotate_neighbours : simd.rotate_halves)(in, angles, out);
+  if (in != out) std::copy(in + 2 * angles.half, in + size, out + 2 * angles.half);
 }
 
 }  // namespace shapeproof

@@ -3,6 +3,7 @@
 // What the attention operators share. `T` is float or double.
 
 #include "engine/backends/cpu/operators/cpu_kernel.h"
+#include "engine/backends/cpu/simd_attention.h"
 
 namespace shapeproof {
 
@@ -32,6 +33,29 @@ struct Heads {
   }
 };
 
+// The keys from `begin` up to `end`, which is not less.
+struct KeySpan {
+  int64_t begin, end;
+
+  int64_t size() const { return end - begin; }
+  // Where they have no key in common, it is an empty span in `other`.
+  KeySpan Within(KeySpan other) const {
+    return {std::clamp(begin, other.begin, other.end), std::clamp(end, other.begin, other.end)};
+  }
+};
+
+// Keys or values. If `past` has data, the tokens before the new ones are not yet copied from there.
+template <typename T>
+struct CachedHeads : Heads<T> {
+  Heads<const T> past = {};
+
+  void Carry(int64_t batch, int64_t head, KeySpan span) const {
+    if (past.data == nullptr || span.size() == 0) return;
+    std::copy_n(past.At(batch, head, span.begin), span.size() * past.size,
+                this->At(batch, head, span.begin));
+  }
+};
+
 // A cache of keys or of values. Both tensors are split into heads, and either may be left out.
 template <typename T>
 struct Cache {
@@ -41,26 +65,54 @@ struct Cache {
   int64_t present_tokens;
   bool keeps_rest;  // Whether the past after the new tokens is kept, or becomes zeros.
 
-  // Writes the present: the past up to start(batch), then `fresh`. Returns all the tokens.
-  absl::StatusOr<Heads<T>> Append(const CpuCall& c, const Heads<T>& fresh, int64_t batches,
-                                  absl::FunctionRef<int64_t(int64_t batch)> start) const;
+  // Writes the present from start(batch) on, where `fresh` goes. Attend copies the rest.
+  absl::StatusOr<CachedHeads<T>> Append(const CpuCall& c, const Heads<T>& fresh, int64_t batches,
+                                        absl::FunctionRef<int64_t(int64_t batch)> start) const;
+};
+
+struct QueryPlace {
+  int64_t batch, head, query;
 };
 
 template <typename T>
 struct AttentionTask {
-  Heads<T> query, key, value, out;
+  int64_t batches;
+  Heads<T> query;
+  CachedHeads<T> key, value;
+  Heads<T> out;
   float scale;  // 0 for the usual one.
-  // Changes the scores of one query before the softmax. It returns a score that takes a share of
-  // the weight but belongs to no key, or minus infinity.
-  absl::FunctionRef<T(int64_t head, int64_t query, T* scores)> adjust;
-  Heads<T> weights = {};  // Where to record the softmax, if it has data.
+  // How many tokens come from the past.
+  absl::FunctionRef<int64_t(int64_t batch)> start;
+  // The keys that a query may see. Neither end goes down from one query to the next.
+  absl::FunctionRef<KeySpan(int64_t batch, int64_t query)> reach;
+  // Changes a query's scores for some of those keys, before the softmax.
+  absl::FunctionRef<void(QueryPlace place, KeySpan keys, T* scores)> adjust;
+  // For each head, a score that takes a share of the weight but belongs to no key.
+  const T* sinks = nullptr;
+  T common_sink = -INFINITY;  // In their place.
+  Heads<T> weights = {};      // Where to record the softmax, if it has data.
+
+  T Scale() const { return scale != 0 ? scale : 1 / std::sqrt(static_cast<T>(query.size)); }
+  T SinkOf(int64_t head) const { return sinks != nullptr ? sinks[head] : common_sink; }
+  // Of the queries from `first` up to `end`, together.
+  KeySpan ReachOf(int64_t batch, int64_t first, int64_t end) const {
+    return {reach(batch, first).begin, reach(batch, end - 1).end};
+  }
 };
 
-// Attends one member of the batch to its first `keys` keys. A query that sees none gives zeros.
-// `scratch` starts null, and is kept from one member to the next.
+// A query that sees no key gives zeros.
 template <typename T>
-absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task, int64_t batch, int64_t keys,
-                    T*& scratch);
+absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task);
+
+// Its two fast ways, which record no weights and take no empty dim. Only the first copies the past.
+absl::Status AttendInParts(const CpuCall& c, const AttentionTask<float>& task);
+absl::Status AttendInBlocks(const CpuCall& c, const AttentionTask<float>& task);
+
+// Turns a query's scores for these keys into exponentials. Those out of its reach become 0.
+Exponentials WeighKeys(const SimdAttention& simd, const AttentionTask<float>& task,
+                       QueryPlace place, KeySpan keys, float* scores);
+// The factor for each part of a query's exponentials that makes them all one softmax.
+void SharesOf(absl::Span<const Exponentials> parts, float sink, float* shares);
 
 template <typename T>
 void SoftCap(T* scores, int64_t count, float cap) {
@@ -68,7 +120,7 @@ void SoftCap(T* scores, int64_t count, float cap) {
 }
 
 // Turns the first 2 * `half` elements of a head in pairs, and copies the rest. `in` may be `out`.
-void Rotate(const float* in, float* out, int64_t size, const float* cos, const float* sin,
-            int64_t half, bool interleaved);
+void Rotate(const CpuCall& c, const float* in, float* out, int64_t size, const Angles& angles,
+            bool interleaved);
 
 }  // namespace shapeproof

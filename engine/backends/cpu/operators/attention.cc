@@ -7,16 +7,20 @@ namespace {
 
 // Keys that a short mask does not cover are hidden.
 template <typename T>
-void ApplyMask(const DeviceTensor& mask, int64_t start, T* scores, int64_t keys) {
-  const int64_t width = mask.shape.back();
+void ApplyMask(const DeviceTensor& mask, int64_t row, KeySpan keys, T* scores) {
+  const int64_t start = row + keys.begin;
+  const int64_t covered = keys.Within({0, mask.shape.back()}).size();
   if (mask.dtype == DType::kBool) {
-    const uint8_t* shown = Elements<uint8_t>(mask) + start;
-    for (int64_t i = 0; i < width; ++i) scores[i] = shown[i] != 0 ? scores[i] : -INFINITY;
+    const auto* shown = Elements<uint8_t>(mask);
+    for (int64_t i = 0; i < covered; ++i) scores[i] = shown[start + i] != 0 ? scores[i] : -INFINITY;
+  } else if (mask.dtype == DTypeOf<T>()) {
+    const T* added = Elements<T>(mask);
+    for (int64_t i = 0; i < covered; ++i) scores[i] += added[start + i];
   } else {
     const Reals added(mask);
-    for (int64_t i = 0; i < width; ++i) scores[i] += static_cast<T>(added[start + i]);
+    for (int64_t i = 0; i < covered; ++i) scores[i] += static_cast<T>(added[start + i]);
   }
-  std::fill(scores + width, scores + keys, -INFINITY);
+  std::fill(scores + covered, scores + keys.size(), -INFINITY);
 }
 
 template <typename T>
@@ -25,13 +29,13 @@ absl::Status AttentionAs(const CpuCall& c) {
   const int64_t batches = shape[0], heads = shape[1], queries = shape[2], keys = shape[3];
   const int64_t size = c.Param("head_size"), value_size = c.Param("value_size");
   const int64_t past = IsGiven(c.In(4)) ? c.In(4).shape[2] : 0;
+  const auto start = [&](int64_t /*batch*/) { return past; };
   const auto cached = [&](size_t input, int64_t each) {
     return Cache<T>{Elements<T>(c.In(input + 3)), past, Elements<T>(c.Out(input)), keys, false}
-        .Append(c, Heads<T>::Of(c.In(input), c.Param("kv_heads"), each), batches,
-                [&](int64_t) { return past; });
+        .Append(c, Heads<T>::Of(c.In(input), c.Param("kv_heads"), each), batches, start);
   };
-  SP_ASSIGN_OR_RETURN(const Heads<T> key, cached(1, size));
-  SP_ASSIGN_OR_RETURN(const Heads<T> value, cached(2, value_size));
+  SP_ASSIGN_OR_RETURN(const CachedHeads<T> key, cached(1, size));
+  SP_ASSIGN_OR_RETURN(const CachedHeads<T> value, cached(2, value_size));
   const DeviceTensor &mask = c.In(3), &lengths = c.In(6);
   const Strides mask_strides = BroadcastStrides(mask.shape, 4);
   const auto recorded = Heads<T>::Split(Elements<T>(c.Out(3)), heads, queries, keys);
@@ -39,35 +43,46 @@ absl::Status AttentionAs(const CpuCall& c) {
   const int64_t left = c.Int("left_window_size");
   const int64_t right = c.Flag("is_causal") ? 0 : c.Int("right_window_size");
   const float cap = c.Float("softcap");
-  T* scratch = nullptr;
-  for (int64_t batch = 0; batch < batches; ++batch) {
+  const auto visible = [&](int64_t batch, int64_t query) {
     const int64_t length = IsGiven(lengths) ? IntegerOf(lengths, batch) : keys;
-    const auto adjust = [&](int64_t head, int64_t query, T* scores) -> T {
-      const auto record = [&](int64_t stage) {
-        if (mode == stage) std::copy_n(scores, keys, recorded.At(batch, head, query));
-      };
-      record(0);
-      SoftCap(scores, keys, cap);
-      record(1);
-      if (IsGiven(mask)) {
-        ApplyMask(mask, batch * mask_strides[0] + head * mask_strides[1] + query * mask_strides[2],
-                  scores, keys);
-      }
-      const int64_t position = query + (IsGiven(lengths) ? length - queries : past);
-      if (left >= 0 && left < position)
-        std::fill_n(scores, std::min(position - left, keys), -INFINITY);
-      const int64_t end = right >= 0 && right < length - position ? position + right + 1 : length;
-      std::fill(scores + std::max<int64_t>(end, 0), scores + keys, -INFINITY);
-      record(2);
-      return -INFINITY;
+    const int64_t position = query + (IsGiven(lengths) ? length - queries : past);
+    const int64_t begin = left >= 0 && left < position ? position - left : 0;
+    const int64_t end = right >= 0 && right < length - position ? position + right + 1 : length;
+    return KeySpan{std::min(begin, end), end}.Within({0, keys});
+  };
+  // A record has every score, also those that are hidden.
+  const auto reach = [&](int64_t batch, int64_t query) {
+    return mode >= 0 ? KeySpan{0, keys} : visible(batch, query);
+  };
+  const auto adjust = [&](QueryPlace at, KeySpan span, T* scores) {
+    const auto record = [&](int64_t stage) {
+      if (mode != stage) return;
+      std::copy_n(scores, span.size(), recorded.At(at.batch, at.head, at.query) + span.begin);
     };
-    SP_RETURN_IF_ERROR(Attend<T>(
-        c,
-        {Heads<T>::Of(c.In(0), heads, size), key, value, Heads<T>::Of(c.Out(0), heads, value_size),
-         c.Float("scale"), adjust, mode == 3 ? recorded : Heads<T>{}},
-        batch, keys, scratch));
-  }
-  return absl::OkStatus();
+    record(0);
+    SoftCap(scores, span.size(), cap);
+    record(1);
+    if (IsGiven(mask)) {
+      const int64_t row =
+          at.batch * mask_strides[0] + at.head * mask_strides[1] + at.query * mask_strides[2];
+      ApplyMask(mask, row, span, scores);
+    }
+    if (mode < 0) return;
+    const KeySpan shown = visible(at.batch, at.query).Within(span);
+    std::fill_n(scores, shown.begin - span.begin, -INFINITY);
+    std::fill(scores + (shown.end - span.begin), scores + span.size(), -INFINITY);
+    record(2);
+  };
+  return Attend<T>(c, {.batches = batches,
+                       .query = Heads<T>::Of(c.In(0), heads, size),
+                       .key = key,
+                       .value = value,
+                       .out = Heads<T>::Of(c.Out(0), heads, value_size),
+                       .scale = c.Float("scale"),
+                       .start = start,
+                       .reach = reach,
+                       .adjust = adjust,
+                       .weights = mode == 3 ? recorded : Heads<T>{}});
 }
 
 absl::Status Attention(const CpuCall& c) {
@@ -95,8 +110,8 @@ absl::Status RotaryEmbedding(const CpuCall& c) {
                         : positions.shape.size() == 2 ? IntegerOf(positions, item)
                                                       : IntegerOf(positions, 0) + token;
     for (int64_t head = 0; head < heads; ++head) {
-      Rotate(in.At(batch, head, token), out.At(batch, head, token), size,
-             Elements<float>(cos) + row * half, Elements<float>(sin) + row * half, half,
+      Rotate(c, in.At(batch, head, token), out.At(batch, head, token), size,
+             {Elements<float>(cos) + row * half, Elements<float>(sin) + row * half, half},
              interleaved);
     }
   });

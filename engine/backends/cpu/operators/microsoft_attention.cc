@@ -29,30 +29,29 @@ struct Sizes {
   int64_t batches, heads, queries, keys, size, value_size;
 };
 
-void AddBias(const DeviceTensor& bias, int64_t batch, int64_t head, int64_t query, float* scores,
-             int64_t count) {
+void AddBias(const DeviceTensor& bias, QueryPlace at, KeySpan keys, float* scores) {
   if (!IsGiven(bias)) return;
   const Shape& shape = bias.shape;
-  const int64_t row = (batch % shape[0] * shape[1] + head % shape[1]) * shape[2] + query;
-  const float* added = Elements<float>(bias) + row * shape[3];
-  for (int64_t i = 0; i < count; ++i) scores[i] += added[i];
+  const int64_t row = (at.batch % shape[0] * shape[1] + at.head % shape[1]) * shape[2] + at.query;
+  const float* added = Elements<float>(bias) + row * shape[3] + keys.begin;
+  for (int64_t i = 0; i < keys.size(); ++i) scores[i] += added[i];
 }
 
 // A list holds where each sequence's keys end, and if it is twice as long as the batch, then where
 // they start. Other masks have a flag for each key.
-void AddMask(const DeviceTensor& mask, const Sizes& sizes, int64_t batch, int64_t query,
+void AddMask(const DeviceTensor& mask, const Sizes& sizes, QueryPlace at, KeySpan keys,
              float penalty, float* scores) {
   const Shape& shape = mask.shape;
   const auto* numbers = Elements<int32_t>(mask);
   if (shape.size() == 1) {
-    const int64_t start = shape[0] == 2 * sizes.batches ? numbers[sizes.batches + batch] : 0;
-    for (int64_t i = 0; i < sizes.keys; ++i)
-      scores[i] += i < start || i >= numbers[batch] ? penalty : 0;
+    const int64_t start = shape[0] == 2 * sizes.batches ? numbers[sizes.batches + at.batch] : 0;
+    for (int64_t i = keys.begin; i < keys.end; ++i)
+      scores[i - keys.begin] += i < start || i >= numbers[at.batch] ? penalty : 0;
   } else if (shape.size() > 2 || (shape.size() == 2 && shape[1] > 1)) {
     const int64_t rows = shape.size() == 2 ? 1 : shape[shape.size() - 2];
-    const int64_t row = shape.size() == 4 ? sizes.keys - sizes.queries + query : query % rows;
-    const int32_t* shown = numbers + (batch * rows + row) * shape.back();
-    for (int64_t i = 0; i < sizes.keys; ++i) scores[i] += shown[i] > 0 ? 0 : penalty;
+    const int64_t row = shape.size() == 4 ? sizes.keys - sizes.queries + at.query : at.query % rows;
+    const int32_t* shown = numbers + (at.batch * rows + row) * shape.back() + keys.begin;
+    for (int64_t i = 0; i < keys.size(); ++i) scores[i] += shown[i] > 0 ? 0 : penalty;
   }
 }
 
@@ -63,40 +62,44 @@ absl::Status AttendMasked(const CpuCall& c, const Sizes& sizes,
                           const DeviceTensor& bias, const DeviceTensor& recorded) {
   const int64_t past = sizes.keys - qkv[1].tokens;
   const auto start = [&](int64_t /*batch*/) { return past; };
-  SP_ASSIGN_OR_RETURN(const FloatHeads key, caches[0].Append(c, qkv[1], sizes.batches, start));
-  SP_ASSIGN_OR_RETURN(const FloatHeads value, caches[1].Append(c, qkv[2], sizes.batches, start));
+  SP_ASSIGN_OR_RETURN(const CachedHeads<float> key,
+                      caches[0].Append(c, qkv[1], sizes.batches, start));
+  SP_ASSIGN_OR_RETURN(const CachedHeads<float> value,
+                      caches[1].Append(c, qkv[2], sizes.batches, start));
   const float penalty = c.Float("mask_filter_value");
   const bool causal = c.Flag("unidirectional") && sizes.queries > 1;
-  float* scratch = nullptr;
-  for (int64_t batch = 0; batch < sizes.batches; ++batch) {
-    const auto adjust = [&](int64_t head, int64_t query, float* scores) {
-      AddMask(mask, sizes, batch, query, penalty, scores);
-      AddBias(bias, batch, head, query, scores, sizes.keys);
-      const int64_t end = causal ? std::min(past + query + 1, sizes.keys) : sizes.keys;
-      std::fill(scores + end, scores + sizes.keys, std::numeric_limits<float>::lowest());
-      if (IsGiven(recorded))
-        std::copy_n(scores, sizes.keys, sizes.Scores(recorded).At(batch, head, query));
-      return -INFINITY;
-    };
-    SP_RETURN_IF_ERROR(
-        Attend<float>(c, {qkv[0], key, value, sizes.Output(c), c.Float("scale"), adjust}, batch,
-                      sizes.keys, scratch));
-  }
-  return absl::OkStatus();
+  const auto causal_end = [&](int64_t query) {
+    return causal ? std::min(past + query + 1, sizes.keys) : sizes.keys;
+  };
+  // Later keys get the lowest score, which counts if a mask takes the earlier ones as low.
+  constexpr float kLowest = std::numeric_limits<float>::lowest();
+  const bool skips =
+      !IsGiven(recorded) && !IsGiven(bias) && (!IsGiven(mask) || penalty > kLowest / 2);
+  const auto reach = [&](int64_t /*batch*/, int64_t query) {
+    return KeySpan{0, skips ? causal_end(query) : sizes.keys};
+  };
+  const auto adjust = [&](QueryPlace at, KeySpan keys, float* scores) {
+    AddMask(mask, sizes, at, keys, penalty, scores);
+    AddBias(bias, at, keys, scores);
+    std::fill(scores + keys.Within({0, causal_end(at.query)}).size(), scores + keys.size(),
+              kLowest);
+    if (!IsGiven(recorded)) return;
+    std::copy_n(scores, keys.size(),
+                sizes.Scores(recorded).At(at.batch, at.head, at.query) + keys.begin);
+  };
+  return Attend<float>(c, {sizes.batches, qkv[0], key, value, sizes.Output(c), c.Float("scale"),
+                           start, reach, adjust});
 }
 
-// A copy in scratch memory, for change(batch, head, token, elements) to work on.
+// New heads in scratch memory. change(batch, token, out) writes the heads of one token.
 absl::StatusOr<FloatHeads> Changed(
     const CpuCall& c, const FloatHeads& in, int64_t batches,
-    absl::FunctionRef<void(int64_t, int64_t, int64_t, float*)> change) {
+    absl::FunctionRef<void(int64_t, int64_t, const FloatHeads&)> change) {
   SP_ASSIGN_OR_RETURN(float* data, c.Take<float>({batches, in.count, in.tokens, in.size}));
-  c.ForEach(batches * in.count * in.tokens, 2 * in.size, [&](int64_t item) {
-    const int64_t token = item % in.tokens, head = item / in.tokens % in.count;
-    const int64_t batch = item / in.tokens / in.count;
-    std::copy_n(in.At(batch, head, token), in.size, data + item * in.size);
-    change(batch, head, token, data + item * in.size);
-  });
-  return FloatHeads::Split(data, in.count, in.tokens, in.size);
+  const FloatHeads out = FloatHeads::Split(data, in.count, in.tokens, in.size);
+  c.ForEach(batches * in.tokens, 2 * in.count * in.size,
+            [&](int64_t item) { change(item / in.tokens, item % in.tokens, out); });
+  return out;
 }
 
 // Adds to each of the first `count` its part of the bias.
@@ -104,8 +107,11 @@ absl::Status AddProjectionBias(const CpuCall& c, const Sizes& sizes, const float
                                std::array<FloatHeads, 3>& qkv) {
   for (int i = 0; i < count && bias != nullptr; ++i) {
     const int64_t size = qkv[i].size;
-    const auto add = [&](int64_t /*batch*/, int64_t head, int64_t /*token*/, float* elements) {
-      for (int64_t j = 0; j < size; ++j) elements[j] += bias[head * size + j];
+    const auto add = [&](int64_t batch, int64_t token, const FloatHeads& out) {
+      for (int64_t head = 0; head < out.count; ++head) {
+        const float* in = qkv[i].At(batch, head, token);
+        std::transform(in, in + size, bias + head * size, out.At(batch, head, token), std::plus());
+      }
     };
     SP_ASSIGN_OR_RETURN(qkv[i], Changed(c, qkv[i], sizes.batches, add));
     bias += sizes.heads * size;
@@ -229,47 +235,56 @@ absl::Status GroupQueryAttention(const CpuCall& c) {
     return sizes.queries == sizes.keys ? 0 : IntegerOf(c.In(5), batch) + 1 - sizes.queries;
   };
   const bool interleaved = c.Flag("rotary_interleaved");
-  const auto rotate = [&](int64_t batch, int64_t /*head*/, int64_t token, float* elements) {
-    const int64_t half = c.In(7).shape[1];
-    const int64_t row =
-        IsGiven(c.In(9)) ? IntegerOf(c.In(9), batch * sizes.queries + token) : start(batch) + token;
-    Rotate(elements, elements, sizes.size, Elements<float>(c.In(7)) + row * half,
-           Elements<float>(c.In(8)) + row * half, half, interleaved);
-  };
   for (size_t i = 0; i < 2 && c.Flag("do_rotary"); ++i) {
+    const auto rotate = [&](int64_t batch, int64_t token, const FloatHeads& out) {
+      const int64_t half = c.In(7).shape[1];
+      const int64_t row = IsGiven(c.In(9)) ? IntegerOf(c.In(9), batch * sizes.queries + token)
+                                           : start(batch) + token;
+      const Angles angles = {Elements<float>(c.In(7)) + row * half,
+                             Elements<float>(c.In(8)) + row * half, half};
+      for (int64_t head = 0; head < out.count; ++head) {
+        Rotate(c, qkv[i].At(batch, head, token), out.At(batch, head, token), sizes.size, angles,
+               interleaved);
+      }
+    };
     SP_ASSIGN_OR_RETURN(qkv[i], Changed(c, qkv[i], sizes.batches, rotate));
   }
   const int64_t past = IsGiven(c.In(3)) ? c.In(3).shape[2] : 0;
-  for (size_t i = 1; i < 3; ++i) {
-    const Cache<float> cache = {Elements<float>(c.In(2 + i)), past, Elements<float>(c.Out(i)),
-                                std::max(past, sizes.keys), false};
-    SP_ASSIGN_OR_RETURN(qkv[i], cache.Append(c, qkv[i], sizes.batches, start));
-  }
+  const auto cached = [&](size_t i) {
+    return Cache<float>{Elements<float>(c.In(2 + i)), past, Elements<float>(c.Out(i)),
+                        std::max(past, sizes.keys), false}
+        .Append(c, qkv[i], sizes.batches, start);
+  };
+  SP_ASSIGN_OR_RETURN(const CachedHeads<float> key, cached(1));
+  SP_ASSIGN_OR_RETURN(const CachedHeads<float> value, cached(2));
   const FloatHeads recorded = sizes.Scores(c.Out(3));
   if (recorded.data != nullptr) std::fill_n(recorded.data, ElementCount(c.Out(3).shape), 0);
   const int64_t mode = recorded.data != nullptr ? c.Int("qk_output") : 0;
   const int64_t window = c.Int("local_window_size");
-  const float cap = c.Float("softcap"), sink = c.Int("smooth_softmax") == 1 ? 0 : -INFINITY;
-  float* scratch = nullptr;
-  for (int64_t batch = 0; batch < sizes.batches; ++batch) {
-    const int64_t before = start(batch), keys = before + sizes.queries;
-    const auto adjust = [&](int64_t head, int64_t query, float* scores) {
-      const int64_t end = before + query + 1,
-                    begin = window >= 0 && window < end ? end - window : 0;
-      SoftCap(scores + begin, end - begin, cap);
-      AddBias(c.In(10), batch, head, query, scores, end);
-      if (mode == 1)
-        std::copy(scores + begin, scores + end, recorded.At(batch, head, query) + begin);
-      std::fill(scores, scores + begin, -INFINITY);
-      std::fill(scores + end, scores + keys, -INFINITY);
-      return static_cast<float>(Reals(c.In(11)).Or(head, sink));
-    };
-    SP_RETURN_IF_ERROR(Attend<float>(c,
-                                     {qkv[0], qkv[1], qkv[2], sizes.Output(c), c.Float("scale"),
-                                      adjust, mode == 2 ? recorded : FloatHeads{}},
-                                     batch, keys, scratch));
-  }
-  return absl::OkStatus();
+  const auto reach = [&](int64_t batch, int64_t query) {
+    const int64_t end = start(batch) + query + 1;
+    return KeySpan{window >= 0 && window < end ? end - window : 0, end};
+  };
+  const float cap = c.Float("softcap");
+  const DeviceTensor& bias = c.In(10);
+  const auto adjust = [&](QueryPlace at, KeySpan keys, float* scores) {
+    SoftCap(scores, keys.size(), cap);
+    AddBias(bias, at, keys, scores);
+    if (mode != 1) return;
+    std::copy_n(scores, keys.size(), recorded.At(at.batch, at.head, at.query) + keys.begin);
+  };
+  return Attend<float>(c, {.batches = sizes.batches,
+                           .query = qkv[0],
+                           .key = key,
+                           .value = value,
+                           .out = sizes.Output(c),
+                           .scale = c.Float("scale"),
+                           .start = start,
+                           .reach = reach,
+                           .adjust = adjust,
+                           .sinks = Elements<float>(c.In(11)),
+                           .common_sink = c.Int("smooth_softmax") == 1 ? 0 : -INFINITY,
+                           .weights = mode == 2 ? recorded : FloatHeads{}});
 }
 
 }  // namespace
