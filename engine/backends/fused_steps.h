@@ -67,6 +67,10 @@ enum NormInput : uint8_t { kRows, kGain, kShift, kResidual };
 // attributes "constants" and "keeps" have a pair at its place, for false and true: the score
 // becomes the constant, plus its old value if it is kept. If "zeroes_nan" is 1, the softmax gives 0
 // for NaN.
+//
+// On the CPU it may append to caches. Two more inputs then follow, which count for no params: fresh
+// keys and values. Each is joined to the past, in the place of the keys or values, along the last
+// axis but one. That gives outputs 1 and 2, which are read as the keys and values.
 inline constexpr const char* kAttention = "FusedAttention";
 enum AttentionInput : uint8_t { kQueries, kKeys, kValues, kFirstMask };
 

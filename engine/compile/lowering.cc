@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/compile/formulas.h"
+#include "engine/compile/skip_norms.h"
 #include "engine/prove/verify/split.h"
 
 namespace shapeproof {
@@ -139,7 +140,8 @@ Lowered LowerWithProof(const Graph& graph, const Analysis& analysis) {
         lowered.preconditions.checks.push_back({&node, &check});
       }
     }
-    if (is_proved && formulas.AppendSteps(node, proof, lowered.shaped, steps)) {
+    if (is_proved && (formulas.AppendSteps(node, proof, lowered.shaped, steps) ||
+                      AppendSkipNorm(node, proof, formulas, lowered))) {
       lowered.checks_skipped += proof.proved;
     } else {
       steps.push_back(ConcreteStep(node, i < lowered.tracked_nodes, lowered));

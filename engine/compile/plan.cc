@@ -53,7 +53,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
   if (fuse && device.RunsFusedSteps()) {
     // A fused step keeps halves in f32, and the proof may rely on their roundings.
     program.fuses_halves = device.FusesHalves() && !analysis.relies_on_halves;
-    program.fuses_rotary = device.stream() == nullptr;
+    program.fuses_decoders = device.stream() == nullptr;
     for (const auto pass : passes::kPasses) pass(program);
     program.DropDeadSteps();
   }

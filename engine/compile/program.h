@@ -93,7 +93,8 @@ struct Program : Block {
 
   std::deque<ProgramValue> values;  // The graph's come first, under the same ids.
   bool fuses_halves = false;        // Whether fused steps may be of f16 and bf16.
-  bool fuses_rotary = false;        // Whether the device has a kernel for fused::kRotary.
+  // Whether the device has fused::kRotary, and a fused::kAttention that appends to caches.
+  bool fuses_decoders = false;
 };
 
 }  // namespace shapeproof

@@ -33,6 +33,7 @@ absl::StatusOr<InputBinder> InputBinder::Create(const Graph& graph, const Domain
   }
   InputBinder binder;
   binder.names_ = InputNames(graph);
+  for (size_t i = 0; i < binder.names_.size(); ++i) binder.places_.emplace(binder.names_[i], i);
   for (const InputSpec& spec : domain.inputs) {
     std::vector<std::string> dims;
     dims.reserve(spec.dims.size());
@@ -53,15 +54,13 @@ absl::Status InputBinder::MatchNames(absl::Span<const NamedTensor> given,
   tensors.assign(count, nullptr);
   for (size_t k = 0; k < given.size(); ++k) {
     const std::string& name = given[k].name;
-    // Inputs mostly come in the model's order.
-    const size_t place =
-        k < count && names_[k] == name ? k : std::ranges::find(names_, name) - names_.begin();
-    if (place == count) {
+    const auto place = places_.find(name);
+    if (place == places_.end()) {
       return absl::InvalidArgumentError(absl::StrCat("the model has no input named '", name, "'; ",
                                                      DidYouMean(name, names_), "it takes ",
                                                      absl::StrJoin(names_, ", ")));
     }
-    tensors[place] = &given[k].tensor;
+    tensors[place->second] = &given[k].tensor;
   }
   const size_t missing = std::ranges::find(tensors, nullptr) - tensors.begin();
   if (missing == count) return absl::OkStatus();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -39,6 +40,7 @@ class InputBinder {
   absl::Status Refuse(const BrokenCondition& broken, const InputBinding& binding) const;
 
   std::vector<std::string> names_;
+  std::unordered_map<std::string, size_t> places_;  // In `names_`.
   std::vector<std::string> labelled_shapes_;
   LoadedContract contract_;
   std::vector<std::string> flags_;  // As in InputTerms.

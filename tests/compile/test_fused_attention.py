@@ -128,3 +128,48 @@ def test_leaves_what_only_looks_like_a_rotation(judge):
     for data, halves in (other, (first, second)), (x, (second, first)), (x, (first, first)):
         steps = "StridedCopy FusedElementwise Concat FusedElementwise"
         judge(g, rotary(g, data, cos, cos, halves), steps)
+
+
+def attention_on_caches(g, part=None):
+    """Six heads on two, whose caches the graph returns."""
+
+    def shared(cache, size):
+        cache = g.Slice(cache, *part) if part else cache
+        return g.Reshape(g.Expand(g.Unsqueeze(cache, [2]), [1, 1, 3, 1, 1]), [0, 6, -1, size])
+
+    queries = g.input("b", 6, "q", 16)
+    keys, values = (
+        g.Concat(g.input("b", 2, "k", size), g.input("b", 2, "n", size), axis=-2)
+        for size in (16, 21)
+    )
+    scores = g.MatMul(queries, g.Transpose(shared(keys, 16), perm=[0, 1, 3, 2]))
+    weights = g.Softmax(g.Add(scores, g.input("q", 1)))
+    return [g.MatMul(weights, shared(values, 21)), keys, values]
+
+
+CACHE_SIZES = [
+    dict(zip("qknb", sizes, strict=True))
+    for sizes in [(1, 300, 2, 2), (1, 0, 2, 1), (2, 4200, 9, 3), (1, 900, 2, 1), (9, 5, 9, 2), (0, 3, 2, 2)]
+]
+
+
+def compare_on_caches(judge, g, outputs, steps):
+    g.save(judge.model, outputs)
+    flags = ["--dim", "q=0..9", "--dim", "n=2..9"]
+    for size in CACHE_SIZES:
+        feeds = g.feeds(size)
+        judge.compare(feeds, flags, 2e-5)
+    assert " ".join(judge.steps(feeds, flags)) == steps
+
+
+@pytest.mark.parametrize("part", [None, ([1], [2**63 - 1], [2]), ([1, -1], [-3, 2**40], [1, 2], [-1, 1])])
+def test_appends_to_its_caches(judge, part):
+    g = Graph()
+    compare_on_caches(judge, g, attention_on_caches(g, part), ATTENTION)
+
+
+def test_leaves_a_cache_that_another_step_reads(judge):
+    g = Graph()
+    outputs = attention_on_caches(g)
+    outputs.append(g.Cos(outputs[1]))
+    compare_on_caches(judge, g, outputs, f"Concat Concat {ATTENTION} Cos")

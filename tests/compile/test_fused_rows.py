@@ -124,3 +124,21 @@ def test_check_between_fused_steps_still_refuses(judge, run):
     result, outputs = run(judge.model, g.feeds({}) | {ids: np.array([0, 5, 0])})
     assert outputs is None
     assert "index_in_bounds" in result.stderr
+
+
+@pytest.mark.parametrize("simplified", ["", "Simplified"])
+def test_norm_with_a_skip(judge, simplified):
+    g = Graph()
+    x, skip = g.input("b", "s", 20), g.input("b", "s", 20)
+    parameters = [g.weights(20) for _ in range(2 if simplified else 3)]
+
+    def norm(data, skip, outputs):
+        add = getattr(g, f"Skip{simplified}LayerNormalization")
+        return add(data, skip, *parameters, outputs=outputs, domain="com.microsoft", epsilon=0.1)
+
+    sizes = [{"b": 2, "s": 7}, {"b": 1, "s": 0}]
+    normed, _, _, total = norm(g.MatMul(x, g.weights(20, 20)), skip, 4)
+    g.nodes[-1].output[1:3] = "", ""
+    judge(g, [normed, total], "PackedMatMul FusedNorm", sizes)
+    judge(g, norm(x, g.input("s", 20), 1), "FusedElementwise FusedNorm", sizes)
+    judge(g, norm(x, skip, 4), f"Skip{simplified}LayerNormalization", sizes)

@@ -208,6 +208,21 @@ TEST(ArenaLayoutTest, LiveBuffersNeverOverlapAndDeadOnesAreReused) {
   }
 }
 
+TEST(ArenaLayoutTest, ABufferThatCreepsUpIsSeldomMoved) {
+  const std::vector<Storage::Buffer> buffers = {{0, 0, 1}, {1, 0, 1}};
+  ArenaLayout layout;
+  int arrangements = 0;
+  for (size_t bytes = 256; bytes < 1'000'000; bytes += 256) {
+    if (!layout.Serves({bytes, 100})) {
+      layout.ArrangeWithRoom(buffers, {bytes, 100});
+      ++arrangements;
+    }
+    ASSERT_GE(layout.offset(1), bytes);
+  }
+  EXPECT_LT(arrangements, 32);
+  EXPECT_FALSE(layout.Serves({256, 100}));
+}
+
 TEST(ArenaLayoutTest, ThousandsOfLiveBuffersStayApart) {
   constexpr int kCount = 6000;
   // Each step leaves one result for the end, and has one of its own.

@@ -46,6 +46,7 @@ class Graph:
         results = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "g", inputs, results, self.constants)
         opsets = [helper.make_opsetid("", self.opset)]
+        opsets += [helper.make_opsetid(name, 1) for name in {n.domain for n in self.nodes} - {""}]
         onnx.save(helper.make_model(graph, ir_version=10, opset_imports=opsets), path)
 
     def feeds(self, sizes):

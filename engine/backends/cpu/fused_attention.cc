@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "engine/backends/cpu/fused_kernels.h"
 #include "engine/backends/cpu/gemm.h"
+#include "engine/backends/cpu/growing_cache.h"
 #include "engine/backends/cpu/hidden_keys.h"
 #include "engine/backends/portable/long_sums.h"
 
@@ -31,13 +32,13 @@ struct Options {
 
 // A batch of matrices.
 struct HeadOperand {
-  static HeadOperand Of(const KernelCall& call, size_t position) {
+  static HeadOperand Of(const KernelCall& call, size_t position, const DeviceTensor& memory) {
     const auto param = [&](const char* name) -> const std::vector<int64_t>& {
       return call.params.at(fused::InputParam(name, position));
     };
     const std::vector<int64_t>&dims = param("dims"), &strides = param("strides");
     const size_t rank = dims.size();
-    return {position < call.inputs.size() ? call.inputs[position].data : call.outputs[0].data,
+    return {memory.data,
             param("offset")[0],
             Layout<1>::Of({dims.data(), rank - 2}, {DimsOf(strides)}),
             dims[rank - 2],
@@ -63,6 +64,25 @@ struct HeadOperand {
 // The inputs and then the output. The usual ones need no allocation.
 using HeadOperands = absl::InlinedVector<HeadOperand, fused::kFirstMask + 2>;
 
+bool AppendsToCaches(const KernelCall& call) { return call.outputs.size() > 1; }
+
+HeadOperands HeadOperandsOf(const KernelCall& call, size_t masks) {
+  HeadOperands all;
+  for (size_t i = 0; i < fused::kFirstMask + masks; ++i) {
+    const bool is_present = AppendsToCaches(call) && (i == fused::kKeys || i == fused::kValues);
+    all.push_back(HeadOperand::Of(call, i, is_present ? call.outputs[i] : call.inputs[i]));
+  }
+  all.push_back(HeadOperand::Of(call, all.size(), call.outputs[0]));
+  return all;
+}
+
+// For the keys or the values. It has nothing to write unless the step appends.
+GrowingCache GrowingCacheOf(const KernelCall& call, fused::AttentionInput which) {
+  if (!AppendsToCaches(call)) return {};
+  return {call.inputs[which], call.inputs.end()[which == fused::kKeys ? -2 : -1],
+          call.outputs[which]};
+}
+
 class AttentionRun {
  public:
   AttentionRun(const CpuContext& cpu, const Options& options, const KernelCall& call,
@@ -70,7 +90,8 @@ class AttentionRun {
       : cpu_(cpu), options_(options), call_(call), operands_(operands) {}
 
   absl::Status Run() const {
-    if (length_ == 0) {
+    if (length_ == 0 || ElementCount(call_.outputs[0].shape) == 0) {
+      WriteCaches(/*with_past=*/true);
       std::fill_n(static_cast<float*>(out_.data), ElementCount(call_.outputs[0].shape), 0.0F);
       return absl::OkStatus();
     }
@@ -89,7 +110,32 @@ class AttentionRun {
     std::optional<float> score_bound = {};
   };
 
+  void WriteCaches(bool with_past) const {
+    key_cache_.Write(cpu_, with_past);
+    value_cache_.Write(cpu_, with_past);
+  }
+
+  TokenRows KeysOf(int64_t batch) const {
+    return {keys_.Row(batch), length_, depth_, keys_.strides.column};
+  }
+  TokenRows ValuesOf(int64_t batch) const {
+    return {values_.Row(batch), length_, width_, values_.strides.row};
+  }
+
+  // Whether the groups of this many heads read each matrix of the caches whole, once and in order.
+  bool CanCarry(int64_t heads) const {
+    const int64_t count = queries_.batches.count / heads;
+    bool can =
+        key_cache_.StartsWith(KeysOf(0), count) && value_cache_.StartsWith(ValuesOf(0), count);
+    for (int64_t i = 1; i < count && can; ++i) {
+      can = keys_.Row(i * heads) == key_cache_.Carrying(i).rows &&
+            values_.Row(i * heads) == value_cache_.Carrying(i).rows;
+    }
+    return can;
+  }
+
   absl::Status RunPacked(int64_t most_tasks) const {
+    WriteCaches(/*with_past=*/true);
     const int64_t blocks = CeilDiv(queries_.rows, block_rows_);
     const int64_t count = queries_.batches.count * blocks;
     const int64_t tasks = std::min(count, most_tasks);
@@ -133,15 +179,24 @@ class AttentionRun {
     const auto longest = static_cast<int64_t>(std::bit_ceil<uint64_t>(padded_length_));
     const int64_t room = heads * queries_.rows * (longest + std::max(depth_, width_));
     SP_ASSIGN_OR_RETURN(float* const memory, TakeFloats(*call_.scratch, {tasks, room}));
+    const int64_t sums = heads * queries_.rows * width_;
+    SP_ASSIGN_OR_RETURN(double* const totals, call_.scratch->Take<double>(tasks * sums));
+    const bool carries = CanCarry(heads);
+    WriteCaches(/*with_past=*/!carries);
     cpu_.pool.RunTasks(tasks, [&](int64_t task) {
       for (int64_t i = count * task / tasks; i < count * (task + 1) / tasks; ++i) {
-        RunSharers(i * heads, heads, memory + task * room);
+        const int64_t batch = i * heads;
+        float* scores = memory + task * room;
+        WeighSharers(batch, heads, carries ? key_cache_.Carrying(i) : KeysOf(batch), scores);
+        MixSharers(batch, heads, carries ? value_cache_.Carrying(i) : ValuesOf(batch), scores,
+                   totals + task * sums);
       }
     });
     return absl::OkStatus();
   }
 
-  void RunSharers(int64_t batch, int64_t heads, float* scores) const {
+  // In these two, the scores are followed by room for a row of each query.
+  void WeighSharers(int64_t batch, int64_t heads, const TokenRows& keys, float* scores) const {
     const int64_t each = queries_.rows, rows = heads * each;
     float* const dense = scores + rows * padded_length_;
     const auto has_nan = [&](float before, float after) {
@@ -149,8 +204,7 @@ class AttentionRun {
         const float* query = queries_.Row(batch + row / each, row % each);
         for (int64_t i = 0; i < depth_; ++i) dense[row * depth_ + i] = query[i] * before;
       }
-      cpu_.attention.score({keys_.Row(batch), length_, depth_, keys_.strides.column}, dense, rows,
-                           after, scores, padded_length_);
+      cpu_.attention.score(keys, dense, rows, after, scores, padded_length_);
       bool found = false;
       for (int64_t head = 0; head < heads; ++head) {
         found |= Weigh(batch + head, 0, each, length_, scores + head * each * padded_length_);
@@ -158,20 +212,24 @@ class AttentionRun {
       return found;
     };
     if (has_nan(1, options_.scale) && MayOverflow()) has_nan(options_.scale, 1);
-    float* const values = values_.Row(batch);
-    const bool is_long = length_ > kStretch;
-    if (!is_long) {
-      cpu_.attention.mix({values, length_, width_, values_.strides.row}, scores, rows,
-                         padded_length_, dense);
+  }
+
+  void MixSharers(int64_t batch, int64_t heads, const TokenRows& values, float* weights,
+                  double* totals) const {
+    const int64_t each = queries_.rows, rows = heads * each;
+    float* const sums = weights + rows * padded_length_;
+    std::fill_n(totals, rows * width_, 0.0);
+    for (int64_t first = 0; first < length_; first += kStretch) {
+      TokenRows stretch = values;
+      stretch.rows += first * values.stride;
+      stretch.count = std::min(kStretch, length_ - first);
+      stretch.carried -= first;
+      if (stretch.carried > 0) stretch.past += first * width_;
+      cpu_.attention.mix(stretch, weights + first, rows, padded_length_, sums);
+      for (int64_t i = 0; i < rows * width_; ++i) totals[i] += sums[i];
     }
     for (int64_t row = 0; row < rows; ++row) {
-      float* out = out_.Row(batch + row / each, row % each);
-      if (is_long) {
-        cpu_.matrices.mix_rows({values, length_, width_, values_.strides.row},
-                               scores + row * padded_length_, out);
-      } else {
-        std::copy_n(dense + row * width_, width_, out);
-      }
+      std::copy_n(totals + row * width_, width_, out_.Row(batch + row / each, row % each));
     }
   }
 
@@ -291,6 +349,8 @@ class AttentionRun {
   const HeadOperand& keys_ = operands_[fused::kKeys];
   const HeadOperand& values_ = operands_[fused::kValues];
   const HeadOperand& out_ = operands_.back();
+  const GrowingCache key_cache_ = GrowingCacheOf(call_, fused::kKeys);
+  const GrowingCache value_cache_ = GrowingCacheOf(call_, fused::kValues);
   const int64_t depth_ = keys_.rows;
   const int64_t length_ = keys_.columns;
   const int64_t width_ = values_.columns;
@@ -313,11 +373,8 @@ KernelOr CreateFusedAttention(const CpuContext& cpu, const KernelRequest& reques
         {{constants[i], constants[i + 1]}, {keeps[i] != 0, keeps[i + 1] != 0}});
   }
   return KernelOf([&cpu, options](const KernelCall& call) {
-    const auto& operands = call.memo.Get([&] {
-      HeadOperands all;
-      for (size_t i = 0; i <= call.inputs.size(); ++i) all.push_back(HeadOperand::Of(call, i));
-      return all;
-    });
+    const auto& operands =
+        call.memo.Get([&] { return HeadOperandsOf(call, options.choices.size()); });
     return AttentionRun(cpu, options, call, operands).Run();
   });
 }

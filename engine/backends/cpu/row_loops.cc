@@ -40,18 +40,8 @@ bool RunFast(const CpuContext& cpu, const ClipFunctor<float>& functor) {
 bool RunFast(const CpuContext& cpu, const RmsNormFunctor<float>& functor) {
   const LayerNormFunctor<float>& layer = functor.layer;
   const bool repeats = layer.affine.inner_strides()[0] == 0;
-  const bool has_row_of_gains = !repeats && layer.affine.inner_dim() == layer.row_size;
   cpu.pool.ForEach(layer.rows, 2 * layer.row_size, [&](int64_t row) {
     const int64_t start = row * layer.row_size;
-    if (has_row_of_gains) {
-      const float* gain = layer.scale + layer.affine.Locate(start)[0];
-      const Moments moments = cpu.rows.normalize(layer.in + start, {layer.epsilon, false, gain},
-                                                 layer.out + start, layer.row_size);
-      // Otherwise the squares may have left the range of f32.
-      if (moments.inverse_deviation > 1e-15F && moments.inverse_deviation < 1e15F) {
-        return functor.Record(row, moments.inverse_deviation);
-      }
-    }
     const double inverse =
         functor.Inverse(std::transform_reduce(layer.in + start, layer.in + start + layer.row_size,
                                               0.0, std::plus(), [](double x) { return x * x; }));

@@ -8,6 +8,8 @@ namespace shapeproof::passes {
 
 // Drops casts, pads and reshapes that change nothing, and spells BatchNormalization as Mul and Add.
 void Simplify(Program& program);
+// Spells a norm with a skip as Add and a norm, for the later passes to fuse.
+void SplitSkipNorms(Program& program);
 // Finds layer and RMS norms, whole or spelled out.
 void FuseNorms(Program& program);
 // Finds rotary embeddings that are spelled out with Neg and Concat.
@@ -23,11 +25,13 @@ void FuseEpilogues(Program& program);
 void FuseElementwise(Program& program);
 // Makes one copy of each chain of steps that only move elements, or a view if they stay in order.
 void MergeCopies(Program& program);
+// Has an attention append to its caches. It comes last, as the others expect one output.
+void FuseCaches(Program& program);
 
 // In the order in which they run.
-inline constexpr void (*kPasses[])(Program&) = {Simplify,        FuseNorms,       FuseRotary,
-                                                FindActivations, FuseAttention,   PutChannelsLast,
-                                                FuseEpilogues,   FuseElementwise, MergeCopies};
+inline constexpr void (*kPasses[])(Program&) = {
+    Simplify,        SplitSkipNorms, FuseNorms,       FuseRotary,  FindActivations, FuseAttention,
+    PutChannelsLast, FuseEpilogues,  FuseElementwise, MergeCopies, FuseCaches};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";

@@ -1,15 +1,13 @@
 // Attention of a few queries, which is bound by memory. Each key and value is fetched once, for all
 // the heads that share it. The keys go in parts, so that threads can share one head.
 
-#include "engine/backends/cpu/cpu_context.h"
+#include "engine/backends/cpu/growing_cache.h"
 #include "engine/backends/cpu/operators/attend.h"
 
 namespace shapeproof {
 namespace {
 
 constexpr int64_t kKeysInPart = 256;
-// A cache of this many floats has left the CPU's own by the time that the next run reads it.
-constexpr int64_t kFloatsToStream = 4096;
 
 class PartedAttention {
  public:

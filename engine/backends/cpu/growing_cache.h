@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/backends/cpu/cpu_context.h"
+#include "engine/backends/device.h"
+
+namespace shapeproof {
+
+// A cache of this many floats has left the CPU's own caches by the time that the next run reads it.
+inline constexpr int64_t kFloatsToStream = 4096;
+
+// Dense matrices of keys or values, which are those of the past followed by fresh rows.
+class GrowingCache {
+ public:
+  GrowingCache() = default;
+  GrowingCache(const DeviceTensor& past, const DeviceTensor& fresh, const DeviceTensor& present);
+
+  // Whether `rows` is all of the present's first matrix, of `count`.
+  bool StartsWith(const TokenRows& rows, int64_t count) const;
+
+  // Writes the fresh rows of the present, and perhaps the others.
+  void Write(const CpuContext& cpu, bool with_past) const;
+  // A matrix of the present, for a kernel that is to copy the past as it reads.
+  TokenRows Carrying(int64_t matrix) const;
+
+ private:
+  int64_t matrix_size() const { return (past_rows_ + fresh_rows_) * size_; }
+
+  const float *past_ = nullptr, *fresh_ = nullptr;
+  float* present_ = nullptr;
+  int64_t count_ = 0, past_rows_ = 0, fresh_rows_ = 0, size_ = 0;
+};
+
+}  // namespace shapeproof
