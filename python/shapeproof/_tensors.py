@@ -157,10 +157,12 @@ def arrays_of(tensors: Mapping[str, tuple[str, list[int], Memory]]) -> dict[str,
     for name, (dtype, shape, memory) in tensors.items():
         _, numpy, dlpack = _DTYPES[dtype]
         if dlpack and dlpack[1] < 8:
-            content = _unpack(np.frombuffer(memory, np.uint8), dlpack[1], math.prod(shape))
+            content = _unpack(
+                np.frombuffer(memoryview(memory), np.uint8), dlpack[1], math.prod(shape)
+            )
             arrays[name] = content.view(numpy).reshape(shape)
         else:
-            arrays[name] = np.ndarray(shape, numpy, memory)
+            arrays[name] = np.ndarray(shape, numpy, memoryview(memory))
     return arrays
 
 

@@ -275,9 +275,9 @@ TEST(Declarations, SamplesCoverEveryOperatorOnNumbers) {
 }
 
 TEST(Declarations, EveryKernelIsForAnOperatorOfTheTable) {
-  const std::set<std::string> steps = {fused::kAttention,   fused::kAveragePool, fused::kConv,
-                                       fused::kElementwise, fused::kMatMul,      fused::kMaxPool,
-                                       fused::kNorm,        fused::kStridedCopy};
+  const std::set<std::string> steps = {fused::kAttention, fused::kRotary,      fused::kAveragePool,
+                                       fused::kConv,      fused::kElementwise, fused::kMatMul,
+                                       fused::kMaxPool,   fused::kNorm,        fused::kStridedCopy};
   // The portable kernels are among the CPU's.
   for (const auto& names : {CpuKernelNames(), gpu::AllFastKernels().Names()}) {
     EXPECT_GT(names.size(), steps.size());

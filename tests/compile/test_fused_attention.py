@@ -149,7 +149,14 @@ def attention_on_caches(g, part=None):
 
 CACHE_SIZES = [
     dict(zip("qknb", sizes, strict=True))
-    for sizes in [(1, 300, 2, 2), (1, 0, 2, 1), (2, 4200, 9, 3), (1, 900, 2, 1), (9, 5, 9, 2), (0, 3, 2, 2)]
+    for sizes in [
+        (1, 300, 2, 2),
+        (1, 0, 2, 1),
+        (2, 4200, 9, 3),
+        (1, 900, 2, 1),
+        (9, 5, 9, 2),
+        (0, 3, 2, 2),
+    ]
 ]
 
 
@@ -162,7 +169,9 @@ def compare_on_caches(judge, g, outputs, steps):
     assert " ".join(judge.steps(feeds, flags)) == steps
 
 
-@pytest.mark.parametrize("part", [None, ([1], [2**63 - 1], [2]), ([1, -1], [-3, 2**40], [1, 2], [-1, 1])])
+@pytest.mark.parametrize(
+    "part", [None, ([1], [2**63 - 1], [2]), ([1, -1], [-3, 2**40], [1, 2], [-1, 1])]
+)
 def test_appends_to_its_caches(judge, part):
     g = Graph()
     compare_on_caches(judge, g, attention_on_caches(g, part), ATTENTION)

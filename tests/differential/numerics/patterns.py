@@ -158,7 +158,8 @@ def gate(g, x, shape):
     a, b = (g.Slice(x, [start], [end], [2], [step]) for start, end, step in halves)
     if g.chance(0.5):
         return g.Mul(activation(g, a), b), (*rows, half)
-    return g.Add(g.Concat(g.Neg(b), a, axis=2), x), shape
+    turned = g.Mul(g.Concat(g.Neg(b), a, axis=2), g.input(width))
+    return g.Add(turned, g.Mul(x, g.input(width))), shape
 
 
 # Images are [batch, channels, size...]. A size that a stride has changed is None.
