@@ -82,8 +82,18 @@ enum NormInput : uint8_t { kRows, kGain, kShift, kResidual };
 // attributes "constants" and "keeps" have a pair at its place, for false and true: the score
 // becomes the constant, plus its old value if it is kept. If "zeroes_nan" is 1, the softmax gives 0
 // for NaN.
+//
+// On the CPU it may append to caches. Two more inputs then follow, which count for no params: fresh
+// keys and values. Each is joined to the past, in the place of the keys or values, along the last
+// axis but one. That gives outputs 1 and 2, which are read as the keys and values.
 inline constexpr const char* kAttention = "FusedAttention";
 enum AttentionInput : uint8_t { kQueries, kKeys, kValues, kFirstMask };
+
+// data * cos + Concat(-second half, first half) * sin, along the rows of the data. Those of all
+// three inputs are contiguous. The param "offsets" says where each input starts, and
+// "data_strides", "cos_strides" and "sin_strides" how it steps along the output's other axes. For
+// f32 on the CPU.
+inline constexpr const char* kRotary = "FusedRotary";
 
 // Runs the instructions in the attribute "code" on each element. All inputs are strided. An
 // instruction is an Opcode and two operands, which number the inputs and then the instructions. The

@@ -6,6 +6,7 @@
 
 #include "engine/compile/formulas.h"
 #include "engine/compile/found_sizes.h"
+#include "engine/compile/skip_norms.h"
 #include "engine/prove/verify/split.h"
 
 namespace shapeproof {
@@ -142,7 +143,8 @@ Lowered LowerWithProof(const Graph& graph, const Analysis& analysis) {
         lowered.preconditions.checks.push_back({&node, &check});
       }
     }
-    if (is_proved && formulas.AppendSteps(node, proof, lowered.shaped, steps)) {
+    if (is_proved && (formulas.AppendSteps(node, proof, lowered.shaped, steps) ||
+                      AppendSkipNorm(node, proof, formulas, lowered))) {
       lowered.checks_skipped += proof.proved;
     } else {
       steps.push_back(ConcreteStep(node, i < lowered.tracked_nodes, lowered));

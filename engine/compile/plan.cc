@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "engine/backends/stream.h"
 #include "engine/backends/transfer.h"
+#include "engine/compile/dim_uses.h"
 #include "engine/compile/folding.h"
 #include "engine/compile/found_sizes.h"
 #include "engine/compile/fusion/passes.h"
@@ -62,6 +63,7 @@ absl::StatusOr<Lowered> Optimise(const Graph& graph, const Analysis& analysis, D
     program.fuses_halves = device.FusesHalves() && !analysis.relies_on_halves;
     program.widens_halves = !device.FusesHalves() && !analysis.relies_on_halves;
     if (device.SharesHostMemory()) passes::StartQuantizedSteps(program, weight_steps);
+    program.fuses_decoders = device.stream() == nullptr;
     for (const auto pass : passes::kPasses) pass(program);
     program.DropDeadSteps();
   }
@@ -151,6 +153,7 @@ Plan::Plan(const Graph& graph, const Analysis& analysis, Device& device, Lowered
       device(device),
       storage(program),
       constants(program.values.size()) {
+  FindDimUses(analysis.domain, program);
   for (const Decided& decided : analysis.obligations) {
     if (decided.outcome == Outcome::kProved || decided.obligation.id != "If.same_type") continue;
     mismatched_branches.emplace(decided.node, &decided.obligation);

@@ -83,6 +83,8 @@ struct Step {
   bool per_shape = false;              // It reads only constants and what follows from the dims.
   int shares = -1;                     // The input whose memory its first output takes.
   std::vector<ValueId> released = {};  // The values that move and that no later step reads.
+  // The DimSet that its shapes, its params and its places within buffers depend on.
+  uint64_t dims_used = UINT64_MAX;
   // For kKernel, and for kConcrete where the analysis knows the dtypes.
   std::shared_ptr<Kernel> kernel = nullptr;
 };
@@ -98,6 +100,8 @@ struct Program : Block {
   bool widens_halves = false;       // Whether those are computed in f32 instead.
   // Whether the fused steps of f32 take weights of f16 and bf16.
   bool keeps_weights_narrow = false;
+  // Whether the device has fused::kRotary, and a fused::kAttention that appends to caches.
+  bool fuses_decoders = false;
 };
 
 }  // namespace shapeproof

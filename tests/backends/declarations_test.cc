@@ -283,6 +283,7 @@ TEST(Declarations, EveryKernelIsForAnOperatorOfTheTable) {
                                        fused::kMatMul,
                                        fused::kMaxPool,
                                        fused::kNorm,
+                                       fused::kRotary,
                                        fused::kStridedCopy,
                                        fused::kQuantizedAdd,
                                        fused::kQuantizedConv,

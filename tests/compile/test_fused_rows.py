@@ -160,3 +160,21 @@ def test_snake_and_leaky_relu_are_one_chain(judge):
 def test_activation_of_onnx_runtime_is_found(judge, activation):
     g = Graph()
     judge(g, activation(g, g.MatMul(g.input("n", 40), g.weights(40, 21))), "PackedMatMul", ROWS[:1])
+
+
+@pytest.mark.parametrize("simplified", ["", "Simplified"])
+def test_norm_with_a_skip(judge, simplified):
+    g = Graph()
+    x, skip = g.input("b", "s", 20), g.input("b", "s", 20)
+    parameters = [g.weights(20) for _ in range(2 if simplified else 3)]
+
+    def norm(data, skip, outputs):
+        add = getattr(g, f"Skip{simplified}LayerNormalization")
+        return add(data, skip, *parameters, outputs=outputs, domain="com.microsoft", epsilon=0.1)
+
+    sizes = [{"b": 2, "s": 7}, {"b": 1, "s": 0}]
+    normed, _, _, total = norm(g.MatMul(x, g.weights(20, 20)), skip, 4)
+    g.nodes[-1].output[1:3] = "", ""
+    judge(g, [normed, total], "PackedMatMul FusedNorm", sizes)
+    judge(g, norm(x, g.input("s", 20), 1), "FusedElementwise FusedNorm", sizes)
+    judge(g, norm(x, skip, 4), f"Skip{simplified}LayerNormalization", sizes)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "engine/backends/cpu/simd_attention.h"
 #include "engine/backends/cpu/simd_gemm.h"
 #include "engine/backends/cpu/simd_matrices.h"
 #include "engine/backends/cpu/simd_nbits.h"
@@ -21,6 +22,7 @@ struct CpuContext {
   SimdRows rows = SelectSimdRows();
   SimdMatrices matrices = SelectSimdMatrices();
   SimdNBits nbits = SelectSimdNBits();
+  SimdAttention attention = SelectSimdAttention();
   SimdWindows windows = SelectSimdWindows();
   SimdWinograd winograd = SelectSimdWinograd();
 };

@@ -13,8 +13,12 @@ void TraceWidenedConstants(Program& program);
 void WidenHalves(Program& program);
 // Drops casts, pads and reshapes that change nothing, and spells BatchNormalization as Mul and Add.
 void Simplify(Program& program);
+// Spells a norm with a skip as Add and a norm, for the later passes to fuse.
+void SplitSkipNorms(Program& program);
 // Finds layer and RMS norms, whole or spelled out.
 void FuseNorms(Program& program);
+// Finds rotary embeddings that are spelled out with Neg and Concat.
+void FuseRotary(Program& program);
 // Makes a kActivation step of each clamp and curve, GELU and SiLU spelled out among them.
 void FindActivations(Program& program);
 void FuseAttention(Program& program);
@@ -37,11 +41,15 @@ void FuseElementwise(Program& program);
 void MergeCopies(Program& program);
 // Gives products and lookups the f16 or bf16 form of their weights.
 void KeepWeightsNarrow(Program& program);
+// Has an attention append to its caches. It comes last, as the others expect one output.
+void FuseCaches(Program& program);
 
 // In the order in which they run.
 inline constexpr void (*kPasses[])(Program&) = {WidenHalves,
                                                 Simplify,
+                                                SplitSkipNorms,
                                                 FuseNorms,
+                                                FuseRotary,
                                                 FindActivations,
                                                 FuseAttention,
                                                 SplitTransposedConvolutions,
@@ -52,7 +60,8 @@ inline constexpr void (*kPasses[])(Program&) = {WidenHalves,
                                                 FuseNBitsEpilogues,
                                                 FuseElementwise,
                                                 KeepWeightsNarrow,
-                                                MergeCopies};
+                                                MergeCopies,
+                                                FuseCaches};
 
 // A step that lives only between passes, with the attributes of an activation.
 inline constexpr const char* kActivation = "Activation";
