@@ -68,12 +68,13 @@ def test_a_report_that_cannot_be_printed_is_an_error(shapeproof, bert):
 
 def test_too_little_memory_is_an_error_or_unknown(shapeproof, tmp_path):
     model = write_model(tmp_path, "float[a] x, float[b] z", "y = Add(x, z)")
+    needs_z3 = ["--assume", "a <= b", "--assume", "b * b != 2 * a * a + 7 * b"]
     codes = []
     for megabytes in range(40, 400, 4):
         limits = {resource.RLIMIT_AS: megabytes << 20}
         # With the least, the program does not even start.
         if codes or capped(shapeproof, "ops", limits=limits).returncode == 0:
-            codes.append(capped(shapeproof, "check", model, limits=limits).returncode)
+            codes.append(capped(shapeproof, "check", model, *needs_z3, limits=limits).returncode)
         if 1 in codes:
             break
     assert codes[-1] == 1

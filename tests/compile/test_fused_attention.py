@@ -180,5 +180,5 @@ def test_appends_to_its_caches(judge, part):
 def test_leaves_a_cache_that_another_step_reads(judge):
     g = Graph()
     outputs = attention_on_caches(g)
-    outputs.append(g.Cos(outputs[1]))
-    compare_on_caches(judge, g, outputs, f"Concat Concat {ATTENTION} Cos")
+    outputs.append(g.Atan(outputs[1]))
+    compare_on_caches(judge, g, outputs, f"Concat Concat {ATTENTION} Atan")
