@@ -47,6 +47,7 @@ void InstanceNormalization(Rule& rule, int opset) {
   KeepsShape(rule, Floats(opset, 22));
   rule.Require("rank", x.rank() >= 3);
   TakeScaleAndBias(rule, x.dim(1));
+  AdviseNonEmpty(rule, From(x.shape(), 2), x.dtype() == DType::kF16);
 }
 
 void RequireStashType(Rule& rule) {

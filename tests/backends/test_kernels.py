@@ -328,3 +328,10 @@ def test_a_pool_far_longer_than_its_input_visits_only_the_input(op, expected, ru
     feeds = {"x": np.array([[[1, 6, 2]]], np.float32)}
     _, outputs = run(write_model(tmp_path, "float[1, 1, 3] x", node), feeds)
     np.testing.assert_allclose(outputs["y"], np.full((1, 1, 3), expected))
+
+
+def test_running_statistics_keep_a_nan(run, tmp_path):
+    body = "b, mean, y = BatchNormalization<training_mode = 1>(x, one, one, one, one)"
+    model = write_model(tmp_path, "float[2, 1] x, float[1] one", body)
+    feeds = {"x": np.float32([[np.nan], [1]]), "one": np.ones(1, np.float32)}
+    assert np.isnan(run(model, feeds)[1]["y"]).all()

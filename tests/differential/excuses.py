@@ -53,6 +53,11 @@ def divides_the_least_by_minus_one(site):
     return a.dtype.kind == "i" and ((a == np.iinfo(a.dtype).min) & (b == -1)).any()
 
 
+def cancels(site):
+    x = site.input(0).astype(np.float64)
+    return abs(x.sum()) < 1e-6 * np.abs(x).sum()
+
+
 def has_odd_flag(site):
     return any(site.attribute(name, 0) not in (0, 1) for name in FLAGS.split())
 
@@ -410,8 +415,18 @@ EXCUSES = [
     Excuse(
         "an infinity or a NaN has no quantised form",
         (VALUES,),
-        "DynamicQuantize(MatMul|LSTM)",
+        "DynamicQuantize(Linear|MatMul|LSTM)",
         lambda site: has_nan(site) or has_infinity(site),
+    ),
+    Excuse("rounding decides the sign of a sum that cancels", (VALUES,), "ReduceLogSum", cancels),
+    Excuse(
+        "ONNX Runtime's shape inference contradicts its own QAttention",
+        (FAILED,),
+        "If|Loop|Scan",
+        lambda site: (
+            says("shape verification failed")(site)
+            and any(node.op_type == "QAttention" for node in all_nodes(site.nodes))
+        ),
     ),
 ]
 

@@ -162,6 +162,10 @@ class Trial:
             return
         self.counts["runs compared with the guard library"] += 1
         answer, why = self.engine.guard(feed)
+        if answer == "error" and "If.same_type" in why:
+            # A branch that fails wherever the labels hold has a type only in the wider proof.
+            self.counts[ASIDE + "an If whose branches differ in type has no contract"] = 1
+            return
         if (answer, checked.status) in (
             ("admits", "refused"),
             ("refuses", "ran"),

@@ -67,14 +67,18 @@ absl::Status TrainBatchNormalization(const CpuCall& c) {
       {shape[0], count, DimProduct(shape, 1 + channels.size(), shape.size())}, {0, 2});
   const Reals x(c.In(0)), y(c.Out(0));
   const double momentum = c.Float("momentum"), epsilon = c.Float("epsilon");
+  // std::lerp would lose a NaN.
+  const auto running = [=](double now, double old) {
+    return old * momentum + now * (1 - momentum);
+  };
   c.ForEach(count, 16 * grouping.members.count, [&](int64_t channel) {
     const Spread spread(x, grouping, channel);
     const double inverse = 1 / std::sqrt(spread.variance + epsilon);
     const double factor = inverse * Reals(c.In(1))[channel], shift = Reals(c.In(2))[channel];
     ForEachMember(grouping, channel,
                   [&](int64_t at) { y.Set(at, (x[at] - spread.mean) * factor + shift); });
-    Reals(c.Out(1)).Set(channel, std::lerp(spread.mean, Reals(c.In(3))[channel], momentum));
-    Reals(c.Out(2)).Set(channel, std::lerp(spread.variance, Reals(c.In(4))[channel], momentum));
+    Reals(c.Out(1)).Set(channel, running(spread.mean, Reals(c.In(3))[channel]));
+    Reals(c.Out(2)).Set(channel, running(spread.variance, Reals(c.In(4))[channel]));
     // ONNX Runtime saves the inverse deviation under the name of the variance.
     Reals(c.Out(3)).Set(channel, spread.mean);
     Reals(c.Out(4)).Set(channel, inverse);
