@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -160,8 +161,8 @@ def common_options(description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> None:
-    parser = common_options(__doc__)
+def run_comparison(description: str, compare: Callable[[argparse.Namespace, Path], None]) -> None:
+    parser = common_options(description)
     parser.add_argument(
         "--only", default="", metavar="TEXT", help="the models with this in their name"
     )
@@ -171,4 +172,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_comparison(__doc__, compare)

@@ -7,14 +7,13 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from bench.compare import call, common_options, positive, print_head, print_row, processor
+from bench.compare import call, print_head, print_row, processor, run_comparison
 from bench.models import ROOT
 from bench.quantised_works import Limit, Work, works
 
@@ -166,15 +165,5 @@ def compare(arguments: argparse.Namespace, scratch: Path) -> None:
         print_kernels(arguments, result, peaks[result.threads], scratch)
 
 
-def main() -> None:
-    parser = common_options(__doc__)
-    parser.add_argument(
-        "--only", default="", metavar="TEXT", help="the works with this in their name"
-    )
-    parser.add_argument("--threads", type=positive, nargs="+", default=[1, 2])
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(parser.parse_args(), Path(scratch))
-
-
 if __name__ == "__main__":
-    main()
+    run_comparison(__doc__, compare)

@@ -181,12 +181,12 @@ bool Prover::Implies(const Cond& goal) {
 
 Answer Prover::ProveSatisfiable(const std::vector<const ExprNode*>& quantified) {
   const JournalScope paused(nullptr);
-  const SymbolSet hidden_set(quantified.begin(), quantified.end());
+  const SymbolSet bound(quantified.begin(), quantified.end());
   SatQuery query;
   query.quantified = quantified;
   std::vector<Cond> wanted;
   for (const Cond& fact : facts_) {
-    (Mentions(fact, hidden_set) ? wanted : query.conditions).push_back(fact);
+    (Mentions(fact, bound) ? wanted : query.conditions).push_back(fact);
   }
   query.never = AllOf(wanted);
   if (query.never.IsTrue()) return {Answer::Kind::kProved};

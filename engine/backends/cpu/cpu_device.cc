@@ -58,14 +58,28 @@ void AddCpuKernels(KernelTable<const CpuLauncher>& table) {
   AddPortableKernels(table);
   for (const BytePackingKernel& packing : ByteProductKernels())
     table.Add({packing.kernel.op}, CreateBytePackingKernel, packing);
-  for (const auto family : {MlFeatureKernels, MlLinearKernels, MlTreeKernels}) {
-    for (const CpuKernel& kernel : family()) table.Add({kernel.op}, CreateCpuKernel, kernel);
-  }
-  for (const auto family :
-       {AttentionKernels, BoxKernels, EinsumKernels, LinearKernels, MicrosoftAttentionKernels,
-        OffsetKernels, PackedWeightKernels, PackingKernels, QuantizeKernels,
-        QuantizedActivationKernels, RandomKernels, RecurrentKernels, ResizeKernels, SamplingKernels,
-        ScatterKernels, SelectionKernels, SignalKernels, StatisticsKernels, TokenKernels}) {
+  for (const auto family : {AttentionKernels,
+                            BoxKernels,
+                            EinsumKernels,
+                            LinearKernels,
+                            MicrosoftAttentionKernels,
+                            MlFeatureKernels,
+                            MlLinearKernels,
+                            MlTreeKernels,
+                            OffsetKernels,
+                            PackedWeightKernels,
+                            PackingKernels,
+                            QuantizeKernels,
+                            QuantizedActivationKernels,
+                            RandomKernels,
+                            RecurrentKernels,
+                            ResizeKernels,
+                            SamplingKernels,
+                            ScatterKernels,
+                            SelectionKernels,
+                            SignalKernels,
+                            StatisticsKernels,
+                            TokenKernels}) {
     for (const CpuKernel& kernel : family()) table.Add({kernel.op}, CreateCpuKernel, kernel);
   }
 }

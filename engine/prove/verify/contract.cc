@@ -49,15 +49,16 @@ bool HasDivision(const Expr& expr) {
 Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
   Prover prover(z3);
   const Cond whole = AllOf(raw);
-  if (IsReadable(whole.expr()) && !HasDivision(whole.expr())) {
+  const bool readable = IsReadable(whole.expr());
+  const bool tries_bounds_first = readable && !HasDivision(whole.expr());
+  if (tries_bounds_first) {
     if (std::optional<Conds> bounds = AsBounds(prover, dim, whole)) return *bounds;
   }
   if (std::optional<Conds> guess = GuessSizePattern(dim, whole)) {
-    const auto proves = [&](const Cond& goal) { return prover.Proves(goal); };
-    const bool necessary = proves(!whole || AllOf(*guess));
-    const bool readable = IsReadable(whole.expr());
+    const bool necessary = prover.Proves(!whole || AllOf(*guess));
     const Cond sufficient = !AllOf(*guess) || whole;
-    if (necessary && (readable ? proves(sufficient) : prover.Implies(sufficient))) return *guess;
+    if (necessary && (readable ? prover.Proves(sufficient) : prover.Implies(sufficient)))
+      return *guess;
     // Such as which sizes above 2^24 a float can hold. The simple part is of more use than all of
     // it.
     if (necessary && !readable) {
@@ -68,7 +69,7 @@ Conds OnOneDim(const Expr& dim, const Conds& raw, Z3Backend& z3, bool& exact) {
     guess->push_back(dim <= Extreme(prover, dim, -dim, whole).value_or(0));
     if (Same(prover, AllOf(*guess), whole)) return *guess;
   }
-  return AsBounds(prover, dim, whole).value_or(raw);
+  return tries_bounds_first ? raw : AsBounds(prover, dim, whole).value_or(raw);
 }
 
 // The comparisons that decide the choices in `expr`: a fault is often just a min() that bites.

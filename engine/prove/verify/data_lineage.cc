@@ -98,9 +98,7 @@ const Node* DataLineage::MakerOf(ValueId id) {
   const Node* node = dataflow_->Producer(id);
   if (node == nullptr || !node->bodies.empty() || !FindRule(*node).ok()) return nullptr;
   const auto is_dense = [&](ValueId value) {
-    if (value == kNoValue) return true;
-    const TensorInfo& tensor = state_[value].tensor;
-    return tensor.shape && !tensor.ragged && !IsContainer(tensor);
+    return value == kNoValue || IsDenseWithShape(state_[value].tensor);
   };
   return is_dense(id) && std::ranges::all_of(node->inputs, is_dense) ? node : nullptr;
 }

@@ -21,10 +21,6 @@ bool HasInput(const Node& node, size_t place) {
   return place < node.inputs.size() && node.inputs[place] != kNoValue;
 }
 
-bool IsDenseWithShape(const TensorInfo& tensor) {
-  return tensor.shape && !tensor.ragged && !IsContainer(tensor);
-}
-
 std::vector<size_t> OpenAxes(const SymbolicState& state, const Node& node) {
   return AxesThatMayVanish(node, [&](ValueId id) -> const TensorInfo& { return state[id].tensor; });
 }

@@ -11,4 +11,8 @@ inline bool IsContainer(const TensorInfo& value) {
 // A value of no known kind is a tensor, unless the analysis has reported that it gave up on it.
 inline bool HasKnownKind(const TensorInfo& value) { return value.shape || IsContainer(value); }
 
+inline bool IsDenseWithShape(const TensorInfo& tensor) {
+  return tensor.shape && !tensor.ragged && !IsContainer(tensor);
+}
+
 }  // namespace shapeproof
