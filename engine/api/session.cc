@@ -87,10 +87,10 @@ Tensor UnwrapCache(const std::string& name, const api::Cache& cache) {
   Tensor tensor = Access::Unwrap(cache.memory);
   const bool on_host = cache.memory.device().device_type == kDLCPU;
   const bool is_half = tensor.dtype == DType::kF16 || tensor.dtype == DType::kBF16;
-  if (!(tensor.dtype == DType::kF32 || (on_host ? tensor.dtype == DType::kF64 : is_half)) ||
+  if (!(tensor.dtype == DType::kF32 || is_half || (on_host && tensor.dtype == DType::kF64)) ||
       tensor.shape.size() < 2) {
     Throw("input '", name, "' is a cache, so it must be matrices of ",
-          on_host ? "f32 or f64 in host memory" : "f32, f16 or bf16 on a GPU");
+          on_host ? "f64, f32, f16 or bf16" : "f32, f16 or bf16 on a GPU");
   }
   int64_t& rows = tensor.shape.end()[-2];
   if (cache.length < 0 || cache.length > rows) {

@@ -12,6 +12,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace shapeproof::fused {
 
@@ -87,16 +88,31 @@ enum NormInput : uint8_t { kRows, kGain, kShift, kResidual };
 //
 // A mask has contiguous rows or repeats along them. One of f32 is added. For one of bool, the
 // attributes "constants" and "keeps" have a pair at its place, for false and true: the score
-// becomes the constant, plus its old value if it is kept. If "zeroes_nan" is 1, the softmax gives 0
-// for NaN.
-//
-// On the CPU it may append to caches. Two more inputs then follow, which count for no params: fresh
-// keys and values. Each is joined to the past, in the place of the keys or values, along the last
-// axis but one. That gives outputs 1 and 2, which are read as the keys and values.
+// becomes the constant, plus its old value if it is kept. "zeroed_rows" is a ZeroedRows.
 inline constexpr const char* kAttention = "FusedAttention";
-// What a device is asked for, to learn whether its kAttention appends.
-inline constexpr const char* kAppendingAttention = "AppendingAttention";
+// The rows whose weights are 0: those for which the softmax gives NaN, or whose scores are all
+// -inf.
+enum class ZeroedRows : uint8_t { kNone, kNan, kHidden };
+// What a device is asked for, to learn whether its kAttention has ZeroedRows::kHidden, and these:
+//
+// - Mask i may be a table, with the param "tests_i". That has three numbers for each test, which
+//   holds if a * key + b * query + c >= 0, where a and b are -1, 0 or 1. A score is masked by the
+//   row of the table whose bit j tells whether test j holds.
+// - Keys and values may be of f16 or bf16, if the elements of a token are contiguous.
+// - It may append to caches. Two more inputs then follow, which count for no params: fresh keys and
+//   values. Each is joined to the past, in the place of the keys or values, along the last axis but
+//   one. That gives outputs 1 and 2, which are read as the keys and values.
+inline constexpr const char* kFullAttention = "FullAttention";
+inline constexpr int kMaxMaskTests = 4;
 enum AttentionInput : uint8_t { kQueries, kKeys, kValues, kFirstMask };
+
+// Not steps of their own: on the CPU, these operators take caches of f16 or bf16 beside operands of
+// f32. This is the input with the past keys, as in Kernel::FirstPast, by the operator's full name.
+constexpr int FirstPast(std::string_view op) {
+  if (op == "Attention") return 4;
+  if (op == "com.microsoft.MultiHeadAttention") return 6;
+  return op == "com.microsoft.GroupQueryAttention" ? 3 : -1;
+}
 
 // data * cos + Concat(-second half, first half) * sin, along the rows of the data. Those of all
 // three inputs are contiguous. The param "offsets" says where each input starts, and

@@ -5,6 +5,7 @@
 
 #include "base/status_macros.h"
 #include "engine/backends/fused_steps.h"
+#include "ops/shapes/exact_float.h"
 
 namespace shapeproof {
 namespace {
@@ -22,8 +23,6 @@ constexpr std::array kStepsThatCopy = {"Attention",
                                        "SkipLayerNormalization",
                                        "SkipSimplifiedLayerNormalization"};
 constexpr std::array kRecurrentSteps = {"DynamicQuantizeLSTM", "GRU", "LSTM", "RNN"};
-
-bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 
 // The padded image, and one more channel for the tiles of Winograd's method.
 Exprs PaddedImage(const Step& step, const Exprs& in, const Exprs& filters, const Exprs& out) {

@@ -58,22 +58,17 @@ absl::StatusOr<Tensor> WithoutRoom(const Tensor& tensor, int64_t room) {
 absl::Status DropRoom(Workspace& space, RunValue& value) {
   if (value.tensor.room == 0) return absl::OkStatus();
   const DeviceTensor roomy = value.tensor;
-  value.tensor.room = 0;
   SP_RETURN_IF_ERROR(space.Lease(value));
   return space.device.CopyRows(CopyWithoutRoom(roomy, value.tensor.data));
 }
 
-std::vector<CacheGrowth> CacheGrowth::Of(const Program& program, const std::vector<int>& reads,
-                                         const Step& step) {
-  const auto is_only_among = [&](ValueId id, const std::vector<ValueId>& ends) {
-    return id != kNoValue && reads[id] == 1 && std::ranges::count(ends, id) > 0;
-  };
+std::vector<CacheGrowth> CacheGrowth::Of(const Step& step, const std::set<ValueId>& pasts,
+                                         const std::set<ValueId>& presents) {
   std::vector<CacheGrowth> growths;
   const int first = step.kernel->FirstPast();
   for (int k = 0; k < 2 && first >= 0; ++k) {
     if (first + k < std::ssize(step.inputs) && 1 + k < std::ssize(step.outputs) &&
-        is_only_among(step.inputs[first + k], program.inputs) &&
-        is_only_among(step.outputs[1 + k], program.outputs)) {
+        pasts.contains(step.inputs[first + k]) && presents.contains(step.outputs[1 + k])) {
       growths.push_back({step, first + k, 1 + k});
     }
   }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -13,9 +14,9 @@ namespace shapeproof {
 // Decides, for the keys or the values of one step, whether the present extends the past in place.
 class CacheGrowth {
  public:
-  // For each of the step's caches that only it and the caller read. `reads` are the program's.
-  static std::vector<CacheGrowth> Of(const Program& program, const std::vector<int>& reads,
-                                     const Step& step);
+  // For each of the step's caches whose past is among `pasts`, and its present among `presents`.
+  static std::vector<CacheGrowth> Of(const Step& step, const std::set<ValueId>& pasts,
+                                     const std::set<ValueId>& presents);
 
   ValueId past() const { return past_; }
   ValueId present() const { return present_; }

@@ -130,16 +130,6 @@ void Executor::View(const Task& task) {
   view.lease = input.lease;
 }
 
-absl::Status Executor::PlaceCaches(Task& task) {
-  const bool may_grow = grows_caches_ && task.step->kernel->OnlyAppends(task.call);
-  task.appends = false;
-  for (CacheGrowth& cache : task.caches) {
-    SP_RETURN_IF_ERROR(cache.Place(may_grow, space_, task.call));
-    task.appends |= space_.values[cache.present()].tensor.room != 0;
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Executor::Launch(Task& task) {
   KernelCall& call = task.call;
   const auto follow = [&](DeviceTensor& operand, ValueId id) {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -48,6 +49,7 @@ class Executor {
     std::vector<Moving> moving_outputs;
     std::vector<CacheGrowth> caches;  // Their operands are in neither list.
     bool appends = false;             // In this run, one of them has room.
+    std::set<ValueId> pasts;          // Of an If: those that one of its branches takes with room.
     bool has_elements = false;
     size_t offset_bytes = 0;
     ElementRanges ranges;
@@ -65,11 +67,13 @@ class Executor {
 
   // A body that has a plan of its own.
   struct PlannedBody {
+    Task& task;
     const BodyPlan& plan;
     const Block& block;
     Schedule by_rule;  // For inputs that the plan is not for.
     std::unique_ptr<Executor> executor;
     std::vector<ValueId> spent = {};  // The block's inputs that it does not hand back.
+    std::set<ValueId> pasts = {};     // Those of the task that it takes with room.
     std::vector<int64_t> dims = {};
     std::vector<std::shared_ptr<void>> constants = {};  // Loaded for `by_rule`.
   };
@@ -82,7 +86,6 @@ class Executor {
 
   absl::StatusOr<Schedule> MakeTasks(const Block& block);
   absl::Status MakeRunner(Task& task);
-  void FindCaches();
   // Makes the evaluator forget all but the dims and the first `count` found sizes.
   void BindSizes(size_t count);
   absl::Status CheckPreconditions();
@@ -100,14 +103,21 @@ class Executor {
   absl::Status TimeTask(Task& task, std::vector<StepTime>& times);
   absl::Status RunTask(Task& task);
   void View(const Task& task);
-  absl::Status PlaceCaches(Task& task);
   absl::Status Launch(Task& task);
   absl::Status RunConcrete(Task& task);
   void ForgetLaterSizes();
   absl::Status NoteFoundSizes(ValueId id);
   absl::Status HandOver(RunResult& result, bool on_device);
 
-  absl::StatusOr<PlannedBody*> AddBody(const BodyPlan& plan, const Block& block, Schedule by_rule);
+  // A cache may have room only if nothing but its attention and the caller read it.
+  void FindCaches(const std::vector<ValueId>& outputs_with_room);
+  void FindCachesInBranch(PlannedBody& branch, const std::set<ValueId>& pasts,
+                          const std::set<ValueId>& presents);
+  absl::Status DropRooms(const Task& task, const std::set<ValueId>& kept = {});
+  absl::Status PlaceCaches(Task& task);
+
+  absl::StatusOr<PlannedBody*> AddBody(Task& task, const BodyPlan& plan, const Block& block,
+                                       Schedule by_rule);
   // Whether the body's plan is for its inputs as they are. If so, it sets the body's dims.
   bool Fits(PlannedBody& body) const;
   absl::Status RunBody(PlannedBody& body);

@@ -10,10 +10,10 @@
 
 namespace shapeproof {
 
-absl::StatusOr<Executor::PlannedBody*> Executor::AddBody(const BodyPlan& plan, const Block& block,
-                                                         Schedule by_rule) {
+absl::StatusOr<Executor::PlannedBody*> Executor::AddBody(Task& task, const BodyPlan& plan,
+                                                         const Block& block, Schedule by_rule) {
   SP_ASSIGN_OR_RETURN(auto executor, Create(*plan.plan, /*checks_all=*/false, &space_));
-  bodies_.push_back({plan, block, std::move(by_rule), std::move(executor), block.inputs});
+  bodies_.push_back({task, plan, block, std::move(by_rule), std::move(executor), block.inputs});
   std::erase_if(bodies_.back().spent,
                 [&](ValueId id) { return std::ranges::count(block.outputs, id) > 0; });
   return &bodies_.back();
@@ -51,7 +51,9 @@ absl::Status Executor::RunBody(PlannedBody& body) {
   if (absl::IsInvalidArgument(status) && HasConcreteStep(inner.plan_)) return RunBodyByRule(body);
   SP_RETURN_IF_ERROR(status);
   const Program& program = inner.plan_.program;
+  SP_RETURN_IF_ERROR(DropRooms(body.task, body.pasts));
   inner.BeginRun();
+  inner.grows_caches_ = grows_caches_;
   for (size_t k = 0; k < program.inputs.size(); ++k) {
     inner.space_.values[program.inputs[k]] = space_.values[body.plan.outer_inputs[k]];
   }
@@ -69,6 +71,7 @@ absl::Status Executor::RunBody(PlannedBody& body) {
 }
 
 absl::Status Executor::RunBodyByRule(PlannedBody& body) {
+  SP_RETURN_IF_ERROR(DropRooms(body.task));
   for (const Step& step : body.block.steps) {
     for (const ValueId id : step.inputs) {
       if (id == kNoValue || space_.values[id].tensor.data != nullptr) continue;

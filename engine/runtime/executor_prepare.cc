@@ -21,22 +21,8 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(const Plan& plan, boo
   if (checks_all) executor->claims_.emplace(executor->space_);
   executor->found_sizes_.resize(plan.found_sizes.size());
   SP_ASSIGN_OR_RETURN(executor->main_, executor->MakeTasks(plan.program));
-  if (outer == nullptr) executor->FindCaches();
+  if (outer == nullptr) executor->FindCaches(plan.program.outputs);
   return executor;
-}
-
-void Executor::FindCaches() {
-  const std::vector<int> reads = plan_.program.CountReads();
-  may_have_room_.resize(reads.size());
-  for (Task* task : main_.first_run) {
-    if (task->step->kind != StepKind::kKernel) continue;
-    task->caches = CacheGrowth::Of(plan_.program, reads, *task->step);
-    for (const CacheGrowth& cache : task->caches) {
-      may_have_room_[cache.past()] = true;
-      std::erase_if(task->moving_inputs, [&](Moving one) { return one.id == cache.past(); });
-      std::erase_if(task->moving_outputs, [&](Moving one) { return one.id == cache.present(); });
-    }
-  }
 }
 
 absl::StatusOr<Executor::Schedule> Executor::MakeTasks(const Block& block) {
@@ -79,11 +65,14 @@ absl::Status Executor::MakeRunner(Task& task) {
     SP_ASSIGN_OR_RETURN(Schedule schedule, MakeTasks(block));
     if (const auto planned = plan_.bodies.find(graph); planned != plan_.bodies.end()) {
       SP_ASSIGN_OR_RETURN(PlannedBody* const body,
-                          AddBody(*planned->second, block, std::move(schedule)));
+                          AddBody(task, *planned->second, block, std::move(schedule)));
       bodies.emplace(graph, CompiledBody{block, space_, [this, body] { return RunBody(*body); }});
       continue;
     }
-    const auto run = [this, schedule = std::move(schedule)] { return RunTasks(schedule, nullptr); };
+    const auto run = [this, &task, schedule = std::move(schedule)] {
+      SP_RETURN_IF_ERROR(DropRooms(task));
+      return RunTasks(schedule, nullptr);
+    };
     bodies.emplace(graph, CompiledBody{block, space_, run});
   }
   SP_ASSIGN_OR_RETURN(task.runner, NodeRunner::Create(*task.step, bodies, space_));

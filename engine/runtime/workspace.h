@@ -18,6 +18,7 @@ struct RunValue {
   void Release() {
     lease.reset();
     items.reset();
+    tensor.room = 0;
   }
 
   DeviceTensor tensor;  // Of a sequence, only the dtype counts.

@@ -114,7 +114,7 @@ struct Map {
   Tensor values;
 };
 
-// A KV cache with room to grow: of f32 or f64 in host memory, or of f32, f16 or bf16 on a GPU. It
+// A KV cache with room to grow: of f32, f16 or bf16, or in host memory also of f64. It
 // stands for the tensor of the first `length` positions along the last axis but one of `memory`.
 // The others are not to be used.
 struct Cache {

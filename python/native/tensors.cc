@@ -68,11 +68,15 @@ struct NumPy {
         {kBool, "?"}, {kI8, "i1"},  {kI16, "i2"}, {kI32, "i4"},   {kI64, "i8"},
         {kU8, "u1"},  {kU16, "u2"}, {kU32, "u4"}, {kU64, "u8"},   {kF16, "f2"},
         {kF32, "f4"}, {kF64, "f8"}, {kC64, "c8"}, {kC128, "c16"}, {kString, "O"}};
-    for (const auto& [dtype, code] : codes) {
+    const auto add = [&](api::DType dtype, const auto& code) {
       const nb::handle object = numpy.attr("dtype")(code).release();
       dtypes[static_cast<uint8_t>(dtype)] = {object, nb::cast<int64_t>(object.attr("itemsize"))};
-    }
+    };
+    for (const auto& [dtype, code] : codes) add(dtype, code);
+    add(kBF16, nb::module_::import_("ml_dtypes").attr("bfloat16"));
   }
+
+  nb::handle Of(api::DType dtype) const { return dtypes[static_cast<uint8_t>(dtype)].object; }
 
   nb::handle ndarray;
   std::array<DType, 256> dtypes;
@@ -92,8 +96,7 @@ int64_t PackedBytes(const api::Tensor& tensor) {
 
 nb::object ArrayOfStrings(const api::Tensor& tensor) {
   const NumPy& numpy = TheNumPy();
-  nb::object array =
-      numpy.ndarray(tensor.shape(), numpy.dtypes[static_cast<int>(tensor.dtype())].object);
+  nb::object array = numpy.ndarray(tensor.shape(), numpy.Of(tensor.dtype()));
   Py_buffer buffer;
   if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_CONTIG | PyBUF_FORMAT) != 0)
     throw nb::python_error();
@@ -268,18 +271,24 @@ Feed::Feed(const nb::dict& values, nb::handle ndarray, const nb::callable& view_
 
 // Reads NumPy's usual arrays without a call into Python, which for a decoder's many caches adds up.
 // False unless it is contiguous or a cache with room, of numbers in the machine's byte order.
-bool Feed::AddPlain(const std::string& name, nb::handle array) {
+bool Feed::AddPlain(const std::string& name, nb::handle array, bool is_bf16) {
   Py_buffer& buffer = *buffers_.emplace_back(new Py_buffer());
   if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
     PyErr_Clear();
-    return false;
+    // The buffer protocol has no format for bf16.
+    const NumPy& numpy = TheNumPy();
+    return !is_bf16 && array.attr("dtype").is(numpy.Of(api::DType::kBF16)) &&
+           AddPlain(name, array.attr("view")(numpy.Of(api::DType::kF16)), /*is_bf16=*/true);
   }
   const std::string_view format = buffer.format;
   const auto among = [&](std::string_view letters) {
     return format.size() == 1 && letters.find(format) != std::string_view::npos;
   };
   if (!among("efdbhilqBHILQ")) return false;
-  const uint8_t code = among("efd") ? kDLFloat : among("bhilq") ? kDLInt : kDLUInt;
+  const uint8_t code = is_bf16          ? kDLBfloat
+                       : among("efd")   ? kDLFloat
+                       : among("bhilq") ? kDLInt
+                                        : kDLUInt;
   std::vector<int64_t> shape(buffer.shape, buffer.shape + buffer.ndim);
   const DLDataType dtype = {code, static_cast<uint8_t>(8 * buffer.itemsize), 1};
   const DLTensor tensor = {buffer.buf, {kDLCPU, 0}, buffer.ndim, dtype, shape.data(), nullptr, 0};
@@ -288,7 +297,7 @@ bool Feed::AddPlain(const std::string& name, nb::handle array) {
     return true;
   }
   const bool aligned = reinterpret_cast<uintptr_t>(buffer.buf) % buffer.itemsize == 0;
-  const std::optional<int64_t> room = aligned && among("fd") ? RoomOf(buffer) : std::nullopt;
+  const std::optional<int64_t> room = aligned && among("efd") ? RoomOf(buffer) : std::nullopt;
   if (!room) return false;
   const int64_t length = std::exchange(shape.end()[-2], *room);
   containers[name] = api::Cache{api::Tensor(tensor), length};

@@ -48,7 +48,7 @@ class Feed {
     void operator()(Py_buffer* buffer) const;
   };
 
-  bool AddPlain(const std::string& name, nanobind::handle array);
+  bool AddPlain(const std::string& name, nanobind::handle array, bool is_bf16 = false);
   void Add(const std::string& name, const nanobind::object& views);
 
   std::vector<std::unique_ptr<Py_buffer, ReleaseBuffer>> buffers_;

@@ -97,9 +97,10 @@ TEST(SimdTargets, Attention) {
     const SimdAttention attention = SelectSimdAttention();
     for (const bool streams : {false, true}) {
       alignas(64) float rows[kRoom] = {};
-      const TokenRows tokens = {rows, kTokens, size, size, in + 100, kTokens - 2, streams};
+      const TokenRows tokens = {DType::kF32, rows,     kTokens,     size,
+                                size,        in + 100, kTokens - 2, streams};
       attention.score(tokens, in + 1000, kQueries + 1, 0.25F, out, kTokens);
-      EXPECT_TRUE(std::equal(rows, rows + tokens.carried * size, tokens.past));
+      EXPECT_TRUE(std::equal(rows, rows + tokens.carried * size, in + 100));
       attention.mix(tokens, in + 2000, kQueries - 1, kTokens, out += (kQueries + 1) * kTokens);
       out += kQueries * size;
     }

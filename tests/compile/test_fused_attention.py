@@ -72,6 +72,27 @@ def test_reads_a_cache_of_shared_heads_in_place(judge):
     judge(g, [g.MatMul(weights, shared), cache], f"Concat {ATTENTION}", sizes)
 
 
+@pytest.mark.parametrize("mask", [None, bool, np.float32])
+@pytest.mark.parametrize("shared", [1, 3])
+def test_the_attention_operator_reads_through_transposes(judge, mask, shared):
+    g = Graph(opset=23)
+    queries = g.Transpose(heads(g, "q"), perm=[0, 2, 1, 3])
+    keys = g.Transpose(g.input("b", "k", shared, 12), perm=[0, 2, 1, 3])
+    mask = mask and g.input("b", 1, "q", "k", dtype=mask)
+    y = g.Attention(queries, keys, g.input("b", shared, "k", 7), mask)
+    change = hide_first_row if mask else None
+    judge(g, g.Transpose(y, perm=[0, 2, 1, 3]), ATTENTION, SIZES[:4], change)
+
+
+@pytest.mark.parametrize(
+    ("keys", "attributes"), [(3, {}), (5, {"is_causal": 1}), (5, {"softcap": 0.5})]
+)
+def test_leaves_the_attention_operator_its_options_and_short_masks(judge, keys, attributes):
+    g = Graph(opset=24)
+    x = g.input(1, 2, 5, 8)
+    judge(g, g.Attention(x, x, x, g.input(5, keys), **attributes), "Attention")
+
+
 def test_leaves_weights_that_are_needed_and_other_axes(judge):
     g = Graph()
     scores, values = g.MatMul(g.input(4, 8), g.input(8, 4)), g.input(4, 8)

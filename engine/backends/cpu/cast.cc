@@ -1,5 +1,7 @@
 // The common casts, as loops that look at the dtypes once.
 
+#include "engine/backends/cpu/cast.h"
+
 #include <bit>
 #include <tuple>
 
@@ -83,6 +85,10 @@ bool CastFast(const CpuContext& cpu, const CastFunctor<Exact>& functor) {
 }
 
 }  // namespace
+
+void RoundToHalves(DType dtype, const float* in, void* out, int64_t size) {
+  FindConverter(DType::kF32, dtype)(in, out, 0, size);
+}
 
 bool RunFast(const CpuContext& cpu, const CastFunctor<double>& functor) {
   return CastFast(cpu, functor);

@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "base/status_macros.h"
+#include "engine/backends/cpu/attention_mask.h"
 #include "engine/backends/cpu/fused_kernels.h"
 #include "engine/backends/cpu/gemm.h"
 #include "engine/backends/cpu/growing_cache.h"
-#include "engine/backends/cpu/hidden_keys.h"
 #include "engine/backends/portable/long_sums.h"
 
 namespace shapeproof {
@@ -27,72 +27,32 @@ constexpr int64_t kMinQueriesToPack = 3;
 
 struct Options {
   float scale;
-  bool zeroes_nan;
+  fused::ZeroedRows zeroed;
   std::vector<MaskChoice> choices;  // One for each mask.
 };
 
-// A batch of matrices.
-struct HeadOperand {
-  static HeadOperand Of(const KernelCall& call, size_t position, const DeviceTensor& memory) {
-    const auto param = [&](const char* name) -> const std::vector<int64_t>& {
-      return call.params.at(fused::InputParam(name, position));
-    };
-    const std::vector<int64_t>&dims = param("dims"), &strides = param("strides");
-    const size_t rank = dims.size();
-    const bool has_room = memory.room != 0;
-    const int64_t stored_rows = has_room ? memory.shape.end()[-2] : 0;
-    const int64_t stored_columns = has_room ? memory.shape.back() : 0;
-    return {memory.data,
-            param("offset")[0],
-            Layout<1>::Of({dims.data(), rank - 2}, {DimsOf(strides)}),
-            dims[rank - 2],
-            dims[rank - 1],
-            {strides[rank - 2], strides[rank - 1]},
-            stored_rows * stored_columns,
-            (memory.room - stored_rows) * stored_columns};
-  }
-
-  template <typename T = float>
-  T* Row(int64_t batch, int64_t row = 0) const {
-    const int64_t start = offset + batches.Locate(batch)[0];
-    return static_cast<T*>(data) + start + (gap != 0 ? start / stored * gap : 0) +
-           row * strides.row;
-  }
-
-  // Whether each member of the batch starts a block of this many elements, and stays within it.
-  bool LiesInBlocks(int64_t size) const {
-    const auto is_whole = [&](const auto& stride) { return stride[0] % size == 0; };
-    return size > 0 && offset % size == 0 && std::ranges::all_of(batches.strides, is_whole) &&
-           strides.row >= 0 && strides.column >= 0 &&
-           (rows - 1) * strides.row + (columns - 1) * strides.column < size;
-  }
-
-  // How many neighbours in the batch are one matrix.
-  int64_t Repeats() const { return batches.inner_strides()[0] == 0 ? batches.inner_dim() : 1; }
-
-  void* data;
-  int64_t offset;
-  Layout<1> batches;
-  int64_t rows, columns;
-  MatrixStrides strides;
-  // A cache with room has a gap after each matrix that it stores, which the strides leave out.
-  int64_t stored, gap;
-};
-
-// The inputs and then the output. The usual ones need no allocation.
-using HeadOperands = absl::InlinedVector<HeadOperand, fused::kFirstMask + 2>;
-
 bool AppendsToCaches(const KernelCall& call) { return call.outputs.size() > 1; }
 
-HeadOperands HeadOperandsOf(const KernelCall& call, size_t masks) {
-  HeadOperands all;
-  for (size_t i = 0; i < fused::kFirstMask + masks; ++i) {
-    const bool is_present = AppendsToCaches(call) && (i == fused::kKeys || i == fused::kValues);
-    all.push_back(HeadOperand::Of(call, i, is_present ? call.outputs[i] : call.inputs[i]));
+// The usual ones need no allocation.
+struct HeadOperands {
+  static HeadOperands Of(const KernelCall& call, const Options& options) {
+    const auto tokens = [&](size_t which) {
+      return HeadOperand::Of(call, which,
+                             (AppendsToCaches(call) ? call.outputs : call.inputs)[which]);
+    };
+    HeadOperands all = {
+        HeadOperand::Of(call, fused::kQueries, call.inputs[fused::kQueries]), tokens(fused::kKeys),
+        tokens(fused::kValues),
+        HeadOperand::Of(call, fused::kFirstMask + options.choices.size(), call.outputs[0])};
+    for (const MaskChoice& choice : options.choices) {
+      all.masks.emplace_back(call, fused::kFirstMask + all.masks.size(), choice);
+    }
+    return all;
   }
-  all.push_back(HeadOperand::Of(call, all.size(), call.outputs[0]));
-  return all;
-}
+
+  HeadOperand queries, keys, values, out;
+  absl::InlinedVector<AttentionMask, 2> masks = {};
+};
 
 bool ReadsWholeCaches(const KernelCall& call) {
   return std::ranges::all_of(std::array{fused::kKeys, fused::kValues}, [&](size_t which) {
@@ -142,10 +102,10 @@ class AttentionRun {
   }
 
   TokenRows KeysOf(int64_t batch) const {
-    return {keys_.Row(batch), length_, depth_, keys_.strides.column};
+    return {keys_.dtype, keys_.Matrix(batch), length_, depth_, keys_.strides.column};
   }
   TokenRows ValuesOf(int64_t batch) const {
-    return {values_.Row(batch), length_, width_, values_.strides.row};
+    return {values_.dtype, values_.Matrix(batch), length_, width_, values_.strides.row};
   }
 
   // Whether the groups of this many heads read each matrix of the caches whole, once and in order.
@@ -154,8 +114,8 @@ class AttentionRun {
     bool can =
         key_cache_.StartsWith(KeysOf(0), count) && value_cache_.StartsWith(ValuesOf(0), count);
     for (int64_t i = 1; i < count && can; ++i) {
-      can = keys_.Row(i * heads) == key_cache_.Carrying(i).rows &&
-            values_.Row(i * heads) == value_cache_.Carrying(i).rows;
+      can = keys_.Matrix(i * heads) == key_cache_.Carrying(i).rows &&
+            values_.Matrix(i * heads) == value_cache_.Carrying(i).rows;
     }
     return can;
   }
@@ -168,26 +128,29 @@ class AttentionRun {
     const int64_t scores_size = block_rows_ * padded_length_;
     const int64_t keys_size = depth_ * padded_length_;
     const int64_t values_size = length_ * PaddedColumns(cpu_, width_);
-    const int64_t room =
-        scores_size + keys_size + values_size + block_rows_ * PaddedColumns(cpu_, depth_);
+    const bool widens = keys_.dtype != DType::kF32 || values_.dtype != DType::kF32;
+    const int64_t spare_size = std::max(block_rows_ * PaddedColumns(cpu_, depth_),
+                                        widens ? padded_length_ * std::max(depth_, width_) : 0);
+    const int64_t room = scores_size + keys_size + values_size + spare_size;
     SP_ASSIGN_OR_RETURN(float* const memory, TakeFloats(*call_.scratch, {tasks, room}));
     const auto run = [&](int64_t task) {
       float* scores = memory + task * room;
       Packed packed = {scores + scores_size, scores + scores_size + keys_size};
+      float* const spare = packed.values + values_size;
       const int64_t begin = count * task / tasks;
       const int64_t end = count * (task + 1) / tasks;
       for (int64_t i = begin; i < end; ++i) {
         const int64_t batch = i / blocks;
         const int64_t first = i % blocks * block_rows_;
         if (i == begin || first == 0) {
-          if (i == begin || keys_.Row(batch) != keys_.Row(batch - 1))
-            Pack(keys_, batch, packed.keys);
-          if (i == begin || values_.Row(batch) != values_.Row(batch - 1)) {
-            Pack(values_, batch, packed.values);
+          if (i == begin || keys_.Matrix(batch) != keys_.Matrix(batch - 1))
+            Pack(keys_, batch, packed.keys, spare);
+          if (i == begin || values_.Matrix(batch) != values_.Matrix(batch - 1)) {
+            Pack(values_, batch, packed.values, spare);
           }
           packed.score_bound.reset();
         }
-        RunBlock(batch, first, packed, scores, packed.values + values_size);
+        RunBlock(batch, first, packed, scores, spare);
       }
     };
     tasks == 1 ? run(0) : cpu_.pool.RunTasks(tasks, run);
@@ -246,12 +209,8 @@ class AttentionRun {
     float* const sums = weights + rows * padded_length_;
     std::fill_n(totals, rows * width_, 0.0);
     for (int64_t first = 0; first < length_; first += kStretch) {
-      TokenRows stretch = values;
-      stretch.rows += first * values.stride;
-      stretch.count = std::min(kStretch, length_ - first);
-      stretch.carried -= first;
-      if (stretch.carried > 0) stretch.past += first * width_;
-      cpu_.attention.mix(stretch, weights + first, rows, padded_length_, sums);
+      cpu_.attention.mix(values.Part(first, std::min(kStretch, length_ - first)), weights + first,
+                         rows, padded_length_, sums);
       for (int64_t i = 0; i < rows * width_; ++i) totals[i] += sums[i];
     }
     for (int64_t row = 0; row < rows; ++row) {
@@ -262,13 +221,26 @@ class AttentionRun {
   // Whether a product may overflow that the graph keeps in range by scaling first.
   bool MayOverflow() const { return std::abs(options_.scale) < 1; }
 
-  void Pack(const HeadOperand& matrices, int64_t batch, float* panels) const {
+  // Narrow keys or values are widened into `spare` first.
+  void Pack(const HeadOperand& matrices, int64_t batch, float* panels, float* spare) const {
     const int width = cpu_.gemm.panel_width;
-    const float* matrix = matrices.Row(batch);
+    const float* matrix = spare;
+    MatrixStrides strides = matrices.strides;
+    if (matrices.dtype == DType::kF32) {
+      matrix = matrices.Row(batch);
+    } else {
+      const bool of_keys = &matrices == &keys_;
+      const TokenRows tokens = of_keys ? KeysOf(batch) : ValuesOf(batch);
+      for (int64_t i = 0; i < length_; ++i) {
+        cpu_.gemm.For(tokens.dtype)
+            .widen(tokens.Part(i, 1).rows, spare + i * tokens.size, tokens.size);
+      }
+      (of_keys ? strides.column : strides.row) = tokens.size;
+    }
     for (int64_t column = 0; column < matrices.columns; column += width) {
       const PanelSpan span = {0, matrices.rows, column,
                               std::min<int64_t>(width, matrices.columns - column), width};
-      CopyPanel(cpu_, matrix, matrices.strides, span, panels + column * matrices.rows);
+      CopyPanel(cpu_, matrix, strides, span, panels + column * matrices.rows);
     }
   }
 
@@ -289,20 +261,16 @@ class AttentionRun {
 
   // How many keys these queries need. A lone mask may leave the rest with no weight.
   int64_t KeysInReach(int64_t batch, int64_t first, int64_t rows, Packed& packed) const {
-    if (options_.choices.size() != 1 || queries_.strides.column != 1) return length_;
-    const HeadOperand& mask = operands_[fused::kFirstMask];
-    if (mask.strides.column != 1) return length_;
-    const bool chooses = call_.inputs[fused::kFirstMask].dtype == DType::kBool;
-    const void* data =
-        chooses ? static_cast<void*>(mask.Row<uint8_t>(batch, first)) : mask.Row(batch, first);
-    const MaskRows mask_rows = {data, rows, length_, mask.strides.row,
-                                chooses ? options_.choices.data() : nullptr};
+    if (operands_.masks.size() != 1 || queries_.strides.column != 1) return length_;
+    const auto keys = [&](float bound) {
+      return operands_.masks[0].KeysWithWeight(batch, first, rows, bound);
+    };
     if (!packed.score_bound) {
       // The bound is worth finding only if it may save a panel.
-      if (KeysWithWeight(mask_rows, 0) + cpu_.gemm.panel_width > length_) return length_;
+      if (keys(0) + cpu_.gemm.panel_width > length_) return length_;
       packed.score_bound = ScoreBound(batch, packed);
     }
-    return *packed.score_bound < 1e30F ? KeysWithWeight(mask_rows, *packed.score_bound) : length_;
+    return *packed.score_bound < 1e30F ? keys(*packed.score_bound) : length_;
   }
 
   // `spare` has room for the block's queries.
@@ -337,20 +305,8 @@ class AttentionRun {
   // Turns the scores of the first `keys` keys into weights. Returns whether a row was NaN.
   bool Weigh(int64_t batch, int64_t first, int64_t rows, int64_t keys, float* scores) const {
     float* const end = scores + rows * padded_length_;
-    for (size_t i = 0; i < options_.choices.size(); ++i) {
-      const HeadOperand& mask = operands_[fused::kFirstMask + i];
-      if (call_.inputs[fused::kFirstMask + i].dtype == DType::kBool) {
-        const auto* flags = mask.Row<uint8_t>(batch, first);
-        for (float* row = scores; row < end; row += padded_length_, flags += mask.strides.row) {
-          cpu_.matrices.choose(flags, mask.strides.column, options_.choices[i], row, keys);
-        }
-      } else {
-        const BinaryRow add = cpu_.rows.find_binary(fused::Opcode::kAdd);
-        const float* terms = mask.Row(batch, first);
-        for (float* row = scores; row < end; row += padded_length_, terms += mask.strides.row) {
-          add({row, false}, {terms, mask.strides.column == 0}, row, keys);
-        }
-      }
+    for (const AttentionMask& mask : operands_.masks) {
+      mask.Apply(cpu_, batch, first, rows, keys, scores, padded_length_);
     }
     // Padding with no weight lets a short row go in whole vectors.
     const int64_t length = std::max<int64_t>(keys, cpu_.gemm.panel_width / 2);
@@ -359,10 +315,16 @@ class AttentionRun {
     }
     bool has_nan = false;
     for (float* row = scores; row < end; row += padded_length_) {
+      if (options_.zeroed == fused::ZeroedRows::kHidden &&
+          cpu_.rows.largest(row, length) == -INFINITY) {
+        std::fill_n(row, keys, 0.0F);
+        continue;
+      }
       cpu_.rows.softmax(row, row, length);
       // One NaN makes the whole row NaN.
       has_nan |= std::isnan(*row);
-      if (options_.zeroes_nan && std::isnan(*row)) std::fill_n(row, keys, 0.0F);
+      if (options_.zeroed == fused::ZeroedRows::kNan && std::isnan(*row))
+        std::fill_n(row, keys, 0.0F);
     }
     return has_nan;
   }
@@ -371,10 +333,10 @@ class AttentionRun {
   const Options& options_;
   const KernelCall& call_;
   const HeadOperands& operands_;
-  const HeadOperand& queries_ = operands_[fused::kQueries];
-  const HeadOperand& keys_ = operands_[fused::kKeys];
-  const HeadOperand& values_ = operands_[fused::kValues];
-  const HeadOperand& out_ = operands_.back();
+  const HeadOperand& queries_ = operands_.queries;
+  const HeadOperand& keys_ = operands_.keys;
+  const HeadOperand& values_ = operands_.values;
+  const HeadOperand& out_ = operands_.out;
   const GrowingCache key_cache_ = GrowingCacheOf(call_, fused::kKeys);
   const GrowingCache value_cache_ = GrowingCacheOf(call_, fused::kValues);
   const int64_t depth_ = keys_.rows;
@@ -391,7 +353,8 @@ class AttentionRun {
 
 KernelOr CreateFusedAttention(const CpuContext& cpu, const KernelRequest& request) {
   const NodeAttributes attributes = AttributesOf(request);
-  Options options = {attributes.Float("scale"), attributes.Flag("zeroes_nan"), {}};
+  Options options = {
+      attributes.Float("scale"), static_cast<fused::ZeroedRows>(attributes.Int("zeroed_rows")), {}};
   const auto& constants = attributes.List<float>("constants");
   const auto& keeps = attributes.List("keeps");
   for (size_t i = 0; i < keeps.size(); i += 2) {
@@ -399,8 +362,7 @@ KernelOr CreateFusedAttention(const CpuContext& cpu, const KernelRequest& reques
         {{constants[i], constants[i + 1]}, {keeps[i] != 0, keeps[i + 1] != 0}});
   }
   std::unique_ptr<Kernel> kernel = KernelOf([&cpu, options](const KernelCall& call) {
-    const auto& operands =
-        call.memo.Get([&] { return HeadOperandsOf(call, options.choices.size()); });
+    const auto& operands = call.memo.Get([&] { return HeadOperands::Of(call, options); });
     return AttentionRun(cpu, options, call, operands).Run();
   });
   if (request.output_dtypes.size() == 1) return kernel;

@@ -34,9 +34,10 @@ std::unique_ptr<Kernel> GrowingInPlace(std::unique_ptr<Kernel> kernel, int first
 
 GrowingCache::GrowingCache(const DeviceTensor& past, const DeviceTensor& fresh,
                            const DeviceTensor& present)
-    : past_(Elements<float>(past)),
-      fresh_(Elements<float>(fresh)),
-      present_(Elements<float>(present)),
+    : dtype_(present.dtype),
+      past_(Elements<char>(past)),
+      fresh_(Elements<char>(fresh)),
+      present_(Elements<char>(present)),
       count_(ElementCount(present.shape) > 0 ? DimProduct(past.shape, 0, past.shape.size() - 2)
                                              : 0),
       past_rows_(past.shape.end()[-2]),
@@ -51,23 +52,26 @@ bool GrowingCache::StartsWith(const TokenRows& rows, int64_t count) const {
 
 void GrowingCache::Write(const CpuContext& cpu, bool with_past) const {
   if (count_ == 0) return;
-  const int64_t past = past_rows_ * size_, fresh = fresh_rows_ * size_;
+  const int64_t past = BytesOfRows(past_rows_), fresh = BytesOfRows(fresh_rows_);
   with_past &= room_ == 0;
-  cpu.pool.ForEach(count_, fresh + (with_past ? past : 0), [&](int64_t matrix) {
-    float* present = present_ + matrix * std::max(past + fresh, room_ * size_);
-    if (with_past) std::copy_n(past_ + matrix * past, past, present);
-    std::copy_n(fresh_ + matrix * fresh, fresh, present + past);
-  });
+  cpu.pool.ForEach(count_, (fresh_rows_ + (with_past ? past_rows_ : 0)) * size_,
+                   [&](int64_t matrix) {
+                     char* present = present_ + matrix * std::max(past + fresh, BytesOfRows(room_));
+                     if (with_past) std::copy_n(past_ + matrix * past, past, present);
+                     std::copy_n(fresh_ + matrix * fresh, fresh, present + past);
+                   });
 }
 
 TokenRows GrowingCache::Carrying(int64_t matrix) const {
-  return {.rows = present_ + matrix * matrix_size(),
-          .count = past_rows_ + fresh_rows_,
+  const int64_t rows = past_rows_ + fresh_rows_;
+  return {.dtype = dtype_,
+          .rows = present_ + matrix * BytesOfRows(rows),
+          .count = rows,
           .size = size_,
           .stride = size_,
-          .past = past_ + matrix * past_rows_ * size_,
+          .past = past_ + matrix * BytesOfRows(past_rows_),
           .carried = past_rows_,
-          .streams = count_ * matrix_size() >= kFloatsToStream};
+          .streams = count_ * rows * size_ >= kElementsToStream};
 }
 
 }  // namespace shapeproof

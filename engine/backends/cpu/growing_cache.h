@@ -9,8 +9,9 @@
 
 namespace shapeproof {
 
-// A cache of this many floats has left the CPU's own caches by the time that the next run reads it.
-inline constexpr int64_t kFloatsToStream = 4096;
+// A cache of this many elements has left the CPU's own caches by the time that the next run reads
+// it.
+inline constexpr int64_t kElementsToStream = 4096;
 
 // The kernel, with these as its FirstPast and OnlyAppends.
 std::unique_ptr<Kernel> GrowingInPlace(std::unique_ptr<Kernel> kernel, int first_past,
@@ -31,10 +32,11 @@ class GrowingCache {
   TokenRows Carrying(int64_t matrix) const;
 
  private:
-  int64_t matrix_size() const { return (past_rows_ + fresh_rows_) * size_; }
+  int64_t BytesOfRows(int64_t rows) const { return rows * size_ * BitWidth(dtype_) / 8; }
 
-  const float *past_ = nullptr, *fresh_ = nullptr;
-  float* present_ = nullptr;
+  DType dtype_ = DType::kF32;
+  const char *past_ = nullptr, *fresh_ = nullptr;
+  char* present_ = nullptr;
   int64_t count_ = 0, past_rows_ = 0, fresh_rows_ = 0, size_ = 0, room_ = 0;
 };
 

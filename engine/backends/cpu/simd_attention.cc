@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "base/simd_targets.h"
 #include "hwy/cache_control.h"
@@ -12,6 +13,7 @@
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/simd_attention.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+#include "engine/backends/cpu/simd_halves-inl.h"
 #include "engine/backends/cpu/simd_math-inl.h"
 // clang-format on
 
@@ -25,41 +27,43 @@ constexpr int kTileKeys = 4;
 constexpr int kTileVectors = 4;
 // This many values are added up between a load and a store of the sums.
 constexpr int kValuesAtOnce = 8;
-constexpr int64_t kLineFloats = 16;
-constexpr int64_t kPrefetchFloats = 512;
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kPrefetchBytes = 2048;
 
 // Reads the tokens in order, copying those that are carried.
 class TokenReader {
  public:
   explicit TokenReader(const TokenRows& tokens)
       : tokens_(tokens),
-        streams_(tokens.streams && tokens.size % kLineFloats == 0 &&
-                 tokens.stride % kLineFloats == 0 &&
-                 reinterpret_cast<uintptr_t>(tokens.rows) % (kLineFloats * sizeof(float)) == 0) {}
+        size_(tokens.size * tokens.element_bytes()),
+        stride_(tokens.stride * tokens.element_bytes()),
+        streams_(tokens.streams && size_ % kLineBytes == 0 && stride_ % kLineBytes == 0 &&
+                 reinterpret_cast<uintptr_t>(tokens.rows) % kLineBytes == 0) {}
 
-  HWY_INLINE const float* Read(int64_t token) const {
-    const int64_t size = tokens_.size;
-    float* row = tokens_.rows + token * tokens_.stride;
+  HWY_INLINE const void* Read(int64_t token) const {
+    char* row = static_cast<char*>(tokens_.rows) + token * stride_;
     if (token >= tokens_.carried) {
-      for (int64_t i = 0; i < size && tokens_.stride == size; i += kLineFloats) {
-        __builtin_prefetch(row + kPrefetchFloats + i);
+      for (int64_t i = 0; i < size_ && stride_ == size_; i += kLineBytes) {
+        __builtin_prefetch(row + kPrefetchBytes + i);
       }
       return row;
     }
-    const float* past = tokens_.past + token * size;
+    const char* past = static_cast<const char*>(tokens_.past) + token * size_;
     if (!streams_) {
-      for (int64_t i = 0; i < size; i += kLineFloats) {
-        __builtin_prefetch(past + kPrefetchFloats + i);
-        __builtin_prefetch(row + kPrefetchFloats + i, /*write=*/1);
+      for (int64_t i = 0; i < size_; i += kLineBytes) {
+        __builtin_prefetch(past + kPrefetchBytes + i);
+        __builtin_prefetch(row + kPrefetchBytes + i, /*write=*/1);
       }
-      CopyFloats(past, row, size);
+      std::memcpy(row, past, size_);
       return past;
     }
-    for (int64_t i = 0; i < size; i += kLineFloats) {
-      __builtin_prefetch(past + kPrefetchFloats + i);
+    const hn::ScalableTag<uint8_t> bytes;
+    for (int64_t i = 0; i < size_; i += kLineBytes) {
+      __builtin_prefetch(past + kPrefetchBytes + i);
       SP_UNROLL
-      for (int64_t j = 0; j < kLineFloats; j += kLanes) {
-        hn::Stream(LoadFloats(past + i + j), kTag, row + i + j);
+      for (size_t j = 0; j < kLineBytes; j += hn::MaxLanes(bytes)) {
+        hn::Stream(hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(past) + i + j), bytes,
+                   reinterpret_cast<uint8_t*>(row) + i + j);
       }
     }
     return past;
@@ -72,6 +76,7 @@ class TokenReader {
 
  private:
   const TokenRows tokens_;
+  const int64_t size_, stride_;  // In bytes.
   const bool streams_;
 };
 
@@ -112,8 +117,8 @@ HWY_INLINE void StoreSums(const Floats (&sums)[kTileKeys], float scale, float* o
 }
 #endif
 
-template <int Queries>
-HWY_INLINE void ScoreTile(const float* const (&keys)[kTileKeys], const float* queries, int64_t size,
+template <DType Stored, int Queries>
+HWY_INLINE void ScoreTile(const void* const (&keys)[kTileKeys], const float* queries, int64_t size,
                           float scale, float* scores, int64_t stride) {
   Floats sums[Queries][kTileKeys];
   SP_UNROLL
@@ -121,43 +126,46 @@ HWY_INLINE void ScoreTile(const float* const (&keys)[kTileKeys], const float* qu
     SP_UNROLL
     for (int k = 0; k < kTileKeys; ++k) sums[q][k] = Splat(0);
   }
-  const auto add = [&](const auto& load) SP_VECTOR_LAMBDA {
+  const auto add = [&](const auto& load_query, const auto& load_key) SP_VECTOR_LAMBDA {
     Floats left[Queries];
     SP_UNROLL
-    for (int q = 0; q < Queries; ++q) left[q] = load(queries + q * size);
+    for (int q = 0; q < Queries; ++q) left[q] = load_query(queries + q * size);
     SP_UNROLL
     for (int k = 0; k < kTileKeys; ++k) {
-      const Floats right = load(keys[k]);
+      const Floats right = load_key(keys[k]);
       SP_UNROLL
       for (int q = 0; q < Queries; ++q) sums[q][k] = hn::MulAdd(left[q], right, sums[q][k]);
     }
   };
   int64_t i = 0;
   for (; i + kLanes <= size; i += kLanes) {
-    add([i](const float* row) SP_VECTOR_LAMBDA { return LoadFloats(row + i); });
+    add([i](const float* row) SP_VECTOR_LAMBDA { return LoadFloats(row + i); },
+        [i](const void* row) SP_VECTOR_LAMBDA { return LoadWidened<Stored>(row, i); });
   }
   if (i < size) {
-    add([&](const float* row) SP_VECTOR_LAMBDA { return hn::LoadN(kTag, row + i, size - i); });
+    add([&](const float* row) SP_VECTOR_LAMBDA { return hn::LoadN(kTag, row + i, size - i); },
+        [&](const void* row) SP_VECTOR_LAMBDA { return LoadFewWidened<Stored>(row, i, size - i); });
   }
   SP_UNROLL
   for (int q = 0; q < Queries; ++q) StoreSums(sums[q], scale, scores + q * stride);
 }
 
-void Score(const TokenRows& keys, const float* queries, int64_t count, float scale, float* scores,
-           int64_t stride) {
+template <DType Stored>
+void ScoreAs(const TokenRows& keys, const float* queries, int64_t count, float scale, float* scores,
+             int64_t stride) {
   const TokenReader reader(keys);
   const int64_t size = keys.size;
   for (int64_t key = 0; key < keys.count; key += kTileKeys) {
     const int64_t taken = std::min<int64_t>(kTileKeys, keys.count - key);
-    const float* rows[kTileKeys];
+    const void* rows[kTileKeys];
     for (int k = 0; k < kTileKeys; ++k) rows[k] = k < taken ? reader.Read(key + k) : rows[0];
     ForQueryTiles(count, [&](int64_t first, auto queries_here) SP_VECTOR_LAMBDA {
       constexpr int kQueries = decltype(queries_here)::value;
       float* out = scores + first * stride + key;
       float spare[kQueries][kTileKeys];
       const bool whole = taken == kTileKeys;
-      ScoreTile<kQueries>(rows, queries + first * size, size, scale, whole ? out : spare[0],
-                          whole ? stride : kTileKeys);
+      ScoreTile<Stored, kQueries>(rows, queries + first * size, size, scale, whole ? out : spare[0],
+                                  whole ? stride : kTileKeys);
       for (int q = 0; q < kQueries && !whole; ++q) std::copy_n(spare[q], taken, out + q * stride);
     });
   }
@@ -165,12 +173,12 @@ void Score(const TokenRows& keys, const float* queries, int64_t count, float sca
 }
 
 struct ValueBlock {
-  const float* rows[kValuesAtOnce];
+  const void* rows[kValuesAtOnce];
   int64_t count, size;
 };
 
 // Only a single vector may be short, of `lanes` floats.
-template <int Queries, int Vectors>
+template <DType Stored, int Queries, int Vectors>
 HWY_INLINE void MixTile(const ValueBlock& values, int64_t column, int64_t lanes,
                         const float* weights, int64_t stride, float* out) {
   const auto load = [&](const float* row, int v) SP_VECTOR_LAMBDA {
@@ -190,7 +198,9 @@ HWY_INLINE void MixTile(const ValueBlock& values, int64_t column, int64_t lanes,
     for (int q = 0; q < Queries; ++q) left[q] = Splat(weights[q * stride + k]);
     SP_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      const Floats right = load(values.rows[k], v);
+      const Floats right = lanes < kLanes
+                               ? LoadFewWidened<Stored>(values.rows[k], column, lanes)
+                               : LoadWidened<Stored>(values.rows[k], column + v * kLanes);
       SP_UNROLL
       for (int q = 0; q < Queries; ++q) sums[q][v] = hn::MulAdd(left[q], right, sums[q][v]);
     }
@@ -204,7 +214,9 @@ HWY_INLINE void MixTile(const ValueBlock& values, int64_t column, int64_t lanes,
   }
 }
 
-void Mix(const TokenRows& values, const float* weights, int64_t count, int64_t stride, float* out) {
+template <DType Stored>
+void MixAs(const TokenRows& values, const float* weights, int64_t count, int64_t stride,
+           float* out) {
   const TokenReader reader(values);
   const int64_t size = values.size;
   std::fill_n(out, count * size, 0.0F);
@@ -216,14 +228,32 @@ void Mix(const TokenRows& values, const float* weights, int64_t count, int64_t s
       const float* own = weights + first * stride + token;
       int64_t i = 0;
       for (; i + kTileVectors * kLanes <= size; i += kTileVectors * kLanes) {
-        MixTile<kQueries, kTileVectors>(block, i, kLanes, own, stride, out + first * size);
+        MixTile<Stored, kQueries, kTileVectors>(block, i, kLanes, own, stride, out + first * size);
       }
       for (; i < size; i += kLanes) {
-        MixTile<kQueries, 1>(block, i, std::min(kLanes, size - i), own, stride, out + first * size);
+        MixTile<Stored, kQueries, 1>(block, i, std::min(kLanes, size - i), own, stride,
+                                     out + first * size);
       }
     });
   }
   reader.Finish();
+}
+
+void Score(const TokenRows& keys, const float* queries, int64_t count, float scale, float* scores,
+           int64_t stride) {
+  using enum DType;
+  const auto score = keys.dtype == kF32   ? ScoreAs<kF32>
+                     : keys.dtype == kF16 ? ScoreAs<kF16>
+                                          : ScoreAs<kBF16>;
+  score(keys, queries, count, scale, scores, stride);
+}
+
+void Mix(const TokenRows& values, const float* weights, int64_t count, int64_t stride, float* out) {
+  using enum DType;
+  const auto mix = values.dtype == kF32   ? MixAs<kF32>
+                   : values.dtype == kF16 ? MixAs<kF16>
+                                          : MixAs<kBF16>;
+  mix(values, weights, count, stride, out);
 }
 
 Exponentials Exponentiate(float* scores, int64_t size) {

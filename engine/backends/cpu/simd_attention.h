@@ -3,15 +3,29 @@
 #include <cstdint>
 
 #include "engine/backends/cpu/simd_matrices.h"
+#include "ops/types/tensor.h"
 
 namespace shapeproof {
 
 // The keys or the values of one head. The first `carried` are still only in `past`, where they are
 // dense. A kernel copies each to its row as it reads it, so that a cache is fetched only once.
 struct TokenRows {
-  float* rows;
+  int64_t element_bytes() const { return dtype == DType::kF32 ? 4 : 2; }
+  // So many tokens, from `first` on.
+  TokenRows Part(int64_t first, int64_t tokens) const {
+    TokenRows part = *this;
+    part.rows = static_cast<char*>(rows) + first * stride * element_bytes();
+    part.count = tokens;
+    part.carried -= first;
+    if (part.carried > 0)
+      part.past = static_cast<const char*>(past) + first * size * element_bytes();
+    return part;
+  }
+
+  DType dtype;  // f32, f16 or bf16.
+  void* rows;
   int64_t count, size, stride;
-  const float* past = nullptr;
+  const void* past = nullptr;
   int64_t carried = 0;
   // Whether the copies should bypass the CPU's caches.
   bool streams = false;

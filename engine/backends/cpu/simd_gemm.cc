@@ -10,6 +10,7 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "engine/backends/cpu/simd_activation-inl.h"
+#include "engine/backends/cpu/simd_halves-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -219,37 +220,13 @@ void MultiplyPanel(const PanelProduct& product) {
   MultiplyColumns<1>(product, prefetcher);
 }
 
-// One vector of floats, from the elements at `position` on.
-template <DType Stored>
-HWY_INLINE Floats LoadWidened(const void* elements, int64_t position) {
-  if constexpr (Stored == DType::kF32) {
-    return hn::Load(kTag, static_cast<const float*>(elements) + position);
-  } else {
-    const hn::RebindToUnsigned<FloatTag> words;
-    const auto bits = hn::LoadU(hn::Rebind<uint16_t, FloatTag>(),
-                                static_cast<const uint16_t*>(elements) + position);
-    if constexpr (Stored == DType::kBF16) {
-      return hn::BitCast(kTag, hn::ShiftLeft<16>(hn::PromoteTo(words, bits)));
-    }
-    const Floats value =
-        hn::PromoteTo(kTag, hn::BitCast(hn::Rebind<hwy::float16_t, FloatTag>(), bits));
-    if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) return value;
-    // Without an instruction for it, Highway takes infinities and NaN for numbers from 2^16 on.
-    const Floats special = hn::Or(value, hn::BitCast(kTag, hn::Set(words, 0x7f800000)));
-    return hn::IfThenElse(hn::Ge(hn::Abs(value), Splat(0x1p16F)), special, value);
-  }
-}
-
 template <DType Stored>
 void WidenRow(const void* in, float* out, int64_t size) {
   int64_t i = 0;
   _Pragma("GCC unroll 4") for (; i + kLanes <= size; i += kLanes) {
     StoreFloats(LoadWidened<Stored>(in, i), out + i);
   }
-  if (i == size) return;
-  uint16_t rest[kLanes] = {};
-  std::copy_n(static_cast<const uint16_t*>(in) + i, size - i, rest);
-  Place{i, size - i}.Store(LoadWidened<Stored>(rest, 0), out);
+  if (i < size) Place{i, size - i}.Store(LoadFewWidened<Stored>(in, i, size - i), out);
 }
 
 template <DType Stored>

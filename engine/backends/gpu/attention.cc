@@ -77,7 +77,8 @@ FastKernelOr MakeAttention(const Context& context, const KernelRequest& request)
   const NodeAttributes attributes = AttributesOf(request);
   Attention attention;
   attention.scale = attributes.Float("scale");
-  attention.zeroes_nan = attributes.Flag("zeroes_nan");
+  attention.zeroes_nan =
+      attributes.Int("zeroed_rows") == static_cast<int64_t>(fused::ZeroedRows::kNan);
   attention.mask_count = masks;
   const auto& constants = attributes.List<float>("constants");
   const auto& keeps = attributes.List("keeps");

@@ -1,30 +1,16 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <set>
 
 #include "engine/backends/fused_steps.h"
+#include "engine/compile/fusion/attention_step.h"
 #include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/pattern.h"
-#include "engine/compile/fusion/strided_view.h"
 
 namespace shapeproof::passes {
 namespace {
 
 constexpr size_t kMaxMasks = 3;
-
-struct Mask {
-  ValueId value;
-  // For a mask of bool: false, then true.
-  std::array<float, 2> constants = {};
-  std::array<int64_t, 2> keeps = {1, 1};
-};
-
-struct Scores {
-  ValueId queries, keys;
-  double scale = 1;
-  std::vector<Mask> masks = {};  // In the order in which they apply.
-};
 
 // Goes back over products and quotients with a number, and multiplies `scale` by it.
 ValueId Unscaled(const Rewriter& rewriter, ValueId id, double& scale) {
@@ -39,17 +25,9 @@ ValueId Unscaled(const Rewriter& rewriter, ValueId id, double& scale) {
   return operand;
 }
 
-// Exporters turn a mask of bool into one of 0 and -inf, anew in each layer.
-Mask AddedMask(const Rewriter& rewriter, ValueId id) {
-  Mask mask = {};
-  const Pattern choice =
-      Op("Where", {Bind(mask.value), BindNumber(mask.constants[1]), BindNumber(mask.constants[0])});
-  return choice(rewriter, id) ? mask : Mask{id};
-}
-
-std::optional<Scores> MatchScores(const Rewriter& rewriter, ValueId id, size_t masks_left) {
-  const auto masked = [&](ValueId input, const Mask& mask) {
-    std::optional<Scores> scores = MatchScores(rewriter, input, masks_left - 1);
+std::optional<AttentionParts> MatchScores(const Rewriter& rewriter, ValueId id, size_t masks_left) {
+  const auto masked = [&](ValueId input, const ScoreMask& mask) {
+    std::optional<AttentionParts> scores = MatchScores(rewriter, input, masks_left - 1);
     if (scores) scores->masks.push_back(mask);
     return scores;
   };
@@ -59,8 +37,8 @@ std::optional<Scores> MatchScores(const Rewriter& rewriter, ValueId id, size_t m
     return masks_left > 0 && Sole(pattern)(rewriter, id);
   };
   if (is(Op("Add", {Bind(a), Bind(b)}))) {
-    const std::optional<Scores> scores = masked(a, AddedMask(rewriter, b));
-    return scores ? scores : masked(b, AddedMask(rewriter, a));
+    const std::optional<AttentionParts> scores = masked(a, ScoreMask::Added(rewriter, b));
+    return scores ? scores : masked(b, ScoreMask::Added(rewriter, a));
   }
   if (is(Op("Where", {Bind(a), Bind(b), BindNumber(fill)})))
     return masked(b, {a, {fill, 0}, {0, 1}});
@@ -79,7 +57,7 @@ std::optional<Scores> MatchScores(const Rewriter& rewriter, ValueId id, size_t m
   };
   const ValueId queries = operand(0);
   const ValueId keys = operand(1);
-  return Scores{queries, keys, scale};
+  return AttentionParts{queries, keys, scale};
 }
 
 // The softmax over the last axis that gives the weights, perhaps through Where(IsNaN(it), 0, it).
@@ -94,95 +72,70 @@ const Step* MatchSoftmax(const Rewriter& rewriter, ValueId weights, bool& zeroes
   return softmax != nullptr && SameDims(softmax->params.at("axes"), last_axis) ? softmax : nullptr;
 }
 
-bool IsMatrices(const StridedView& view) {
-  return std::all_of(view.axes.end() - 2, view.axes.end(),
-                     [](const auto& axis) { return axis.size() <= 1; });
-}
-
-void SetMatrices(Step& step, size_t position, const StridedView& view) {
-  std::vector<StridedView::Piece> pieces =
-      StridedView{view.base, 0, {view.axes.begin(), view.axes.end() - 2}}.Pieces();
-  for (auto axis = view.axes.end() - 2; axis != view.axes.end(); ++axis) {
-    pieces.push_back(axis->empty() ? StridedView::Piece{1, 1} : axis->front());
-  }
-  SetStridedParams(step, position, view.offset, pieces);
-}
-
-// Adds an input that is broadcast to matrices of this shape.
-bool AddInput(const Rewriter& rewriter, Step& step, ValueId id, Exprs shape, const Expr& rows,
-              const Expr& columns) {
-  shape.end()[-2] = rows;
-  shape.back() = columns;
-  const bool is_mask = step.inputs.size() >= fused::kFirstMask;
-  std::optional<StridedView> view = StridedView::Of(rewriter, id).BroadcastTo(rewriter, id, shape);
-  if (view && (!IsMatrices(*view) ||
-               (is_mask && !view->axes.back().empty() && !view->StepsByAtMostOne()))) {
-    view = StridedView::Dense(rewriter, id).BroadcastTo(rewriter, id, shape);
-  }
-  if (!view) return false;
-  SetMatrices(step, step.inputs.size(), *view);
-  step.inputs.push_back(view->base);
-  return true;
-}
-
-void FuseProducts(const Rewriter& rewriter, Step& mix) {
+void FuseProducts(Rewriter& rewriter, MaskTables& tables, Step& mix) {
   bool zeroes_nan = false;
   const Step* softmax = MatchSoftmax(rewriter, mix.inputs[0], zeroes_nan);
-  const std::optional<Scores> scores =
+  std::optional<AttentionParts> parts =
       softmax != nullptr ? MatchScores(rewriter, softmax->inputs[0], kMaxMasks) : std::nullopt;
-  if (!scores || !std::isnormal(static_cast<float>(scores->scale))) return;
-  const Exprs& queries = rewriter.ShapeOf(scores->queries);
-  const Exprs& keys = rewriter.ShapeOf(scores->keys);
-  const Exprs& values = rewriter.ShapeOf(mix.inputs[1]);
-  if (queries.size() < 2 || keys.size() < 2 || values.size() < 2 || queries.back().range().low < 1)
-    return;
-
-  Step step = {.op = fused::kAttention, .outputs = mix.outputs, .node = mix.node};
-  const Exprs& shape = rewriter.ShapeOf(mix.outputs[0]);
-  const Expr rows = shape.end()[-2];
-  const Expr& length = rewriter.ShapeOf(mix.inputs[0]).back();
-  bool readable = AddInput(rewriter, step, scores->queries, shape, rows, queries.back()) &&
-                  AddInput(rewriter, step, scores->keys, shape, keys.end()[-2], length) &&
-                  AddInput(rewriter, step, mix.inputs[1], shape, values.end()[-2], values.back());
-  std::vector<float> constants;
-  std::vector<int64_t> keeps;
-  for (const Mask& mask : scores->masks) {
-    readable = readable && AddInput(rewriter, step, mask.value, shape, rows, length);
-    constants.insert(constants.end(), mask.constants.begin(), mask.constants.end());
-    keeps.insert(keeps.end(), mask.keeps.begin(), mask.keeps.end());
+  if (!parts) return;
+  parts->values = mix.inputs[1];
+  for (const ValueId id : {parts->queries, parts->keys, parts->values}) {
+    if (rewriter.ShapeOf(id).size() < 2) return;
   }
-  const StridedView output = StridedView::Dense(rewriter, step.outputs[0]);
-  if (!readable || !output.IsUsable()) return;
-  SetMatrices(step, step.inputs.size(), output);
-  step.attributes = {{"scale", static_cast<float>(scores->scale)},
-                     {"zeroes_nan", int64_t{zeroes_nan ? 1 : 0}},
-                     {"constants", constants},
-                     {"keeps", keeps}};
-  mix = std::move(step);
+  if (rewriter.ShapeOf(parts->queries).back().range().low < 1) return;
+  parts->length = rewriter.ShapeOf(mix.inputs[0]).back();
+  if (zeroes_nan) parts->zeroed = fused::ZeroedRows::kNan;
+  BecomeAttention(rewriter, tables, *parts, mix);
 }
 
-// Has the attention write its rows where the Transpose would put them.
-void FuseTranspose(const Rewriter& rewriter, Step& transpose, const Step& attention) {
-  const std::optional<Shape> perm = Numbers(transpose.params.at("perm"));
-  const StridedView turned = StridedView::Dense(rewriter, transpose.outputs[0]);
-  if (!perm || perm->back() != std::ssize(*perm) - 1 || !turned.IsUsable()) return;
-  StridedView view = turned;
-  for (size_t i = 0; i < perm->size(); ++i) view.axes[(*perm)[i]] = turned.axes[i];
-  transpose = attention;
-  transpose.outputs = {turned.base};
-  SetMatrices(transpose, transpose.inputs.size(), view);
+// PyTorch gives the Attention operator a mask and caches that it has spelled out.
+void FuseOperator(Rewriter& rewriter, MaskTables& tables, Step& step) {
+  const NodeAttributes attributes = AttributesOf(step);
+  const Exprs& scores = step.params.at("scores");
+  const std::optional<Shape> sizes =
+      Numbers({scores[1], step.params.at("kv_heads")[0], step.params.at("head_size")[0]});
+  if (!sizes || std::ranges::min(*sizes) < 1 || step.outputs.size() > 1 ||
+      InputAt(step, 4) != kNoValue || InputAt(step, 6) != kNoValue ||
+      rewriter.ShapeOf(step.inputs[0]).size() != 4 || !rewriter.IsFusable(step.inputs[2]) ||
+      attributes.Flag("is_causal") || attributes.Float("softcap") > 0 ||
+      attributes.Int("left_window_size") >= 0 || attributes.Int("right_window_size") >= 0) {
+    return;
+  }
+  const float scale = attributes.Float("scale");
+  AttentionParts parts = {.queries = step.inputs[0],
+                          .keys = step.inputs[1],
+                          .scale = scale != 0 ? scale : 1 / std::sqrt(sizes->back()),
+                          .values = step.inputs[2],
+                          .length = scores[3],
+                          .zeroed = fused::ZeroedRows::kHidden,
+                          .group = (*sizes)[0] / (*sizes)[1]};
+  if (const ValueId mask = InputAt(step, 3); mask != kNoValue) {
+    const Exprs& shape = rewriter.ShapeOf(mask);
+    const bool chooses = rewriter.DTypeOf(mask) == DType::kBool;
+    // A shorter mask is padded, not broadcast.
+    if (shape.empty() || !shape.back().Is(parts.length) || (!chooses && !rewriter.IsFusable(mask)))
+      return;
+    parts.masks = {chooses ? ScoreMask{mask, {-INFINITY, 0}, {0, 1}}
+                           : ScoreMask::Added(rewriter, mask)};
+  }
+  BecomeAttention(rewriter, tables, parts, step);
 }
 
 }  // namespace
 
 void FuseAttention(Program& program) {
+  const bool is_full = program.CanFuse(fused::kFullAttention);
+  MaskTables tables(is_full ? fused::kMaxMaskTests : 0);
   std::set<ValueId> turned;
   Rewriter::Sweep(program, [&](Rewriter& rewriter, Step& step) {
-    if (IsOp(step, "MatMul") && rewriter.IsFusable(step.outputs[0])) FuseProducts(rewriter, step);
+    if (IsOp(step, "MatMul") && rewriter.IsFusable(step.outputs[0]))
+      FuseProducts(rewriter, tables, step);
+    if (is_full && IsOp(step, "Attention") && rewriter.IsFusable(step.outputs[0]))
+      FuseOperator(rewriter, tables, step);
     if (!IsOp(step, "Transpose") || turned.contains(step.inputs[0])) return;
     if (const Step* attention = Match(rewriter, step.inputs[0], Sole(Op(fused::kAttention)))) {
       turned.insert(step.outputs[0]);
-      FuseTranspose(rewriter, step, *attention);
+      TakeOverTranspose(rewriter, *attention, step);
     }
   });
 }

@@ -3,7 +3,8 @@
 
 #include "engine/backends/fused_steps.h"
 #include "engine/compile/fusion/passes.h"
-#include "engine/compile/fusion/rewriter.h"
+#include "engine/compile/fusion/pattern.h"
+#include "ops/shapes/exact_float.h"
 
 namespace shapeproof::passes {
 namespace {
@@ -15,11 +16,25 @@ bool AppendsRows(const Program& program, const Step& step) {
   return step.params.at("axis")[0].Is(std::ssize(shape) - 2);
 }
 
+// Strides count elements, so those of a cast's output serve for its input.
+void ReadNarrowTokens(Rewriter& rewriter, Step& step) {
+  if (!IsOp(step, fused::kAttention)) return;
+  for (const auto& [which, along] : {std::pair{fused::kKeys, -2}, {fused::kValues, -1}}) {
+    ValueId narrow = kNoValue;
+    if (Sole(Op("Cast", {Bind(narrow)}))(rewriter, step.inputs[which]) &&
+        IsHalf(rewriter.DTypeOf(narrow)) &&
+        step.params.at(fused::InputParam("strides", which)).end()[along].Is(1)) {
+      step.inputs[which] = narrow;
+    }
+  }
+}
+
 }  // namespace
 
-// This is no sweep, since the Concat must go although the graph returns its output.
 void FuseCaches(Program& program) {
-  if (!program.CanFuse(fused::kAppendingAttention)) return;
+  if (!program.CanFuse(fused::kFullAttention)) return;
+  Rewriter::Sweep(program, ReadNarrowTokens);
+  // The rest is no sweep, since the Concat must go although the graph returns its output.
   std::vector<int> reads = program.CountReads();
   for (const ValueId id : program.outputs) --reads[id];
   std::vector<const Step*> joins(program.values.size());

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "engine/backends/fused_steps.h"
 #include "engine/backends/portable/widening.h"
 #include "engine/compile/fusion/passes.h"
 #include "engine/compile/fusion/rewriter.h"
@@ -51,6 +52,10 @@ bool Jumps(const Program& program, const Step& step) {
          IsNamed(step, {"Floor", "Ceil", "Round", "Sign", "Mod", "ThresholdedRelu", "Shrink"});
 }
 
+int FirstPastOf(const Step& step) {
+  return fused::FirstPast(step.node->domain.empty() ? step.op : step.node->domain + "." + step.op);
+}
+
 // Whether it gives floats that vary smoothly with its inputs, at shapes that those do not decide.
 bool IsSmooth(const Program& program, const Step& step) {
   if (step.kind != StepKind::kKernel || IsCasting(step)) return false;
@@ -64,7 +69,7 @@ bool IsSmooth(const Program& program, const Step& step) {
       "QuickGelu", "BatchNormalization", "InstanceNormalization", "GroupNormalization",
       "LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization",
       "SkipLayerNormalization", "SkipSimplifiedLayerNormalization", "RotaryEmbedding"}) ||
-      (step.op == "MaxPool" && step.outputs.size() == 1);
+      (step.op == "MaxPool" && step.outputs.size() == 1) || FirstPastOf(step) > 0;
   // clang-format on
 }
 
@@ -152,6 +157,7 @@ class HalfWidener {
     if (is_weights_of_softmax_[from] && DTypeOf(from) == DType::kF32 && IsNarrow(to)) {
       twins_[to] = from;
     }
+    is_weights_of_softmax_[to] = is_weights_of_softmax_[from] && DTypeOf(to) == DType::kF32;
     program_.steps.push_back(std::move(step));
   }
 
@@ -174,15 +180,23 @@ class HalfWidener {
   // Adds the step's f32 form. If that replaces it, its outputs are rounded from their twins.
   void Widen(const Step& step, bool replaces) {
     Step wide = step;
-    for (ValueId& id : wide.inputs) {
-      if (IsNarrow(id)) id = TwinToRead(id, step.node);
+    // An attention keeps its caches narrow.
+    const int past = FirstPastOf(step);
+    const auto is_cache = [&](int position, int first) {
+      return past > 0 && (position == first || position == first + 1);
+    };
+    for (int i = 0; i < std::ssize(step.inputs); ++i) {
+      if (IsNarrow(step.inputs[i]) && !is_cache(i, past))
+        wide.inputs[i] = TwinToRead(step.inputs[i], step.node);
     }
-    for (ValueId& id : wide.outputs) {
-      if (IsNarrow(id)) id = AddTwin(id);
+    std::vector<ValueId> widened;
+    for (int i = 0; i < std::ssize(step.outputs); ++i) {
+      if (!IsNarrow(step.outputs[i]) || is_cache(i, 1)) continue;
+      wide.outputs[i] = AddTwin(step.outputs[i]);
+      if (replaces) widened.push_back(step.outputs[i]);
     }
     program_.steps.push_back(std::move(wide));
-    for (const ValueId id : step.outputs) {
-      if (!replaces || !IsNarrow(id)) continue;
+    for (const ValueId id : widened) {
       computed_wide_[id] = true;
       AddCast(twins_[id], id, step.node);
     }

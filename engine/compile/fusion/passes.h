@@ -19,7 +19,8 @@ inline constexpr void (*kPassesBeforeFolding[])(Program&) = {FindWeightSteps,
 void StartQuantizedSteps(Program& program);
 // Computes chains of f16 and bf16 steps in f32.
 void WidenHalves(Program& program);
-// Drops casts, pads and reshapes that change nothing, and spells BatchNormalization as Mul and Add.
+// Drops casts, pads, reshapes and transposes that change nothing, and scatters that change all.
+// Spells BatchNormalization as Mul and Add.
 void Simplify(Program& program);
 // Spells a norm with a skip as Add and a norm, for the later passes to fuse.
 void SplitSkipNorms(Program& program);
@@ -49,7 +50,8 @@ void FuseElementwise(Program& program);
 void MergeCopies(Program& program);
 // Gives products and lookups the f16 or bf16 form of their weights.
 void KeepWeightsNarrow(Program& program);
-// Has an attention append to its caches. It comes last, as the others expect one output.
+// Has an attention read its caches as they are stored, and append to them. It comes last, as the
+// others expect one output.
 void FuseCaches(Program& program);
 
 // In the order in which they run.

@@ -81,6 +81,15 @@ std::optional<float> Rewriter::Scalar(ValueId id) const {
   return tensor ? std::optional(*tensor->as<float>()) : std::nullopt;
 }
 
+std::optional<Expr> Rewriter::Integer(ValueId id) const {
+  const DType dtype = DTypeOf(id);
+  if ((dtype != DType::kI32 && dtype != DType::kI64) || !Product(ShapeOf(id)).Is(1))
+    return std::nullopt;
+  if (formulas_.contains(id)) return program_.values[id].type.contents.elements->front();
+  const std::optional<Tensor> tensor = Load(id, dtype);
+  return tensor ? std::optional<Expr>(IntegerAt(dtype, tensor->data.get(), 0)) : std::nullopt;
+}
+
 const Step* Rewriter::Maker(ValueId id) const { return id == kNoValue ? nullptr : makers_[id]; }
 
 ValueId Rewriter::Emit(Step step, ValueId like, Exprs shape) {
@@ -95,6 +104,7 @@ void Rewriter::Emit(Step step) {
   for (const ValueId id : kept.inputs) {
     if (id != kNoValue) ++reads_[id];
   }
+  if (kept.kind == StepKind::kFormula) formulas_.insert(kept.outputs[0]);
   if (!IsRewritable(kept)) return;
   for (const ValueId id : kept.outputs) makers_[id] = &kept;
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,8 @@ class Rewriter {
   std::optional<Tensor> LoadWeights(ValueId id) const;
   // The element of weights that have only one.
   std::optional<float> Scalar(ValueId id) const;
+  // The one element of a tensor of i32 or i64, if it is a constant or a formula.
+  std::optional<Expr> Integer(ValueId id) const;
 
   // Null unless a kernel or view step makes the value. That may be the step being visited.
   const Step* Maker(ValueId id) const;
@@ -61,6 +64,7 @@ class Rewriter {
   std::deque<Step> done_;
   std::vector<const Step*> makers_;  // By ValueId.
   std::vector<int> reads_;
+  std::set<ValueId> formulas_;
 };
 
 // Whether it launches this standard operator or fused step.

@@ -3,6 +3,7 @@
 
 #include "engine/compile/fusion/lookups.h"
 #include "engine/compile/fusion/passes.h"
+#include "engine/compile/fusion/positions.h"
 #include "engine/compile/fusion/rewriter.h"
 
 namespace shapeproof::passes {
@@ -20,6 +21,17 @@ bool ChangesNothing(const Rewriter& rewriter, const Step& step) {
   const std::optional<Tensor> pads = rewriter.Load(InputAt(step, 1), DType::kI64);
   return pads &&
          std::count(pads->as<int64_t>(), pads->as<int64_t>() + pads->size(), 0) == pads->size();
+}
+
+// Exporters put one on each side of a scatter.
+void DropOppositeTransposes(const Rewriter& rewriter, Step& step) {
+  const Step* before = rewriter.Maker(step.inputs[0]);
+  if (before == nullptr || !IsOp(*before, "Transpose")) return;
+  const std::optional<Shape> perm = Numbers(step.params.at("perm"));
+  for (size_t i = 0; perm && i < perm->size(); ++i) {
+    if (!before->params.at("perm")[(*perm)[i]].Is(i)) return;
+  }
+  if (perm) BecomeView(step, before->inputs[0]);
 }
 
 void SpellOutBatchNorm(Rewriter& rewriter, Step& step) {
@@ -64,6 +76,8 @@ void Simplify(Program& program) {
         input = maker->inputs[0];
     }
     if (ChangesNothing(rewriter, step)) BecomeView(step, step.inputs[0]);
+    if (IsOp(step, "ScatterND") && OverwritesAll(rewriter, step)) BecomeView(step, step.inputs[2]);
+    if (IsOp(step, "Transpose")) DropOppositeTransposes(rewriter, step);
     if (IsOp(step, "BatchNormalization")) SpellOutBatchNorm(rewriter, step);
     if (IsOp(step, "MatMul")) FindLookup(rewriter, step);
   });

@@ -2,9 +2,11 @@
 
 #include <numeric>
 
+#include "engine/backends/cpu/cast.h"
 #include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/cpu/operators/functors.h"
 #include "engine/backends/portable/long_sums.h"
+#include "ops/shapes/exact_float.h"
 
 namespace shapeproof {
 namespace {
@@ -26,7 +28,7 @@ Layout<2> Groups(const Heads<T>& shared, int64_t heads, int64_t own_stride) {
 template <typename T>
 void AttendPlainly(const CpuCall& c, const AttentionTask<T>& task, int64_t batch, int64_t block,
                    T* scratch) {
-  const Heads<T>&q = task.query, &k = task.key, &v = task.value;
+  const Heads<T> q = task.query, k = task.key.template As<T>(), v = task.value.template As<T>();
   const int64_t heads = q.count, keys = task.ReachOf(batch, 0, q.tokens).end;
   const T scale = task.Scale();
   for (int64_t first = 0; first < q.tokens; first += block) {
@@ -74,7 +76,7 @@ void AttendPlainly(const CpuCall& c, const AttentionTask<T>& task, int64_t batch
 }
 
 template <typename T>
-void CarryPast(const CpuCall& c, const AttentionTask<T>& task, const CachedHeads<T>& heads) {
+void CarryPast(const CpuCall& c, const AttentionTask<T>& task, const CachedHeads& heads) {
   if (heads.past.data == nullptr) return;
   c.ForEach(task.batches * heads.count, heads.past.head_stride, [&](int64_t item) {
     const int64_t batch = item / heads.count;
@@ -82,37 +84,57 @@ void CarryPast(const CpuCall& c, const AttentionTask<T>& task, const CachedHeads
   });
 }
 
+absl::Status WidenCache(const CpuCall& c, int64_t batches, CachedHeads& heads) {
+  if (!IsHalf(heads.dtype)) return absl::OkStatus();
+  SP_ASSIGN_OR_RETURN(float* const data,
+                      c.Take<float>({batches, heads.count, heads.tokens, heads.size}));
+  const int64_t each = heads.tokens * heads.size;
+  c.ForEach(batches * heads.count, each, [&](int64_t item) {
+    c.cpu.gemm.For(heads.dtype)
+        .widen(heads.Row(item / heads.count, item % heads.count, 0), data + item * each, each);
+  });
+  heads = {Heads<void>::Split(data, heads.count, heads.tokens, heads.size), DType::kF32};
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 template <typename T>
-absl::StatusOr<CachedHeads<T>> Cache<T>::Append(const CpuCall& c, const Heads<T>& fresh,
-                                                int64_t batches,
-                                                absl::FunctionRef<int64_t(int64_t)> start) const {
-  if (past_tokens == 0 && present == nullptr) return CachedHeads<T>{fresh};
+absl::StatusOr<CachedHeads> Cache::Append(const CpuCall& c, const Heads<T>& fresh, int64_t batches,
+                                          absl::FunctionRef<int64_t(int64_t)> start) const {
+  if (past_tokens == 0 && present == nullptr)
+    return CachedHeads{fresh.template As<void>(), DTypeOf<T>()};
   const int64_t size = fresh.size;
-  CachedHeads<T> all = {Heads<T>::Split(present, fresh.count, present_tokens, size),
-                        Heads<const T>::Split(past, fresh.count, past_tokens, size)};
-  if (room != 0) {
-    all = {Heads<T>::Split(present, fresh.count, room, size)};
-    all.tokens = present_tokens;
-  } else if (present == nullptr) {
+  const bool rounds = std::is_same_v<T, float> && IsHalf(dtype);
+  CachedHeads all = {
+      Heads<void>::Split(present, fresh.count, room != 0 ? room : present_tokens, size),
+      rounds ? dtype : DTypeOf<T>()};
+  all.tokens = present_tokens;
+  if (room == 0) all.past = Heads<const void>::Split(past, fresh.count, past_tokens, size);
+  if (present == nullptr) {
     SP_ASSIGN_OR_RETURN(all.data, c.Take<T>({batches, fresh.count, present_tokens, size}));
   }
   c.ForEach(batches * fresh.count, fresh.tokens * size, [&](int64_t item) {
     const int64_t batch = item / fresh.count, head = item % fresh.count, first = start(batch);
     for (int64_t i = 0; i < fresh.tokens; ++i) {
-      std::copy_n(fresh.At(batch, head, i), size, all.At(batch, head, first + i));
+      const void* const from = fresh.At(batch, head, i);
+      char* const to = all.Row(batch, head, first + i);
+      if (rounds) {
+        RoundToHalves(dtype, static_cast<const float*>(from), to, size);
+      } else {
+        std::copy_n(static_cast<const char*>(from), size * sizeof(T), to);
+      }
     }
     const int64_t rest = first + fresh.tokens;
     const int64_t zeros = keeps_rest ? std::max(rest, past_tokens) : rest;
     all.Carry(batch, head, {rest, zeros});
-    std::fill_n(all.At(batch, head, zeros), (present_tokens - zeros) * size, 0);
+    std::fill(all.Row(batch, head, zeros), all.Row(batch, head, present_tokens), 0);
   });
   return all;
 }
 
 template <typename T>
-absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task) {
+absl::Status Attend(const CpuCall& c, AttentionTask<T> task) {
   const Heads<T>& q = task.query;
   const bool has_queries = task.batches > 0 && q.count > 0 && q.tokens > 0;
   const bool is_fast = std::is_same_v<T, float> && has_queries && task.weights.data == nullptr &&
@@ -123,10 +145,12 @@ absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task) {
   }
   CarryPast(c, task, task.key);
   CarryPast(c, task, task.value);
+  if (!has_queries) return absl::OkStatus();
+  SP_RETURN_IF_ERROR(WidenCache(c, task.batches, task.key));
+  SP_RETURN_IF_ERROR(WidenCache(c, task.batches, task.value));
   if constexpr (std::is_same_v<T, float>) {
     if (is_fast) return AttendInBlocks(c, task);
   }
-  if (!has_queries) return absl::OkStatus();
   const int64_t keys = std::max<int64_t>(task.key.tokens, 1);
   const int64_t block = std::min(std::max(kBlockScores / q.count / keys, kLeastBlock), q.tokens);
   SP_ASSIGN_OR_RETURN(T* const scratch, c.Take<T>({q.count, block, keys + task.value.size + 1}));
@@ -136,10 +160,12 @@ absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task) {
   return absl::OkStatus();
 }
 
-template struct Cache<float>;
-template struct Cache<double>;
-template absl::Status Attend(const CpuCall&, const AttentionTask<float>&);
-template absl::Status Attend(const CpuCall&, const AttentionTask<double>&);
+template absl::StatusOr<CachedHeads> Cache::Append(const CpuCall&, const Heads<float>&, int64_t,
+                                                   absl::FunctionRef<int64_t(int64_t)>) const;
+template absl::StatusOr<CachedHeads> Cache::Append(const CpuCall&, const Heads<double>&, int64_t,
+                                                   absl::FunctionRef<int64_t(int64_t)>) const;
+template absl::Status Attend(const CpuCall&, AttentionTask<float>);
+template absl::Status Attend(const CpuCall&, AttentionTask<double>);
 
 Exponentials WeighKeys(const SimdAttention& simd, const AttentionTask<float>& task,
                        QueryPlace place, KeySpan keys, float* scores) {

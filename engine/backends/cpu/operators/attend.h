@@ -4,6 +4,7 @@
 
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/simd_attention.h"
+#include "engine/backends/portable/element.h"
 
 namespace shapeproof {
 
@@ -28,8 +29,16 @@ struct Heads {
                              : Packed(Elements<T>(tensor), count, shape[1], size, shape[2]);
   }
 
+  int64_t Offset(int64_t batch, int64_t head, int64_t token) const {
+    return batch * batch_stride + head * head_stride + token * token_stride;
+  }
   T* At(int64_t batch, int64_t head, int64_t token) const {
-    return data + batch * batch_stride + head * head_stride + token * token_stride;
+    return data + Offset(batch, head, token);
+  }
+  template <typename Other>
+  Heads<Other> As() const {
+    return {
+        static_cast<Other*>(data), count, tokens, size, batch_stride, head_stride, token_stride};
   }
 };
 
@@ -44,31 +53,52 @@ struct KeySpan {
   }
 };
 
-// Keys or values. If `past` has data, the tokens before the new ones are not yet copied from there.
-template <typename T>
-struct CachedHeads : Heads<T> {
-  Heads<const T> past = {};
-
+// Keys or values, of the attention's own type or of f16 or bf16. If `past` has data, the tokens
+// before the new ones are not yet copied from there.
+struct CachedHeads : Heads<void> {
+  char* Row(int64_t batch, int64_t head, int64_t token) const {
+    return static_cast<char*>(data) + Offset(batch, head, token) * ElementBytes(dtype);
+  }
+  const char* PastRow(int64_t batch, int64_t head, int64_t token) const {
+    return static_cast<const char*>(past.data) +
+           past.Offset(batch, head, token) * ElementBytes(dtype);
+  }
   void Carry(int64_t batch, int64_t head, KeySpan span) const {
     if (past.data == nullptr || span.size() == 0) return;
-    std::copy_n(past.At(batch, head, span.begin), span.size() * past.size,
-                this->At(batch, head, span.begin));
+    std::copy_n(PastRow(batch, head, span.begin), span.size() * size * ElementBytes(dtype),
+                Row(batch, head, span.begin));
   }
+
+  DType dtype;
+  Heads<const void> past = {};
 };
 
 // A cache of keys or of values. Both tensors are split into heads, and either may be left out.
-template <typename T>
 struct Cache {
-  const T* past;
+  static Cache Of(const DeviceTensor& past, const DeviceTensor& present, int64_t keys,
+                  bool keeps_rest) {
+    const int64_t past_tokens = IsGiven(past) ? past.shape[2] : 0;
+    return {(IsGiven(past) ? past : present).dtype,
+            past.data,
+            past_tokens,
+            present.data,
+            std::max(past_tokens, keys),
+            keeps_rest,
+            present.room};
+  }
+
+  // Writes the present from start(batch) on, where `fresh` goes. Attend copies the rest.
+  template <typename T>
+  absl::StatusOr<CachedHeads> Append(const CpuCall& c, const Heads<T>& fresh, int64_t batches,
+                                     absl::FunctionRef<int64_t(int64_t batch)> start) const;
+
+  DType dtype;  // It counts only if it is f16 or bf16.
+  const void* past;
   int64_t past_tokens;
-  T* present;
+  void* present;
   int64_t present_tokens;
   bool keeps_rest;   // Whether the past after the new tokens is kept, or becomes zeros.
   int64_t room = 0;  // The present's.
-
-  // Writes the present from start(batch) on, where `fresh` goes. Attend copies the rest.
-  absl::StatusOr<CachedHeads<T>> Append(const CpuCall& c, const Heads<T>& fresh, int64_t batches,
-                                        absl::FunctionRef<int64_t(int64_t batch)> start) const;
 };
 
 struct QueryPlace {
@@ -79,7 +109,7 @@ template <typename T>
 struct AttentionTask {
   int64_t batches;
   Heads<T> query;
-  CachedHeads<T> key, value;
+  CachedHeads key, value;
   Heads<T> out;
   float scale;  // 0 for the usual one.
   // How many tokens come from the past.
@@ -103,9 +133,10 @@ struct AttentionTask {
 
 // A query that sees no key gives zeros.
 template <typename T>
-absl::Status Attend(const CpuCall& c, const AttentionTask<T>& task);
+absl::Status Attend(const CpuCall& c, AttentionTask<T> task);
 
-// Its two fast ways, which record no weights and take no empty dim. Only the first copies the past.
+// Its two fast ways, which record no weights and take no empty dim. Only the first copies the past,
+// and reads f16 and bf16.
 absl::Status AttendInParts(const CpuCall& c, const AttentionTask<float>& task);
 absl::Status AttendInBlocks(const CpuCall& c, const AttentionTask<float>& task);
 

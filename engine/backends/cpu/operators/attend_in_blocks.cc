@@ -54,11 +54,11 @@ class BlockedAttention {
     const KeySpan span = task_.ReachOf(batch, 0, tokens_);
     const int width = cpu_.gemm.panel_width;
     for (int64_t key = span.begin & -panel_; key < span.end; key += panel_) {
-      CopyPanel(cpu_, task_.key.At(batch, head, 0), {1, task_.key.token_stride},
+      CopyPanel(cpu_, task_.key.As<float>().At(batch, head, 0), {1, task_.key.token_stride},
                 {0, depth_, key, std::min(panel_, span.end - key), width}, keys + key * depth_);
     }
     for (int64_t column = 0; column < width_; column += panel_) {
-      CopyPanel(cpu_, task_.value.At(batch, head, 0), {task_.value.token_stride, 1},
+      CopyPanel(cpu_, task_.value.As<float>().At(batch, head, 0), {task_.value.token_stride, 1},
                 {span.begin, span.size(), column, std::min(panel_, width_ - column), width},
                 values + column * longest_ + span.begin * panel_);
     }

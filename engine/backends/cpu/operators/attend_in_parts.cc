@@ -35,17 +35,17 @@ class PartedAttention {
 
  private:
   // Those of `whole` that are not in `span` are copied here, since no kernel will read them.
-  TokenRows RowsIn(const CachedHeads<float>& heads, int64_t batch, int64_t head, KeySpan whole,
+  TokenRows RowsIn(const CachedHeads& heads, int64_t batch, int64_t head, KeySpan whole,
                    KeySpan span) const {
     const KeySpan carried = whole.Within({0, heads.past.data != nullptr ? task_.start(batch) : 0});
-    TokenRows rows = {heads.At(batch, head, span.begin), span.size(), heads.size,
+    TokenRows rows = {heads.dtype, heads.Row(batch, head, span.begin), span.size(), heads.size,
                       heads.token_stride};
     if (carried.size() == 0) return rows;
     heads.Carry(batch, head, carried.Within({0, span.begin}));
     heads.Carry(batch, head, carried.Within({span.end, whole.end}));
     rows.carried = carried.Within(span).size();
-    if (rows.carried > 0) rows.past = heads.past.At(batch, head, span.begin);
-    rows.streams = heads.past.batch_stride >= kFloatsToStream;
+    if (rows.carried > 0) rows.past = heads.PastRow(batch, head, span.begin);
+    rows.streams = heads.past.batch_stride >= kElementsToStream;
     return rows;
   }
 

@@ -31,16 +31,11 @@ absl::Status AttentionAs(const CpuCall& c) {
   const int64_t past = IsGiven(c.In(4)) ? c.In(4).shape[2] : 0;
   const auto start = [&](int64_t /*batch*/) { return past; };
   const auto cached = [&](size_t input, int64_t each) {
-    return Cache<T>{Elements<T>(c.In(input + 3)),
-                    past,
-                    Elements<T>(c.Out(input)),
-                    keys,
-                    false,
-                    c.Out(input).room}
+    return Cache::Of(c.In(input + 3), c.Out(input), keys, /*keeps_rest=*/false)
         .Append(c, Heads<T>::Of(c.In(input), c.Param("kv_heads"), each), batches, start);
   };
-  SP_ASSIGN_OR_RETURN(const CachedHeads<T> key, cached(1, size));
-  SP_ASSIGN_OR_RETURN(const CachedHeads<T> value, cached(2, value_size));
+  SP_ASSIGN_OR_RETURN(const CachedHeads key, cached(1, size));
+  SP_ASSIGN_OR_RETURN(const CachedHeads value, cached(2, value_size));
   const DeviceTensor &mask = c.In(3), &lengths = c.In(6);
   const Strides mask_strides = BroadcastStrides(mask.shape, 4);
   const auto recorded = Heads<T>::Split(Elements<T>(c.Out(3)), heads, queries, keys);
@@ -129,7 +124,6 @@ CpuKernels AttentionKernels() {
   return {{.op = "Attention",
            .run = Attention,
            .accepts = TakesOneFloat,
-           .first_past = 4,
            .only_appends = [](const CpuCall&) { return true; }},
           {"RotaryEmbedding", RotaryEmbedding<1, 2, 3>, TakesF32},
           {"com.microsoft.RotaryEmbedding", RotaryEmbedding<2, 3, 1>, TakesF32}};

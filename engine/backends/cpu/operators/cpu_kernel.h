@@ -109,8 +109,7 @@ struct CpuKernel {
   // Works out what follows from the attributes alone. They are not checked yet, and the node may
   // never be reached, so kInvalidArgument is held back until a launch.
   absl::StatusOr<std::shared_ptr<void>> (*prepare)(const KernelRequest&) = nullptr;
-  // Those of Kernel.
-  int first_past = -1;
+  // That of Kernel, for an operator that fused::FirstPast knows.
   bool (*only_appends)(const CpuCall&) = nullptr;
 };
 

@@ -5,6 +5,8 @@
 #include "engine/backends/cpu/operators/attend.h"
 #include "engine/backends/cpu/operators/byte_product.h"
 #include "engine/backends/cpu/operators/functors.h"
+#include "engine/backends/fused_steps.h"
+#include "ops/shapes/exact_float.h"
 
 namespace shapeproof {
 namespace {
@@ -57,15 +59,13 @@ void AddMask(const DeviceTensor& mask, const Sizes& sizes, QueryPlace at, KeySpa
 
 // What Attention and MultiHeadAttention do once they have their heads.
 absl::Status AttendMasked(const CpuCall& c, const Sizes& sizes,
-                          const std::array<FloatHeads, 3>& qkv,
-                          const std::array<Cache<float>, 2>& caches, const DeviceTensor& mask,
-                          const DeviceTensor& bias, const DeviceTensor& recorded) {
+                          const std::array<FloatHeads, 3>& qkv, const std::array<Cache, 2>& caches,
+                          const DeviceTensor& mask, const DeviceTensor& bias,
+                          const DeviceTensor& recorded) {
   const int64_t past = sizes.keys - qkv[1].tokens;
   const auto start = [&](int64_t /*batch*/) { return past; };
-  SP_ASSIGN_OR_RETURN(const CachedHeads<float> key,
-                      caches[0].Append(c, qkv[1], sizes.batches, start));
-  SP_ASSIGN_OR_RETURN(const CachedHeads<float> value,
-                      caches[1].Append(c, qkv[2], sizes.batches, start));
+  SP_ASSIGN_OR_RETURN(const CachedHeads key, caches[0].Append(c, qkv[1], sizes.batches, start));
+  SP_ASSIGN_OR_RETURN(const CachedHeads value, caches[1].Append(c, qkv[2], sizes.batches, start));
   const float penalty = c.Float("mask_filter_value");
   const bool causal = c.Flag("unidirectional") && sizes.queries > 1;
   const auto causal_end = [&](int64_t query) {
@@ -137,14 +137,21 @@ absl::Status AttendProjected(const CpuCall& c, float* projected, const DeviceTen
   // The keys are the first half of each cache, and the values the second.
   const DeviceTensor& present = c.Out(1);
   const int64_t past_tokens = IsGiven(past) ? past.shape[3] : 0;
-  const Cache<float> keys = {Elements<float>(past), past_tokens, Elements<float>(present),
-                             std::max(past_tokens, sizes.keys), true};
-  Cache<float> values = keys;
-  if (IsGiven(past)) values.past += ElementCount(past.shape) / 2;
-  // With no name, it may be an output that the values do not fit.
-  if (sizes.value_size != sizes.size) values.present = nullptr;
-  if (values.present != nullptr) values.present += ElementCount(present.shape) / 2;
-  return AttendMasked(c, sizes, qkv, {keys, values}, mask, added, NoOperand());
+  const auto cache = [&](int64_t half) {
+    const auto start = [&](const DeviceTensor& both) {
+      return both.data != nullptr ? Elements<float>(both) + half * ElementCount(both.shape) / 2
+                                  : nullptr;
+    };
+    // With no name, it may be an output that the values do not fit.
+    const bool fits = half == 0 || sizes.value_size == sizes.size;
+    return Cache{DType::kF32,
+                 start(past),
+                 past_tokens,
+                 fits ? start(present) : nullptr,
+                 std::max(past_tokens, sizes.keys),
+                 /*keeps_rest=*/true};
+  };
+  return AttendMasked(c, sizes, qkv, {cache(0), cache(1)}, mask, added, NoOperand());
 }
 
 absl::Status PackedAttention(const CpuCall& c) {
@@ -203,19 +210,26 @@ absl::Status MultiHeadAttention(const CpuCall& c) {
   // Keys and values that come split into heads have had their bias.
   SP_RETURN_IF_ERROR(
       AddProjectionBias(c, sizes, Elements<float>(c.In(3)), k.shape.size() == 4 ? 1 : 3, qkv));
-  const int64_t past = IsGiven(c.In(6)) ? c.In(6).shape[2] : 0;
   const auto cache = [&](size_t i) {
-    return Cache<float>{Elements<float>(c.In(6 + i)), past, Elements<float>(c.Out(1 + i)),
-                        std::max(past, sizes.keys),   true, c.Out(1 + i).room};
+    return Cache::Of(c.In(6 + i), c.Out(1 + i), sizes.keys, /*keeps_rest=*/true);
   };
   return AttendMasked(c, sizes, qkv, {cache(0), cache(1)}, c.In(4), c.In(5), c.Out(3));
 }
 
 bool HasNoPastLength(const CpuCall& c) { return !IsGiven(c.In(8)); }
 
+absl::Status TakesF32BesideCaches(const KernelRequest& request) {
+  KernelRequest others = request;
+  const int first = fused::FirstPast(request.domain + "." + request.op);
+  for (int i = first; i < std::min<int>(first + 2, std::ssize(others.input_dtypes)); ++i) {
+    if (IsHalf(others.input_dtypes[i])) others.input_dtypes[i] = DType::kF32;
+  }
+  return TakesF32(others);
+}
+
 absl::Status TakesNoBeams(const KernelRequest& request) {
   return InputDType(request, 9) != DType::kUnknown ? Unsupported(request, "cache_indirection")
-                                                   : TakesF32(request);
+                                                   : TakesF32BesideCaches(request);
 }
 
 // Where the new tokens of a sequence go in the cache of GroupQueryAttention.
@@ -257,14 +271,12 @@ absl::Status GroupQueryAttention(const CpuCall& c) {
     };
     SP_ASSIGN_OR_RETURN(qkv[i], Changed(c, qkv[i], sizes.batches, rotate));
   }
-  const int64_t past = IsGiven(c.In(3)) ? c.In(3).shape[2] : 0;
   const auto cached = [&](size_t i) {
-    return Cache<float>{Elements<float>(c.In(2 + i)), past,  Elements<float>(c.Out(i)),
-                        std::max(past, sizes.keys),   false, c.Out(i).room}
+    return Cache::Of(c.In(2 + i), c.Out(i), sizes.keys, /*keeps_rest=*/false)
         .Append(c, qkv[i], sizes.batches, start);
   };
-  SP_ASSIGN_OR_RETURN(const CachedHeads<float> key, cached(1));
-  SP_ASSIGN_OR_RETURN(const CachedHeads<float> value, cached(2));
+  SP_ASSIGN_OR_RETURN(const CachedHeads key, cached(1));
+  SP_ASSIGN_OR_RETURN(const CachedHeads value, cached(2));
   const FloatHeads recorded = sizes.Scores(c.Out(3));
   if (recorded.data != nullptr) std::fill_n(recorded.data, ElementCount(c.Out(3).shape), 0);
   const int64_t mode = recorded.data != nullptr ? c.Int("qk_output") : 0;
@@ -303,12 +315,10 @@ CpuKernels MicrosoftAttentionKernels() {
           {.op = "com.microsoft.MultiHeadAttention",
            .run = MultiHeadAttention,
            .accepts = TakesNoBeams,
-           .first_past = 6,
            .only_appends = HasNoPastLength},
           {.op = "com.microsoft.GroupQueryAttention",
            .run = GroupQueryAttention,
-           .accepts = TakesF32,
-           .first_past = 3,
+           .accepts = TakesF32BesideCaches,
            .only_appends = HasNoPadding}};
 }
 
