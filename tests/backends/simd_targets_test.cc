@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <vector>
 
+#include "engine/backends/cpu/cast.h"
 #include "engine/backends/cpu/operators/simd_gates.h"
 #include "engine/backends/cpu/simd_attention.h"
 #include "engine/backends/cpu/simd_gemm.h"
@@ -13,6 +15,7 @@
 #include "engine/backends/cpu/simd_rows.h"
 #include "engine/backends/cpu/simd_windows.h"
 #include "engine/backends/cpu/simd_winograd.h"
+#include "engine/backends/portable/element.h"
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
 
@@ -112,6 +115,30 @@ TEST(SimdTargets, Attention) {
     *out++ = attention.magnitude({in + 30, 2, size, size + 1});
     attention.rotate_halves(in, {in + 200, in + 400, size, size}, out);
     attention.rotate_neighbours(in, {in + 200, in + 400, size}, out + 2 * size);
+  });
+}
+
+TEST(SimdTargets, AttentionReadsHalvesAsTheirFloats) {
+  ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
+    constexpr int64_t kTokens = 11, kQueries = 4;
+    const SimdAttention attention = SelectSimdAttention();
+    const auto attend = [&](const TokenRows& tokens, float* results) {
+      attention.score(tokens, in + 1000, kQueries, 0.25F, results, kTokens);
+      attention.mix(tokens, in + 2000, kQueries, kTokens, results + kQueries * kTokens);
+    };
+    const int64_t count = kTokens * size, each = kQueries * (kTokens + size);
+    for (const DType dtype : {DType::kF16, DType::kBF16}) {
+      std::vector<uint16_t> past(count);
+      std::vector<float> widened(count), expected(each);
+      RoundToHalves(dtype, in + 100, past.data(), count);
+      for (int64_t i = 0; i < count; ++i) widened[i] = LoadAs<float>(dtype, past.data(), i);
+      attend({DType::kF32, widened.data(), kTokens, size, size}, expected.data());
+      alignas(64) uint16_t rows[kRoom] = {};
+      attend({dtype, rows, kTokens, size, size, past.data(), kTokens, /*streams=*/true}, out);
+      EXPECT_TRUE(std::ranges::equal(past, std::span(rows, count)));
+      EXPECT_TRUE(std::ranges::equal(expected, std::span(out, each)));
+      out += each;
+    }
   });
 }
 

@@ -85,6 +85,41 @@ def test_attention_with_its_softmax_in_f32_reads_a_narrow_cache(judge):
     judge(g, [y, cache], steps, [{"n": 5}, {"n": 0}], tolerance=4e-3)
 
 
+@pytest.mark.parametrize("appends", [False, True])
+def test_attention_reads_keys_and_values_as_they_are_stored(judge, appends):
+    g = Graph()
+    queries = g.input(2, 3, "q", 13, dtype=HALF)
+    keys, values = (g.input(2, 3, "k", size, dtype=HALF) for size in (13, 37))
+    if appends:
+        keys = g.Concat(keys, queries, axis=2)
+        values = g.Concat(values, g.input(2, 3, "q", 37, dtype=HALF), axis=2)
+    scores = g.MatMul(queries, g.Transpose(keys, perm=[0, 1, 3, 2]))
+    # TorchScript spells softmax(dtype=float32) so.
+    y = g.MatMul(g.Cast(g.Cast(g.Softmax(scores), to=F32), to=F16), values)
+    sizes = [{"q": q, "k": k} for q, k in [(5, 19), (1, 300), (2, 4090), (40, 0), (0, 3)]]
+    outputs = [y, keys, values] if appends else y
+    judge(g, outputs, "Cast FusedAttention Cast", sizes, tolerance=8e-3)
+
+
+def test_group_query_attention_keeps_its_caches_narrow(judge):
+    g = Graph()
+    packed = g.input(2, "q", 8 * 16, dtype=HALF)
+    pasts = [g.input(2, 2, "k", 16, dtype=HALF) for _ in range(2)]
+    last = g.input(2, dtype=np.int32)
+    total = g.Cast(g.Add(g.Shape(packed, start=1, end=2), g.Shape(pasts[0], start=2, end=3)), to=6)
+    angles = [HALF(turn(g.weights(400, 8))) for turn in (np.cos, np.sin)]
+    options = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1, "domain": "com.microsoft"}
+    outputs = g.GroupQueryAttention(
+        packed, None, None, *pasts, last, total, *angles, outputs=3, **options
+    )
+    g.save(judge.model, outputs)
+    for q, k, padding in (9, 0, 0), (1, 300, 0), (1, 300, 7):
+        feeds = g.feeds({"q": q, "k": k}) | {last: np.int32([q + k - 1, q + k - 1 - padding])}
+        judge.compare(feeds, [], 4e-3)
+    steps = [step for step in judge.steps(feeds, []) if step != "check"]
+    assert steps == ["Cast", "GroupQueryAttention", "Cast"]
+
+
 @pytest.mark.parametrize("to", [F16, BF16])
 @pytest.mark.parametrize("source", ["Neg", "Softmax"])
 def test_cast_there_and_back_rounds(judge, to, source):
