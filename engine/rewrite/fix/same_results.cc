@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "base/status_macros.h"
 #include "engine/rewrite/fix/known_values.h"
 #include "engine/rewrite/fix/mend.h"
 #include "engine/rewrite/fix/refusal.h"
+#include "ops/types/same_attributes.h"
+#include "ops/types/strings.h"
 
 namespace shapeproof {
 namespace {
@@ -14,6 +17,16 @@ namespace {
 // The two analyses have their own pools, and symbols of the same names.
 bool SameText(const std::optional<Exprs>& a, const std::optional<Exprs>& b) {
   return a && b && ToString(*a) == ToString(*b) && std::ranges::none_of(*a, &Expr::overflowed);
+}
+
+bool SameStoredTensors(const StoredTensor& one, const StoredTensor& other) {
+  const absl::StatusOr<Tensor> a = one.load(), b = other.load();
+  if (!a.ok() || !b.ok() || a->dtype != b->dtype || a->shape != b->shape) return false;
+  if (a->dtype != DType::kString)
+    return std::equal(a->as<char>(), a->as<char>() + a->bytes(), b->as<char>());
+  return std::ranges::equal(std::span(a->as<StringElement>(), a->size()),
+                            std::span(b->as<StringElement>(), b->size()), {}, &StringElement::view,
+                            &StringElement::view);
 }
 
 class ResultComparer {
@@ -96,7 +109,7 @@ class ResultComparer {
         was.inputs.size() != is.inputs.size() ||
         !std::ranges::equal(was.bodies, is.bodies,
                             [](const auto& a, const auto& b) { return a.first == b.first; }) ||
-        AttributesKey(was.attributes) != AttributesKey(is.attributes)) {
+        !AreSameAttributes(was.attributes, is.attributes, SameStoredTensors)) {
       return false;
     }
     for (size_t input = 0; input < is.inputs.size(); ++input) {
