@@ -104,7 +104,7 @@ absl::Status ContainerInputs::Bind(const std::vector<const Container*>& given, D
     if (fed.map != nullptr)
       fed.stand_in.data = {std::shared_ptr<void>(), static_cast<void*>(&fed.map)};
     if (!input.axes) continue;
-    // The dims of an empty optional may be any. These keep to the labels, and so to the usual plan.
+    // A first try for an empty optional, which keeps to the labels, and so to the usual plan.
     for (const Axis& axis : *input.axes) {
       int64_t size = axis.size;
       for (const auto& [other, at] : axis.namesakes) {

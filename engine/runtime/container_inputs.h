@@ -18,6 +18,8 @@ struct InputBinding;
 
 // What one run was given for such an input.
 struct FedContainer {
+  bool IsEmptyOptional() const { return has_value == false; }
+
   size_t place = 0;  // Among the inputs.
   bool is_sequence = false;
   std::optional<bool> has_value = {};  // Set for an optional.

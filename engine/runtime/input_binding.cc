@@ -11,6 +11,7 @@
 #include "engine/backends/transfer.h"
 #include "engine/compile/fault.h"
 #include "engine/contract/derive/input_terms.h"
+#include "engine/runtime/absent_dims.h"
 #include "engine/runtime/cache_growth.h"
 #include "solver/printer.h"
 
@@ -29,6 +30,9 @@ absl::StatusOr<InputBinder> InputBinder::Create(const Graph& graph, const Domain
   SP_ASSIGN_OR_RETURN(Domain domain,
                       MakeDomain(graph, flags, pool, {dtypes, {}, Coverage::Everything()}));
   InputBinder binder;
+  binder.graph_ = &graph;
+  binder.domain_flags_ = flags;
+  binder.dtypes_ = dtypes;
   SP_ASSIGN_OR_RETURN(binder.containers_, ContainerInputs::TakeFrom(graph, domain));
   // To the contract, each input is a plain tensor.
   Graph plain;
@@ -119,6 +123,31 @@ absl::Status InputBinder::Bind(absl::Span<const NamedTensor> inputs,
                                absl::Span<const NamedContainer> containers, const Rooms& rooms,
                                Device& device, InputBinding& binding) const {
   SP_RETURN_IF_ERROR(MatchNames(inputs, containers, rooms, device, binding));
+  absl::Status status = Admit(device, binding);
+  if (!absl::IsFailedPrecondition(status) ||
+      std::ranges::none_of(binding.containers, &FedContainer::IsEmptyOptional)) {
+    return status;
+  }
+  return AdmitWithOtherAbsentDims(device, binding);
+}
+
+absl::Status InputBinder::AdmitWithOtherAbsentDims(Device& device, InputBinding& binding) const {
+  const auto admit_chosen = [&] {
+    for (FedContainer& fed : binding.containers) {
+      if (fed.IsEmptyOptional()) fed.stand_in.shape = binding.chosen_shapes[fed.place];
+    }
+    return Admit(device, binding);
+  };
+  std::vector<int64_t> refused = binding.sizes;
+  if (!binding.chosen_shapes.empty() && refused == binding.refused_sizes && admit_chosen().ok())
+    return absl::OkStatus();
+  SP_ASSIGN_OR_RETURN(binding.chosen_shapes,
+                      ChooseAbsentDims(*graph_, domain_flags_, dtypes_, device, binding));
+  binding.refused_sizes = std::move(refused);
+  return admit_chosen();
+}
+
+absl::Status InputBinder::Admit(Device& device, InputBinding& binding) const {
   binding.sizes.clear();
   binding.views.clear();
   for (const Tensor* tensor : binding.tensors) {

@@ -24,6 +24,9 @@ struct InputBinding {
   std::vector<FedContainer> containers;
   std::vector<int64_t> rooms;  // As in DeviceTensor.
   std::list<Tensor> copies;    // Of those that could not keep their room.
+  // The last result of ChooseAbsentDims, and the `sizes` that it was for.
+  std::vector<Shape> chosen_shapes;
+  std::vector<int64_t> refused_sizes;
 };
 
 std::vector<std::string> InputNames(const Graph& graph);
@@ -31,6 +34,7 @@ std::vector<std::string> InputNames(const Graph& graph);
 // Matches a caller's tensors to the inputs, and has the guard library's checker admit them.
 class InputBinder {
  public:
+  // The graph must outlive it.
   static absl::StatusOr<InputBinder> Create(const Graph& graph, const DomainFlags& flags,
                                             const DTypeChoice& dtypes);
 
@@ -46,8 +50,13 @@ class InputBinder {
                           absl::Span<const NamedContainer> containers, const Rooms& rooms,
                           Device& device, InputBinding& binding) const;
   absl::Status NoteRooms(const Rooms& rooms, Device& device, InputBinding& binding) const;
+  absl::Status Admit(Device& device, InputBinding& binding) const;
+  absl::Status AdmitWithOtherAbsentDims(Device& device, InputBinding& binding) const;
   absl::Status Refuse(const BrokenCondition& broken, const InputBinding& binding) const;
 
+  const Graph* graph_ = nullptr;
+  DomainFlags domain_flags_;
+  DTypeChoice dtypes_;
   std::vector<std::string> names_;
   std::unordered_map<std::string, size_t> places_;  // In `names_`.
   std::vector<std::string> labelled_shapes_;

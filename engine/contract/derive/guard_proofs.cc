@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "engine/contract/derive/unreadable_flags.h"
 #include "engine/graph/names.h"
 #include "engine/graph/traversal.h"
 #include "solver/printer.h"
@@ -48,14 +49,9 @@ absl::Status WhyInvalid(const Analysis& analysis, const char* advice = "") {
   return absl::FailedPreconditionError("no allowed input can run this model" + cause + advice);
 }
 
-}  // namespace
-
-absl::StatusOr<GuardProofs> ProveForGuards(Graph& graph, VerifyOptions options, Z3Backend& z3) {
-  std::set<std::string> names;
-  ForEachNode(graph, [&](Node& node) { node.name = TakeName(node.name, names); });
-  options.shorten_contract = false;
-  // Its domain may be empty where that of the guards is not.
-  const absl::StatusOr<Analysis> labelled = Verify(graph, options, z3);
+// `labelled` is the analysis in which labels hold.
+absl::StatusOr<GuardProofs> ProveUntied(const Graph& graph, VerifyOptions options,
+                                        const absl::StatusOr<Analysis>& labelled, Z3Backend& z3) {
   const Verdict verdict = labelled.ok() ? labelled->verdict : Verdict::kUnknown;
   options.gives_verdict = false;
   options.forgets_half_arithmetic = true;  // A guard may stand before any runtime.
@@ -91,6 +87,20 @@ absl::StatusOr<GuardProofs> ProveForGuards(Graph& graph, VerifyOptions options, 
   SP_ASSIGN_OR_RETURN(widest, prove(Coverage::Everything(), false));
   if (widest.verdict == Verdict::kInvalid) return WhyInvalid(widest);
   return GuardProofs{verdict, std::move(widest)};
+}
+
+}  // namespace
+
+absl::StatusOr<GuardProofs> ProveForGuards(Graph& graph, VerifyOptions options, Z3Backend& z3) {
+  std::set<std::string> names;
+  ForEachNode(graph, [&](Node& node) { node.name = TakeName(node.name, names); });
+  options.shorten_contract = false;
+  // Its domain may be empty where that of the guards is not.
+  const absl::StatusOr<Analysis> labelled = Verify(graph, options, z3);
+  std::vector<ContractFile::Unchecked> unreadable = TakeUnreadableFlags(graph, options);
+  SP_ASSIGN_OR_RETURN(GuardProofs proofs, ProveUntied(graph, std::move(options), labelled, z3));
+  proofs.unreadable_flags = std::move(unreadable);
+  return proofs;
 }
 
 std::string UncoveredText(const Domain& domain) {

@@ -4,7 +4,9 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "engine/contract/file/contract_file.h"
 #include "engine/prove/verify/verifier.h"
 #include "solver/z3_backend.h"
 
@@ -17,6 +19,8 @@ struct GuardProofs {
   Analysis whole;
   // About every input, but only as far into the graph as its formulas stay small.
   std::optional<Analysis> partial = {};
+  // The flags that no guard can check, on which neither proof relies.
+  std::vector<ContractFile::Unchecked> unreadable_flags = {};
 };
 
 // kFailedPrecondition if the graph is invalid. Nodes that share a name are renamed first, since

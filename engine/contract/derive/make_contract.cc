@@ -250,6 +250,7 @@ absl::StatusOr<ContractFile> MakeContract(Graph graph, const VerifyOptions& opti
     LimitToCovered(analysis.domain, file);
     AddForEveryInput(ContractMaker(graph, *proofs.partial).Make(z3), file);
   }
+  std::ranges::copy(proofs.unreadable_flags, std::back_inserter(file.unchecked));
   file.verdict = VerdictName(proofs.verdict);
   return file;
 }

@@ -207,8 +207,12 @@ absl::StatusOr<Instrumented> Guard(const OnnxGraph& model, const std::string& pa
   if (!attempt->whole->has_inner_checks() || !model.HasCalls()) {
     std::optional<Instrumenter> partial;
     if (proofs.partial) partial.emplace(attempt->graph, *proofs.partial, z3);
-    return std::move(*attempt->whole)
-        .Write(model, on_failure, partial ? &*partial : nullptr, attempt->pinned);
+    SP_ASSIGN_OR_RETURN(
+        Instrumented result,
+        std::move(*attempt->whole)
+            .Write(model, on_failure, partial ? &*partial : nullptr, attempt->pinned));
+    std::ranges::copy(proofs.unreadable_flags, std::back_inserter(result.unguarded));
+    return result;
   }
   // Each call of a function may need other guards, and its nodes come under the model's opsets.
   SP_ASSIGN_OR_RETURN(const OnnxGraph inlined, Reread(graph, model, path, {.inline_calls = true}));
