@@ -67,6 +67,19 @@ def test_winograd_along_a_line_keeps_a_pixel_in_its_window(
     np.testing.assert_allclose(actual[reached], expected[reached], atol=rounding)
 
 
+@pytest.mark.parametrize("taps", [4, 5, 7, 11])
+def test_winograd_along_a_line_keeps_a_pixel_from_a_tap_of_zero(taps, beside_onnx_runtime):
+    """Such a pixel may lie in all four windows of a tile."""
+    g = Graph()
+    filters = g.weights(40, 48, taps)
+    filters[..., 3] = 0
+    y = g.Conv(g.input(1, 48, 901), filters)
+    feeds, places = g.feeds({}), np.arange(20, 880, 101)
+    feeds["x0"][0, 7, places] = NO_DATA[0]
+    actual, expected = (each[..., places - 3] for each in beside_onnx_runtime(g, y, feeds))
+    np.testing.assert_allclose(actual, expected, atol=2e-4)
+
+
 def test_winograd_weighs_channels_by_their_filters(beside_onnx_runtime):
     g = Graph()
     filters = g.weights(16, 16, 3, 3)

@@ -106,7 +106,7 @@ class LineWorker {
   int64_t RoomSize() const {
     const int64_t wide = conv_.filters.dtype == DType::kF32 ? 0 : axis_.taps * ins_ * width_;
     return kLineTerms * (in_stride_ + filter_stride_ + out_stride_) +
-           PaddedColumns(cpu_, 2 * most_pixels_) + wide;
+           PaddedColumns(cpu_, 3 * most_pixels_) + wide;
   }
 
   void Occupy(float* room) {
@@ -114,7 +114,7 @@ class LineWorker {
     filter_terms_ = in_terms_ + kLineTerms * in_stride_;
     out_terms_ = filter_terms_ + kLineTerms * filter_stride_;
     energies_ = out_terms_ + kLineTerms * out_stride_;
-    wide_panel_ = energies_ + PaddedColumns(cpu_, 2 * most_pixels_);
+    wide_panel_ = energies_ + PaddedColumns(cpu_, 3 * most_pixels_);
   }
 
   void Convolve(const LineChunk& chunk) {
@@ -156,19 +156,25 @@ class LineWorker {
       cpu_.winograd.energies(chunk.in + at * ins_, count, conv_.gains.get(), ins_, out);
     });
     float* const windows = energies_ + most_pixels_;
-    const BinaryRow add = cpu_.rows.find_binary(fused::Opcode::kAdd);
-    for (int64_t tap = 1; tap < axis_.taps; ++tap) {
-      add({tap == 1 ? energies_ : windows, false}, {energies_ + tap * dilation, false}, windows,
-          size);
+    float* const peaks = windows + most_pixels_;
+    for (const auto& [opcode, out] :
+         {std::pair(fused::Opcode::kAdd, windows), std::pair(fused::Opcode::kMax, peaks)}) {
+      const BinaryRow fold = cpu_.rows.find_binary(opcode);
+      for (int64_t tap = 1; tap < axis_.taps; ++tap)
+        fold({tap == 1 ? energies_ : out, false}, {energies_ + tap * dilation, false}, out, size);
     }
+    // From four taps on, a pixel may lie in every window of a tile, and must not hide there.
+    const auto energy = [&](int64_t at) {
+      return axis_.taps < kLineTile ? windows[at] : windows[at] - peaks[at];
+    };
     for (int64_t block = 0; block < blocks; ++block) {
       uneven_[block] = false;
       const int64_t end = std::min(block * block_ + dilation, chunk.outputs);
       for (int64_t at = block * block_; at < end; ++at) {
-        float weakest = windows[at];
+        float weakest = energy(at);
         for (int64_t x = 1; x < kLineTile; ++x) {
           if (at + x * dilation < chunk.outputs)
-            weakest = std::min(weakest, windows[at + x * dilation]);
+            weakest = std::min(weakest, energy(at + x * dilation));
         }
         // The first window and the last cover the tile.
         uneven_[block] |= IsUneven(windows[at] + windows[at + block_ - dilation], weakest);

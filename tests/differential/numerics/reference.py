@@ -197,20 +197,27 @@ def convolution(x, filters, bias=None, group=1, **window):
         return np.moveaxis(sums.swapaxes(0, 1).reshape(*seen.shape[:-2], count), -1, 1)
 
     result = product(x, filters, times, taps)
-    if kernel == [3, 3] and group == 1 and count % 16 == depth % 16 == 0:
+    is_square = kernel == [3, 3] and count % 16 == depth % 16 == 0 and window["dilations"] == [1, 1]
+    is_line = len(kernel) == 1 and kernel[0] >= 3 and kernel[0] % 4 != 2 and depth >= 16
+    if group == 1 and (is_square or is_line):
         result = replace(result, error=result.error + winograd_error(x, filters, window))
     return add(result, per_channel(bias, x)) if bias else result
 
 
 def winograd_error(x, filters, window):
     """It follows the window's energy, with each channel weighed by its largest weight."""
-    reads = filters.value.any((2, 3))
+    count, depth, *kernel = filters.value.shape
+    largest = filters.size.reshape(count, depth, -1).max(-1)
+    reads = largest > 0
     is_pruned = (reads.any(1) != reads.all(1)).any()
-    if is_pruned or {*window["strides"], *window["dilations"]} != {1}:
+    if is_pruned or set(window["strides"]) != {1}:
         return 0
-    weighed = (x.size + x.error) * filters.size.max((0, 2, 3))[:, None, None]
-    energy = windows(weighed**2, [3, 3], **window).sum((1, -1))[:, None]
-    return WINOGRAD_ROUNDINGS * ROUNDING * np.sqrt(energy)
+    weighed = (x.size + x.error) * per_channel(exact(largest.max(0)), x).value
+    pixels = windows((weighed**2).sum(1, keepdims=True), kernel, **window)
+    if kernel[0] > 3:
+        # The strongest may lie in every window of a tile, so it excuses nothing.
+        pixels = np.sort(pixels)[..., :-1]
+    return WINOGRAD_ROUNDINGS * ROUNDING * np.sqrt(pixels.sum(-1))
 
 
 def max_pool(x, kernel_shape, **window):
