@@ -9,6 +9,7 @@
 #include <shapeproof/export.hpp>
 
 #include "python/native/text.h"
+#include "python/native/unlocked.h"
 
 namespace shapeproof::python {
 namespace {
@@ -58,7 +59,6 @@ nb::dict DescribeAsDict(const api::Model& model) {
 }  // namespace
 
 void BindModelFunctions(nb::module_& module) {
-  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
   module.def(
       "load_outline", [](const std::filesystem::path& path) { return api::Model::Load(path); },
       Unlocked());

@@ -17,6 +17,7 @@
 #include "python/native/serving.h"
 #include "python/native/tensors.h"
 #include "python/native/text.h"
+#include "python/native/unlocked.h"
 
 namespace {
 
@@ -27,10 +28,10 @@ namespace guard = shapeproof::guard;
 using shapeproof::python::Export;
 using shapeproof::python::Text;
 using shapeproof::python::Texts;
+using shapeproof::python::Unlocked;
 using shapeproof::python::View;
 using Path = std::filesystem::path;
 using Words = std::vector<std::string>;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 nb::object Errors(const char* name) {
   return nb::module_::import_("shapeproof._errors").attr(name);

@@ -7,11 +7,11 @@
 #include <shapeproof/feed.hpp>
 
 #include "python/native/text.h"
+#include "python/native/unlocked.h"
 
 namespace shapeproof::python {
 
 void BindDiffAndFeeds(nanobind::module_& module) {
-  using Unlocked = nanobind::call_guard<nanobind::gil_scoped_release>;
   nanobind::class_<api::DiffReport>(module, "DiffReport")
       .def("text", [](const api::DiffReport& report) { return Text(report.Text()); })
       .def("json", &api::DiffReport::Json);

@@ -9,12 +9,12 @@
 #include <shapeproof/serving.hpp>
 
 #include "python/native/text.h"
+#include "python/native/unlocked.h"
 
 namespace shapeproof::python {
 
 void BindServing(nanobind::module_& module) {
   using Paths = std::vector<std::filesystem::path>;
-  using Unlocked = nanobind::call_guard<nanobind::gil_scoped_release>;
   module.def("add_server_files",
              [](api::Domain& domain, const Paths& trtexec, const Paths& triton) {
                domain.trtexec.insert(domain.trtexec.end(), trtexec.begin(), trtexec.end());
