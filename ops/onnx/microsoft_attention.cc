@@ -115,7 +115,7 @@ void QAttention(Rule& rule, int /*opset*/) {
                IsSingleOr(w_scale, real, columns) && IsSingleOr(w_zero, weights.dtype(), columns))
       .Tolerated("weight_quantization");
   projection.Attend(rule, total, total);
-  AdviseNonEmpty(rule, From(x.shape(), 1));
+  AdviseNonEmpty(rule, x.shape());
 }
 
 void MultiHeadAttention(Rule& rule, int /*opset*/) {

@@ -50,6 +50,11 @@ IF_EMPTY = [
         "float[1, n, 4] x, float[4, 12] w, float[12] b, float[2, 1, 2, 3, 2] p",
         f"y, next = {MS}Attention<num_heads = 2>(x, w, b, , p)",
     ),
+    (
+        MS + "QAttention.empty_operand",
+        "uint8[n, 3, 4] x, uint8[4, 12] w, float[12] b",
+        ONE + f"y = {MS}QAttention<num_heads = 2>(x, w, b, s, s)",
+    ),
 ]
 
 
