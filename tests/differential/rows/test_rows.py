@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.differential.rows.campaign import RowsCampaign
+from tests.differential.rows.written import WRITTEN, cases_of
 from tests.support.built import PROGRAM
 
 DRIVER = PROGRAM.with_name("differential_driver")
@@ -29,6 +30,21 @@ def test_every_operator(campaign):
         for seed in range(place * SEEDS_FOR_A_SAMPLE, (place + 1) * SEEDS_FOR_A_SAMPLE):
             assert campaign.attempt_operator(seed, sample) is None
     assert len(campaign.operators) > 150
+
+
+def test_the_operators_that_samples_do_not_reach(campaign):
+    for *graph, proved in WRITTEN:
+        for label, case in cases_of(*graph):
+            campaign.operators.clear()
+            assert campaign.fault_of(case) is None
+            assert bool(campaign.operators) == (label in proved), (label, case.text())
+
+
+def test_a_wrong_statement_is_found_in_a_written_node(campaign):
+    op = "SimplifiedLayerNormalization"
+    assert campaign.engine.ask(f"misstate {op}\n".encode()) == []
+    cases = (case for *graph, _ in WRITTEN if op in graph[-1] for _, case in cases_of(*graph))
+    assert any(map(campaign.fault_of, cases))
 
 
 @pytest.mark.parametrize(
