@@ -66,7 +66,7 @@ absl::StatusOr<std::vector<Shape>> ChooseAbsentDims(const Graph& graph, const Do
       }
     }
   }
-  std::vector<Cond> usual;
+  std::vector<Cond> usual;  // These spare the feed a plan of its own.
   for (const auto& [input, axis] : absent) {
     const InputDim& dim = domain.dims[domain.inputs[input].dims[axis]];
     // A flag that names a label is also about the other inputs that have it.
@@ -82,8 +82,7 @@ absl::StatusOr<std::vector<Shape>> ChooseAbsentDims(const Graph& graph, const Do
                         ElementsLieWithin(*ends, *binding.tensors[input], device));
     wishes.push_back(within);
   }
-  wishes.insert(wishes.end(), usual.begin(),
-                usual.end());  // They spare the feed a plan of its own.
+  wishes.insert(wishes.end(), usual.begin(), usual.end());
   for (const Cond& wish : wishes) {
     if (!prover.Proves(!wish)) prover.Assume(wish);
   }

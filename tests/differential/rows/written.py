@@ -12,7 +12,10 @@ SIZES = {"a": 3, "b": 4, "c": 2, "d": 5}
 LARGEST_EXACT_SIZE = 2**24  # Beyond it, a scale of 1 changes a size.
 TOKENS = "float[a, b, 8] q, float[a, b, 4] k, float[a, b, 6] v"
 ATTEND = "LinearAttention<q_num_heads = 4, kv_num_heads = 2"
-GATHER = "y = com.microsoft.GatherBlockQuantized<block_size = 16, bits = {}, quantize_axis = -1>(x, i, s{})"
+GATHER = (
+    "y = com.microsoft.GatherBlockQuantized<block_size = 16, bits = {}, quantize_axis = -1>"
+    "(x, i, s{})"
+)
 LOSS = 'y = NegativeLogLikelihoodLoss<reduction = "{}"{}>(x, i{})'
 SCORES = "float[a, b, c] x, int64[a, c] i"
 NORM = "y, y2 = SimplifiedLayerNormalization<axis = {}>(x, s)"
