@@ -48,6 +48,27 @@ def spoils_the_same_transforms(site):
     return has_infinity(site) and not difference(ours[finite], theirs[finite])
 
 
+def spoils_the_same_complex_numbers(site):
+    """The outputs differ only in whether one part or both of a complex number are NaN."""
+    ((name, ours),) = site.ours.outputs.items()
+    spoilt = (
+        np.where(np.isnan(y).any(axis=-1, keepdims=True), np.nan, y)
+        for y in (ours, site.theirs.outputs[name])
+    )
+    return not difference(*spoilt)
+
+
+def wraps_past_127(site):
+    (ours,), (theirs,) = site.ours.outputs.values(), site.theirs.outputs.values()
+    is_apart = np.abs(ours.astype(int) - theirs) > 1
+    return ours.dtype == np.int8 and ((ours == 127) & (theirs < 0))[is_apart].all()
+
+
+def crops_with_antialias(node):
+    given = {each.name: each.i or each.s for each in node.attribute}
+    return bool(given.get("antialias")) and b"tf_crop_and_resize" in given.values()
+
+
 def divides_the_least_by_minus_one(site):
     a, b = site.input(0), site.input(1)
     return a.dtype.kind == "i" and ((a == np.iinfo(a.dtype).min) & (b == -1)).any()
@@ -207,10 +228,7 @@ EXCUSES = [
         "ONNX Runtime mishandles a crop with antialias",
         (VALUES, FAILED),
         "Resize",
-        lambda site: (
-            site.attribute("antialias")
-            and site.attribute("coordinate_transformation_mode") == "tf_crop_and_resize"
-        ),
+        lambda site: crops_with_antialias(site.nodes[-1]),
     ),
     Excuse(
         "ONNX Runtime misreads a transposed matrix beside a vector",
@@ -427,6 +445,41 @@ EXCUSES = [
             says("shape verification failed")(site)
             and any(node.op_type == "QAttention" for node in all_nodes(site.nodes))
         ),
+    ),
+    Excuse(
+        "ONNX Runtime multiplies the input and the mean by an infinite scale before it subtracts",
+        (VALUES,),
+        "BatchNormalization",
+        lambda site: np.isinf(site.input(1)).any(),
+    ),
+    Excuse(
+        "whether a NaN reaches both parts of a complex number depends on the algorithm",
+        (VALUES,),
+        "DFT|STFT",
+        spoils_the_same_complex_numbers,
+    ),
+    Excuse("ONNX Runtime wraps an int8 past 127", (VALUES,), "QLinearSoftmax", wraps_past_127),
+    Excuse(
+        "ONNX Runtime 1.24 crashes on an empty tensor of a dtype that it has no kernel for",
+        (FAILED,),
+        "ReduceLogSumExp",
+        lambda site: (
+            site.theirs.status == "broke"
+            and site.input(0).size == 0
+            and site.input(0).dtype.kind == "u"
+        ),
+    ),
+    Excuse(
+        "ONNX Runtime ignores the axis of a scalar, which the onnx package checks from opset 11 on",
+        (RAN,),
+        r"Arg(Max|Min)\.axis",
+        lambda site: site.input(0).ndim == 0,
+    ),
+    Excuse(
+        "ONNX Runtime 1.24 folds no blocks into an image that has no room for one",
+        (RAN,),
+        r"Col2Im\.window_fits",
+        has_empty_operand,
     ),
 ]
 

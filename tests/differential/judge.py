@@ -1,14 +1,14 @@
 """Holds a verdict and its contract to our two runs and to ONNX Runtime's, at many inputs."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tests.differential.case import all_nodes, needed, reads
 from tests.differential.differences import Locator, difference, disagreement, is_random, show
 from tests.differential.engine import Outcome
-from tests.differential.excuses import FAILED, RAN, VALUES, excuse
+from tests.differential.excuses import FAILED, RAN, VALUES, crops_with_antialias, excuse
 from tests.formulas import value_at
 
 POINTS = 9
@@ -125,10 +125,11 @@ class Trial:
         elif report.exact and not unmet and not any(f.status == "runtime" for f in found):
             yield "exact contract admits a shape that fails", checked.constraint, checked.text
 
+    def run_as_usual(self, feed):
+        return self.engine.run(feed, ("default", "fenced", "default", "narrow")[self.case.seed % 4])
+
     def against_default_run(self, checked, feed):
-        usual = self.engine.run(
-            feed, ("default", "fenced", "default", "narrow")[self.case.seed % 4]
-        )
+        usual = self.run_as_usual(feed)
         if usual.status == "broke":
             yield "default run broke", usual.constraint, usual.text
         elif usual.status != checked.status and self.is_by_chance(usual.node or checked.node):
@@ -138,7 +139,7 @@ class Trial:
         elif usual.status == "refused" and checked.status == "ran":
             yield "only the default run refused", usual.constraint, usual.text
         elif usual.status == "ran":
-            yield from self.compare(checked.outputs, usual.outputs)
+            yield from self.compare(checked.outputs, usual.outputs, feed)
 
     def is_by_chance(self, name):
         """Whether random numbers reach that node. Refused runs leave two sessions out of step."""
@@ -192,8 +193,11 @@ class Trial:
         if checked.status == "refused" and theirs.status == "ran":
             yield "guard nodes pass a feed that fails", checked.constraint, checked.text
         is_stopped = checked.status == "ran" and theirs.status in ("refused", "broke")
+        if theirs.status == "broke" and any(map(crops_with_antialias, all_nodes(self.case.nodes))):
+            # It writes out of bounds with guards or without, and whether it crashes is by chance.
+            self.set_aside("Resize: ONNX Runtime mishandles a crop with antialias")
         # Where ONNX Runtime parts from us by itself, a guard may rightly see other values.
-        if is_stopped and not disagreement(checked, self.peer.run(self.bytes, feed)):
+        elif is_stopped and not disagreement(checked, self.peer.run(self.bytes, feed)):
             yield "guard nodes stop a feed that works", "", theirs.text
 
     def against_peer(self, checked, feed):
@@ -230,7 +234,23 @@ class Trial:
             return "the shape inference of ONNX Runtime refuses a graph whose nodes all run"
         return UNEXPLAINED.removeprefix(ASIDE) + kind
 
-    def compare(self, checked, usual):
+    def magnifies_rounding(self, node, name, usual, feed):
+        """Whether its fused operands differ by rounding alone, and give the usual output."""
+        hidden = sorted(reads(node) & set(self.case.exposed().outputs) - set(self.case.outputs))
+        if not hidden:
+            return False
+        shown = replace(self.case, outputs=self.case.outputs + hidden)
+        self.engine.check(shown.model(), shown.flags())
+        plain, fused = self.engine.run(feed, "all").outputs, self.run_as_usual(feed).outputs
+        self.engine.check(self.case.model(), self.case.flags())
+        if not plain or not fused or any(difference(plain[x], fused[x]) for x in hidden):
+            return False
+        rest = [each for each in self.case.nodes if not set(each.output) & set(hidden)]
+        alone = replace(self.case, nodes=needed(rest, [name]), outputs=[name])
+        result = self.engine.evaluate(alone.pinned(feed | {x: fused[x] for x in hidden}))
+        return result.status == "ran" and not difference(result.outputs[name], usual[name])
+
+    def compare(self, checked, usual, feed):
         """A node is blamed only if its inputs were equal in both runs."""
         if all(
             a.shape == usual[y].shape and a.tobytes() == usual[y].tobytes()
@@ -247,7 +267,10 @@ class Trial:
                 continue
             for name in filter(checked.__contains__, node.output):
                 a, b = checked[name], usual[name]
-                if what := difference(a, b):
+                what = difference(a, b)
+                if what and self.magnifies_rounding(node, name, usual, feed):
+                    self.set_aside(f"{node.op_type}: it magnifies the rounding of a fused operand")
+                elif what:
                     detail = f"{name} is {show(a)} with every check, and {show(b)} without"
                     yield f"other {what} in the default run", node.op_type, detail
                     return

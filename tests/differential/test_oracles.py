@@ -11,6 +11,7 @@ import pytest
 
 from tests.differential import long_run
 from tests.differential.campaign import Campaign, over_the_limits
+from tests.differential.case import Case, Input
 from tests.differential.differences import Site, difference
 from tests.differential.engine import Finding, Outcome
 from tests.differential.excuses import EXCUSES, FAILED, RAN, VALUES, excuse
@@ -100,6 +101,21 @@ def with_nan(outcome):
 def test_a_wrong_default_run_is_caught(campaign, monkeypatch, spoil, kind):
     monkeypatch.setattr(campaign.engine, "run", spoilt(campaign.engine.run, ["default"], spoil))
     assert campaign.trial(sum_of_lists()).first_fault().kind == kind
+
+
+def test_rounding_excuses_only_what_follows_from_it(campaign, monkeypatch):
+    text = "g () => () { v0 = com.microsoft.BiasGelu(x, z) v2 = Log(v0) }"
+    far_below = Input(np.dtype(np.float32), (3,), -6, -5, True)
+    nodes, inputs = list(onnx.parser.parse_graph(text).node), {"x": far_below, "z": far_below}
+    trial = campaign.trial(case := Case(0, 18, nodes, ["v2"], inputs, {}))
+    assert trial.first_fault() is None
+    assert any("magnifies the rounding" in name for name in trial.counts)
+
+    def with_one(outcome):
+        return replace(outcome, outputs=outcome.outputs | {"v2": np.ones(3, np.float32)})
+
+    monkeypatch.setattr(campaign.engine, "run", spoilt(campaign.engine.run, ["default"], with_one))
+    assert campaign.trial(case).first_fault().key == "other values in the default run: Log"
 
 
 def test_a_kernel_that_gives_nan_in_every_run_is_caught(campaign, monkeypatch):
