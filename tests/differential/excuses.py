@@ -481,6 +481,17 @@ EXCUSES = [
         r"Col2Im\.window_fits",
         has_empty_operand,
     ),
+    Excuse(
+        "ONNX Runtime aborts as it loads a QLinearSigmoid with no last zero point, even if unused",
+        (FAILED,),
+        "If|Loop|Scan",
+        lambda site: (
+            site.theirs.status == "broke"
+            and any(
+                x.op_type == "QLinearSigmoid" and len(x.input) < 5 for x in all_nodes(site.nodes)
+            )
+        ),
+    ),
 ]
 
 
