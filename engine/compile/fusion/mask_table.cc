@@ -159,10 +159,12 @@ class MaskTables::Maker {
   bool KeepsMatrices(const Step& view) const {
     const Exprs &from = rewriter_.ShapeOf(view.inputs[0]), &to = rewriter_.ShapeOf(view.outputs[0]);
     if (from.size() < 2 || !from.end()[-2].Is(to.end()[-2])) return false;
-    // Equal dims may differ in form.
-    const Expr count = Product({from.begin(), from.end() - 1});
-    return from.back().Is(to.back()) || (!count.overflowed() && count.range().low >= 1 &&
-                                         count.Is(Product({to.begin(), to.end() - 1})));
+    const Expr count = Product({from.begin(), from.end() - 2});
+    const bool same_count = !count.overflowed() && count.Is(Product({to.begin(), to.end() - 2}));
+    // Equal dims may differ in form. But a table has elements where the mask may have none.
+    const bool has_rows = to.end()[-2].range().low >= 1;
+    return from.back().Is(to.back()) ? same_count || has_rows
+                                     : same_count && has_rows && count.range().low >= 1;
   }
 
   // For a comparison of positions: what is at least 0 where it holds.
