@@ -106,12 +106,25 @@ inline constexpr const char* kFullAttention = "FullAttention";
 inline constexpr int kMaxMaskTests = 4;
 enum AttentionInput : uint8_t { kQueries, kKeys, kValues, kFirstMask };
 
-// Not steps of their own: on the CPU, these operators take caches of f16 or bf16 beside operands of
-// f32. This is the input with the past keys, as in Kernel::FirstPast, by the operator's full name.
-constexpr int FirstPast(std::string_view op) {
-  if (op == "Attention") return 4;
-  if (op == "com.microsoft.MultiHeadAttention") return 6;
-  return op == "com.microsoft.GroupQueryAttention" ? 3 : -1;
+// Not steps of their own: with kFullAttention, these operators take a table in place of their mask
+// or bias, and caches of f16 or bf16 beside operands of f32.
+struct AttentionOperator {
+  std::string_view domain, op;
+  size_t mask;
+  int first_past;  // As in Kernel::FirstPast.
+};
+inline constexpr AttentionOperator kAttentionOperators[] = {
+    {"", "Attention", 3, 4},
+    {"com.microsoft", "MultiHeadAttention", 5, 6},
+    {"com.microsoft", "GroupQueryAttention", 10, 3}};
+
+// Null for any other.
+constexpr const AttentionOperator* FindAttentionOperator(std::string_view domain,
+                                                         std::string_view op) {
+  for (const AttentionOperator& known : kAttentionOperators) {
+    if (known.domain == domain && known.op == op) return &known;
+  }
+  return nullptr;
 }
 
 // data * cos + Concat(-second half, first half) * sin, along the rows of the data. Those of all

@@ -129,13 +129,13 @@ FORMS = [
 ]
 
 
-def compare(g, outputs, folder, one_flag=False):
+def compare(g, outputs, folder, one_flag=False, most_sequences=2):
     """Holds fused runs to those that do each node by its rule, and tells if a mask is stored."""
     g.save(model := folder / "model.onnx", outputs)
     fused, plain = InferenceSession(model, threads=2), InferenceSession(model, checks="all")
     sizes = [(2, 5, 0), (1, 1, 40), (2, 2, 17), (2, 70, 61), (1, 1, 0)]
     for b, q, p, t in [(b, q, p, q + p) for b, q, p in sizes] + [(2, 9, 30, 1)] * one_flag:
-        feeds = g.feeds({"b": b, "q": q, "p": p, "t": t})
+        feeds = g.feeds({"b": min(b, most_sequences), "q": q, "p": p, "t": t})
         # One sequence is padded on the left, so that some queries see no key.
         feeds[g.flags][:] = 1
         feeds[g.flags][0, -2:] = feeds[g.flags][1:, :3] = 0
@@ -156,6 +156,29 @@ def test_an_exporters_mask_is_never_stored(tmp_path, form):
 def test_the_attention_operator_takes_a_table(tmp_path, form):
     g = Step(by_operator=True)
     assert not compare(g, [g.attend(form(g))], tmp_path)
+
+
+@pytest.mark.parametrize("form", [compared, sliding_window, every_query, cut_from_a_square])
+@pytest.mark.parametrize("op", ["Attention", "MultiHeadAttention", "GroupQueryAttention"])
+def test_an_operator_with_a_past_takes_a_table(tmp_path, op, form):
+    g = Step(by_operator=True)
+    mask = g.Expand(form(g), [1, 1, 1, 1])
+    fresh = g.Slice(g.queries, [0], [2], [1])
+    rows = g.Reshape(g.Transpose(fresh, perm=[0, 2, 1, 3]), [0, 0, 16])
+    options = {"outputs": 3, "domain": "com.microsoft", "num_heads": 2}
+    if op == "Attention":
+        outputs = g.Attention(g.queries, fresh, fresh, mask, g.past, g.past, outputs=3)
+    elif op == "MultiHeadAttention":
+        outputs = g.MultiHeadAttention(
+            rows, rows, rows, None, None, mask, g.past, g.past, **options
+        )
+    else:
+        total = g.Cast(g.shape(g.k), to=TensorProto.INT32)
+        last = g.Expand(g.Sub(total, np.int32(1)), g.Shape(rows, end=1))
+        inputs = [rows, rows, rows, g.past, g.past, last, total, None, None, None, mask]
+        outputs = g.GroupQueryAttention(*inputs, kv_num_heads=2, **options)
+    # GroupQueryAttention takes several tokens after a past only at a batch of 1.
+    assert not compare(g, outputs, tmp_path, most_sequences=1 if op[0] == "G" else 2)
 
 
 @pytest.mark.parametrize("length", [40, 1500])

@@ -15,33 +15,16 @@ constexpr float kMostForShown = 1024;
 }  // namespace
 
 AttentionMask::AttentionMask(const KernelCall& call, size_t position, const MaskChoice& choice)
-    : operand_(HeadOperand::Of(call, position, call.inputs[position])), choice_(choice) {
-  const auto tests = call.params.find(fused::InputParam("tests", position));
-  if (tests != call.params.end()) tests_ = tests->second;
-}
-
-AttentionMask::Runs AttentionMask::RunsOf(int64_t query, int64_t keys) const {
-  if (tests_.empty()) return {{query, 0, keys}};
-  Runs runs;
-  for (int64_t begin = 0; begin < keys; begin = runs.back().end) {
-    Run& run = runs.emplace_back(Run{0, begin, keys});
-    for (size_t i = 0; i < tests_.size(); i += 3) {
-      const int64_t slope = tests_[i];
-      const int64_t margin = slope * begin + tests_[i + 1] * query + tests_[i + 2];
-      if (margin >= 0) run.row |= int64_t{1} << i / 3;
-      if (margin >= 0 && slope < 0) run.end = std::min(run.end, begin + margin + 1);
-      if (margin < 0 && slope > 0) run.end = std::min(run.end, begin - margin);
-    }
-  }
-  return runs;
-}
+    : operand_(HeadOperand::Of(call, position, call.inputs[position])),
+      choice_(choice),
+      tests_(call, position) {}
 
 void AttentionMask::Apply(const CpuContext& cpu, int64_t batch, int64_t first_query,
                           int64_t queries, int64_t keys, float* scores, int64_t stride) const {
   const int64_t step = operand_.strides.column, matrix = operand_.Start(batch);
   const BinaryRow add = cpu.rows.find_binary(fused::Opcode::kAdd);
   for (int64_t i = 0; i < queries; ++i) {
-    for (const auto [row, begin, end] : RunsOf(first_query + i, keys)) {
+    for (const auto [row, begin, end] : tests_.RunsOf(first_query + i, 0, keys)) {
       const int64_t start = matrix + row * operand_.strides.row + begin * step;
       float* const masked = scores + i * stride + begin;
       if (operand_.dtype == DType::kBool) {
@@ -60,10 +43,10 @@ int64_t AttentionMask::KeysBeforeHidden(int64_t batch, int64_t first_query, int6
                                         float least, const Penalty& penalty) const {
   const T* const matrix = operand_.Row<T>(batch);
   const int64_t step = operand_.strides.column;
-  const auto last_penalty = [&](const Run& run) {
+  const auto last_penalty = [&](const MaskRun& run) {
     return penalty(matrix[run.row * operand_.strides.row + (run.end - 1) * step]);
   };
-  const auto end_of_unhidden = [&](Run run) {
+  const auto end_of_unhidden = [&](MaskRun run) {
     while (run.end > run.begin && last_penalty(run) >= least)
       run.end = step == 0 ? run.begin : run.end - 1;
     return run.end;
@@ -73,8 +56,8 @@ int64_t AttentionMask::KeysBeforeHidden(int64_t batch, int64_t first_query, int6
   table_ends.fill(-1);
   const int64_t all = operand_.columns;
   const auto keys_of = [&](int64_t query) {
-    for (Runs runs = RunsOf(query, all); !runs.empty(); runs.pop_back()) {
-      Run& run = runs.back();
+    for (MaskRuns runs = tests_.RunsOf(query, 0, all); !runs.empty(); runs.pop_back()) {
+      MaskRun& run = runs.back();
       if (!tests_.empty()) {
         int64_t& table_end = table_ends[run.row];
         if (table_end < 0) table_end = end_of_unhidden({run.row, 0, all});

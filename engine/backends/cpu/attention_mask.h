@@ -2,10 +2,9 @@
 
 #include <cstdint>
 
-#include "absl/container/inlined_vector.h"
-#include "absl/types/span.h"
 #include "engine/backends/cpu/cpu_context.h"
 #include "engine/backends/cpu/head_operand.h"
+#include "engine/backends/cpu/mask_tests.h"
 
 namespace shapeproof {
 
@@ -24,13 +23,6 @@ class AttentionMask {
   int64_t KeysWithWeight(int64_t batch, int64_t first_query, int64_t queries, float bound) const;
 
  private:
-  // Keys that one row of the operand masks.
-  struct Run {
-    int64_t row, begin, end;
-  };
-  using Runs = absl::InlinedVector<Run, fused::kMaxMaskTests + 1>;
-
-  Runs RunsOf(int64_t query, int64_t keys) const;
   // `penalty` tells what an element takes away from a score.
   template <typename T, typename Penalty>
   int64_t KeysBeforeHidden(int64_t batch, int64_t first_query, int64_t queries, float least,
@@ -38,7 +30,7 @@ class AttentionMask {
 
   HeadOperand operand_;
   MaskChoice choice_;
-  absl::Span<const int64_t> tests_;
+  MaskTests tests_;
 };
 
 }  // namespace shapeproof

@@ -121,6 +121,18 @@ void FuseOperator(Rewriter& rewriter, MaskTables& tables, Step& step) {
   BecomeAttention(rewriter, tables, parts, step);
 }
 
+void GiveOperatorATable(Rewriter& rewriter, MaskTables& tables, Step& step) {
+  const auto* attention =
+      step.node != nullptr ? fused::FindAttentionOperator(step.node->domain, step.op) : nullptr;
+  const ValueId mask = attention != nullptr ? InputAt(step, attention->mask) : kNoValue;
+  if (mask == kNoValue || rewriter.ShapeOf(mask).empty()) return;
+  const std::optional<MaskTable> table =
+      tables.Make(rewriter, mask, step.params.at("scores")[2], rewriter.ShapeOf(mask).back());
+  if (!table) return;
+  step.inputs[attention->mask] = table->rows;
+  step.params[fused::InputParam("tests", attention->mask)] = table->tests;
+}
+
 }  // namespace
 
 void FuseAttention(Program& program) {
@@ -132,6 +144,7 @@ void FuseAttention(Program& program) {
       FuseProducts(rewriter, tables, step);
     if (is_full && IsOp(step, "Attention") && rewriter.IsFusable(step.outputs[0]))
       FuseOperator(rewriter, tables, step);
+    if (is_full) GiveOperatorATable(rewriter, tables, step);
     if (!IsOp(step, "Transpose") || turned.contains(step.inputs[0])) return;
     if (const Step* attention = Match(rewriter, step.inputs[0], Sole(Op(fused::kAttention)))) {
       turned.insert(step.outputs[0]);

@@ -53,7 +53,8 @@ bool Jumps(const Program& program, const Step& step) {
 }
 
 int FirstPastOf(const Step& step) {
-  return fused::FirstPast(step.node->domain.empty() ? step.op : step.node->domain + "." + step.op);
+  const auto* attention = fused::FindAttentionOperator(step.node->domain, step.op);
+  return attention != nullptr ? attention->first_past : -1;
 }
 
 // Whether it gives floats that vary smoothly with its inputs, at shapes that those do not decide.

@@ -1,5 +1,6 @@
 // The standard Attention, and RotaryEmbedding of both domains.
 
+#include "engine/backends/cpu/mask_tests.h"
 #include "engine/backends/cpu/operators/attend.h"
 
 namespace shapeproof {
@@ -37,6 +38,7 @@ absl::Status AttentionAs(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(const CachedHeads key, cached(1, size));
   SP_ASSIGN_OR_RETURN(const CachedHeads value, cached(2, value_size));
   const DeviceTensor &mask = c.In(3), &lengths = c.In(6);
+  const MaskTests tests(c.call, 3);
   const Strides mask_strides = BroadcastStrides(mask.shape, 4);
   const auto recorded = Heads<T>::Split(Elements<T>(c.Out(3)), heads, queries, keys);
   const int64_t mode = recorded.data != nullptr ? c.Int("qk_matmul_output_mode") : -1;
@@ -63,9 +65,11 @@ absl::Status AttentionAs(const CpuCall& c) {
     SoftCap(scores, span.size(), cap);
     record(1);
     if (IsGiven(mask)) {
-      const int64_t row =
-          at.batch * mask_strides[0] + at.head * mask_strides[1] + at.query * mask_strides[2];
-      ApplyMask(mask, row, span, scores);
+      const int64_t matrix = at.batch * mask_strides[0] + at.head * mask_strides[1];
+      for (const auto [row, begin, end] : tests.RunsOf(at.query, span.begin, span.end)) {
+        ApplyMask(mask, matrix + row * mask_strides[2], {begin, end},
+                  scores + (begin - span.begin));
+      }
     }
     if (mode < 0) return;
     const KeySpan shown = visible(at.batch, at.query).Within(span);

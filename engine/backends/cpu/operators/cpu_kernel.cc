@@ -132,7 +132,8 @@ KernelOr CreateCpuKernel(const CpuContext& cpu, const KernelRequest& request,
   std::unique_ptr<Kernel> made = KernelOf(launch, packed != nullptr ? kernel.packed_input : -1,
                                           kernel.measure != nullptr ? measure : nullptr);
   if (kernel.only_appends == nullptr) return made;
-  return GrowingInPlace(std::move(made), fused::FirstPast(kernel.op),
+  return GrowingInPlace(std::move(made),
+                        fused::FindAttentionOperator(request.domain, request.op)->first_past,
                         [=](const KernelCall& call) { return kernel.only_appends(bind(call, 0)); });
 }
 

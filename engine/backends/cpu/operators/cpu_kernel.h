@@ -109,7 +109,7 @@ struct CpuKernel {
   // Works out what follows from the attributes alone. They are not checked yet, and the node may
   // never be reached, so kInvalidArgument is held back until a launch.
   absl::StatusOr<std::shared_ptr<void>> (*prepare)(const KernelRequest&) = nullptr;
-  // That of Kernel, for an operator that fused::FirstPast knows.
+  // That of Kernel, for one of fused::kAttentionOperators.
   bool (*only_appends)(const CpuCall&) = nullptr;
 };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "engine/backends/cpu/mask_tests.h"
 #include "engine/backends/cpu/operators/attend.h"
 #include "engine/backends/cpu/operators/byte_product.h"
 #include "engine/backends/cpu/operators/functors.h"
@@ -31,13 +32,29 @@ struct Sizes {
   int64_t batches, heads, queries, keys, size, value_size;
 };
 
-void AddBias(const DeviceTensor& bias, QueryPlace at, KeySpan keys, float* scores) {
-  if (!IsGiven(bias)) return;
-  const Shape& shape = bias.shape;
-  const int64_t row = (at.batch % shape[0] * shape[1] + at.head % shape[1]) * shape[2] + at.query;
-  const float* added = Elements<float>(bias) + row * shape[3] + keys.begin;
-  for (int64_t i = 0; i < keys.size(); ++i) scores[i] += added[i];
-}
+// The input that is added to the scores. It may be left out.
+class ScoreBias {
+ public:
+  ScoreBias(const CpuCall& c, size_t position)
+      : tensor_(c.In(position)), tests_(c.call, position) {}
+
+  bool is_given() const { return IsGiven(tensor_); }
+
+  void AddTo(QueryPlace at, KeySpan keys, float* scores) const {
+    if (!is_given()) return;
+    const Shape& shape = tensor_.shape;
+    const int64_t matrix = at.batch % shape[0] * shape[1] + at.head % shape[1];
+    for (const auto [row, begin, end] : tests_.RunsOf(at.query, keys.begin, keys.end)) {
+      const float* added =
+          Elements<float>(tensor_) + (matrix * shape[2] + row % shape[2]) * shape[3];
+      for (int64_t i = begin; i < end; ++i) scores[i - keys.begin] += added[i];
+    }
+  }
+
+ private:
+  const DeviceTensor& tensor_;
+  const MaskTests tests_;
+};
 
 // A list holds where each sequence's keys end, and if it is twice as long as the batch, then where
 // they start. Other masks have a flag for each key.
@@ -60,7 +77,7 @@ void AddMask(const DeviceTensor& mask, const Sizes& sizes, QueryPlace at, KeySpa
 // What Attention and MultiHeadAttention do once they have their heads.
 absl::Status AttendMasked(const CpuCall& c, const Sizes& sizes,
                           const std::array<FloatHeads, 3>& qkv, const std::array<Cache, 2>& caches,
-                          const DeviceTensor& mask, const DeviceTensor& bias,
+                          const DeviceTensor& mask, const ScoreBias& bias,
                           const DeviceTensor& recorded) {
   const int64_t past = sizes.keys - qkv[1].tokens;
   const auto start = [&](int64_t /*batch*/) { return past; };
@@ -74,13 +91,13 @@ absl::Status AttendMasked(const CpuCall& c, const Sizes& sizes,
   // Later keys get the lowest score, which counts if a mask takes the earlier ones as low.
   constexpr float kLowest = std::numeric_limits<float>::lowest();
   const bool skips =
-      !IsGiven(recorded) && !IsGiven(bias) && (!IsGiven(mask) || penalty > kLowest / 2);
+      !IsGiven(recorded) && !bias.is_given() && (!IsGiven(mask) || penalty > kLowest / 2);
   const auto reach = [&](int64_t /*batch*/, int64_t query) {
     return KeySpan{0, skips ? causal_end(query) : sizes.keys};
   };
   const auto adjust = [&](QueryPlace at, KeySpan keys, float* scores) {
     AddMask(mask, sizes, at, keys, penalty, scores);
-    AddBias(bias, at, keys, scores);
+    bias.AddTo(at, keys, scores);
     std::fill(scores + keys.Within({0, causal_end(at.query)}).size(), scores + keys.size(),
               kLowest);
     if (!IsGiven(recorded)) return;
@@ -130,7 +147,7 @@ std::array<FloatHeads, 3> SideBySide(float* data, const Sizes& sizes, int64_t kv
 
 // What Attention and QAttention do with the product of their input and their weights.
 absl::Status AttendProjected(const CpuCall& c, float* projected, const DeviceTensor& mask,
-                             const DeviceTensor& past, const DeviceTensor& added) {
+                             const DeviceTensor& past, const ScoreBias& added) {
   const Sizes sizes(c);
   std::array<FloatHeads, 3> qkv = SideBySide(projected, sizes, sizes.heads);
   SP_RETURN_IF_ERROR(AddProjectionBias(c, sizes, Elements<float>(c.In(2)), 3, qkv));
@@ -160,7 +177,7 @@ absl::Status PackedAttention(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(float* projected, c.Take<float>({rows, width}));
   Multiply<float>(c, {Layout<2>::Of({}, {}), rows, width, depth, {depth, 1}, {width, 1}, {}}, 1,
                   Elements<float>(c.In(0)), Elements<float>(c.In(1)), projected);
-  return AttendProjected(c, projected, c.In(3), c.In(4), c.In(5));
+  return AttendProjected(c, projected, c.In(3), c.In(4), {c, 5});
 }
 
 absl::Status QAttention(const CpuCall& c) {
@@ -168,7 +185,7 @@ absl::Status QAttention(const CpuCall& c) {
   SP_ASSIGN_OR_RETURN(float* projected, c.Take<float>({rows, c.In(1).shape[1]}));
   SP_RETURN_IF_ERROR(
       MultiplyToReals(c, {c.In(0), c.In(6), c.In(3)}, {c.In(1), c.In(7), c.In(4)}, projected));
-  return AttendProjected(c, projected, c.In(5), c.In(8), NoOperand());
+  return AttendProjected(c, projected, c.In(5), c.In(8), {c, c.call.inputs.size()});
 }
 
 absl::Status TakesAttention(const KernelRequest& request) {
@@ -213,14 +230,14 @@ absl::Status MultiHeadAttention(const CpuCall& c) {
   const auto cache = [&](size_t i) {
     return Cache::Of(c.In(6 + i), c.Out(1 + i), sizes.keys, /*keeps_rest=*/true);
   };
-  return AttendMasked(c, sizes, qkv, {cache(0), cache(1)}, c.In(4), c.In(5), c.Out(3));
+  return AttendMasked(c, sizes, qkv, {cache(0), cache(1)}, c.In(4), {c, 5}, c.Out(3));
 }
 
 bool HasNoPastLength(const CpuCall& c) { return !IsGiven(c.In(8)); }
 
 absl::Status TakesF32BesideCaches(const KernelRequest& request) {
   KernelRequest others = request;
-  const int first = fused::FirstPast(request.domain + "." + request.op);
+  const int first = fused::FindAttentionOperator(request.domain, request.op)->first_past;
   for (int i = first; i < std::min<int>(first + 2, std::ssize(others.input_dtypes)); ++i) {
     if (IsHalf(others.input_dtypes[i])) others.input_dtypes[i] = DType::kF32;
   }
@@ -286,10 +303,10 @@ absl::Status GroupQueryAttention(const CpuCall& c) {
     return KeySpan{window >= 0 && window < end ? end - window : 0, end};
   };
   const float cap = c.Float("softcap");
-  const DeviceTensor& bias = c.In(10);
+  const ScoreBias bias(c, 10);
   const auto adjust = [&](QueryPlace at, KeySpan keys, float* scores) {
     SoftCap(scores, keys.size(), cap);
-    AddBias(bias, at, keys, scores);
+    bias.AddTo(at, keys, scores);
     if (mode != 1) return;
     std::copy_n(scores, keys.size(), recorded.At(at.batch, at.head, at.query) + keys.begin);
   };
