@@ -7,8 +7,8 @@
 
 namespace shapeproof {
 
-// A guard reads no optional, so its proof must not rely on a flag that ties other inputs to the
-// dims of one. Takes each such --assume and --values out of `options`, and lists them.
+// A guard reads no optional and no sequence, so its proof must not rely on a flag that limits one,
+// or that ties other inputs to its dims. Takes all that out of `options`, and lists those flags.
 std::vector<ContractFile::Unchecked> TakeUnreadableFlags(const Graph& graph,
                                                          VerifyOptions& options);
 

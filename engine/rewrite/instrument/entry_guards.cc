@@ -187,10 +187,7 @@ class EntryGuards {
     const std::string& name = chain_.context().graph.values[input.value].name;
     const DType dtype = input.type.dtype;
     if (!input.integer_range && !input.float_range) return;
-    if (IsContainer(analysis_.values[input.value])) {
-      chain_.context().result.unguarded.push_back(
-          {"", "--values", "'" + name + "' is a sequence or an optional"});
-    } else if (const std::optional<Interval>& range = input.integer_range) {
+    if (const std::optional<Interval>& range = input.integer_range) {
       const Bounds ends = input.range_over_dims.value_or(Bounds{range->low, range->high});
       const std::string text = input.range_over_dims
                                    ? absl::StrCat(ToString(ends.low), "..", ToString(ends.high))
