@@ -258,7 +258,9 @@ void GroupQueryAttention(Rule& rule, int /*opset*/) {
       .Param("scores", scores)
       .Param("head_size", size)
       .Param("value_size", size);
-  rule.Flows({q, k, v, past_key, past_value, last_keys, positions, added}, FirstLane());
+  // Not the positions: in a prompt, ONNX Runtime 1.24 counts those of all rows from the first
+  // row's.
+  rule.Flows({q, k, v, past_key, past_value, last_keys, added}, FirstLane());
   GiveBatchFirst(rule);
 }
 

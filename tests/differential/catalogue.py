@@ -55,9 +55,12 @@ READERS |= {"ints": integers, "floats": floats, "strings": str.split}
 class Catalogue:
     def __init__(self, engine):
         self.rules, self.samples = {}, []
+        self.flowing = set()  # The operators whose rules say how their axes flow.
         for kind, name, *row in engine.ask(b"operators\n"):
             if kind == "rule":
                 self.rules[name] = row[0]
+            elif kind == "flows":
+                self.flowing.add(name)
             elif kind == "sample":
                 rule = self.rules[f"{name}.{row[0]}".lstrip(".")]
                 self.samples.append(sample := Sample(name, row[0], int(row[1]), rule))

@@ -1,7 +1,8 @@
 // Checks and runs many models in one process, for engine.py. A request is a line of words, and an
 // answer is lines of tab-separated fields up to the line "end".
 //
-//   operators          The rules' text, and the sample nodes of tests/backends/samples.cc.
+//   operators          The rules' text, which of them say how axes flow, and the sample nodes of
+//                      tests/backends/samples.cc.
 //   check BYTES FLAGS  Then the ONNX model, and a line for each flag, such as "dim n=0..".
 //   run WAY N          Then N tensors, for the model last checked. WAY is "default", "fenced" for
 //                      the same on the fenced device, "narrow" for that without the CPU's best
@@ -13,6 +14,7 @@
 //
 // A tensor is the line "tensor NAME DTYPE BYTES DIM..." and then its bytes.
 
+#include <algorithm>
 #include <iostream>
 #include <shapeproof/guard.hpp>
 #include <sstream>
@@ -88,6 +90,11 @@ absl::Status SayOperators() {
   for (const std::string& name : Registry::BuiltIn().Names()) {
     SP_ASSIGN_OR_RETURN(const std::string text, OperatorText(name));
     Say("rule", name, OneLine(text));
+    const auto flows = [](const auto& version) {
+      const Rule& rule = *version.second;
+      return rule.flow().is_stated || rule.is_elementwise() || rule.is_view() || rule.moves_data();
+    };
+    if (std::ranges::any_of(Registry::BuiltIn().Versions(name), flows)) Say("flows", name);
   }
   for (const Sample& sample : AllSamples()) {
     Say("sample", sample.domain, sample.op, sample.outputs);

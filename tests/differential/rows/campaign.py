@@ -49,7 +49,7 @@ class RowsCampaign:
         self.engine = Engine(driver)
         self.catalogue = Catalogue(self.engine)
         self.counts = Counter()
-        self.operators = set()  # Those whose rows were proved independent, and then run.
+        self.operators = set()  # Those proved independent, and then run on rows that differ.
 
     def close(self):
         self.engine.close()
@@ -66,19 +66,19 @@ class RowsCampaign:
         if feed is None:
             return None
 
+        axes = {name: x.shape.index(BATCH) for name, x in case.inputs.items() if BATCH in x.shape}
+        if turn == 1:  # A NaN gets through a weight of 0.
+            for name, d in axes.items():
+                if feed[name].dtype.kind == "f" and not case.inputs[name].declared:
+                    feed[name].swapaxes(0, d)[count] = np.nan
+
         def of_rows(rows):
-            axes = {
-                name: x.shape.index(BATCH) for name, x in case.inputs.items() if BATCH in x.shape
-            }
             return self.run(feed | {name: feed[name].take(rows, d) for name, d in axes.items()})
 
         rows = list(range(count))
         if (whole := of_rows(rows)) is None:
             return None
         self.counts["batches"] += 1
-        if axis >= 0:
-            nodes = all_nodes(case.nodes)
-            self.operators |= {f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes}
         changed = of_rows([*rows[:-1], count])
         if changed is not None and axis >= 0 and is_concatenation:
             kept = range(whole.shape[axis] // count * (count - 1))
@@ -90,6 +90,9 @@ class RowsCampaign:
         if any(part is None for part in alone):
             self.counts["batches with a row that fails alone"] += 1
             return None
+        if axis >= 0 and not all(are_close(alone[0], part) for part in alone):
+            nodes = all_nodes(case.nodes)
+            self.operators |= {f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes}
         for order in rows, rng.sample(rows, count):
             result = whole if order is rows else of_rows(order)
             parts = [alone[row] for row in order]
