@@ -1,6 +1,8 @@
 // A convolution of bytes is a product with a row for each output position, which holds the channels
 // under each tap in turn. Only a block of those rows exists at a time.
 
+#include <cstring>
+
 #include "engine/backends/cpu/operators/byte_product.h"
 
 namespace shapeproof {
@@ -54,17 +56,51 @@ struct ByteWindowReader {
     }
   }
 
-  void Read(const uint8_t* image, int64_t first, int64_t count, uint8_t* out,
-            int64_t stride) const {
-    if (window.in == window.out && Volume(window.kernel) == 1 && window.pads == Point{} &&
-        window.strides == Point{1, 1, 1}) {
-      for (int64_t row = 0; row < count; ++row)
-        std::copy_n(image + (first + row) * window.in_channels, channels, out + row * stride);
+  // Reads the windows from `place` on, along the last axis, for as long as they lie inside the
+  // image, and returns how many that were. Short lines are copied in pieces that overrun them.
+  int64_t ReadInnerWindows(const uint8_t* image, const Point& place, int64_t most,
+                           uint8_t* out) const {
+    constexpr int64_t kPiece = 16;
+    const int64_t size = window.kernel[2] * channels, width = window.in[2] * channels;
+    if (channels != window.in_channels || window.dilations[2] != 1 || size > kChunkDepth) return 0;
+    for (int axis = 0; axis < kSpatialAxes; ++axis) {
+      if (window.Reach(axis, place[axis], 0) < 0 ||
+          window.Reach(axis, place[axis], window.kernel[axis] - 1) >= window.in[axis])
+        return 0;
+    }
+    const int64_t x = window.Reach(2, place[2], 0),
+                  spare = width - x * channels - CeilDiv(size, kPiece) * kPiece;
+    if (spare < 0) return 0;
+    const int64_t count = std::min(most, spare / channels / window.strides[2] + 1);
+    const int64_t line_step = std::min(window.dilations[1], window.in[1]) * width;
+    const int64_t plane_step = std::min(window.dilations[0], window.in[0]) * window.in[1] * width;
+    const int64_t step = std::min(window.strides[2], window.in[2]) * channels;
+    const auto [planes, lines, taps] = window.kernel;
+    image += (window.Reach(0, place[0], 0) * window.in[1] + window.Reach(1, place[1], 0)) * width +
+             x * channels;
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t kz = 0; kz < planes; ++kz) {
+        for (int64_t ky = 0; ky < lines; ++ky, out += size) {
+          const uint8_t* line = image + i * step + kz * plane_step + ky * line_step;
+          for (int64_t k = 0; k < size; k += kPiece) std::memcpy(out + k, line + k, kPiece);
+        }
+      }
+    }
+    return count;
+  }
+
+  void Read(const uint8_t* image, int64_t first, int64_t count, uint8_t* out) const {
+    const int64_t depth = Volume(window.kernel) * channels;
+    if (depth == window.in_channels && channels == depth && window.in == window.out &&
+        window.pads == Point{} && window.strides == Point{1, 1, 1}) {
+      std::copy_n(image + first * depth, count * depth, out);
       return;
     }
     Point place = PointAt(first, window.out);
-    for (int64_t row = 0; row < count && channels > 0; ++row) {
-      ReadWindow(image, place, out + row * stride);
+    while (count > 0 && depth > 0) {
+      int64_t read = ReadInnerWindows(image, place, std::min(count, window.out[2] - place[2]), out);
+      if (read == 0) ReadWindow(image, place, out), read = 1;
+      count -= read, out += read * depth, place[2] += read - 1;
       for (int axis = kSpatialAxes - 1; axis >= 0 && ++place[axis] == window.out[axis]; --axis)
         place[axis] = 0;
     }
@@ -75,42 +111,6 @@ struct ByteWindowReader {
   uint8_t padding;
 };
 
-// Writes where the channels under each tap lie, for `count` windows from `first` on.
-void PointAtTaps(const Window& window, const uint8_t* image, const uint8_t* padding, int64_t first,
-                 int64_t count, const uint8_t** out, int64_t stride) {
-  const int64_t channels = window.in_channels, width = window.in[2], step = window.strides[2];
-  while (count > 0) {
-    const Point place = PointAt(first, window.out);
-    const int64_t run = std::min(count, window.out[2] - place[2]);
-    const uint8_t** taps = out;
-    for (int64_t kz = 0; kz < window.kernel[0]; ++kz) {
-      for (int64_t ky = 0; ky < window.kernel[1]; ++ky) {
-        const int64_t z = window.Source<false>(0, place[0], kz),
-                      y = window.Source<false>(1, place[1], ky);
-        const uint64_t inside = z >= 0 && y >= 0 ? width : 0;
-        const uint8_t* line =
-            inside > 0 ? image + (z * window.in[1] + y) * width * channels : image;
-        for (int64_t kx = 0; kx < window.kernel[2]; ++kx, ++taps) {
-          uint64_t x = window.Reach(2, place[2], kx);
-          for (int64_t i = 0; i < run; ++i, x += step)
-            taps[i * stride] = x < inside ? line + x * channels : padding;
-        }
-      }
-    }
-    first += run, count -= run, out += run * stride;
-  }
-}
-
-absl::StatusOr<ByteMultiplier> MultiplierOfFilters(const CpuCall& c, const Window& window,
-                                                   const ByteMatrices& filters,
-                                                   ByColumn<uint8_t> zeros) {
-  const int64_t points = Volume(window.out);
-  if (IsDepthwise(filters))
-    return ByteMultiplier::OfDepthwise(c, filters, zeros, window.batch, points);
-  SP_ASSIGN_OR_RETURN(const PackedBytes packed, PackedWeights(c, filters));
-  return ByteMultiplier::Of(c, packed, window.batch * window.groups, points);
-}
-
 }  // namespace
 
 absl::Status ConvolveBytes(const CpuCall& c, ByteScale code, const DeviceTensor& weights,
@@ -119,22 +119,19 @@ absl::Status ConvolveBytes(const CpuCall& c, ByteScale code, const DeviceTensor&
   SP_ASSIGN_OR_RETURN(const Window window, WindowOf(c.call, channels_last));
   SP_ASSIGN_OR_RETURN(const uint8_t* images, BytesWithChannelsLast(c, window));
   const ByteMatrices filters = ByteMatrices::OfFilters(weights, window.groups);
-  SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier,
-                      MultiplierOfFilters(c, window, filters, terms.zeros));
-  const bool depthwise = IsDepthwise(filters);
-  const int64_t groups = depthwise ? 1 : window.groups;
-  const ByteWindowReader reader = {window, window.in_channels / groups,
-                                   static_cast<uint8_t>(code.zero ^ code.flip)};
-  SP_ASSIGN_OR_RETURN(uint8_t * padding, c.Take<uint8_t>({depthwise ? reader.channels : 0}));
-  if (depthwise) std::fill_n(padding, reader.channels, reader.padding);
   const ImageSteps from = ImageSteps::Of(window.in_channels, window.in, true);
   const ImageSteps to = ImageSteps::Of(window.out_channels, window.out, channels_last);
-  const auto gather = [&](int64_t part, int64_t first, int64_t count, uint8_t* out,
-                          int64_t stride) {
-    const uint8_t* image = images + from.Start(part / groups, part % groups * reader.channels);
-    if (!depthwise) return reader.Read(image, first, count, out, stride);
-    PointAtTaps(window, image, padding, first, count, reinterpret_cast<const uint8_t**>(out),
-                stride / int64_t{sizeof(image)});
+  if (IsDepthwise(filters))
+    return ConvolveByteChannels(c, window, {images, code}, filters, terms, output, to);
+  const int64_t groups = window.groups;
+  SP_ASSIGN_OR_RETURN(const PackedBytes packed, PackedWeights(c, filters));
+  SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier,
+                      ByteMultiplier::Of(c, packed, window.batch * groups, Volume(window.out)));
+  const ByteWindowReader reader = {window, window.in_channels / groups,
+                                   static_cast<uint8_t>(code.zero ^ code.flip)};
+  const auto gather = [&](int64_t part, int64_t first, int64_t count, uint8_t* out) {
+    reader.Read(images + from.Start(part / groups, part % groups * reader.channels), first, count,
+                out);
   };
   const auto locate = [&](int64_t part) {
     const int64_t channel = part % groups * filters.columns;

@@ -17,10 +17,9 @@ struct ProductPart {
 };
 
 struct ByteProduct {
-  // Writes `count` rows of a part's left operand from row `first` on, `stride` apart. For depthwise
-  // filters, a row is instead a pointer to the channels under each tap.
-  absl::FunctionRef<void(int64_t part, int64_t first, int64_t count, uint8_t* out, int64_t stride)>
-      gather;
+  // Writes `count` rows of a part's left operand from row `first` on, one after another. It may
+  // write up to kChunkDepth bytes past them.
+  absl::FunctionRef<void(int64_t part, int64_t first, int64_t count, uint8_t* out)> gather;
   absl::FunctionRef<ProductPart(int64_t part)> locate;
   ByteScale left;  // Its scale is not read.
   SumsOutput output;
@@ -37,9 +36,6 @@ class ByteMultiplier {
  public:
   static absl::StatusOr<ByteMultiplier> Of(const CpuCall& c, const PackedBytes& weights,
                                            int64_t parts, int64_t rows);
-  static absl::StatusOr<ByteMultiplier> OfDepthwise(const CpuCall& c, const ByteMatrices& filters,
-                                                    ByColumn<uint8_t> zeros, int64_t parts,
-                                                    int64_t rows);
 
   void Run(const CpuCall& c, const ByteProduct& product) const;
   // For one part, whose left operand is a dense matrix of bytes.
@@ -49,17 +45,14 @@ class ByteMultiplier {
   void Run(const CpuCall& c, const float* left, ProductPart part, const SumsOutput& output) const;
 
  private:
-  absl::Status Plan(const CpuCall& c, int64_t parts, int64_t rows);
+  absl::Status Plan(const CpuCall& c, const PackedBytes& weights, int64_t parts, int64_t rows);
   void RunTask(const CpuCall& c, const ByteProduct& product, int64_t task) const;
   ByteRows GatherRows(const ByteProduct& product, int64_t part, int64_t first, int64_t count,
                       bool needs_sums, uint8_t* room) const;
-  ChannelWindows GatherWindows(const ByteProduct& product, int64_t part, int64_t first,
-                               int64_t count, uint8_t* room) const;
 
   PackedBytes weights_ = {};
-  // For depthwise filters. Then `weights_` has only its sizes, and its depth is the taps.
-  const int16_t* depthwise_ = nullptr;
-  int64_t parts_ = 0, rows_ = 0, stride_ = 0, block_rows_ = 0;
+  int64_t parts_ = 0, rows_ = 0, block_rows_ = 0;
+  int64_t gathered_rows_ = 0;  // At a time, before they are packed.
   int64_t row_tasks_ = 0, column_tasks_ = 0, room_bytes_ = 0;
   uint8_t* room_ = nullptr;
 };
@@ -70,5 +63,10 @@ absl::Status MultiplyToReals(const CpuCall& c, const Quantised& a, const Quantis
 // Of input 0 by `weights`, with the call's window. The terms are by output channel.
 absl::Status ConvolveBytes(const CpuCall& c, ByteScale code, const DeviceTensor& weights,
                            const ColumnTerms& terms, const SumsOutput& output);
+
+// The same for depthwise filters, and `images` with their channels last.
+absl::Status ConvolveByteChannels(const CpuCall& c, const Window& window, CodedBytes images,
+                                  const ByteMatrices& filters, const ColumnTerms& terms,
+                                  const SumsOutput& output, const ImageSteps& to);
 
 }  // namespace shapeproof

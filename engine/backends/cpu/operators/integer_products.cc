@@ -48,16 +48,10 @@ absl::Status MultiplyByteBatches(const CpuCall& c, const DeviceTensor& a, ByteSc
                       ByteMultiplier::Of(c, weights, shape.batches.count, shape.rows));
   const int64_t depth = shape.depth;
   const auto quantize = SelectSimdByteScales().quantize;
-  const auto gather = [&](int64_t part, int64_t first, int64_t count, uint8_t* out,
-                          int64_t stride) {
-    int64_t at = shape.batches.Locate(part)[0] + first * depth;
-    for (; count > 0; --count, at += depth, out += stride) {
-      if (a.dtype == DType::kF32) {
-        quantize(Elements<float>(a) + at, depth, code, out);
-      } else {
-        std::copy_n(Elements<uint8_t>(a) + at, depth, out);
-      }
-    }
+  const auto gather = [&](int64_t part, int64_t first, int64_t count, uint8_t* out) {
+    const int64_t at = shape.batches.Locate(part)[0] + first * depth;
+    if (a.dtype == DType::kF32) return quantize(Elements<float>(a) + at, count * depth, code, out);
+    std::copy_n(Elements<uint8_t>(a) + at, count * depth, out);
   };
   const auto locate = [&](int64_t index) {
     const int64_t column = depth > 0 ? shape.batches.Locate(index)[1] / depth : 0;
@@ -98,9 +92,8 @@ absl::Status QGemm(const CpuCall& c) {
     weights.simd->transpose(left, rows, depth, rows, turned, depth);
     left = turned;
   }
-  const auto gather = [&](int64_t, int64_t first, int64_t count, uint8_t* out, int64_t stride) {
-    for (int64_t row = 0; row < count; ++row)
-      std::copy_n(left + (first + row) * depth, depth, out + row * stride);
+  const auto gather = [&](int64_t, int64_t first, int64_t count, uint8_t* out) {
+    std::copy_n(left + first * depth, count * depth, out);
   };
   const ByteScale code = Quantised{a, c.In(2), c.In(1)}.Code();
   ColumnTerms terms = Quantised{c.In(3), c.In(5), c.In(4)}.Terms(code.scale * c.Float("alpha"));

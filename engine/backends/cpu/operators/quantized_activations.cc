@@ -61,25 +61,24 @@ absl::Status QLinearFunction(const CpuCall& c) {
   return absl::OkStatus();
 }
 
-template <fused::Opcode Op>
+template <ByteArithmetic SimdByteScales::*Op>
 absl::Status QLinearArithmetic(const CpuCall& c) {
   const ByteCode a_code(c, 1), b_code(c, 4), y_code(c, 6);
   const Layout<2> layout = BroadcastLayout(c.Out(0).shape, c.In(0).shape, c.In(3).shape);
-  const SimdByteScales& simd = SelectSimdByteScales();
-  const BinaryRow combine = c.cpu.rows.find_binary(Op);
-  ForEachRun(c.cpu, layout, 2, [&](int64_t first, Layout<2>::Offsets at, int64_t length) {
-    constexpr int64_t kBlock = 512;
-    alignas(64) float reals[2][kBlock];
+  const ByteArithmetic combine = SelectSimdByteScales().*Op;
+  ForEachRun(c.cpu, layout, 1, [&](int64_t first, Layout<2>::Offsets at, int64_t length) {
+    constexpr int64_t kBlock = 4096;
+    uint8_t repeated[2][kBlock];
     for (int64_t i = 0; i < length; i += kBlock) {
       const int64_t size = std::min(kBlock, length - i);
       const auto read = [&](size_t side, const ByteCode& code) {
-        const int64_t step = layout.inner_strides()[side];
-        simd.dequantize(Elements<uint8_t>(c.In(3 * side)) + at[side] + i * step,
-                        step == 0 ? 1 : size, code.ForVectors(), reals[side]);
-        return RowOperand{reals[side], step == 0};
+        const uint8_t* bytes = Elements<uint8_t>(c.In(3 * side)) + at[side];
+        if (layout.inner_strides()[side] != 0) return CodedBytes{bytes + i, code.ForVectors()};
+        std::fill_n(repeated[side], size, *bytes);
+        return CodedBytes{repeated[side], code.ForVectors()};
       };
-      combine(read(0, a_code), read(1, b_code), reals[0], size);
-      simd.quantize(reals[0], size, y_code.ForVectors(), Elements<uint8_t>(c.Out(0)) + first + i);
+      combine(read(0, a_code), read(1, b_code), size, y_code.ForVectors(),
+              Elements<uint8_t>(c.Out(0)) + first + i);
     }
   });
   return absl::OkStatus();
@@ -151,10 +150,12 @@ absl::Status QLinearGlobalAveragePool(const CpuCall& c) {
   const ByteCode x_code(c, 1), y_code(c, 3);
   const Grouping grouping = ReducedGroups(c.call);
   const int64_t size = grouping.members.count;
+  // An image's points are evenly spaced in either layout.
+  const int64_t stride = size > 1 ? grouping.Member(1) : 0;
   c.ForEach(grouping.groups.count, size, [&](int64_t group) {
     const uint8_t* x = Elements<uint8_t>(c.In(0)) + grouping.Start(group);
     int64_t steps = 0;
-    for (int64_t i = 0; i < size; ++i) steps += x_code.Steps(x[grouping.Member(i)]);
+    for (int64_t i = 0; i < size; ++i) steps += x_code.Steps(x[i * stride]);
     Elements<uint8_t>(c.Out(0))[group] = MeanByte(x_code, y_code, steps, static_cast<double>(size));
   });
   return absl::OkStatus();
@@ -220,10 +221,10 @@ absl::Status TakesPoolWindow(const KernelRequest& request) { return CheckWindowA
 CpuKernels QuantizedActivationKernels() {
   return {{"com.microsoft.QLinearSigmoid", QLinearFunction<UnaryOp::kSigmoid>},
           {"com.microsoft.QLinearLeakyRelu", QLinearFunction<UnaryOp::kLeakyRelu>},
-          {"com.microsoft.QLinearAdd", QLinearArithmetic<fused::Opcode::kAdd>},
-          {"com.microsoft.QLinearMul", QLinearArithmetic<fused::Opcode::kMul>},
-          {fused::kQuantizedAdd, QLinearArithmetic<fused::Opcode::kAdd>},
-          {fused::kQuantizedMul, QLinearArithmetic<fused::Opcode::kMul>},
+          {"com.microsoft.QLinearAdd", QLinearArithmetic<&SimdByteScales::add>},
+          {"com.microsoft.QLinearMul", QLinearArithmetic<&SimdByteScales::multiply>},
+          {fused::kQuantizedAdd, QLinearArithmetic<&SimdByteScales::add>},
+          {fused::kQuantizedMul, QLinearArithmetic<&SimdByteScales::multiply>},
           {fused::kQuantizedMaxPool, NhwcMaxPool},
           {"com.microsoft.QLinearWhere", QLinearWhere},
           {"com.microsoft.QLinearConcat", QLinearConcat},

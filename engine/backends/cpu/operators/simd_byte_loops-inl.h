@@ -18,32 +18,21 @@ inline void Interleave(const uint8_t* rows, int64_t stride, uint8_t centre, int8
     step[i] = static_cast<int8_t>(rows[i % kStepDepth * stride + i / kStepDepth] - centre);
 }
 
-inline void SurveyRows(const ByteRows& rows, uint8_t flip, bool /*tight*/) {
-  for (int64_t row = 0; row < rows.count; ++row) {
+inline void PackRows(const uint8_t* in, int64_t first, int64_t last, uint8_t flip,
+                     const ByteRows& rows) {
+  for (int64_t row = first; row < last; ++row) {
     uint32_t sum = 0;
-    for (int64_t k = 0; k < rows.stride; ++k)
-      sum += (rows.data[row * rows.stride + k] ^= flip) - rows.zero;
+    for (int64_t k = 0; k < rows.depth; ++k)
+      sum += (rows.data[row * rows.depth + k] = *in++ ^ flip) - rows.zero;
     if (rows.sums != nullptr) rows.sums[row] = static_cast<int32_t>(sum);
-  }
-}
-
-inline void MultiplyChannels(const ChannelWindows& in, int64_t first, int32_t* out) {
-  for (int64_t i = 0; i < in.rows * kColumns; ++i) {
-    const int64_t channel = first + i % kColumns;
-    uint32_t sum = 0;
-    for (int64_t tap = 0; tap < 2 * in.pairs && channel < in.channels; ++tap) {
-      const int byte = in.taps[i / kColumns * 2 * in.pairs + tap][channel] ^ in.flip;
-      sum += (byte - in.zero) * in.filters[(tap / 2 * in.channels + channel) * 2 + tap % 2];
-    }
-    out[i] = static_cast<int32_t>(sum);
   }
 }
 
 inline void MultiplyByElement(const ByteRows& rows, const BytePanel& panel, int32_t* out) {
   for (int64_t i = 0; i < rows.count * kColumns; ++i) {
-    const uint8_t* row = rows.data + i / kColumns * rows.stride;
+    const uint8_t* row = rows.data + i / kColumns * rows.depth;
     uint32_t sum = 0;
-    for (int64_t k = 0; k < panel.steps * kStepDepth; ++k) {
+    for (int64_t k = 0; k < rows.depth; ++k) {
       const int8_t* step = panel.data + (k / kStepDepth + k / kChunkDepth + 1) * kStepBytes;
       sum += (row[k] - rows.zero) * step[i % kColumns * kStepDepth + k % kStepDepth];
     }

@@ -34,9 +34,20 @@ inline void RaisePeaks(const uint8_t* in, int64_t size, uint8_t flip, uint8_t* p
 }
 
 #if HWY_TARGET != HWY_SCALAR
+// The planes of a colour image.
+inline void InterleaveThreeRows(const uint8_t* in, int64_t stride, int64_t columns, uint8_t* out) {
+  for (int64_t c = 0; c < columns; c += kVectorBytes) {
+    const int64_t left = std::min(c, columns - kVectorBytes);
+    hn::StoreInterleaved3(hn::LoadU(kU8, in + left), hn::LoadU(kU8, in + stride + left),
+                          hn::LoadU(kU8, in + 2 * stride + left), kU8, out + 3 * left);
+  }
+}
+
 inline void TransposeBytes(const uint8_t* in, int64_t stride, int64_t rows, int64_t columns,
                            uint8_t* out, int64_t out_stride) {
   constexpr int kSide = 16;
+  if (rows == 3 && out_stride == 3 && columns >= kVectorBytes)
+    return InterleaveThreeRows(in, stride, columns, out);
   if (rows < kSide || columns < kSide)
     return TransposeByElement(in, stride, rows, columns, out, out_stride);
   const hn::FixedTag<uint8_t, kSide> d;

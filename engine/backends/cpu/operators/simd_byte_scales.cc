@@ -1,6 +1,7 @@
 #include "engine/backends/cpu/operators/simd_byte_scales.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/simd_targets.h"
 
@@ -54,11 +55,10 @@ struct Quantizer {
 
   static HWY_INLINE Quantizer Of(ByteScale code) {
     return {Splat(static_cast<float>(-code.zero)), Splat(static_cast<float>(255 - code.zero)),
-            hn::Set(kWords, code.zero - code.flip - hwy::BitCastScalar<int32_t>(kWhole)),
-            code.flip != 0};
+            hn::Set(kWords, code.zero - hwy::BitCastScalar<int32_t>(kWhole)), code.flip};
   }
 
-  // Within the range of the bytes' own dtype.
+  // Before the flip.
   HWY_INLINE Words Round(Floats steps) const {
     // With the bound first, a NaN gives the bound.
     const Floats inside = hn::Min(AtLeast(low, steps), high);
@@ -67,57 +67,89 @@ struct Quantizer {
 
   HWY_INLINE void Store(Floats steps, uint8_t* out, int64_t size) const {
     const auto words = hn::BitCast(hn::RebindToUnsigned<FloatTag>(), Round(steps));
-    StoreSome(hn::TruncateTo(kBytes, words), kBytes, out, size);
+    StoreSome(hn::Xor(hn::TruncateTo(kBytes, words), hn::Set(kBytes, flip)), kBytes, out, size);
   }
 
-  HWY_INLINE void StoreTwo(Floats first, Floats second, uint8_t* out) const {
+  // Each line gets `size` bytes, or all those of its two vectors.
+  HWY_INLINE void StoreLines(const Floats (&steps)[4], uint8_t* first, uint8_t* second,
+                             int64_t size = 2 * kLanes) const {
 #if HWY_TARGET == HWY_SCALAR
-    Store(first, out, 1);
-    Store(second, out + 1, 1);
+    for (int64_t i = 0; i < size; ++i)
+      Store(steps[i], first + i, 1), Store(steps[2 + i], second + i, 1);
 #else
     const hn::ScalableTag<int16_t> halves;
-    const hn::Rebind<uint8_t, decltype(halves)> bytes;
-    const auto both = hn::OrderedDemote2To(halves, Round(first), Round(second));
-    hn::StoreU(is_signed
-                   ? hn::BitCast(bytes, hn::DemoteTo(hn::RebindToSigned<decltype(bytes)>(), both))
-                   : hn::DemoteTo(bytes, both),
-               bytes, out);
+    const hn::ScalableTag<uint8_t> all;
+    const hn::Half<decltype(all)> line;
+    const auto bytes = hn::Xor(
+        hn::OrderedDemote2To(all, hn::OrderedDemote2To(halves, Round(steps[0]), Round(steps[1])),
+                             hn::OrderedDemote2To(halves, Round(steps[2]), Round(steps[3]))),
+        hn::Set(all, flip));
+    if (size == 2 * kLanes) {
+      hn::StoreU(hn::LowerHalf(line, bytes), line, first);
+      hn::StoreU(hn::UpperHalf(line, bytes), line, second);
+    } else {
+      hn::StoreN(hn::LowerHalf(line, bytes), line, first, size);
+      hn::StoreN(hn::UpperHalf(line, bytes), line, second, size);
+    }
 #endif
   }
 
   Floats low, high;
   Words shift;
-  bool is_signed;
+  uint8_t flip;
 };
 
-void QuantizeRow(const float* in, int64_t size, ByteScale code, uint8_t* out) {
+// Quantises the reals that make(place, how many are left) gives, a vector at a time.
+template <typename Make>
+HWY_INLINE void QuantizeEach(int64_t size, ByteScale code, uint8_t* out, const Make& make) {
   const Quantizer quantizer = Quantizer::Of(code);
   const Floats scale = Splat(code.scale);
   int64_t i = 0;
-  for (; i + 2 * kLanes <= size; i += 2 * kLanes) {
-    quantizer.StoreTwo(hn::Div(LoadFloats(in + i), scale),
-                       hn::Div(LoadFloats(in + i + kLanes), scale), out + i);
+  for (; i + 4 * kLanes <= size; i += 4 * kLanes) {
+    Floats steps[4];
+    SP_UNROLL
+    for (int v = 0; v < 4; ++v) steps[v] = hn::Div(make(i + v * kLanes, kLanes), scale);
+    quantizer.StoreLines(steps, out + i, out + i + 2 * kLanes);
   }
   for (; i < size; i += kLanes)
-    quantizer.Store(hn::Div(LoadSome(kTag, in + i, size - i), scale), out + i, size - i);
+    quantizer.Store(hn::Div(make(i, size - i), scale), out + i, size - i);
+}
+
+void QuantizeRow(const float* in, int64_t size, ByteScale code, uint8_t* out) {
+  QuantizeEach(size, code, out, [&](int64_t i, int64_t left) SP_VECTOR_LAMBDA {
+    return LoadSome(kTag, in + i, left);
+  });
 }
 
 HWY_INLINE Words StepsFrom(Bytes bytes, uint8_t flip, int32_t zero) {
-  return hn::Sub(hn::PromoteTo(kWords, hn::Xor(bytes, hn::Set(kBytes, flip))),
+  return hn::Sub(hn::Xor(hn::PromoteTo(kWords, bytes), hn::Set(kWords, flip)),
                  hn::Set(kWords, zero));
 }
 
+HWY_INLINE Floats RealsOf(const CodedBytes& in, int64_t i, int64_t left) {
+  const Words steps = StepsFrom(LoadSome(kBytes, in.data + i, left), in.code.flip, in.code.zero);
+  // Unlike a bare product, the compiler does not fuse this with a sum that follows.
+  return hn::MulAdd(hn::ConvertTo(kTag, steps), Splat(in.code.scale), Splat(-0.0F));
+}
+
 void DequantizeRow(const uint8_t* in, int64_t size, ByteScale code, float* out) {
-  for (int64_t i = 0; i < size; i += kLanes) {
-    const Words steps = StepsFrom(LoadSome(kBytes, in + i, size - i), code.flip, code.zero);
-    StoreSome(hn::Mul(hn::ConvertTo(kTag, steps), Splat(code.scale)), kTag, out + i, size - i);
-  }
+  for (int64_t i = 0; i < size; i += kLanes)
+    StoreSome(RealsOf({in, code}, i, size - i), kTag, out + i, size - i);
+}
+
+template <bool Adds>
+void CombineBytes(CodedBytes a, CodedBytes b, int64_t size, ByteScale code, uint8_t* out) {
+  QuantizeEach(size, code, out, [&](int64_t i, int64_t left) SP_VECTOR_LAMBDA {
+    const Floats x = RealsOf(a, i, left), y = RealsOf(b, i, left);
+    return Adds ? hn::Add(x, y) : hn::Mul(x, y);
+  });
 }
 
 // The terms of one vector of columns.
 struct LaneTerms {
   static HWY_INLINE LaneTerms Of(const PanelSums& panel, const ColumnTerms& terms, int64_t lane) {
     const auto load = [&](auto tag, auto numbers, auto otherwise) SP_VECTOR_LAMBDA {
+      if (lane >= panel.columns) return hn::Zero(tag);
       if (numbers.step == 0)
         return hn::Set(tag, numbers.data != nullptr ? *numbers.data : otherwise);
       return LoadSome(tag, numbers.data + panel.first_column + lane, panel.columns - lane);
@@ -154,8 +186,6 @@ void FinishAs(const PanelSums& panel, const ColumnTerms& terms, const SumsOutput
               int64_t start, int64_t stride) {
   const SumsOutput output = shared;
   const LaneTerms lanes[] = {LaneTerms::Of(panel, terms, 0), LaneTerms::Of(panel, terms, kLanes)};
-  const Quantizer quantizer = Quantizer::Of(output.code);
-  const Floats inverse = Splat(1 / output.code.scale);
   const Floats low = Splat(output.activation.low), high = Splat(output.activation.high);
   const bool clamps = output.activation.clamps();
   const int32_t *sums = panel.sums, *row_sums = panel.row_sums;
@@ -168,22 +198,62 @@ void FinishAs(const PanelSums& panel, const ColumnTerms& terms, const SumsOutput
       x[1] = hn::Add(x[1], LoadFloats(output.addend + start + kLanes));
     }
     if (clamps) x[0] = Clip(x[0], low, high), x[1] = Clip(x[1], low, high);
-    if constexpr (Form == SumsAs::kBytes) {
-      quantizer.StoreTwo(hn::Mul(x[0], inverse), hn::Mul(x[1], inverse),
-                         static_cast<uint8_t*>(output.data) + start);
-    } else {
-      StoreFloats(x[0], static_cast<float*>(output.data) + start);
-      StoreFloats(x[1], static_cast<float*>(output.data) + start + kLanes);
+    StoreFloats(x[0], static_cast<float*>(output.data) + start);
+    StoreFloats(x[1], static_cast<float*>(output.data) + start + kLanes);
+  }
+}
+
+// The output's scale goes into the terms, and the activation into the quantiser's bounds. A `Plain`
+// panel is whole, and has neither row sums nor an addend.
+template <bool Plain, bool Offsets>
+void FinishAsBytes(const PanelSums& shared_panel, const ColumnTerms& terms,
+                   const SumsOutput& output, int64_t start, int64_t stride) {
+  const PanelSums panel = shared_panel;
+  const Floats inverse = Splat(1 / output.code.scale);
+  LaneTerms lanes[] = {LaneTerms::Of(panel, terms, 0), LaneTerms::Of(panel, terms, kLanes)};
+  SP_UNROLL
+  for (LaneTerms& lane : lanes) {
+    lane.factors = hn::Mul(lane.factors, inverse), lane.bias = hn::Mul(lane.bias, inverse);
+    if (!Offsets) lane.offsets = hn::Zero(kWords);
+  }
+  Quantizer quantizer = Quantizer::Of(output.code);
+  const auto end = [&](float real) SP_VECTOR_LAMBDA {
+    const Floats clamped =
+        Clip(Splat(real), Splat(output.activation.low), Splat(output.activation.high));
+    return Clip(hn::Mul(clamped, inverse), quantizer.low, quantizer.high);
+  };
+  const Floats one_end = end(-INFINITY), other_end = end(INFINITY);
+  quantizer.low = hn::Min(one_end, other_end), quantizer.high = hn::Max(one_end, other_end);
+  const float* addend = Plain ? nullptr : output.addend;
+  uint8_t* out = static_cast<uint8_t*>(output.data) + start;
+  for (int64_t top = 0; top < panel.rows; top += 2) {
+    const int64_t rows[] = {top, std::min(top + 1, panel.rows - 1)};
+    Floats steps[4];
+    SP_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const int64_t row = rows[i / 2], lane = i % 2 * kLanes;
+      steps[i] = lanes[i % 2].Result(panel.sums + row * 2 * kLanes + lane,
+                                     Plain ? nullptr : panel.row_sums, row, SumsAs::kBytes);
+      if (addend == nullptr || lane >= panel.columns) continue;
+      steps[i] =
+          hn::MulAdd(LoadSome(kTag, addend + start + row * stride + lane, panel.columns - lane),
+                     inverse, steps[i]);
     }
+    quantizer.StoreLines(steps, out + rows[0] * stride, out + rows[1] * stride,
+                         Plain ? 2 * kLanes : panel.columns);
   }
 }
 
 void FinishPanel(const PanelSums& panel, const ColumnTerms& terms, const SumsOutput& output,
                  int64_t start, int64_t stride) {
-  (output.form == SumsAs::kBytes ? FinishAs<SumsAs::kBytes>
-   : output.form == SumsAs::kReals
-       ? FinishAs<SumsAs::kReals>
-       : FinishAs<SumsAs::kIntegers>)(panel, terms, output, start, stride);
+  const bool plain =
+      panel.columns == 2 * kLanes && panel.row_sums == nullptr && output.addend == nullptr;
+  (output.form == SumsAs::kReals      ? FinishAs<SumsAs::kReals>
+   : output.form == SumsAs::kIntegers ? FinishAs<SumsAs::kIntegers>
+   : !plain                           ? FinishAsBytes<false, true>
+   : terms.offsets.data != nullptr
+       ? FinishAsBytes<true, true>
+       : FinishAsBytes<true, false>)(panel, terms, output, start, stride);
 }
 
 void WriteLines(ResultLines lines, const SumsOutput& shared, int64_t start, int64_t stride) {
@@ -221,8 +291,9 @@ void WriteLines(ResultLines lines, const SumsOutput& shared, int64_t start, int6
   });
 }
 
-constexpr SimdByteScales kKernels = {RangeOf,   QuantizeRow, DequantizeRow,
-                                     ScaleSums, WriteLines,  FinishPanel};
+constexpr SimdByteScales kKernels = {
+    RangeOf,   QuantizeRow, DequantizeRow, CombineBytes<true>, CombineBytes<false>,
+    ScaleSums, WriteLines,  FinishPanel};
 
 const SimdByteScales* ByteScalesForTarget() { return &kKernels; }
 

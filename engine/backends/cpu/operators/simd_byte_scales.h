@@ -61,17 +61,27 @@ struct RealRange {
   float low = 0, high = 0;
 };
 
+struct CodedBytes {
+  const uint8_t* data;
+  ByteScale code;
+};
+
+using ByteArithmetic = void (*)(CodedBytes a, CodedBytes b, int64_t size, ByteScale code,
+                                uint8_t* out);
+
 struct SimdByteScales {
   // It has 0 in it, and passes over NaN.
   RealRange (*range)(const float* in, int64_t size);
   // As Quantized does to in / scale.
   void (*quantize)(const float* in, int64_t size, ByteScale code, uint8_t* out);
   void (*dequantize)(const uint8_t* in, int64_t size, ByteScale code, float* out);
+  // The two above around a sum or a product, in one pass.
+  ByteArithmetic add, multiply;
   // `out` is laid out as the sums are. Integers keep their bits in it.
   void (*scale)(const PanelSums& sums, const ColumnTerms& terms, SumsAs form, float* out);
   // Line i goes to the elements from start + i * stride on. It may change the lines.
   void (*write)(ResultLines lines, const SumsOutput& output, int64_t start, int64_t stride);
-  // The last two in one pass, for a whole panel and an activation with no curve.
+  // The last two in one pass, for an activation with no curve. Only bytes may be part of a panel.
   void (*finish)(const PanelSums& sums, const ColumnTerms& terms, const SumsOutput& output,
                  int64_t start, int64_t stride);
 };

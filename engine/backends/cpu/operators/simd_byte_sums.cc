@@ -8,10 +8,15 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "engine/backends/cpu/operators/simd_byte_moves-inl.h"
+#include "engine/backends/cpu/operators/simd_byte_pixels-inl.h"
 #if HWY_TARGET == HWY_SCALAR
 #include "engine/backends/cpu/operators/simd_byte_loops-inl.h"
 #else
+#include "engine/backends/cpu/operators/simd_byte_packing-inl.h"
 #include "engine/backends/cpu/operators/simd_byte_products-inl.h"
+#endif
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#include "engine/backends/cpu/operators/simd_byte_pairs-inl.h"
 #include "engine/backends/cpu/operators/simd_byte_surveys-inl.h"
 #endif
 // clang-format on
@@ -30,9 +35,10 @@ const SimdByteSums* ByteSumsForTarget() {
                                             Summarize,
                                             Interleave,
                                             [](int8_t*, int64_t) { return ByteChunk{}; },
-                                            SurveyRows,
+                                            PackRows,
                                             MultiplyByElement,
-                                            MultiplyChannels,
+                                            MakePixels,
+                                            MultiplyPixels,
                                             TransposeByElement,
                                             RaisePeaks};
   return &kKernels;
@@ -40,27 +46,20 @@ const SimdByteSums* ByteSumsForTarget() {
 
 #else
 
-template <bool Pairs, auto WholeTile, auto OneRow>
-constexpr SimdByteSums kKernels = {kColumns,
-                                   kRows,
-                                   Summarize,
-                                   Interleave,
-                                   SurveyChunk<Pairs>,
-                                   SurveyRows<Pairs>,
-                                   MultiplyByTiles<WholeTile, OneRow>,
-                                   MultiplyChannels,
-                                   TransposeBytes,
-                                   RaisePeaks};
+template <auto SurveyChunk, auto PackRows, auto Multiply>
+constexpr SimdByteSums kKernels = {kColumns,       kRows,          Summarize, Interleave,
+                                   SurveyChunk,    PackRows,       Multiply,  MakePixels,
+                                   MultiplyPixels, TransposeBytes, RaisePeaks};
 
 const SimdByteSums* ByteSumsForTarget() {
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512vnni"))
-    return &kKernels<false, DotTile<kRows, ByVnni>, DotTile<1, ByVnni> >;
+    return &kKernels<WriteHeader, PackRowsForDots, MultiplyByDots<ByVnni> >;
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  return &kKernels<true, PairTile<kRows>, PairTile<1> >;
+  return &kKernels<SurveyWeights, PackRowsForPairs, MultiplyByPairs>;
 #else
-  return &kKernels<false, DotTile<kRows, ByDots>, DotTile<1, ByDots> >;
+  return &kKernels<WriteHeader, PackRowsForDots, MultiplyByDots<ByDots> >;
 #endif
 }
 

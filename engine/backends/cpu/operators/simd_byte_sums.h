@@ -8,13 +8,13 @@
 // widening each takes as long again. So for each chunk and tile of rows, bounds on both operands
 // choose the quickest way that is exact:
 //
-// - The least byte is taken away from the rows. A sum of products is then at most the rows' *range*
-//   times the weights' *reach*: the sum of the positive ones, or of the negative ones. If that
-//   could saturate a pair, its two weights are multiplied one after the other.
-// - By the Cauchy-Schwarz inequality, a lane's sum over the whole chunk is at most the product of
-//   its operands' norms. If that fits in 16 bits, the lane may wrap on the way, and is widened
-//   once.
-// - Otherwise it is widened after as many steps as range and reach allow.
+// - The least byte is taken away from the rows. By the Cauchy-Schwarz inequality, a lane's sum over
+//   some steps is then at most the product of its operands' norms. It is widened after as many
+//   steps as fit in 16 bits: 1, 2, 4 or the whole chunk.
+// - The whole chunk is summed with its header, and may wrap on the way. So there the rows' norm is
+//   taken from their zero point.
+// - A step is *risky* for the rows if some weights could saturate one of its pairs, and for the
+//   weights if some rows could. If it is for both, a pair's weights are multiplied one by one.
 #pragma once
 
 #include <cstdint>
@@ -24,16 +24,21 @@ namespace shapeproof {
 inline constexpr int64_t kStepDepth = 4, kChunkSteps = 16, kChunkDepth = kStepDepth * kChunkSteps;
 inline constexpr int64_t kMaxBytePanelWidth = 32;
 
-// Bounds for every lane of a chunk.
+// A quarter of the rows' squared norm, in any lane. The greatest number stands for all above it.
+struct ByteSquares {
+  uint16_t one_step, two_steps, four_steps, whole;
+};
+
+// Bounds for a chunk of weights.
 struct ByteChunk {
-  uint16_t norm;
-  uint16_t pair_reach, two_step_reach, four_step_reach;
-  uint16_t risky_steps;  // A bit for each step with a pair that bytes of the full range saturate.
+  ByteSquares limits;    // The most that keeps a sum in 16 bits.
+  uint16_t risky_steps;  // A bit for each.
 };
 
 // The same for a tile of rows.
 struct RowChunk {
-  uint16_t norm, range;
+  ByteSquares squares;
+  uint16_t risky_steps;
   int16_t zero;  // Less the least byte.
 };
 
@@ -44,23 +49,34 @@ struct BytePanel {
   const int8_t* next;  // The data to prefetch, of the same size.
 };
 
-// Whole tiles of whole chunks, padded with the zero point.
+// Room for whole tiles of whole chunks, in the order that `multiply` reads them.
 struct ByteRows {
   uint8_t* data;
-  int64_t count, stride;
+  int64_t count, depth;
   int32_t zero;      // Once the bytes are unsigned.
   int32_t* sums;     // For each row, less its zero points. Null if they are not needed.
   RowChunk* chunks;  // For each tile and chunk.
 };
 
-// Depthwise filters over an image with its channels last.
-struct ChannelWindows {
-  const uint8_t* const* taps;  // Two for each pair of each row, for whole tiles.
-  // For each pair of taps and each channel, two weights less their zero point.
-  const int16_t* filters;
-  int64_t rows, pairs, channels;
+// Depthwise filters work on *pixels*: a panel's channels as floats, less their zero point. Their
+// sums are exact up to 2^24, which this many taps cannot exceed.
+inline constexpr int64_t kExactTaps = (1 << 24) / (255 * 255), kPixelTile = 7;
+
+// `count` runs of a panel's channels, `stride` bytes apart.
+struct ChannelBytes {
+  const uint8_t* data;
+  int64_t count, stride, channels;
   int32_t zero;  // After the flip.
   uint8_t flip;
+};
+
+// The windows of a line of outputs. Whole tiles of kPixelTile are read and written.
+struct PixelWindows {
+  const float* const* taps;  // The pixels of the first window.
+  const float* filters;      // A pixel for each tap.
+  int64_t tap_count, count;
+  int64_t step;    // The pixels from one window to the next.
+  bool in_threes;  // Whether each three taps are pixels that follow one another.
 };
 
 struct ByteSummary {
@@ -75,12 +91,13 @@ struct SimdByteSums {
   void (*interleave)(const uint8_t* rows, int64_t stride, uint8_t centre, int8_t* step);
   // Writes the header of a chunk whose steps are in place, and finds its bounds.
   ByteChunk (*survey_chunk)(int8_t* header, int64_t steps);
-  // Flips these bits of each byte, and fills in the sums and the chunks. Bounds that are not
-  // `tight` cost nothing to find.
-  void (*survey_rows)(const ByteRows& rows, uint8_t flip, bool tight);
+  // Lays out the rows from `first` up to `last`, which are whole tiles, with these bits flipped,
+  // and finds their sums and bounds. They follow one another at `in`, and a chunk more may be read.
+  void (*pack_rows)(const uint8_t* in, int64_t first, int64_t last, uint8_t flip,
+                    const ByteRows& rows);
   void (*multiply)(const ByteRows& rows, const BytePanel& panel, int32_t* sums);
-  // For up to `width` channels. It reads the filters of that many, even past the last.
-  void (*multiply_channels)(const ChannelWindows& windows, int64_t first, int32_t* sums);
+  void (*make_pixels)(const ChannelBytes& in, float* pixels);
+  void (*multiply_pixels)(const PixelWindows& windows, int32_t* sums);
   // `out` has a row of `rows` bytes for each column.
   void (*transpose)(const uint8_t* in, int64_t stride, int64_t rows, int64_t columns, uint8_t* out,
                     int64_t out_stride);

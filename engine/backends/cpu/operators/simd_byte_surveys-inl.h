@@ -1,4 +1,4 @@
-// Packs bytes, and finds the bounds that keep sums of 16 bits from saturating.
+// Finds the bounds that keep sums of 16 bits from saturating.
 #if defined(SHAPEPROOF_SIMD_BYTE_SURVEYS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHAPEPROOF_SIMD_BYTE_SURVEYS_INL_H
 #undef SHAPEPROOF_SIMD_BYTE_SURVEYS_INL_H
@@ -8,151 +8,145 @@
 
 #include <algorithm>
 
-#include "engine/backends/cpu/operators/simd_byte_vectors-inl.h"
+#include "engine/backends/cpu/operators/simd_byte_packing-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE::bytes {
 
-inline ByteSummary Summarize(const uint8_t* bytes, int64_t size) {
-  Quads low = hn::Set(kU8, 255), high = hn::Zero(kU8);
-  auto total = hn::Zero(kU64);
-  int64_t i = 0;
-  for (; i + kVectorBytes <= size; i += kVectorBytes) {
-    const Quads some = hn::LoadU(kU8, bytes + i);
-    low = hn::Min(low, some), high = hn::Max(high, some);
-    total = hn::Add(total, hn::SumsOf8(some));
-  }
-  ByteSummary summary = {hn::ReduceMin(kU8, low), hn::ReduceMax(kU8, high),
-                         static_cast<int64_t>(hn::ReduceSum(kU64, total))};
-  for (; i < size; ++i) {
-    summary = {std::min<int64_t>(summary.least, bytes[i]),
-               std::max<int64_t>(summary.greatest, bytes[i]), summary.total + bytes[i]};
-  }
-  return summary;
-}
-
-inline void Interleave(const uint8_t* rows, int64_t stride, uint8_t centre, int8_t* step) {
-  const hn::CappedTag<uint8_t, kColumns> d;
-  const auto row = [&](int64_t k) SP_VECTOR_LAMBDA {
-    return hn::Sub(hn::LoadU(d, rows + k * stride), hn::Set(d, centre));
-  };
-  hn::StoreInterleaved4(row(0), row(1), row(2), row(3), d, reinterpret_cast<uint8_t*>(step));
-}
-
-// No less than the root.
-HWY_INLINE uint16_t NormOf(int32_t squares) {
-  return static_cast<uint16_t>(hn::GetLane(hn::Sqrt(Splat(static_cast<float>(squares)))) + 1);
-}
-
-// The reach of the weights in each lane, over groups of steps.
-struct Reach {
-  using Lanes = hn::Vec<decltype(kI16)>;
-
-  static HWY_INLINE Reach None() { return {hn::Zero(kI16), hn::Zero(kI16)}; }
-  HWY_INLINE void Add(Lanes step) { group = hn::Add(group, step); }
-  HWY_INLINE void EndGroup() { peak = hn::Max(peak, group), group = hn::Zero(kI16); }
-
-  Lanes group, peak;
-};
-
-template <bool Pairs>
-ByteChunk SurveyChunk(int8_t* header, int64_t steps) {
+inline ByteChunk SurveyWeights(int8_t* header, int64_t steps) {
+  WriteHeader(header, steps);
+  constexpr int kGroups[] = {1, 2, 4, kChunkSteps};
+  // In sixteens, rounded up.
+  hn::Vec<decltype(kU16)> squares[4], peaks[4];
+  SP_UNROLL
+  for (int i = 0; i < 4; ++i) squares[i] = peaks[i] = hn::Zero(kU16);
   uint32_t risky = 0;
-  auto peak = hn::Zero(kU16);
-  auto pair_peak = hn::Zero(kI16);
-  // Of the positive weights, and of the negative ones.
-  Reach twos[] = {Reach::None(), Reach::None()}, fours[] = {Reach::None(), Reach::None()};
   for (int64_t half = 0; half < kStepBytes; half += kVectorBytes) {
-    auto totals = hn::Zero(kI16);
-    auto squares = hn::Zero(kU16);
     for (int64_t step = 0; step < steps; ++step) {
-      const auto both = hn::BitCast(kI16, hn::Load(kI8, header + (step + 1) * kStepBytes + half));
-      const auto even = hn::ShiftRight<8>(hn::ShiftLeft<8>(both)), odd = hn::ShiftRight<8>(both);
-      const auto pair = hn::Add(even, odd);
-      totals = hn::Add(totals, pair);
-      if constexpr (Pairs) {
-        const auto square = hn::Add(hn::Mul(even, even), hn::Mul(odd, odd));
-        squares = hn::Add(squares, hn::ShiftRight<4>(hn::BitCast(kU16, square)));
-        const auto up = hn::Add(hn::ZeroIfNegative(even), hn::ZeroIfNegative(odd));
-        const auto down = hn::Sub(up, pair), reach = hn::Max(up, down);
-        pair_peak = hn::Max(pair_peak, reach);
-        risky |= uint32_t{!hn::AllFalse(kI16, hn::Gt(reach, hn::Set(kI16, INT16_MAX / 255)))}
-                 << step;
-        SP_UNROLL
-        for (int sign = 0; sign < 2; ++sign) {
-          twos[sign].Add(sign == 0 ? up : down), fours[sign].Add(sign == 0 ? up : down);
-          if (step % 2 == 1 || step + 1 == steps) twos[sign].EndGroup();
-          if (step % 4 == 3 || step + 1 == steps) fours[sign].EndGroup();
-        }
+      const auto [even, odd] = WeightPairs::At(header + (step + 1) * kStepBytes + half);
+      const auto large = hn::Gt(hn::Abs(hn::Add(even, odd)), hn::Set(kI16, INT16_MAX / 255));
+      risky |= uint32_t{!hn::AllFalse(kI16, large)} << step;
+      const auto pair = hn::BitCast(kU16, hn::Add(hn::Mul(even, even), hn::Mul(odd, odd)));
+      const auto square = hn::ShiftRight<4>(hn::Add(pair, hn::Set(kU16, 15)));
+      SP_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        squares[i] = step % kGroups[i] == 0 ? square : hn::Add(squares[i], square);
+        peaks[i] = hn::Max(peaks[i], squares[i]);
       }
     }
-    hn::Store(hn::BitCast(kI8, totals), kI8, header + half);
-    peak = hn::Max(peak, squares);
   }
-  const auto most = [](Reach::Lanes a, Reach::Lanes b) SP_VECTOR_LAMBDA {
-    return hn::ReduceMax(kU16, hn::BitCast(kU16, hn::Max(a, b)));
+  const auto limit = [&](int i) SP_VECTOR_LAMBDA {
+    const int peak = std::max<int>(hn::ReduceMax(kU16, peaks[i]), 1);
+    return static_cast<uint16_t>(std::min(INT16_MAX * INT16_MAX / (4 * 16) / peak, UINT16_MAX - 1));
   };
-  // Each square was rounded down to sixteens.
-  return {NormOf(16 * (hn::ReduceMax(kU16, peak) + static_cast<int32_t>(steps))),
-          most(pair_peak, pair_peak), most(twos[0].peak, twos[1].peak),
-          most(fours[0].peak, fours[1].peak), static_cast<uint16_t>(risky)};
+  return {{limit(0), limit(1), limit(2), limit(3)}, static_cast<uint16_t>(risky)};
 }
 
-// Of the tile's rows in one chunk.
-HWY_INLINE uint16_t LargestNorm(const uint8_t* in, int64_t stride, int32_t zero) {
-  const hn::Rebind<uint8_t, decltype(kI16)> bytes;
-  const auto zeros = hn::Set(kI16, static_cast<int16_t>(zero));
-  Sums peak = hn::Zero(kI32);
-  SP_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    Sums squares = hn::Zero(kI32);
-    SP_UNROLL
-    for (int64_t k = 0; k < kChunkDepth; k += kVectorBytes / 2) {
-      const auto some = hn::Sub(hn::PromoteTo(kI16, hn::Load(bytes, in + r * stride + k)), zeros);
-      squares = hn::Add(squares, hn::WidenMulPairwiseAdd(kI32, some, some));
-    }
-    // A step's two pairs go to different lanes, and adding 64 bits at a time keeps them apart.
-    peak = hn::Max(peak, hn::BitCast(kI32, hn::SumOfLanes(kU64, hn::BitCast(kU64, squares))));
+// Rows are surveyed four at a time, and half a chunk at a time.
+constexpr int64_t kHalfChunk = kChunkDepth / 2;
+constexpr hn::FixedTag<uint8_t, kHalfChunk> kHalfBytes;
+constexpr hn::Repartition<uint16_t, decltype(kHalfBytes)> kHalfPairs;
+constexpr hn::Repartition<uint32_t, decltype(kHalfBytes)> kHalfSteps;
+using HalfBytes = hn::Vec<decltype(kHalfBytes)>;
+using Squares = hn::Vec<decltype(kHalfPairs)>;
+
+// No less than a quarter of each pair's squared norm.
+HWY_INLINE Squares SquaresOf(HalfBytes x) {
+  const HalfBytes none = hn::Zero(kHalfBytes);
+  const auto quarters = hn::BitCast(hn::RebindToSigned<decltype(kHalfBytes)>(),
+                                    hn::AverageRound(hn::AverageRound(x, none), none));
+  return hn::BitCast(kHalfPairs, hn::SatWidenMulPairwiseAdd(
+                                     hn::RebindToSigned<decltype(kHalfPairs)>(), x, quarters));
+}
+
+// The sums of two steps and of four. Each block of the latter has one for each row.
+struct GroupSquares {
+  static HWY_INLINE GroupSquares Of(const Squares (&rows)[4]) {
+    const auto zip = [](auto d, Squares a, Squares b, Squares& lower,
+                        Squares& upper) SP_VECTOR_LAMBDA {
+      lower = hn::BitCast(kHalfPairs, hn::InterleaveLower(d, hn::BitCast(d, a), hn::BitCast(d, b)));
+      upper = hn::BitCast(kHalfPairs, hn::InterleaveUpper(d, hn::BitCast(d, a), hn::BitCast(d, b)));
+    };
+    Squares early[2], late[2], steps[4];
+    zip(kHalfSteps, rows[0], rows[1], early[0], late[0]);
+    zip(kHalfSteps, rows[2], rows[3], early[1], late[1]);
+    const hn::Repartition<uint64_t, decltype(kHalfBytes)> twos;
+    zip(twos, early[0], early[1], steps[0], steps[1]);
+    zip(twos, late[0], late[1], steps[2], steps[3]);
+    const Squares first = hn::SaturatedAdd(steps[0], steps[1]),
+                  second = hn::SaturatedAdd(steps[2], steps[3]);
+    return {hn::Max(first, second), hn::SaturatedAdd(first, second)};
   }
-  return NormOf(hn::GetLane(hn::Max(peak, hn::Reverse2(kI32, peak))));
+
+  Squares two_steps, four_steps;
+};
+
+HWY_INLINE uint8_t LeastOfTile(const uint8_t* tile, int64_t size) {
+  HalfBytes least = hn::Set(kHalfBytes, 255);
+  for (int64_t k = 0; k < size; k += kHalfChunk) {
+    SP_UNROLL
+    for (int r = 0; r < kRows; ++r)
+      least = hn::Min(least, hn::Load(kHalfBytes, tile + r * kChunkDepth + k));
+  }
+  return hn::ReduceMin(kHalfBytes, least);
 }
 
-HWY_INLINE RowChunk SurveyRowChunk(uint8_t* in, int64_t stride, int32_t zero) {
-  const uint16_t norm = LargestNorm(in, stride, zero);
-  const auto for_each = [&](const auto& visit) SP_VECTOR_LAMBDA {
-    SP_UNROLL
-    for (int r = 0; r < kRows; ++r) {
+// Without `Shifts`, the zero point is 0, as after a ReLU. The least byte is then taken to be 0 too.
+template <bool Shifts>
+HWY_INLINE RowChunk SurveyTile(uint8_t* tile, int64_t size, int32_t zero) {
+  const uint8_t least = Shifts ? LeastOfTile(tile, size) : 0;
+  const Squares none = hn::Zero(kHalfPairs);
+  Squares ones = none, twos = none, fours = none, wholes = none;
+  uint32_t risky = 0;
+  for (uint8_t* top = tile; top != tile + kTileBytes; top += 4 * kChunkDepth) {
+    Squares total = none, from_zero[] = {none, none, none, none};
+    for (int64_t k = 0; k < size; k += kHalfChunk) {
+      Squares rows[4];
       SP_UNROLL
-      for (int64_t k = 0; k < kChunkDepth; k += kVectorBytes) visit(in + r * stride + k);
+      for (int r = 0; r < 4; ++r) {
+        HalfBytes x = hn::Load(kHalfBytes, top + r * kChunkDepth + k);
+        if constexpr (Shifts) {
+          const HalfBytes distance =
+              hn::AbsDiff(x, hn::Set(kHalfBytes, static_cast<uint8_t>(zero)));
+          from_zero[r] = hn::SaturatedAdd(from_zero[r], SquaresOf(distance));
+          x = hn::Sub(x, hn::Set(kHalfBytes, least));
+          hn::Store(x, kHalfBytes, top + r * kChunkDepth + k);
+        }
+        rows[r] = SquaresOf(x);
+      }
+      const Squares peaks = hn::Max(hn::Max(rows[0], rows[1]), hn::Max(rows[2], rows[3]));
+      // Up to this, a pair's bytes add up to 256 at most, which no weights saturate.
+      const auto excess =
+          hn::BitCast(kHalfSteps, hn::SaturatedSub(peaks, hn::Set(kHalfPairs, 2 * 128 * 128 / 4)));
+      risky |= hn::BitsFromMask(kHalfSteps, hn::Ne(excess, hn::Zero(kHalfSteps)))
+               << (k / kStepDepth);
+      const GroupSquares groups = GroupSquares::Of(rows);
+      ones = hn::Max(ones, peaks), twos = hn::Max(twos, groups.two_steps);
+      fours = hn::Max(fours, groups.four_steps), total = hn::SaturatedAdd(total, groups.four_steps);
     }
-  };
-  Quads low = hn::Set(kU8, 255), high = hn::Zero(kU8);
-  for_each([&](const uint8_t* at) SP_VECTOR_LAMBDA {
-    low = hn::Min(low, hn::Load(kU8, at)), high = hn::Max(high, hn::Load(kU8, at));
-  });
-  const uint8_t least = hn::ReduceMin(kU8, low);
-  for_each([&](uint8_t* at) SP_VECTOR_LAMBDA {
-    hn::Store(hn::Sub(hn::Load(kU8, at), hn::Set(kU8, least)), kU8, at);
-  });
-  return {norm, static_cast<uint16_t>(hn::ReduceMax(kU8, high) - least),
+    if constexpr (Shifts) total = GroupSquares::Of(from_zero).four_steps;
+    wholes = hn::Max(wholes, hn::SaturatedAdd(total, hn::SwapAdjacentBlocks(total)));
+  }
+  return {{hn::ReduceMax(kHalfPairs, ones), hn::ReduceMax(kHalfPairs, twos),
+           hn::ReduceMax(kHalfPairs, fours), hn::ReduceMax(kHalfPairs, wholes)},
+          static_cast<uint16_t>(risky),
           static_cast<int16_t>(zero - least)};
 }
 
-template <bool Pairs>
-void SurveyRows(const ByteRows& shared, uint8_t flip, bool tight) {
-  auto [data, count, stride, zero, sums, chunks] = shared;
-  const RowChunk loose = {NormOf(kChunkDepth / 2 * 255 * 255), 255, static_cast<int16_t>(zero)};
-  for (int64_t top = 0; top < count; top += kRows, data += kRows * stride) {
-    for (int64_t k = 0; flip != 0 && k < kRows * stride; k += kVectorBytes)
-      hn::Store(hn::Xor(hn::Load(kU8, data + k), hn::Set(kU8, flip)), kU8, data + k);
-    for (int r = 0; sums != nullptr && r < kRows; ++r) {
-      auto total = hn::Zero(kU64);
-      for (int64_t k = 0; k < stride; k += kVectorBytes)
-        total = hn::Add(total, hn::SumsOf8(hn::Load(kU8, data + r * stride + k)));
-      *sums++ = static_cast<int32_t>(hn::ReduceSum(kU64, total) - zero * stride);
+// Chunk by chunk.
+inline void PackRowsForPairs(const uint8_t* in, int64_t first, int64_t last, uint8_t flip,
+                             const ByteRows& shared) {
+  const ByteRows rows = shared;
+  SumRows(in, first, last, flip, rows);
+  const int64_t tiles = TilesOf(rows);
+  for (int64_t row = first; row < last; row += kRows, in += kRows * rows.depth) {
+    for (int64_t k = 0, at = row / kRows; k < rows.depth; k += kChunkDepth, at += tiles) {
+      const int64_t size = std::min(kChunkDepth, rows.depth - k);
+      uint8_t* tile = rows.data + at * kTileBytes;
+      PackTile(in + k, rows.depth, size, flip, rows.zero, tile);
+      rows.chunks[at] = rows.zero != 0 ? SurveyTile<true>(tile, size, rows.zero)
+                                       : SurveyTile<false>(tile, size, 0);
     }
-    for (int64_t k = 0; Pairs && k < stride; k += kChunkDepth)
-      *chunks++ = tight ? SurveyRowChunk(data + k, stride, zero) : loose;
   }
 }
 

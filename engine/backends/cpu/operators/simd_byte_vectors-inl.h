@@ -15,7 +15,17 @@ namespace shapeproof::HWY_NAMESPACE::bytes {
 constexpr int64_t kColumns = 2 * kLanes, kStepBytes = kStepDepth * kColumns;
 constexpr int64_t kChunkBytes = (kChunkSteps + 1) * kStepBytes;
 constexpr int kRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
+constexpr int64_t kTileBytes = kRows * kChunkDepth;  // In one chunk.
 static_assert(kColumns <= kMaxBytePanelWidth);
+
+HWY_INLINE int64_t TilesOf(const ByteRows& rows) { return (rows.count + kRows - 1) / kRows; }
+HWY_INLINE int64_t ChunksOf(const ByteRows& rows) {
+  return (rows.depth + kChunkDepth - 1) / kChunkDepth;
+}
+// The others are multiplied one by one.
+HWY_INLINE int64_t RowsInTiles(const ByteRows& rows) {
+  return (rows.count + kRows / 2 - 1) / kRows * kRows;
+}
 
 constexpr hn::ScalableTag<int32_t> kI32;
 using Sums = hn::Vec<decltype(kI32)>;
