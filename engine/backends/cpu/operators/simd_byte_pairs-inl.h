@@ -42,7 +42,29 @@ struct ByNarrowPairs {
   }
 };
 
-// One chunk of a tile. `out` gets its sums, added to those at `before`.
+// A header for each four steps of a chunk, made when the first tile needs them.
+struct GroupHeaders {
+  HWY_INLINE const int8_t* Of(const int8_t* step, int64_t steps) {
+    for (int64_t first = 0; !made && first < steps; first += 4) {
+      SP_UNROLL
+      for (int64_t half = 0; half < kStepBytes; half += kVectorBytes) {
+        auto totals = hn::Zero(kI16);
+        for (int64_t i = first; i < std::min(first + 4, steps); ++i)
+          totals = hn::Add(totals,
+                           hn::SatWidenMulPairwiseAdd(kI16, hn::Set(kU8, 1),
+                                                      hn::Load(kI8, step + i * kStepBytes + half)));
+        hn::Store(hn::BitCast(kI8, totals), kI8, data + first / 4 * kStepBytes + half);
+      }
+    }
+    made = true;
+    return data;
+  }
+
+  alignas(64) int8_t data[kChunkSteps / 4 * kStepBytes];
+  bool made = false;
+};
+
+// One chunk of a tile, or some of its steps. `out` gets its sums, added to those at `before`.
 template <int Rows>
 struct PairChunk {
   using Wide = SumTile<Rows, ByWidePairs>;
@@ -70,7 +92,7 @@ struct PairChunk {
     before = out;
   }
 
-  const int8_t* Step(int64_t step) const { return header + (step + 1) * kStepBytes; }
+  const int8_t* Step(int64_t step) const { return b + step * kStepBytes; }
 
   template <typename Tile>
   HWY_INLINE void AddFrom(int64_t step) {
@@ -80,7 +102,7 @@ struct PairChunk {
     End(tile);
   }
 
-  // Returns how many steps that took.
+  // For a zero point of 0. Returns how many steps that took.
   template <int Group>
   HWY_INLINE int64_t AddInGroups() {
     int64_t step = 0;
@@ -110,21 +132,37 @@ struct PairChunk {
     End(tile);
   }
 
-  HWY_INLINE void Add(const RowChunk& rows, const ByteChunk& weights) {
+  HWY_INLINE void AddInFours(const int8_t* headers, uint32_t risky) const {
+    PairChunk group = {a, headers, b, before, out, 4, zero};
+    for (int64_t left = steps; left > 0; left -= 4, risky >>= 4) {
+      if (left < 4 || risky % 16 != 0) {
+        group.steps = std::min<int64_t>(left, 4);
+        group.AddApart<Narrow>(risky % 16);
+      } else {
+        group.steps = 4;
+        group.AddFrom<Narrow>(0);
+      }
+      group.a += 4 * kStepDepth, group.header += kStepBytes, group.b += 4 * kStepBytes;
+    }
+  }
+
+  HWY_INLINE void Add(const RowChunk& rows, const ByteChunk& weights, GroupHeaders& headers) {
     const ByteSquares &squares = rows.squares, &limits = weights.limits;
-    const bool narrow = squares.whole <= limits.whole;
     const uint32_t risky =
         squares.one_step <= limits.one_step ? 0 : rows.risky_steps & weights.risky_steps;
-    if (risky != 0) return narrow ? AddApart<Narrow>(risky) : AddApart<Wide>(risky);
-    if (narrow) return AddFrom<Narrow>(0);
-    const int64_t done = squares.four_steps <= limits.four_steps ? AddInGroups<4>()
-                         : squares.two_steps <= limits.two_steps ? AddInGroups<2>()
-                                                                 : 0;
-    if (done < steps || zero != 0) AddFrom<Wide>(done);
+    if (squares.whole <= limits.whole)
+      return risky != 0 ? AddApart<Narrow>(risky) : AddFrom<Narrow>(0);
+    const bool fours_fit = squares.four_steps <= limits.four_steps;
+    if (Rows > 1 && fours_fit && zero != 0) return AddInFours(headers.Of(b, steps), risky);
+    if (risky != 0) return AddApart<Wide>(risky);
+    int64_t done = 0;
+    if (zero == 0 && squares.two_steps <= limits.two_steps)
+      done = fours_fit ? AddInGroups<4>() : AddInGroups<2>();
+    if (done < steps) AddFrom<Wide>(done);
   }
 
   const uint8_t* a;
-  const int8_t* header;
+  const int8_t *header, *b;
   const int32_t* before;
   int32_t* out;
   int64_t steps;
@@ -145,12 +183,18 @@ inline void MultiplyByPairs(const ByteRows& shared_rows, const BytePanel& shared
     const uint8_t* a = rows.data + chunk * tiles * kTileBytes;
     const RowChunk* bounds = rows.chunks + chunk * tiles;
     const ByteChunk& weights = panel.chunks[chunk];
+    GroupHeaders headers;
     const auto add = [&]<int Rows>(uint64_t row) SP_VECTOR_LAMBDA {
       int32_t* sums = out + row * kColumns;
       const RowChunk& tile = bounds[row / kRows];
-      PairChunk<Rows>{a + row * kChunkDepth,       header,   chunk == 0 ? kNoSums : sums, sums,
-                      std::min(left, kChunkSteps), tile.zero}
-          .Add(tile, weights);
+      PairChunk<Rows>{a + row * kChunkDepth,
+                      header,
+                      header + kStepBytes,
+                      chunk == 0 ? kNoSums : sums,
+                      sums,
+                      std::min(left, kChunkSteps),
+                      tile.zero}
+          .Add(tile, weights, headers);
     };
     int64_t row = 0;
     for (; row < in_tiles; row += kRows) {

@@ -16,18 +16,14 @@ namespace shapeproof::HWY_NAMESPACE::bytes {
 template <bool Whole>
 HWY_INLINE void MakeSomePixels(const ChannelBytes& shared, float* out) {
   const ChannelBytes in = shared;
-  const hn::Rebind<uint8_t, FloatTag> d;
-  // With these bits above it, a byte is a float that is 2^23 larger.
-  constexpr float kBase = 0x1p23F;
-  const Sums bits = hn::Set(kI32, hwy::BitCastScalar<int32_t>(kBase) | in.flip);
-  const Floats zero = Splat(kBase + static_cast<float>(in.zero));
+  const StepReader reader = StepReader::Of(in.zero, in.flip);
   for (int64_t i = 0; i < in.count; ++i) {
     SP_UNROLL
     for (int64_t lane = 0; lane < kColumns; lane += kLanes, out += kLanes) {
       const uint8_t* at = in.data + i * in.stride + (Whole ? lane : std::min(lane, in.channels));
-      const auto some =
-          Whole ? hn::LoadU(d, at) : hn::LoadN(d, at, std::max<int64_t>(in.channels - lane, 0));
-      StoreFloats(hn::Sub(hn::BitCast(kTag, hn::Xor(hn::PromoteTo(kI32, some), bits)), zero), out);
+      const int64_t size = std::max<int64_t>(in.channels - lane, 0);
+      StoreFloats(reader.Read(Whole ? hn::LoadU(kLaneBytes, at) : hn::LoadN(kLaneBytes, at, size)),
+                  out);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "engine/backends/cpu/operators/simd_byte_scales.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/simd_targets.h"
@@ -10,17 +11,14 @@
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/operators/simd_byte_scales.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
-#include "engine/backends/cpu/simd_vectors-inl.h"
+#include "engine/backends/cpu/operators/simd_byte_vectors-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE {
 namespace {
 
-constexpr hn::RebindToSigned<FloatTag> kWords;
-constexpr hn::Rebind<uint8_t, FloatTag> kBytes;
-using Words = hn::Vec<decltype(kWords)>;
-using Bytes = hn::Vec<decltype(kBytes)>;
+using namespace bytes;
 
 // The first `size` lanes, or all.
 template <typename Tag>
@@ -49,25 +47,52 @@ RealRange RangeOf(const float* in, int64_t size) {
           hn::ReduceMax(kTag, hn::Max(highs[0], highs[1]))};
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// The four vectors in turn, saturated.
+HWY_INLINE Quads DemoteFour(Sums a, Sums b, Sums c, Sums d) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  // These work within blocks of 128 bits, and one permutation makes up for all three.
+  const Quads mixed =
+      hn::ReorderDemote2To(kU8, hn::ReorderDemote2To(kI16, a, b), hn::ReorderDemote2To(kI16, c, d));
+  static constexpr auto kOrder = [] {
+    std::array<int32_t, kLanes> order = {};
+    for (int i = 0, blocks = kLanes / 4; i < kLanes; ++i) order[i] = i % blocks * 4 + i / blocks;
+    return order;
+  }();
+  return hn::BitCast(kU8, hn::TableLookupLanes(hn::BitCast(kI32, mixed),
+                                               hn::SetTableIndices(kI32, kOrder.data())));
+#else
+  return hn::OrderedDemote2To(kU8, hn::OrderedDemote2To(kI16, a, b),
+                              hn::OrderedDemote2To(kI16, c, d));
+#endif
+}
+#endif
+
 struct Quantizer {
   // Adding it rounds to an integer, and leaves that in the low bits.
   static constexpr float kWhole = 0x1.8p23F;
 
   static HWY_INLINE Quantizer Of(ByteScale code) {
-    return {Splat(static_cast<float>(-code.zero)), Splat(static_cast<float>(255 - code.zero)),
-            hn::Set(kWords, code.zero - hwy::BitCastScalar<int32_t>(kWhole)), code.flip};
+    return {Splat(static_cast<float>(-code.zero)),
+            hn::Set(kI32, code.zero - hwy::BitCastScalar<int32_t>(kWhole)), 255, code.flip};
   }
 
-  // Before the flip.
-  HWY_INLINE Words Round(Floats steps) const {
+  // Before the flip, and perhaps above `greatest`.
+  HWY_INLINE Sums Round(Floats steps) const {
     // With the bound first, a NaN gives the bound.
-    const Floats inside = hn::Min(AtLeast(low, steps), high);
-    return hn::Add(hn::BitCast(kWords, hn::Add(inside, Splat(kWhole))), shift);
+    return hn::Add(hn::BitCast(kI32, hn::Add(AtLeast(low, steps), Splat(kWhole))), shift);
+  }
+
+  // Results will lie between those of these two.
+  HWY_INLINE void Narrow(Floats one_end, Floats other_end) {
+    greatest = static_cast<uint8_t>(
+        std::min<int>(greatest, hn::GetLane(Round(hn::Max(one_end, other_end)))));
+    low = hn::Max(low, hn::Min(one_end, other_end));
   }
 
   HWY_INLINE void Store(Floats steps, uint8_t* out, int64_t size) const {
-    const auto words = hn::BitCast(hn::RebindToUnsigned<FloatTag>(), Round(steps));
-    StoreSome(hn::Xor(hn::TruncateTo(kBytes, words), hn::Set(kBytes, flip)), kBytes, out, size);
+    const Sums words = hn::Xor(hn::Min(Round(steps), hn::Set(kI32, greatest)), hn::Set(kI32, flip));
+    StoreSome(hn::DemoteTo(kLaneBytes, words), kLaneBytes, out, size);
   }
 
   // Each line gets `size` bytes, or all those of its two vectors.
@@ -77,26 +102,23 @@ struct Quantizer {
     for (int64_t i = 0; i < size; ++i)
       Store(steps[i], first + i, 1), Store(steps[2 + i], second + i, 1);
 #else
-    const hn::ScalableTag<int16_t> halves;
-    const hn::ScalableTag<uint8_t> all;
-    const hn::Half<decltype(all)> line;
-    const auto bytes = hn::Xor(
-        hn::OrderedDemote2To(all, hn::OrderedDemote2To(halves, Round(steps[0]), Round(steps[1])),
-                             hn::OrderedDemote2To(halves, Round(steps[2]), Round(steps[3]))),
-        hn::Set(all, flip));
+    const Quads rounded =
+        DemoteFour(Round(steps[0]), Round(steps[1]), Round(steps[2]), Round(steps[3]));
+    const Quads both = hn::Xor(hn::Min(rounded, hn::Set(kU8, greatest)), hn::Set(kU8, flip));
+    const hn::Half<hn::DFromV<Quads> > line;
     if (size == 2 * kLanes) {
-      hn::StoreU(hn::LowerHalf(line, bytes), line, first);
-      hn::StoreU(hn::UpperHalf(line, bytes), line, second);
+      hn::StoreU(hn::LowerHalf(line, both), line, first);
+      hn::StoreU(hn::UpperHalf(line, both), line, second);
     } else {
-      hn::StoreN(hn::LowerHalf(line, bytes), line, first, size);
-      hn::StoreN(hn::UpperHalf(line, bytes), line, second, size);
+      hn::StoreN(hn::LowerHalf(line, both), line, first, size);
+      hn::StoreN(hn::UpperHalf(line, both), line, second, size);
     }
 #endif
   }
 
-  Floats low, high;
-  Words shift;
-  uint8_t flip;
+  Floats low;
+  Sums shift;
+  uint8_t greatest, flip;
 };
 
 // Quantises the reals that make(place, how many are left) gives, a vector at a time.
@@ -121,15 +143,11 @@ void QuantizeRow(const float* in, int64_t size, ByteScale code, uint8_t* out) {
   });
 }
 
-HWY_INLINE Words StepsFrom(Bytes bytes, uint8_t flip, int32_t zero) {
-  return hn::Sub(hn::Xor(hn::PromoteTo(kWords, bytes), hn::Set(kWords, flip)),
-                 hn::Set(kWords, zero));
-}
-
 HWY_INLINE Floats RealsOf(const CodedBytes& in, int64_t i, int64_t left) {
-  const Words steps = StepsFrom(LoadSome(kBytes, in.data + i, left), in.code.flip, in.code.zero);
+  const Floats steps =
+      StepReader::Of(in.code.zero, in.code.flip).Read(LoadSome(kLaneBytes, in.data + i, left));
   // Unlike a bare product, the compiler does not fuse this with a sum that follows.
-  return hn::MulAdd(hn::ConvertTo(kTag, steps), Splat(in.code.scale), Splat(-0.0F));
+  return hn::MulAdd(steps, Splat(in.code.scale), Splat(-0.0F));
 }
 
 void DequantizeRow(const uint8_t* in, int64_t size, ByteScale code, float* out) {
@@ -155,20 +173,21 @@ struct LaneTerms {
       return LoadSome(tag, numbers.data + panel.first_column + lane, panel.columns - lane);
     };
     const Floats scales = hn::Mul(Splat(terms.scale), load(kTag, terms.scales, 1.0F));
-    return {StepsFrom(load(kBytes, terms.zeros, uint8_t{0}), panel.flip, panel.centre),
-            load(kWords, terms.offsets, 0), hn::Div(scales, Splat(terms.divisor)),
+    const Sums zeros = hn::PromoteTo(kI32, load(kLaneBytes, terms.zeros, uint8_t{0}));
+    return {hn::Sub(hn::Xor(zeros, hn::Set(kI32, panel.flip)), hn::Set(kI32, panel.centre)),
+            load(kI32, terms.offsets, 0), hn::Div(scales, Splat(terms.divisor)),
             load(kTag, terms.bias, -0.0F)};
   }
 
   HWY_INLINE Floats Result(const int32_t* sums, const int32_t* row_sums, int64_t row,
                            SumsAs form) const {
-    Words sum = hn::Add(hn::LoadU(kWords, sums), offsets);
-    if (row_sums != nullptr) sum = hn::Sub(sum, hn::Mul(zeros, hn::Set(kWords, row_sums[row])));
+    Sums sum = hn::Add(hn::LoadU(kI32, sums), offsets);
+    if (row_sums != nullptr) sum = hn::Sub(sum, hn::Mul(zeros, hn::Set(kI32, row_sums[row])));
     return form == SumsAs::kIntegers ? hn::BitCast(kTag, sum)
                                      : hn::MulAdd(hn::ConvertTo(kTag, sum), factors, bias);
   }
 
-  Words zeros, offsets;
+  Sums zeros, offsets;
   Floats factors, bias;
 };
 
@@ -214,16 +233,14 @@ void FinishAsBytes(const PanelSums& shared_panel, const ColumnTerms& terms,
   SP_UNROLL
   for (LaneTerms& lane : lanes) {
     lane.factors = hn::Mul(lane.factors, inverse), lane.bias = hn::Mul(lane.bias, inverse);
-    if (!Offsets) lane.offsets = hn::Zero(kWords);
+    if (!Offsets) lane.offsets = hn::Zero(kI32);
   }
   Quantizer quantizer = Quantizer::Of(output.code);
   const auto end = [&](float real) SP_VECTOR_LAMBDA {
-    const Floats clamped =
-        Clip(Splat(real), Splat(output.activation.low), Splat(output.activation.high));
-    return Clip(hn::Mul(clamped, inverse), quantizer.low, quantizer.high);
+    return hn::Mul(Clip(Splat(real), Splat(output.activation.low), Splat(output.activation.high)),
+                   inverse);
   };
-  const Floats one_end = end(-INFINITY), other_end = end(INFINITY);
-  quantizer.low = hn::Min(one_end, other_end), quantizer.high = hn::Max(one_end, other_end);
+  quantizer.Narrow(end(-INFINITY), end(INFINITY));
   const float* addend = Plain ? nullptr : output.addend;
   uint8_t* out = static_cast<uint8_t*>(output.data) + start;
   for (int64_t top = 0; top < panel.rows; top += 2) {

@@ -8,11 +8,10 @@
 // widening each takes as long again. So for each chunk and tile of rows, bounds on both operands
 // choose the quickest way that is exact:
 //
-// - The least byte is taken away from the rows. By the Cauchy-Schwarz inequality, a lane's sum over
-//   some steps is then at most the product of its operands' norms. It is widened after as many
-//   steps as fit in 16 bits: 1, 2, 4 or the whole chunk.
-// - The whole chunk is summed with its header, and may wrap on the way. So there the rows' norm is
-//   taken from their zero point.
+// - By the Cauchy-Schwarz inequality, a lane's sum over some steps is at most the product of its
+//   operands' norms. It is widened after as many steps as fit in 16 bits: 1, 2, 4 or the whole
+//   chunk. It may wrap on the way, so the rows' norm is taken from their zero point.
+// - A single pair must not saturate, so the least byte is taken away from the rows.
 // - A step is *risky* for the rows if some weights could saturate one of its pairs, and for the
 //   weights if some rows could. If it is for both, a pair's weights are multiplied one by one.
 #pragma once

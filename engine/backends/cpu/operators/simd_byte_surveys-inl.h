@@ -99,32 +99,27 @@ HWY_INLINE RowChunk SurveyTile(uint8_t* tile, int64_t size, int32_t zero) {
   Squares ones = none, twos = none, fours = none, wholes = none;
   uint32_t risky = 0;
   for (uint8_t* top = tile; top != tile + kTileBytes; top += 4 * kChunkDepth) {
-    Squares total = none, from_zero[] = {none, none, none, none};
+    Squares total = none;
     for (int64_t k = 0; k < size; k += kHalfChunk) {
-      Squares rows[4];
+      Squares from_zero[4], peaks = none;
       SP_UNROLL
       for (int r = 0; r < 4; ++r) {
-        HalfBytes x = hn::Load(kHalfBytes, top + r * kChunkDepth + k);
-        if constexpr (Shifts) {
-          const HalfBytes distance =
-              hn::AbsDiff(x, hn::Set(kHalfBytes, static_cast<uint8_t>(zero)));
-          from_zero[r] = hn::SaturatedAdd(from_zero[r], SquaresOf(distance));
-          x = hn::Sub(x, hn::Set(kHalfBytes, least));
-          hn::Store(x, kHalfBytes, top + r * kChunkDepth + k);
-        }
-        rows[r] = SquaresOf(x);
+        const HalfBytes x = hn::Load(kHalfBytes, top + r * kChunkDepth + k);
+        const HalfBytes shifted = hn::Sub(x, hn::Set(kHalfBytes, least));
+        if (Shifts) hn::Store(shifted, kHalfBytes, top + r * kChunkDepth + k);
+        peaks = hn::Max(peaks, SquaresOf(shifted));
+        from_zero[r] =
+            SquaresOf(Shifts ? hn::AbsDiff(x, hn::Set(kHalfBytes, static_cast<uint8_t>(zero))) : x);
       }
-      const Squares peaks = hn::Max(hn::Max(rows[0], rows[1]), hn::Max(rows[2], rows[3]));
       // Up to this, a pair's bytes add up to 256 at most, which no weights saturate.
       const auto excess =
           hn::BitCast(kHalfSteps, hn::SaturatedSub(peaks, hn::Set(kHalfPairs, 2 * 128 * 128 / 4)));
       risky |= hn::BitsFromMask(kHalfSteps, hn::Ne(excess, hn::Zero(kHalfSteps)))
                << (k / kStepDepth);
-      const GroupSquares groups = GroupSquares::Of(rows);
+      const GroupSquares groups = GroupSquares::Of(from_zero);
       ones = hn::Max(ones, peaks), twos = hn::Max(twos, groups.two_steps);
       fours = hn::Max(fours, groups.four_steps), total = hn::SaturatedAdd(total, groups.four_steps);
     }
-    if constexpr (Shifts) total = GroupSquares::Of(from_zero).four_steps;
     wholes = hn::Max(wholes, hn::SaturatedAdd(total, hn::SwapAdjacentBlocks(total)));
   }
   return {{hn::ReduceMax(kHalfPairs, ones), hn::ReduceMax(kHalfPairs, twos),

@@ -29,6 +29,25 @@ HWY_INLINE int64_t RowsInTiles(const ByteRows& rows) {
 
 constexpr hn::ScalableTag<int32_t> kI32;
 using Sums = hn::Vec<decltype(kI32)>;
+constexpr hn::Rebind<uint8_t, FloatTag> kLaneBytes;
+
+// Makes floats of bytes, less their zero point.
+struct StepReader {
+  // With these bits above it, a byte is a float that is 2^23 larger.
+  static constexpr float kBase = 0x1p23F;
+
+  static HWY_INLINE StepReader Of(int32_t zero, uint8_t flip) {
+    return {hn::Set(kI32, hwy::BitCastScalar<int32_t>(kBase) | flip),
+            Splat(kBase + static_cast<float>(zero))};
+  }
+
+  HWY_INLINE Floats Read(hn::Vec<decltype(kLaneBytes)> some) const {
+    return hn::Sub(hn::BitCast(kTag, hn::Xor(hn::PromoteTo(kI32, some), bits)), zero);
+  }
+
+  Sums bits;
+  Floats zero;
+};
 
 #if HWY_TARGET != HWY_SCALAR
 constexpr hn::ScalableTag<uint8_t> kU8;
