@@ -14,20 +14,23 @@ namespace shapeproof {
 namespace {
 
 constexpr size_t kHugePageSize = size_t{2} << 20;
+// From this size, a block has pages of its own. They go back to the system when it is freed, and
+// leave no hole in the heap.
+constexpr size_t kLeastMappedSize = size_t{256} << 10;
 
-// Pages of its own go back to the system when they are freed, and leave no hole in the heap.
-std::shared_ptr<void> MapHugePages(size_t bytes) {
+std::shared_ptr<void> MapOwnPages(size_t bytes) {
   if (bytes > SIZE_MAX - kHugePageSize) return nullptr;
-  const size_t mapped = bytes + kHugePageSize;
+  const bool is_huge = bytes >= kHugePageSize;
+  const size_t mapped = bytes + (is_huge ? kHugePageSize : 0);
   void* const start =
       mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return nullptr;
   void* memory = start;
   size_t room = mapped;
-  std::align(kHugePageSize, bytes, memory, room);
+  if (is_huge) std::align(kHugePageSize, bytes, memory, room);
 #ifdef MADV_HUGEPAGE
   // Only a hint: streaming large weights then misses the TLB less often.
-  madvise(memory, bytes / kHugePageSize * kHugePageSize, MADV_HUGEPAGE);
+  if (is_huge) madvise(memory, bytes / kHugePageSize * kHugePageSize, MADV_HUGEPAGE);
 #endif
   return {memory, [start, mapped](void* /*memory*/) { munmap(start, mapped); }};
 }
@@ -37,8 +40,8 @@ std::shared_ptr<void> MapHugePages(size_t bytes) {
 absl::StatusOr<std::shared_ptr<void>> AllocateAligned(size_t bytes) {
   constexpr size_t kCacheLine = 64;
   void* memory = nullptr;
-  if (bytes >= kHugePageSize) {
-    if (std::shared_ptr<void> pages = MapHugePages(bytes)) return pages;
+  if (bytes >= kLeastMappedSize) {
+    if (std::shared_ptr<void> pages = MapOwnPages(bytes)) return pages;
   } else if (posix_memalign(&memory, kCacheLine, std::max(bytes, kCacheLine)) == 0) {
     return std::shared_ptr<void>(memory, std::free);
   }
