@@ -7,6 +7,7 @@
 #include "engine/backends/cpu/cpu_device.h"
 #include "engine/backends/portable/element.h"
 #include "engine/backends/portable/rounding.h"
+#include "engine/backends/quantized_steps.h"
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
 #include "tests/backends/harness.h"
@@ -22,6 +23,10 @@ Tensor RandomBytes(std::mt19937& random, DType dtype, const Shape& shape, double
   for (double& value : values)
     value = std::clamp(std::round(normal(random)), 0.0, 255.0) - (dtype == DType::kI8 ? 128 : 0);
   return TensorOf(dtype, shape, values);
+}
+
+Tensor Filled(DType dtype, const Shape& shape, double value) {
+  return TensorOf(dtype, shape, std::vector(ElementCount(shape), value));
 }
 
 double ElementAt(const Tensor& tensor, int64_t i) {
@@ -82,9 +87,6 @@ TEST(ByteProducts, AreExactAtAnySpreadOfTheOperands) {
 // Equal elements make a lane's sum as large as its bounds allow. One row of zero points gives the
 // others their range.
 TEST(ByteProducts, AreExactAroundTheLimitOfSixteenBits) {
-  const auto filled = [](DType dtype, const Shape& shape, double value) {
-    return TensorOf(dtype, shape, std::vector(ElementCount(shape), value));
-  };
   for (const int weight : {-128, -65, -64, -32, -5, 4, 31, 32, 45, 46, 64, 65, 127}) {
     // For the whole chunk, four steps, two steps and one.
     for (const int terms : {32, 8, 4, 2}) {
@@ -92,12 +94,83 @@ TEST(ByteProducts, AreExactAroundTheLimitOfSixteenBits) {
       for (const int step : {limit - 1, limit, limit + 1, limit + 2}) {
         const int distance = std::min(step, 255);
         for (const auto& [value, zero] : {std::pair{255, 255 - distance}, {0, distance}}) {
-          const Tensor a = filled(DType::kU8, {4, 76}, value);
+          const Tensor a = Filled(DType::kU8, {4, 76}, value);
           std::fill_n(a.as<uint8_t>(), a.shape[1], zero);
-          ExpectExactProduct(a, filled(DType::kI8, {76, 64}, weight), filled(DType::kU8, {}, zero),
-                             filled(DType::kI8, {}, 0));
+          ExpectExactProduct(a, Filled(DType::kI8, {76, 64}, weight), Filled(DType::kU8, {}, zero),
+                             Filled(DType::kI8, {}, 0));
         }
       }
+    }
+  }
+}
+
+// As after a ReLU, where nothing is taken away from the rows.
+TEST(ByteProducts, AreExactWithTheLeastZeroPoint) {
+  std::mt19937 random(3);
+  for (const double left : {10, 40, 70, 110, 300}) {
+    for (const double right : {5, 20, 35, 50, 1000}) {
+      const Tensor a = RandomBytes(random, DType::kI8, {22, 150}, left / 2);
+      const Tensor rectified = Filled(DType::kU8, a.shape, 0);
+      for (int64_t i = 0; i < a.size(); ++i)
+        rectified.as<uint8_t>()[i] = std::max(2 * a.as<int8_t>()[i], 0);
+      ExpectExactProduct(rectified, RandomBytes(random, DType::kI8, {150, 33}, right),
+                         Filled(DType::kU8, {}, 0), Filled(DType::kI8, {}, 0));
+    }
+  }
+}
+
+// One pair, at each place in a tile and a chunk, just saturates or just does not.
+TEST(ByteProducts, AreExactWithOneLargePair) {
+  const Tensor weights = Filled(DType::kI8, {64, 1}, -128);
+  for (int place = 0; place < 9 * 32; ++place) {
+    const Tensor a = Filled(DType::kU8, {9, 64}, 0);
+    a.as<uint8_t>()[2 * place] = 128, a.as<uint8_t>()[2 * place + 1] = place % 5 == 0 ? 128 : 129;
+    ExpectExactProduct(a, weights, Filled(DType::kU8, {}, place % 3), Filled(DType::kI8, {}, 0));
+  }
+}
+
+TEST(ByteProducts, SumLongDepthwiseFiltersPastWhatFloatsHold) {
+  const KernelParams params = {
+      {"kernel", {601}}, {"strides", {1}}, {"dilations", {1}}, {"pads_begin", {0}}, {"group", {2}}};
+  const Tensor x = Filled(DType::kU8, {1, 2, 602}, 255), w = Filled(DType::kU8, {2, 1, 601}, 255);
+  const Tensor y = Filled(DType::kI32, {1, 2, 2}, 601 * 255 * 255);
+  ExpectOnEachTarget({"ConvInteger", {x, w}, {{y.dtype, y.shape}}, params, {{"group", int64_t{2}}}},
+                     {y});
+}
+
+// The scales are powers of two, so that floats are exact.
+TEST(ByteProducts, RequantiseAsTheScalarRuleDoes) {
+  std::mt19937 random(4);
+  for (const DType dtype : {DType::kU8, DType::kI8}) {
+    const auto quantized = [&](double steps) -> double {
+      return dtype == DType::kU8 ? Quantized<uint8_t>(static_cast<float>(steps), 7)
+                                 : Quantized<int8_t>(static_cast<float>(steps), 7);
+    };
+    const Tensor zero = Filled(dtype, {}, 7), none = Filled(DType::kI8, {}, 0);
+    const auto scale = [](double value) { return Filled(DType::kF32, {}, value); };
+    for (const double factor : {0x1p-5, 0x1p20}) {
+      const int64_t rows = 7, columns = 75;
+      const Tensor a = RandomBytes(random, dtype, {rows, 1}, 60),
+                   b = RandomBytes(random, DType::kI8, {1, columns}, 60);
+      std::vector<double> bytes(rows * columns);
+      for (int64_t i = 0; i < rows * columns; ++i)
+        bytes[i] = quantized((ElementAt(a, i / columns) - 7) * ElementAt(b, i) * factor);
+      const Tensor y = TensorOf(dtype, {rows, columns}, bytes);
+      ExpectOnEachTarget({"QLinearMatMul",
+                          {a, scale(factor), zero, b, scale(2), none, scale(2), zero},
+                          {{dtype, y.shape}}},
+                         {y});
+    }
+    for (const int64_t width : {1, 139}) {
+      const Tensor a = RandomBytes(random, dtype, {139}, 60),
+                   b = RandomBytes(random, dtype, {width}, 60);
+      std::vector<double> sums(a.size());
+      for (int64_t i = 0; i < a.size(); ++i)
+        sums[i] = quantized((ElementAt(a, i) - 7) / 2 + (ElementAt(b, i) - 7) / 4);
+      ExpectOnEachTarget({fused::kQuantizedAdd,
+                          {a, scale(2), zero, b, scale(1), zero, scale(4), zero},
+                          {{dtype, a.shape}}},
+                         {TensorOf(dtype, a.shape, sums)});
     }
   }
 }
@@ -106,13 +179,29 @@ TEST(ByteProducts, ConvolveAsFloatsDo) {
   struct Layer {
     Shape image, filters, strides, dilations, pads;
   };
-  const Layer layers[] = {{{2, 3, 9, 11}, {20, 3, 3, 4}, {2, 1}, {1, 1}, {1, 2}},
-                          {{1, 35, 150}, {33, 35, 5}, {1}, {3}, {6}},
-                          {{3, 18, 5, 7}, {6, 6, 2, 2}, {1, 2}, {2, 1}, {0, 3}},
-                          {{2, 37, 8, 9}, {37, 1, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
-                          {{1, 4, 6, 5}, {8, 1, 3, 2}, {2, 2}, {1, 2}, {1, 0}},
-                          {{2, 70, 1, 1}, {19, 70, 1, 1}, {1, 1}, {1, 1}, {0, 0}},
-                          {{1, 2, 3, 4, 5}, {3, 2, 2, 3, 2}, {1, 1, 2}, {1, 1, 1}, {1, 1, 1}}};
+  const Layer layers[] = {
+      {{2, 3, 9, 11}, {20, 3, 3, 4}, {2, 1}, {1, 1}, {1, 2}},
+      {{1, 35, 150}, {33, 35, 5}, {1}, {3}, {6}},
+      {{3, 18, 5, 7}, {6, 6, 2, 2}, {1, 2}, {2, 1}, {0, 3}},
+      {{2, 37, 8, 9}, {37, 1, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
+      {{1, 4, 6, 5}, {8, 1, 3, 2}, {2, 2}, {1, 2}, {1, 0}},
+      {{2, 70, 1, 1}, {19, 70, 1, 1}, {1, 1}, {1, 1}, {0, 0}},
+      {{1, 2, 3, 4, 5}, {3, 2, 2, 3, 2}, {1, 1, 2}, {1, 1, 1}, {1, 1, 1}},
+      // Small images of three channels, and lines that are too long to copy in pieces.
+      {{1, 3, 8, 29}, {17, 3, 3, 3}, {2, 2}, {1, 1}, {1, 1}},
+      {{1, 3, 9, 30}, {4, 3, 2, 7}, {1, 3}, {3, 1}, {0, 2}},
+      {{1, 2, 5, 4, 23}, {3, 2, 2, 2, 3}, {1, 1, 1}, {2, 1, 1}, {1, 0, 1}},
+      {{1, 24, 4, 9}, {33, 24, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
+      // Depthwise: several bands and strips, and each layout of a line.
+      {{1, 5, 31, 60}, {5, 1, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
+      {{2, 32, 9, 12}, {32, 1, 3, 3}, {2, 2}, {1, 1}, {1, 0}},
+      {{1, 9, 11, 10}, {9, 1, 5, 5}, {2, 1}, {1, 1}, {2, 6}},
+      {{1, 3, 12, 40}, {3, 1, 2, 3}, {3, 4}, {2, 1}, {3, 5}},
+      {{1, 3, 7, 9}, {3, 1, 3, 6}, {1, 3}, {3, 1}, {3, 2}},
+      {{2, 17, 130}, {17, 1, 3}, {1}, {70}, {70}},
+      {{1, 2, 610}, {2, 1, 600}, {1}, {1}, {0}},
+      {{1, 3, 4, 5, 6}, {3, 1, 2, 3, 2}, {1, 2, 1}, {2, 1, 2}, {1, 1, 1}},
+      {{1, 2, 1, 1}, {2, 1, 3, 3}, {1, 1}, {1, 1}, {1, 1}}};
   std::mt19937 random(2);
   const auto reference = OpenReferenceDevice();
   for (const auto& [image, filters, strides, dilations, pads] : layers) {

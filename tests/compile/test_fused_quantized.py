@@ -103,6 +103,16 @@ def test_pairs_around_products_leave_bytes_between_them(judge, byte):
     judge(g, y, f"{QUANTIZE} {PRODUCT} {PRODUCT} {PRODUCT}", ROWS)
 
 
+@BYTES
+@pytest.mark.parametrize("scale", [1 / 16, -1 / 16])
+@pytest.mark.parametrize("bounds", [(-0.7, 1.3), (0.0, 99.0), (50.0, 60.0), (-60.0, -50.0)])
+def test_a_residual_and_a_clamp_come_before_the_bytes(judge, byte, scale, bounds):
+    g = Quantized(byte)
+    y = g.MatMul(g.rounded(g.input("n", 9)), g.dequantized(9, 43, axis=1))
+    y = g.QuantizeLinear(g.Clip(g.Add(y, g.input("n", 43)), *bounds), *g.code(scale))
+    judge(g, y, f"{QUANTIZE} {PRODUCT}", ROWS)
+
+
 def test_scales_along_the_depth_leave_a_product_in_floats(judge):
     g = Quantized()
     y = g.MatMul(g.rounded(g.input("n", 8)), g.dequantized(8, 8, axis=0))

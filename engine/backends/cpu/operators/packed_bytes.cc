@@ -16,7 +16,7 @@ using ByteAllocator = absl::FunctionRef<absl::StatusOr<void*>(int64_t count, int
 
 // Where the weights of row `k` start in a panel.
 int64_t PlaceInPanel(int64_t k, int64_t step_bytes) {
-  return (k / kStepDepth + k / kChunkDepth + 1) * step_bytes + k % kStepDepth;
+  return k / kStepDepth * step_bytes + k % kStepDepth;
 }
 
 void LayOutFromRows(const uint8_t* in, int64_t columns, const PackedBytes& to, int8_t* panel) {
@@ -56,19 +56,17 @@ void LayOutPanel(const ByteMatrices& from, const PackedBytes& to, int64_t index)
   const int64_t first = index % to.Panels() * to.simd->width;
   const int64_t columns = std::min(to.simd->width, to.columns - first);
   const uint8_t* matrix = from.data + index / to.Panels() * to.depth * to.columns;
-  int8_t* panel = to.data + index * to.PanelBytes();
+  int8_t* headers = to.data + index * to.PanelBytes();
+  int8_t* panel = headers + to.headers * to.StepBytes();
   if (columns < to.simd->width || to.depth % kStepDepth != 0)
-    std::memset(panel, 0, to.PanelBytes());
+    std::memset(headers, 0, to.PanelBytes());
   if (from.taps == 0) {
     LayOutFromRows(matrix + first, columns, to, panel);
   } else {
     LayOutFromColumns(matrix + first * to.depth, columns, from.taps, to, panel);
   }
-  for (int64_t chunk = 0; chunk < to.Chunks(); ++chunk) {
-    to.chunks[index * to.Chunks() + chunk] =
-        to.simd->survey_chunk(panel + chunk * (kChunkSteps + 1) * to.StepBytes(),
-                              std::min(kChunkSteps, to.Steps() - chunk * kChunkSteps));
-  }
+  to.simd->survey_panel(panel, to.Steps(), to.headers > 0 ? headers : nullptr,
+                        to.chunks + index * to.bounds);
 }
 
 // The nearest to their mean that leaves them all signed bytes.
@@ -84,11 +82,13 @@ absl::StatusOr<PackedBytes> PackByteMatrices(const ThreadPool& pool, const ByteM
   const SimdByteSums& simd = SelectSimdByteSums();
   PackedBytes to = {&simd,        from.count, from.depth,
                     from.columns, from.flip,  CentreOfBytes(simd, from)};
+  to.bounds = simd.in_pairs ? to.Chunks() : 0;
+  // A header takes as long to make as one row to multiply, and filters meet many rows.
+  to.headers = !simd.in_pairs ? 1 : from.are_filters ? 0 : to.Chunks();
   const int64_t panels = to.count * to.Panels();
   SP_ASSIGN_OR_RETURN(void* data, allocate(panels, to.PanelBytes()));
-  SP_ASSIGN_OR_RETURN(void* chunks, allocate(panels * to.Chunks(), sizeof(ByteChunk)));
+  SP_ASSIGN_OR_RETURN(void* chunks, allocate(panels * to.bounds, sizeof(ByteChunk)));
   to.data = static_cast<int8_t*>(data), to.chunks = static_cast<ByteChunk*>(chunks);
-  if (to.depth == 0) return to;
   pool.ForEach(panels, to.PanelBytes(), [&](int64_t index) { LayOutPanel(from, to, index); });
   return to;
 }
@@ -191,15 +191,20 @@ ByteMatrices ByteMatrices::OfProduct(const DeviceTensor& weights, bool transpose
 ByteMatrices ByteMatrices::OfFilters(const DeviceTensor& weights, int64_t groups) {
   const Shape& shape = weights.shape;
   const int64_t depth = DimProduct(shape, 1, shape.size());
-  return {Elements<uint8_t>(weights),      FlipOf(weights), groups, depth, shape[0] / groups,
-          depth > 0 ? depth / shape[1] : 1};
+  return {Elements<uint8_t>(weights),
+          FlipOf(weights),
+          groups,
+          depth,
+          shape[0] / groups,
+          depth > 0 ? depth / shape[1] : 1,
+          true};
 }
 
 BytePanel PackedBytes::Panel(int64_t matrix, int64_t panel) const {
   const int64_t panels = Panels(), index = matrix * panels + panel;
-  const int8_t* start = data + index * PanelBytes();
-  return {start, chunks + index * Chunks(), Steps(),
-          panel + 1 < panels ? start + PanelBytes() : start};
+  const int8_t *start = data + index * PanelBytes(), *steps = start + headers * StepBytes();
+  return {steps, headers > 0 ? start : nullptr, chunks + index * bounds, Steps(),
+          panel + 1 < panels ? steps + PanelBytes() : steps};
 }
 
 absl::StatusOr<PackedBytes> PackedWeights(const CpuCall& c, const ByteMatrices& matrices,

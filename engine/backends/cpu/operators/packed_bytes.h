@@ -20,6 +20,7 @@ struct ByteMatrices {
   int64_t count, depth, columns;
   // 0 if they are stored row by row. Otherwise each column is, by channel and then by tap.
   int64_t taps;
+  bool are_filters = false;
 };
 
 struct PackedBytes {
@@ -27,13 +28,14 @@ struct PackedBytes {
   int64_t Steps() const { return CeilDiv(depth, kStepDepth); }
   int64_t Chunks() const { return CeilDiv(depth, kChunkDepth); }
   int64_t StepBytes() const { return kStepDepth * simd->width; }
-  int64_t PanelBytes() const { return (Steps() + Chunks()) * StepBytes(); }
+  int64_t PanelBytes() const { return (headers + Steps()) * StepBytes(); }
   BytePanel Panel(int64_t matrix, int64_t panel) const;
 
   const SimdByteSums* simd;
   int64_t count, depth, columns;
   // A weight is stored as (weight ^ flip) - centre. Small ones let the sums stay narrow.
   uint8_t flip, centre;
+  int64_t headers = 0, bounds = 0;  // In each panel.
   int8_t* data = nullptr;
   ByteChunk* chunks = nullptr;
 };

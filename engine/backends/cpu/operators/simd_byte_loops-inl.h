@@ -33,7 +33,7 @@ inline void MultiplyByElement(const ByteRows& rows, const BytePanel& panel, int3
     const uint8_t* row = rows.data + i / kColumns * rows.depth;
     uint32_t sum = 0;
     for (int64_t k = 0; k < rows.depth; ++k) {
-      const int8_t* step = panel.data + (k / kStepDepth + k / kChunkDepth + 1) * kStepBytes;
+      const int8_t* step = panel.data + k / kStepDepth * kStepBytes;
       sum += (row[k] - rows.zero) * step[i % kColumns * kStepDepth + k % kStepDepth];
     }
     out[i] = static_cast<int32_t>(sum);

@@ -39,26 +39,14 @@ inline void Interleave(const uint8_t* rows, int64_t stride, uint8_t centre, int8
   hn::StoreInterleaved4(row(0), row(1), row(2), row(3), d, reinterpret_cast<uint8_t*>(step));
 }
 
-// The two weights in each lane of a vector.
-struct WeightPairs {
-  static HWY_INLINE WeightPairs At(const int8_t* weights) {
-    const auto both = hn::BitCast(kI16, hn::Load(kI8, weights));
-    return {hn::ShiftRight<8>(hn::ShiftLeft<8>(both)), hn::ShiftRight<8>(both)};
-  }
-
-  hn::Vec<decltype(kI16)> even, odd;
-};
-
-inline ByteChunk WriteHeader(int8_t* header, int64_t steps) {
+inline void SumColumns(const int8_t* data, int64_t steps, int8_t* header, ByteChunk* /*chunks*/) {
   for (int64_t half = 0; half < kStepBytes; half += kVectorBytes) {
-    auto totals = hn::Zero(kI16);
-    for (int64_t step = 1; step <= steps; ++step) {
-      const auto [even, odd] = WeightPairs::At(header + step * kStepBytes + half);
-      totals = hn::Add(totals, hn::Add(even, odd));
-    }
+    Sums totals = hn::Zero(kI32);
+    for (int64_t step = 0; step < steps; ++step)
+      totals = hn::SumOfMulQuadAccumulate(kI32, hn::Set(kU8, 1),
+                                          hn::Load(kI8, data + step * kStepBytes + half), totals);
     hn::Store(hn::BitCast(kI8, totals), kI8, header + half);
   }
-  return {};
 }
 
 // One tile's part of a chunk. The zero point fills up the last vector of each row.

@@ -10,6 +10,7 @@
 #include <bit>
 
 #include "engine/backends/cpu/operators/simd_byte_products-inl.h"
+#include "engine/backends/cpu/operators/simd_byte_surveys-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE::bytes {
@@ -24,7 +25,11 @@ HWY_INLINE Sums Widened(hn::Vec<decltype(kI16)> pairs) {
   return hn::WidenMulPairwiseAdd(kI32, pairs, hn::Set(kI16, 1));
 }
 
-struct ByWidePairs : ByDots {
+struct ByWidePairs {
+  static HWY_INLINE Sums Start(Weights header, int32_t zero) {
+    return hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, header),
+                                   hn::Set(kI16, static_cast<int16_t>(-zero)));
+  }
   static HWY_INLINE Sums Add(Sums sums, Quads a, Weights b) {
     return InOrder(hn::Add(sums, Widened(hn::SatWidenMulPairwiseAdd(kI16, a, b))));
   }
@@ -45,17 +50,9 @@ struct ByNarrowPairs {
 // A header for each four steps of a chunk, made when the first tile needs them.
 struct GroupHeaders {
   HWY_INLINE const int8_t* Of(const int8_t* step, int64_t steps) {
-    for (int64_t first = 0; !made && first < steps; first += 4) {
-      SP_UNROLL
-      for (int64_t half = 0; half < kStepBytes; half += kVectorBytes) {
-        auto totals = hn::Zero(kI16);
-        for (int64_t i = first; i < std::min(first + 4, steps); ++i)
-          totals = hn::Add(totals,
-                           hn::SatWidenMulPairwiseAdd(kI16, hn::Set(kU8, 1),
-                                                      hn::Load(kI8, step + i * kStepBytes + half)));
-        hn::Store(hn::BitCast(kI8, totals), kI8, data + first / 4 * kStepBytes + half);
-      }
-    }
+    for (int64_t first = 0; !made && first < steps; first += 4)
+      WritePairHeader(step + first * kStepBytes, std::min<int64_t>(steps - first, 4),
+                      data + first / 4 * kStepBytes);
     made = true;
     return data;
   }
@@ -176,10 +173,15 @@ inline void MultiplyByPairs(const ByteRows& shared_rows, const BytePanel& shared
   const ByteRows rows = shared_rows;
   const BytePanel panel = shared_panel;
   const int64_t tiles = TilesOf(rows), in_tiles = RowsInTiles(rows);
+  alignas(64) int8_t made_header[kStepBytes] = {};
   if (panel.steps == 0) std::fill_n(out, rows.count * kColumns, 0);
   for (int64_t chunk = 0, left = panel.steps; left > 0; ++chunk, left -= kChunkSteps) {
-    const int8_t* header = panel.data + chunk * kChunkBytes;
-    const int8_t* next = left > kChunkSteps ? header + kChunkBytes : panel.next;
+    const int64_t steps = std::min(left, kChunkSteps);
+    const int8_t* b = panel.data + chunk * kChunkBytes;
+    const int8_t* next = left > kChunkSteps ? b + kChunkBytes : panel.next;
+    const int8_t* header =
+        panel.headers != nullptr ? panel.headers + chunk * kStepBytes : made_header;
+    if (panel.headers == nullptr && rows.zero != 0) WritePairHeader(b, steps, made_header);
     const uint8_t* a = rows.data + chunk * tiles * kTileBytes;
     const RowChunk* bounds = rows.chunks + chunk * tiles;
     const ByteChunk& weights = panel.chunks[chunk];
@@ -187,13 +189,8 @@ inline void MultiplyByPairs(const ByteRows& shared_rows, const BytePanel& shared
     const auto add = [&]<int Rows>(uint64_t row) SP_VECTOR_LAMBDA {
       int32_t* sums = out + row * kColumns;
       const RowChunk& tile = bounds[row / kRows];
-      PairChunk<Rows>{a + row * kChunkDepth,
-                      header,
-                      header + kStepBytes,
-                      chunk == 0 ? kNoSums : sums,
-                      sums,
-                      std::min(left, kChunkSteps),
-                      tile.zero}
+      PairChunk<Rows>{
+          a + row * kChunkDepth, header, b, chunk == 0 ? kNoSums : sums, sums, steps, tile.zero}
           .Add(tile, weights, headers);
     };
     int64_t row = 0;

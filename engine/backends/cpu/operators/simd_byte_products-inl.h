@@ -18,8 +18,7 @@ namespace shapeproof::HWY_NAMESPACE::bytes {
 
 struct ByDots {
   static HWY_INLINE Sums Start(Weights header, int32_t zero) {
-    return hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, header),
-                                   hn::Set(kI16, static_cast<int16_t>(-zero)));
+    return hn::Mul(hn::BitCast(kI32, header), hn::Set(kI32, -zero));
   }
   static HWY_INLINE Sums Add(Sums sums, Quads a, Weights b) {
     return hn::SumOfMulQuadAccumulate(kI32, a, b, sums);
@@ -99,11 +98,11 @@ HWY_NOINLINE void DotTile(const ByteRows& rows, int64_t row, const BytePanel& pa
       rows.data + row / kRows * ChunksOf(rows) * kTileBytes + row % kRows * kChunkDepth;
   SumTile<Rows, Way> tile;
   tile.Clear();
+  tile.AddHeader(panel.headers, rows.zero);
   for (int64_t chunk = 0, left = panel.steps; left > 0; ++chunk, left -= kChunkSteps) {
     if (Rows > 1) PrefetchShare(panel.next + chunk * kChunkBytes, row / kRows);
-    const int8_t* header = panel.data + chunk * kChunkBytes;
-    tile.AddHeader(header, rows.zero);
-    tile.AddSteps(a + chunk * kTileBytes, header + kStepBytes, std::min(left, kChunkSteps));
+    tile.AddSteps(a + chunk * kTileBytes, panel.data + chunk * kChunkBytes,
+                  std::min(left, kChunkSteps));
   }
   tile.Store(out);
 }

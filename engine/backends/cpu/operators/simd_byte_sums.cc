@@ -17,7 +17,6 @@
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 #include "engine/backends/cpu/operators/simd_byte_pairs-inl.h"
-#include "engine/backends/cpu/operators/simd_byte_surveys-inl.h"
 #endif
 // clang-format on
 
@@ -32,9 +31,10 @@ using namespace bytes;
 const SimdByteSums* ByteSumsForTarget() {
   static constexpr SimdByteSums kKernels = {kColumns,
                                             kRows,
+                                            false,
                                             Summarize,
                                             Interleave,
-                                            [](int8_t*, int64_t) { return ByteChunk{}; },
+                                            [](const int8_t*, int64_t, int8_t*, ByteChunk*) {},
                                             PackRows,
                                             MultiplyByElement,
                                             MakePixels,
@@ -46,20 +46,20 @@ const SimdByteSums* ByteSumsForTarget() {
 
 #else
 
-template <auto SurveyChunk, auto PackRows, auto Multiply>
-constexpr SimdByteSums kKernels = {kColumns,       kRows,          Summarize, Interleave,
-                                   SurveyChunk,    PackRows,       Multiply,  MakePixels,
-                                   MultiplyPixels, TransposeBytes, RaisePeaks};
+template <bool InPairs, auto SurveyPanel, auto PackRows, auto Multiply>
+constexpr SimdByteSums kKernels = {kColumns,   kRows,          InPairs,        Summarize,
+                                   Interleave, SurveyPanel,    PackRows,       Multiply,
+                                   MakePixels, MultiplyPixels, TransposeBytes, RaisePeaks};
 
 const SimdByteSums* ByteSumsForTarget() {
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512vnni"))
-    return &kKernels<WriteHeader, PackRowsForDots, MultiplyByDots<ByVnni> >;
+    return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByVnni> >;
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  return &kKernels<SurveyWeights, PackRowsForPairs, MultiplyByPairs>;
+  return &kKernels<true, SurveyPanelForPairs, PackRowsForPairs, MultiplyByPairs>;
 #else
-  return &kKernels<WriteHeader, PackRowsForDots, MultiplyByDots<ByDots> >;
+  return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByDots> >;
 #endif
 }
 

@@ -1,8 +1,9 @@
 // Vector kernels that multiply rows of unsigned bytes by panels of signed ones, exactly.
 //
-// A *step* of a panel holds four rows of weights, column by column. A *chunk* is up to 16 steps,
-// after a header of one step's size. Seen as 16-bit lanes, a step has a pair of weights in each,
-// and the header has each lane's total, which takes the rows' zero point out of the sums.
+// A *step* of a panel holds four rows of weights, column by column. A *chunk* is up to 16 steps.
+// Before the steps come *headers* of their size, with totals that take the rows' zero point out of
+// the sums. With a dot product of bytes, one header has each column's total. Otherwise a step is
+// seen as 16-bit lanes, with a pair of weights in each, and a chunk's header has each lane's total.
 //
 // Without a dot product of bytes, x86 multiplies pairs into 16 bits, where they may saturate, and
 // widening each takes as long again. So for each chunk and tile of rows, bounds on both operands
@@ -43,6 +44,7 @@ struct RowChunk {
 
 struct BytePanel {
   const int8_t* data;
+  const int8_t* headers;  // Null if they are not kept.
   const ByteChunk* chunks;
   int64_t steps;
   const int8_t* next;  // The data to prefetch, of the same size.
@@ -85,11 +87,12 @@ struct ByteSummary {
 // Sums are written as rows of `width`, for whole tiles, and wrap.
 struct SimdByteSums {
   int64_t width, tile_rows;
+  bool in_pairs;  // Then chunks have bounds, and their headers need not be kept.
   ByteSummary (*summarize)(const uint8_t* bytes, int64_t size);
   // Makes one step of four whole rows, less `centre`.
   void (*interleave)(const uint8_t* rows, int64_t stride, uint8_t centre, int8_t* step);
-  // Writes the header of a chunk whose steps are in place, and finds its bounds.
-  ByteChunk (*survey_chunk)(int8_t* header, int64_t steps);
+  // Writes the headers, unless they are null, and the bounds of a panel whose steps are in place.
+  void (*survey_panel)(const int8_t* data, int64_t steps, int8_t* headers, ByteChunk* chunks);
   // Lays out the rows from `first` up to `last`, which are whole tiles, with these bits flipped,
   // and finds their sums and bounds. They follow one another at `in`, and a chunk more may be read.
   void (*pack_rows)(const uint8_t* in, int64_t first, int64_t last, uint8_t flip,

@@ -13,8 +13,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE::bytes {
 
-inline ByteChunk SurveyWeights(int8_t* header, int64_t steps) {
-  WriteHeader(header, steps);
+HWY_INLINE void WritePairHeader(const int8_t* data, int64_t steps, int8_t* header) {
+  auto left = hn::Zero(kI16), right = left;
+  const Quads ones = hn::Set(kU8, 1);
+  for (const int8_t* step = data; step != data + steps * kStepBytes; step += kStepBytes) {
+    left = hn::Add(left, hn::SatWidenMulPairwiseAdd(kI16, ones, hn::Load(kI8, step)));
+    right =
+        hn::Add(right, hn::SatWidenMulPairwiseAdd(kI16, ones, hn::Load(kI8, step + kVectorBytes)));
+  }
+  hn::Store(hn::BitCast(kI8, left), kI8, header);
+  hn::Store(hn::BitCast(kI8, right), kI8, header + kVectorBytes);
+}
+
+HWY_INLINE ByteChunk SurveyWeights(const int8_t* data, int64_t steps) {
   constexpr int kGroups[] = {1, 2, 4, kChunkSteps};
   // In sixteens, rounded up.
   hn::Vec<decltype(kU16)> squares[4], peaks[4];
@@ -23,7 +34,8 @@ inline ByteChunk SurveyWeights(int8_t* header, int64_t steps) {
   uint32_t risky = 0;
   for (int64_t half = 0; half < kStepBytes; half += kVectorBytes) {
     for (int64_t step = 0; step < steps; ++step) {
-      const auto [even, odd] = WeightPairs::At(header + (step + 1) * kStepBytes + half);
+      const auto both = hn::BitCast(kI16, hn::Load(kI8, data + step * kStepBytes + half));
+      const auto even = hn::ShiftRight<8>(hn::ShiftLeft<8>(both)), odd = hn::ShiftRight<8>(both);
       const auto large = hn::Gt(hn::Abs(hn::Add(even, odd)), hn::Set(kI16, INT16_MAX / 255));
       risky |= uint32_t{!hn::AllFalse(kI16, large)} << step;
       const auto pair = hn::BitCast(kU16, hn::Add(hn::Mul(even, even), hn::Mul(odd, odd)));
@@ -40,6 +52,15 @@ inline ByteChunk SurveyWeights(int8_t* header, int64_t steps) {
     return static_cast<uint16_t>(std::min(INT16_MAX * INT16_MAX / (4 * 16) / peak, UINT16_MAX - 1));
   };
   return {{limit(0), limit(1), limit(2), limit(3)}, static_cast<uint16_t>(risky)};
+}
+
+inline void SurveyPanelForPairs(const int8_t* data, int64_t steps, int8_t* headers,
+                                ByteChunk* chunks) {
+  for (int64_t chunk = 0; steps > 0; ++chunk, steps -= kChunkSteps, data += kChunkBytes) {
+    chunks[chunk] = SurveyWeights(data, std::min(steps, kChunkSteps));
+    if (headers != nullptr)
+      WritePairHeader(data, std::min(steps, kChunkSteps), headers + chunk * kStepBytes);
+  }
 }
 
 // Rows are surveyed four at a time, and half a chunk at a time.

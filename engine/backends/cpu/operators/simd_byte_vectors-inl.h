@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE::bytes {
 
 constexpr int64_t kColumns = 2 * kLanes, kStepBytes = kStepDepth * kColumns;
-constexpr int64_t kChunkBytes = (kChunkSteps + 1) * kStepBytes;
+constexpr int64_t kChunkBytes = kChunkSteps * kStepBytes;
 constexpr int kRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
 constexpr int64_t kTileBytes = kRows * kChunkDepth;  // In one chunk.
 static_assert(kColumns <= kMaxBytePanelWidth);
