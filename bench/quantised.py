@@ -12,7 +12,7 @@ from bench.quantised_works import Limit, Work, works
 from bench.race import Result, choose, print_start_up, print_times, take_turns
 
 # The names of the steps. A MatMul that stays as it is has no weights.
-PRODUCTS = re.compile(r".+MatMul.*|MatMul.+|.*Gemm|.*Product")
+PRODUCTS = re.compile(r".+MatMul.*|MatMul.+|.*Gemm|.*Conv|.*Product")
 ATTENTION = re.compile(r".*Attention")
 PROFILED_RUNS = 5
 

@@ -1,5 +1,6 @@
 """The quantised models and decoders that are timed, and the work in each of their kernels."""
 
+import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,12 +11,13 @@ from typing import cast
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
+from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.fusion_layernorm import FusionLayerNormalization
 from onnxruntime.transformers.onnx_model import OnnxModel
 
 from bench import chat_model as chat
-from bench.models import Feeds, find_model, text, written_once
+from bench.models import Feeds, find_model, text, workloads, written_once
 from bench.race import Entry
 
 SENTENCE, PROMPT, ANSWER = 128, 64, 16
@@ -74,6 +76,37 @@ def minilm(kind: str, find: Callable[[Path], Path], limit: Limit, tolerance: flo
     return Work(f"MiniLM {kind}", find, phase.feeds, tolerance, phases=[phase])
 
 
+class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, feeds: Feeds) -> None:
+        self.left = [feeds]
+
+    def get_next(self) -> Feeds | None:
+        return self.left.pop() if self.left else None
+
+
+def mobilenet() -> Work:
+    floats = next(work for work in workloads() if work.model == "mobilenet_v2")
+
+    def quantise(cache: Path) -> bytes:
+        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+            quantization.quantize_static(
+                find_model(floats.model, cache),
+                file.name,
+                Calibration(floats.feeds),
+                activation_type=quantization.QuantType.QUInt8,
+                per_channel=True,
+                # With weights of all 8 bits, ONNX Runtime's sums saturate on AVX2.
+                reduce_range=True,
+            )
+            return Path(file.name).read_bytes()
+
+    def find(cache: Path) -> Path:
+        return written_once(cache / "mobilenet_v2_int8.onnx", lambda: quantise(cache))
+
+    phase = Phase("224", floats.feeds, (floats.multiply_adds, Limit.BYTES), (0, Limit.FLOATS))
+    return Work("MobileNetV2 int8", find, floats.feeds, 0.15, phases=[phase])
+
+
 def chat_feeds(tokens: int, past: int) -> Feeds:
     cache = np.ones((1, chat.CACHE_HEADS, past, chat.HEAD_WIDTH), np.float32)
     return text(tokens, past) | dict.fromkeys(chat.CACHE_INPUTS, cache)
@@ -109,6 +142,7 @@ def works() -> list[Work]:
     return [
         minilm("int8", find_int8_minilm, Limit.BYTES, 0.15),
         minilm("f16", find_f16_minilm, Limit.FLOATS, 0.02),
+        mobilenet(),
         conversation(int4=False),
         conversation(int4=True),
     ]
