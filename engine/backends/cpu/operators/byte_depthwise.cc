@@ -47,8 +47,9 @@ struct PixelSpan {
 
 // One task's memory.
 struct PixelRoom {
-  float* lines;   // One for each line of the window.
-  int64_t* held;  // Which line of the image each has.
+  float* filters;  // A pixel for each tap.
+  float* lines;    // One for each line of the window.
+  int64_t* held;   // Which line of the image each has.
   PixelSpan* spans;
   const float** taps;
 };
@@ -105,14 +106,27 @@ struct ByteDepthwise {
     }
   }
 
+  void MakeFilters(int64_t first, float* out) const {
+    const int64_t width = simd.width, taps = filters.taps,
+                  channels = std::min(width, filters.count - first);
+    const uint8_t *weights = filters.data + first * taps, flip = filters.flip;
+    if (channels < width) std::fill_n(out, taps * width, 0.0F);
+    for (int64_t i = 0; i < channels; ++i) {
+      const int zero = (terms.zeros.data != nullptr ? *terms.zeros.From(first + i).data : 0) ^ flip;
+      for (int64_t tap = 0; tap < taps; ++tap)
+        out[tap * width + i] = static_cast<float>((*weights++ ^ flip) - zero);
+    }
+  }
+
   void Convolve(const BytePatch& patch, const PixelRoom& room, PanelWriter& writer) const {
     const int64_t width = simd.width, first = patch.panel * width, taps = Volume(window.kernel);
     const int64_t count = patch.right - patch.left, height = window.kernel[1];
     const int64_t shift =
         window.dilations[1] == 1 && window.strides[1] < height ? window.strides[1] : 0;
     const PixelWindows windows = {
-        room.taps, filters + first * taps, taps,
-        count,     line.window_step,       window.kernel[2] % 3 == 0 && line.tap_step == 1};
+        room.taps, room.filters,     taps,
+        count,     line.window_step, window.kernel[2] % 3 == 0 && line.tap_step == 1};
+    MakeFilters(first, room.filters);
     std::fill_n(room.held, window.kernel[0] * height, -1);
     for (int64_t row = patch.top, turn = 0, summed = 0; row < patch.bottom; ++row) {
       PointAtTaps(patch, row, turn, room);
@@ -134,29 +148,11 @@ struct ByteDepthwise {
   const Window& window;
   PixelLine line;
   CodedBytes images;
-  const float* filters;
+  const ByteMatrices& filters;
   float* padding;  // A line of zeros.
   const ColumnTerms& terms;
   const ImageSteps& to;
 };
-
-// For each panel and tap, a pixel.
-absl::StatusOr<float*> FiltersAsPixels(const CpuCall& c, const ByteMatrices& filters,
-                                       ByColumn<uint8_t> zeros, int64_t width) {
-  const int64_t taps = filters.taps, panels = CeilDiv(filters.count, width);
-  SP_ASSIGN_OR_RETURN(float* pixels, c.Take<float>({panels, taps, width}));
-  std::fill_n(pixels + (panels - 1) * taps * width, taps * width, 0.0F);
-  for (int64_t first = 0; first < filters.count; first += width) {
-    for (int64_t channel = first; channel < std::min(first + width, filters.count); ++channel) {
-      const int zero = (zeros.data != nullptr ? *zeros.From(channel).data : 0) ^ filters.flip;
-      float* out = pixels + first * taps + (channel - first);
-      for (int64_t tap = 0; tap < taps; ++tap)
-        out[tap * width] =
-            static_cast<float>((filters.data[channel * taps + tap] ^ filters.flip) - zero);
-    }
-  }
-  return pixels;
-}
 
 }  // namespace
 
@@ -166,10 +162,9 @@ absl::Status ConvolveByteChannels(const CpuCall& c, const Window& window, CodedB
   if (ElementCount(c.Out(0).shape) == 0) return absl::OkStatus();
   const SimdByteSums& simd = SelectSimdByteSums();
   const PixelLine line = PixelLine::Of(window);
-  SP_ASSIGN_OR_RETURN(const float* pixels, FiltersAsPixels(c, filters, terms.zeros, simd.width));
   SP_ASSIGN_OR_RETURN(float* padding, c.Take<float>({line.size(), simd.width}));
   std::fill_n(padding, line.size() * simd.width, 0.0F);
-  const ByteDepthwise depthwise = {simd, window, line, images, pixels, padding, terms, to};
+  const ByteDepthwise depthwise = {simd, window, line, images, filters, padding, terms, to};
 
   const int64_t height = window.out[1], strips = CeilDiv(window.out[2], kBytePatchWidth);
   const int64_t bands = CeilDiv(height, kBytePatchHeight),
@@ -180,12 +175,14 @@ absl::Status ConvolveByteChannels(const CpuCall& c, const Window& window, CodedB
                                              static_cast<double>(filters.taps) / 8));
   // A cache line apart, so that tasks share none.
   const int64_t lines = window.kernel[0] * window.kernel[1], gap = 8;
+  SP_ASSIGN_OR_RETURN(float* weights, c.Take<float>({tasks, filters.taps, simd.width}));
   SP_ASSIGN_OR_RETURN(float* kept, c.Take<float>({tasks, lines, line.size(), simd.width}));
   SP_ASSIGN_OR_RETURN(auto* held, c.Take<int64_t>({tasks, lines + gap}));
   SP_ASSIGN_OR_RETURN(auto* spans, c.Take<PixelSpan>({tasks, line.runs + gap}));
   SP_ASSIGN_OR_RETURN(auto* taps, c.Take<const float*>({tasks, filters.taps + gap}));
   c.cpu.pool.RunTasks(tasks, [&](int64_t task) {
-    const PixelRoom room = {kept + task * lines * line.size() * simd.width,
+    const PixelRoom room = {weights + task * filters.taps * simd.width,
+                            kept + task * lines * line.size() * simd.width,
                             held + task * (lines + gap), spans + task * (line.runs + gap),
                             taps + task * (filters.taps + gap)};
     PanelWriter writer(c, output, to.point, to.channel);
