@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <tuple>
 
 #include "engine/backends/cpu/cpu_device.h"
 #include "engine/backends/portable/element.h"
@@ -138,6 +139,38 @@ TEST(ByteProducts, SumLongDepthwiseFiltersPastWhatFloatsHold) {
                      {y});
 }
 
+// Squares give 26 bits of a sum. The inputs are those that their transform makes largest, or the
+// sums.
+TEST(ByteProducts, ConvolveExactlyAroundTheLimitsOfSquares) {
+  const KernelParams params = {{"kernel", {3, 3}},
+                               {"strides", {1, 1}},
+                               {"dilations", {1, 1}},
+                               {"pads_begin", {0, 0}},
+                               {"group", {1}}};
+  constexpr int kSigns[] = {1, 0, -1, 0, 1, 0, -1, 0, 1, 0};
+  for (const auto& [channels, weight, zero] :
+       {std::tuple{112, -128, 0}, {128, 114, 0}, {128, 115, 0}, {48, 127, -128}, {64, -128, 127}}) {
+    for (const bool alternates : {false, true}) {
+      const Tensor x = Filled(DType::kU8, {1, channels, 10, 10}, 255);
+      for (int64_t i = 0; alternates && i < x.size(); ++i)
+        x.as<uint8_t>()[i] = kSigns[i % 10] * kSigns[i / 10 % 10] > 0 ? 255 : 0;
+      std::vector<double> sums(64);
+      for (int i = 0; i < 64; ++i) {
+        for (int tap = 0; tap < 9; ++tap)
+          sums[i] +=
+              ElementAt(x, (i / 8 + tap / 3) * 10 + i % 8 + tap % 3) * channels * (weight - zero);
+      }
+      const Tensor y = TensorOf(DType::kI32, {1, 1, 8, 8}, sums);
+      ExpectOnEachTarget({"ConvInteger",
+                          {x, Filled(DType::kI8, {1, channels, 3, 3}, weight),
+                           Filled(DType::kU8, {}, 0), Filled(DType::kI8, {}, zero)},
+                          {{y.dtype, y.shape}},
+                          params},
+                         {y});
+    }
+  }
+}
+
 // The scales are powers of two, so that floats are exact.
 TEST(ByteProducts, RequantiseAsTheScalarRuleDoes) {
   std::mt19937 random(4);
@@ -192,6 +225,9 @@ TEST(ByteProducts, ConvolveAsFloatsDo) {
       {{1, 3, 9, 30}, {4, 3, 2, 7}, {1, 3}, {3, 1}, {0, 2}},
       {{1, 2, 5, 4, 23}, {3, 2, 2, 2, 3}, {1, 1, 1}, {2, 1, 1}, {1, 0, 1}},
       {{1, 24, 4, 9}, {33, 24, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
+      // By squares: several blocks, slices and panels, and squares that overhang.
+      {{2, 16, 14, 27}, {19, 16, 3, 3}, {1, 1}, {1, 1}, {2, 0}},
+      {{1, 80, 7, 8}, {35, 80, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
       // Depthwise: several bands and strips, and each layout of a line.
       {{1, 5, 31, 60}, {5, 1, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
       {{2, 32, 9, 12}, {32, 1, 3, 3}, {2, 2}, {1, 1}, {1, 0}},

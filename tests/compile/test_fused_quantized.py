@@ -139,6 +139,15 @@ def test_pairs_around_convolutions_leave_bytes_with_the_channels_last(judge, byt
 
 
 @BYTES
+def test_wide_filters_of_three_by_three_give_bytes_and_reals(judge, byte):
+    g = Quantized(byte)
+    x = g.rounded(g.input("n", 16, "h", "w"))
+    x = g.rounded(g.Relu(g.Conv(x, g.dequantized(32, 16, 3, 3, axis=0), pads=[1] * 4)), 1 / 8, 0)
+    y = g.Conv(x, g.dequantized(5, 32, 3, 3, axis=0), g.scales(5), pads=[1] * 4)
+    judge(g, g.Tanh(y), f"{QUANTIZE} {COPY} {CONV} {COPY} {CONV}", IMAGES)
+
+
+@BYTES
 def test_operators_of_bytes_keep_the_channels_last(judge, byte):
     g, ms = Quantized(byte), {"domain": "com.microsoft"}
     x, code = g.QuantizeLinear(g.input("n", 18, "w"), *g.code()), g.code()

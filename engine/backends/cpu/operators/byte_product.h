@@ -69,4 +69,10 @@ absl::Status ConvolveByteChannels(const CpuCall& c, const Window& window, CodedB
                                   const ByteMatrices& filters, const ColumnTerms& terms,
                                   const SumsOutput& output, const ImageSteps& to);
 
+// Whether Winograd's method is exact for these filters, and quicker.
+bool TakesByteSquares(const Window& window, const PackedBytes& filters, ByColumn<uint8_t> zeros);
+absl::Status ConvolveByteSquares(const CpuCall& c, const Window& window, CodedBytes images,
+                                 const PackedBytes& filters, const ColumnTerms& terms,
+                                 const SumsOutput& output, const ImageSteps& to);
+
 }  // namespace shapeproof

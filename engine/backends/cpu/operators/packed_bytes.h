@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "engine/backends/cpu/operators/cpu_kernel.h"
 #include "engine/backends/cpu/operators/simd_byte_sums.h"
@@ -36,6 +37,9 @@ struct PackedBytes {
   // A weight is stored as (weight ^ flip) - centre. Small ones let the sums stay narrow.
   uint8_t flip, centre;
   int64_t headers = 0, bounds = 0;  // In each panel.
+  // For filters that squares may take: the largest sum of a column's positive weights, or of its
+  // negative ones.
+  std::optional<int64_t> reach = {};
   int8_t* data = nullptr;
   ByteChunk* chunks = nullptr;
 };

@@ -25,7 +25,8 @@ struct ByDots {
   }
 };
 
-template <int Rows, typename Way>
+// Its rows lie `Stride` bytes apart.
+template <int Rows, typename Way, int64_t Stride = kChunkDepth>
 struct SumTile {
   Sums sums[Rows][2];
 
@@ -44,9 +45,9 @@ struct SumTile {
     for (int r = 0; r < Rows; ++r) sums[r][0] = sums[r][1] = hn::Zero(kI32);
   }
 
-  HWY_INLINE void Store(int32_t* out) {
+  HWY_INLINE void Store(int32_t* out, int64_t stride = kColumns) {
     Update([&](Sums sum, int r, int v) SP_VECTOR_LAMBDA {
-      hn::StoreU(sum, kI32, out + r * kColumns + v * kLanes);
+      hn::StoreU(sum, kI32, out + r * stride + v * kLanes);
       return sum;
     });
   }
@@ -57,7 +58,7 @@ struct SumTile {
     SP_UNROLL
     for (int r = 0; r < Rows; ++r) {
       int32_t quad = 0;
-      std::memcpy(&quad, a + r * kChunkDepth, sizeof(quad));
+      std::memcpy(&quad, a + r * Stride, sizeof(quad));
       const Quads quads = hn::BitCast(kU8, hn::Set(kI32, quad));
       sums[r][0] = Way::Add(Begins ? hn::Zero(kI32) : sums[r][0], quads, left);
       sums[r][1] = Way::Add(Begins ? hn::Zero(kI32) : sums[r][1], quads, right);

@@ -17,6 +17,7 @@
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 #include "engine/backends/cpu/operators/simd_byte_pairs-inl.h"
+#include "engine/backends/cpu/operators/simd_byte_squares-inl.h"
 #endif
 // clang-format on
 
@@ -32,6 +33,7 @@ const SimdByteSums* ByteSumsForTarget() {
   static constexpr SimdByteSums kKernels = {kColumns,
                                             kRows,
                                             false,
+                                            nullptr,
                                             Summarize,
                                             Interleave,
                                             [](const int8_t*, int64_t, int8_t*, ByteChunk*) {},
@@ -46,10 +48,11 @@ const SimdByteSums* ByteSumsForTarget() {
 
 #else
 
-template <bool InPairs, auto SurveyPanel, auto PackRows, auto Multiply>
-constexpr SimdByteSums kKernels = {kColumns,   kRows,          InPairs,        Summarize,
-                                   Interleave, SurveyPanel,    PackRows,       Multiply,
-                                   MakePixels, MultiplyPixels, TransposeBytes, RaisePeaks};
+template <bool InPairs, auto SurveyPanel, auto PackRows, auto Multiply,
+          const SimdByteSquares* Squares = nullptr>
+constexpr SimdByteSums kKernels = {kColumns,       kRows,          InPairs,   Squares,  Summarize,
+                                   Interleave,     SurveyPanel,    PackRows,  Multiply, MakePixels,
+                                   MultiplyPixels, TransposeBytes, RaisePeaks};
 
 const SimdByteSums* ByteSumsForTarget() {
 #if HWY_TARGET == HWY_AVX3
@@ -57,7 +60,7 @@ const SimdByteSums* ByteSumsForTarget() {
     return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByVnni> >;
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  return &kKernels<true, SurveyPanelForPairs, PackRowsForPairs, MultiplyByPairs>;
+  return &kKernels<true, SurveyPanelForPairs, PackRowsForPairs, MultiplyByPairs, &kSquareKernels>;
 #else
   return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByDots> >;
 #endif

@@ -19,6 +19,8 @@
 
 #include <cstdint>
 
+#include "engine/backends/cpu/operators/simd_byte_squares.h"
+
 namespace shapeproof {
 
 inline constexpr int64_t kStepDepth = 4, kChunkSteps = 16, kChunkDepth = kStepDepth * kChunkSteps;
@@ -87,7 +89,8 @@ struct ByteSummary {
 // Sums are written as rows of `width`, for whole tiles, and wrap.
 struct SimdByteSums {
   int64_t width, tile_rows;
-  bool in_pairs;  // Then chunks have bounds, and their headers need not be kept.
+  bool in_pairs;                   // Then chunks have bounds, and their headers need not be kept.
+  const SimdByteSquares* squares;  // Null where they would gain nothing.
   ByteSummary (*summarize)(const uint8_t* bytes, int64_t size);
   // Makes one step of four whole rows, less `centre`.
   void (*interleave)(const uint8_t* rows, int64_t stride, uint8_t centre, int8_t* step);
