@@ -139,9 +139,9 @@ TEST(ByteProducts, SumLongDepthwiseFiltersPastWhatFloatsHold) {
                      {y});
 }
 
-// Squares give 26 bits of a sum. The inputs are those that their transform makes largest, or the
-// sums.
-TEST(ByteProducts, ConvolveExactlyAroundTheLimitsOfSquares) {
+// Winograd's method gives 26 bits of a sum. The inputs are those that its transform makes largest,
+// or the sums.
+TEST(ByteProducts, ConvolveExactlyAroundTheLimitsOfWinograd) {
   const KernelParams params = {{"kernel", {3, 3}},
                                {"strides", {1, 1}},
                                {"dilations", {1, 1}},
@@ -225,7 +225,7 @@ TEST(ByteProducts, ConvolveAsFloatsDo) {
       {{1, 3, 9, 30}, {4, 3, 2, 7}, {1, 3}, {3, 1}, {0, 2}},
       {{1, 2, 5, 4, 23}, {3, 2, 2, 2, 3}, {1, 1, 1}, {2, 1, 1}, {1, 0, 1}},
       {{1, 24, 4, 9}, {33, 24, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
-      // By squares: several blocks, slices and panels, and squares that overhang.
+      // Winograd: several blocks, slices and panels, and squares that overhang.
       {{2, 16, 14, 27}, {19, 16, 3, 3}, {1, 1}, {1, 1}, {2, 0}},
       {{1, 80, 7, 8}, {35, 80, 3, 3}, {1, 1}, {1, 1}, {1, 1}},
       // Depthwise: several bands and strips, and each layout of a line.

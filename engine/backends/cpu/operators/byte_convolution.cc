@@ -125,8 +125,8 @@ absl::Status ConvolveBytes(const CpuCall& c, ByteScale code, const DeviceTensor&
     return ConvolveByteChannels(c, window, {images, code}, filters, terms, output, to);
   const int64_t groups = window.groups;
   SP_ASSIGN_OR_RETURN(const PackedBytes packed, PackedWeights(c, filters));
-  if (TakesByteSquares(window, packed, terms.zeros))
-    return ConvolveByteSquares(c, window, {images, code}, packed, terms, output, to);
+  if (TakesByteWinograd(window, packed, terms.zeros))
+    return ConvolveByteWinograd(c, window, {images, code}, packed, terms, output, to);
   SP_ASSIGN_OR_RETURN(const ByteMultiplier multiplier,
                       ByteMultiplier::Of(c, packed, window.batch * groups, Volume(window.out)));
   const ByteWindowReader reader = {window, window.in_channels / groups,

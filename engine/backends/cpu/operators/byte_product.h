@@ -70,9 +70,9 @@ absl::Status ConvolveByteChannels(const CpuCall& c, const Window& window, CodedB
                                   const SumsOutput& output, const ImageSteps& to);
 
 // Whether Winograd's method is exact for these filters, and quicker.
-bool TakesByteSquares(const Window& window, const PackedBytes& filters, ByColumn<uint8_t> zeros);
-absl::Status ConvolveByteSquares(const CpuCall& c, const Window& window, CodedBytes images,
-                                 const PackedBytes& filters, const ColumnTerms& terms,
-                                 const SumsOutput& output, const ImageSteps& to);
+bool TakesByteWinograd(const Window& window, const PackedBytes& filters, ByColumn<uint8_t> zeros);
+absl::Status ConvolveByteWinograd(const CpuCall& c, const Window& window, CodedBytes images,
+                                  const PackedBytes& filters, const ColumnTerms& terms,
+                                  const SumsOutput& output, const ImageSteps& to);
 
 }  // namespace shapeproof

@@ -91,11 +91,11 @@ absl::StatusOr<PackedBytes> PackByteMatrices(const ThreadPool& pool, const ByteM
   to.data = static_cast<int8_t*>(data), to.chunks = static_cast<ByteChunk*>(chunks);
   pool.ForEach(panels, to.PanelBytes(), [&](int64_t index) { LayOutPanel(from, to, index); });
   // Past that depth, the reach itself could wrap.
-  if (simd.squares != nullptr && from.taps == 9 && to.count == 1 &&
+  if (simd.winograd != nullptr && from.taps == 9 && to.count == 1 &&
       to.depth % (9 * kSliceUnit) == 0 && to.depth < INT32_MAX / 128) {
     to.reach = 0;
     for (int64_t panel = 0; panel < panels; ++panel)
-      to.reach = std::max(*to.reach, simd.squares->reach(to.Panel(0, panel).data, to.Steps()));
+      to.reach = std::max(*to.reach, simd.winograd->reach(to.Panel(0, panel).data, to.Steps()));
   }
   return to;
 }

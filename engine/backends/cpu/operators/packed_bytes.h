@@ -37,8 +37,8 @@ struct PackedBytes {
   // A weight is stored as (weight ^ flip) - centre. Small ones let the sums stay narrow.
   uint8_t flip, centre;
   int64_t headers = 0, bounds = 0;  // In each panel.
-  // For filters that squares may take: the largest sum of a column's positive weights, or of its
-  // negative ones.
+  // For filters that Winograd's method may take: the largest sum of a column's positive weights, or
+  // of its negative ones.
   std::optional<int64_t> reach = {};
   int8_t* data = nullptr;
   ByteChunk* chunks = nullptr;

@@ -144,7 +144,7 @@ struct PairChunk {
   }
 
   HWY_INLINE void Add(const RowChunk& rows, const ByteChunk& weights, GroupHeaders& headers) {
-    const ByteSquares &squares = rows.squares, &limits = weights.limits;
+    const SquaredNorms &squares = rows.squares, &limits = weights.limits;
     const uint32_t risky =
         squares.one_step <= limits.one_step ? 0 : rows.risky_steps & weights.risky_steps;
     if (squares.whole <= limits.whole)

@@ -17,7 +17,7 @@
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 #include "engine/backends/cpu/operators/simd_byte_pairs-inl.h"
-#include "engine/backends/cpu/operators/simd_byte_squares-inl.h"
+#include "engine/backends/cpu/operators/simd_byte_winograd-inl.h"
 #endif
 // clang-format on
 
@@ -49,8 +49,8 @@ const SimdByteSums* ByteSumsForTarget() {
 #else
 
 template <bool InPairs, auto SurveyPanel, auto PackRows, auto Multiply,
-          const SimdByteSquares* Squares = nullptr>
-constexpr SimdByteSums kKernels = {kColumns,       kRows,          InPairs,   Squares,  Summarize,
+          const SimdByteWinograd* Winograd = nullptr>
+constexpr SimdByteSums kKernels = {kColumns,       kRows,          InPairs,   Winograd, Summarize,
                                    Interleave,     SurveyPanel,    PackRows,  Multiply, MakePixels,
                                    MultiplyPixels, TransposeBytes, RaisePeaks};
 
@@ -60,7 +60,7 @@ const SimdByteSums* ByteSumsForTarget() {
     return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByVnni> >;
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  return &kKernels<true, SurveyPanelForPairs, PackRowsForPairs, MultiplyByPairs, &kSquareKernels>;
+  return &kKernels<true, SurveyPanelForPairs, PackRowsForPairs, MultiplyByPairs, &kWinogradKernels>;
 #else
   return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByDots> >;
 #endif

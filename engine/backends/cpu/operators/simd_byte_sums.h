@@ -19,7 +19,7 @@
 
 #include <cstdint>
 
-#include "engine/backends/cpu/operators/simd_byte_squares.h"
+#include "engine/backends/cpu/operators/simd_byte_winograd.h"
 
 namespace shapeproof {
 
@@ -27,19 +27,19 @@ inline constexpr int64_t kStepDepth = 4, kChunkSteps = 16, kChunkDepth = kStepDe
 inline constexpr int64_t kMaxBytePanelWidth = 32;
 
 // A quarter of the rows' squared norm, in any lane. The greatest number stands for all above it.
-struct ByteSquares {
+struct SquaredNorms {
   uint16_t one_step, two_steps, four_steps, whole;
 };
 
 // Bounds for a chunk of weights.
 struct ByteChunk {
-  ByteSquares limits;    // The most that keeps a sum in 16 bits.
+  SquaredNorms limits;   // The most that keeps a sum in 16 bits.
   uint16_t risky_steps;  // A bit for each.
 };
 
 // The same for a tile of rows.
 struct RowChunk {
-  ByteSquares squares;
+  SquaredNorms squares;
   uint16_t risky_steps;
   int16_t zero;  // Less the least byte.
 };
@@ -89,8 +89,8 @@ struct ByteSummary {
 // Sums are written as rows of `width`, for whole tiles, and wrap.
 struct SimdByteSums {
   int64_t width, tile_rows;
-  bool in_pairs;                   // Then chunks have bounds, and their headers need not be kept.
-  const SimdByteSquares* squares;  // Null where they would gain nothing.
+  bool in_pairs;                     // Then chunks have bounds, and their headers need not be kept.
+  const SimdByteWinograd* winograd;  // Null where it would gain nothing.
   ByteSummary (*summarize)(const uint8_t* bytes, int64_t size);
   // Makes one step of four whole rows, less `centre`.
   void (*interleave)(const uint8_t* rows, int64_t stride, uint8_t centre, int8_t* step);

@@ -26,7 +26,7 @@ struct SquareSlice {
   int64_t channels;
 };
 
-struct SimdByteSquares {
+struct SimdByteWinograd {
   // The largest sum of a column's positive weights, or of its negative ones, in a packed panel.
   int64_t (*reach)(const int8_t* panel, int64_t steps);
   // Of the channels from `first` on, under the 36 inputs of one square. `zero` is after the flip.

@@ -86,7 +86,7 @@ struct SquareBlock {
     }
   }
 
-  const SimdByteSquares& simd;
+  const SimdByteWinograd& simd;
   const Window& window;
   const PackedBytes& packed;
   const ColumnTerms& terms;
@@ -97,7 +97,7 @@ struct SquareBlock {
 
 }  // namespace
 
-bool TakesByteSquares(const Window& window, const PackedBytes& filters, ByColumn<uint8_t> zeros) {
+bool TakesByteWinograd(const Window& window, const PackedBytes& filters, ByColumn<uint8_t> zeros) {
   if (!filters.reach || filters.columns == 0 || window.in_channels == 0 ||
       window.kernel != Point{1, 3, 3} || window.strides != Point{1, 1, 1} ||
       window.dilations != Point{1, 1, 1} || window.in[0] != 1 || window.out[0] != 1) {
@@ -113,9 +113,9 @@ bool TakesByteSquares(const Window& window, const PackedBytes& filters, ByColumn
   return 255 * (*filters.reach + zero * filters.depth) <= kMaxSquareSum;
 }
 
-absl::Status ConvolveByteSquares(const CpuCall& c, const Window& window, CodedBytes images,
-                                 const PackedBytes& filters, const ColumnTerms& terms,
-                                 const SumsOutput& output, const ImageSteps& to) {
+absl::Status ConvolveByteWinograd(const CpuCall& c, const Window& window, CodedBytes images,
+                                  const PackedBytes& filters, const ColumnTerms& terms,
+                                  const SumsOutput& output, const ImageSteps& to) {
   const int64_t channels = window.in_channels, width = filters.simd->width,
                 panels = filters.Panels();
   const int64_t squares = Volume(SquareGrid(window)), tiles = CeilDiv(squares, kSquareTile);
@@ -136,7 +136,7 @@ absl::Status ConvolveByteSquares(const CpuCall& c, const Window& window, CodedBy
   std::fill_n(padding, channels, images.code.zero ^ images.code.flip);
   c.cpu.pool.RunTasks(tasks, [&](int64_t task) {
     int16_t* own = halves + task * (input_size + filter_size);
-    SquareBlock block = {*filters.simd->squares, window, filters, terms, own, own + input_size,
+    SquareBlock block = {*filters.simd->winograd, window, filters, terms, own, own + input_size,
                          sums + task * sum_size};
     PanelWriter writer(c, output, to.point, to.channel);
     const auto start = [&](int64_t index) {

@@ -1,13 +1,13 @@
-// The kernels of simd_byte_squares.h, where bytes would otherwise be multiplied in pairs.
-#if defined(SHAPEPROOF_SIMD_BYTE_SQUARES_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef SHAPEPROOF_SIMD_BYTE_SQUARES_INL_H
-#undef SHAPEPROOF_SIMD_BYTE_SQUARES_INL_H
+// The kernels of simd_byte_winograd.h, where bytes would otherwise be multiplied in pairs.
+#if defined(SHAPEPROOF_SIMD_BYTE_WINOGRAD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SHAPEPROOF_SIMD_BYTE_WINOGRAD_INL_H
+#undef SHAPEPROOF_SIMD_BYTE_WINOGRAD_INL_H
 #else
-#define SHAPEPROOF_SIMD_BYTE_SQUARES_INL_H
+#define SHAPEPROOF_SIMD_BYTE_WINOGRAD_INL_H
 #endif
 
 #include "engine/backends/cpu/operators/simd_byte_pairs-inl.h"
-#include "engine/backends/cpu/operators/simd_byte_squares.h"
+#include "engine/backends/cpu/operators/simd_byte_winograd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE::bytes {
@@ -159,8 +159,8 @@ inline void TransformSums(const int32_t* sums, int32_t* out, int64_t stride) {
   }
 }
 
-constexpr SimdByteSquares kSquareKernels = {ReachOfPanel, TransformInputs, TransformFilters,
-                                            MultiplySquares, TransformSums};
+constexpr SimdByteWinograd kWinogradKernels = {ReachOfPanel, TransformInputs, TransformFilters,
+                                               MultiplySquares, TransformSums};
 
 }  // namespace shapeproof::HWY_NAMESPACE::bytes
 HWY_AFTER_NAMESPACE();
