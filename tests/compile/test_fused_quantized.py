@@ -103,6 +103,16 @@ def test_pairs_around_products_leave_bytes_between_them(judge, byte):
     judge(g, y, f"{QUANTIZE} {PRODUCT} {PRODUCT} {PRODUCT}", ROWS)
 
 
+@BYTES
+@pytest.mark.parametrize("scale", [1 / 16, -1 / 16])
+@pytest.mark.parametrize("bounds", [(-0.7, 1.3), (0.0, 99.0), (50.0, 60.0), (-60.0, -50.0)])
+def test_a_residual_and_a_clamp_come_before_the_bytes(judge, byte, scale, bounds):
+    g = Quantized(byte)
+    y = g.MatMul(g.rounded(g.input("n", 9)), g.dequantized(9, 43, axis=1))
+    y = g.QuantizeLinear(g.Clip(g.Add(y, g.input("n", 43)), *bounds), *g.code(scale))
+    judge(g, y, f"{QUANTIZE} {PRODUCT}", ROWS)
+
+
 def test_scales_along_the_depth_leave_a_product_in_floats(judge):
     g = Quantized()
     y = g.MatMul(g.rounded(g.input("n", 8)), g.dequantized(8, 8, axis=0))
@@ -126,6 +136,15 @@ def test_pairs_around_convolutions_leave_bytes_with_the_channels_last(judge, byt
     y = g.rounded(g.Mul(y, x), 1 / 32)
     middle = f"{CONV} QuantizedMaxPool {CONV} QuantizedAdd QuantizedMul"
     judge(g, y, f"{QUANTIZE} {COPY} {middle} {DEQUANTIZE} {COPY}", IMAGES)
+
+
+@BYTES
+def test_wide_filters_of_three_by_three_give_bytes_and_reals(judge, byte):
+    g = Quantized(byte)
+    x = g.rounded(g.input("n", 16, "h", "w"))
+    x = g.rounded(g.Relu(g.Conv(x, g.dequantized(32, 16, 3, 3, axis=0), pads=[1] * 4)), 1 / 8, 0)
+    y = g.Conv(x, g.dequantized(5, 32, 3, 3, axis=0), g.scales(5), pads=[1] * 4)
+    judge(g, g.Tanh(y), f"{QUANTIZE} {COPY} {CONV} {COPY} {CONV}", IMAGES)
 
 
 @BYTES

@@ -8,11 +8,16 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "engine/backends/cpu/operators/simd_byte_moves-inl.h"
+#include "engine/backends/cpu/operators/simd_byte_pixels-inl.h"
 #if HWY_TARGET == HWY_SCALAR
 #include "engine/backends/cpu/operators/simd_byte_loops-inl.h"
 #else
+#include "engine/backends/cpu/operators/simd_byte_packing-inl.h"
 #include "engine/backends/cpu/operators/simd_byte_products-inl.h"
-#include "engine/backends/cpu/operators/simd_byte_surveys-inl.h"
+#endif
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#include "engine/backends/cpu/operators/simd_byte_pairs-inl.h"
+#include "engine/backends/cpu/operators/simd_byte_winograd-inl.h"
 #endif
 // clang-format on
 
@@ -27,12 +32,15 @@ using namespace bytes;
 const SimdByteSums* ByteSumsForTarget() {
   static constexpr SimdByteSums kKernels = {kColumns,
                                             kRows,
+                                            false,
+                                            nullptr,
                                             Summarize,
                                             Interleave,
-                                            [](int8_t*, int64_t) { return ByteChunk{}; },
-                                            SurveyRows,
+                                            [](const int8_t*, int64_t, int8_t*, ByteChunk*) {},
+                                            PackRows,
                                             MultiplyByElement,
-                                            MultiplyChannels,
+                                            MakePixels,
+                                            MultiplyPixels,
                                             TransposeByElement,
                                             RaisePeaks};
   return &kKernels;
@@ -40,27 +48,21 @@ const SimdByteSums* ByteSumsForTarget() {
 
 #else
 
-template <bool Pairs, auto WholeTile, auto OneRow>
-constexpr SimdByteSums kKernels = {kColumns,
-                                   kRows,
-                                   Summarize,
-                                   Interleave,
-                                   SurveyChunk<Pairs>,
-                                   SurveyRows<Pairs>,
-                                   MultiplyByTiles<WholeTile, OneRow>,
-                                   MultiplyChannels,
-                                   TransposeBytes,
-                                   RaisePeaks};
+template <bool InPairs, auto SurveyPanel, auto PackRows, auto Multiply,
+          const SimdByteWinograd* Winograd = nullptr>
+constexpr SimdByteSums kKernels = {kColumns,       kRows,          InPairs,   Winograd, Summarize,
+                                   Interleave,     SurveyPanel,    PackRows,  Multiply, MakePixels,
+                                   MultiplyPixels, TransposeBytes, RaisePeaks};
 
 const SimdByteSums* ByteSumsForTarget() {
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512vnni"))
-    return &kKernels<false, DotTile<kRows, ByVnni>, DotTile<1, ByVnni> >;
+    return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByVnni> >;
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  return &kKernels<true, PairTile<kRows>, PairTile<1> >;
+  return &kKernels<true, SurveyPanelForPairs, PackRowsForPairs, MultiplyByPairs, &kWinogradKernels>;
 #else
-  return &kKernels<false, DotTile<kRows, ByDots>, DotTile<1, ByDots> >;
+  return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByDots> >;
 #endif
 }
 
