@@ -50,6 +50,17 @@ void ExpectTargetsAgree(Exercise exercise) {
   }
 }
 
+TEST(SimdTargets, TheWidestIsChosen) {
+#if HWY_ARCH_X86
+  const int lanes = __builtin_cpu_supports("avx512bw") ? 16
+                    : __builtin_cpu_supports("avx2")   ? 8
+                                                       : 4;
+#else
+  const int lanes = HWY_STATIC_TARGET == HWY_SCALAR ? 1 : 4;
+#endif
+  EXPECT_EQ(SelectSimdGemm().panel_width, 2 * lanes);
+}
+
 TEST(SimdTargets, Rows) {
   ExpectTargetsAgree([](const float* in, int64_t size, float* out) {
     const SimdRows rows = SelectSimdRows();
@@ -88,6 +99,8 @@ TEST(SimdTargets, Matrices) {
     std::vector<uint8_t> mask(size);
     for (int64_t i = 0; i < size; i += 3) mask[i] = 1;
     matrices.choose(mask.data(), 1, {{-1, 2}, {false, true}}, out, size);
+    // The longest takes 8, 4, 2 and 1 vectors of AVX-512, and a rest.
+    matrices.mix_rows({in + 100, 3, 3 * size + 10, 300}, in + 200, out + size);
   });
 }
 

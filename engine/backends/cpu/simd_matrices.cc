@@ -131,13 +131,21 @@ HWY_INLINE void MixColumns(const StridedMatrix& matrix, const float* weights, Pl
   for (int v = 0; v < Vectors; ++v) at.Store(sums[v], out + v * kLanes);
 }
 
+// A single vector waits for each sum, so it takes about as long as eight.
+template <int Vectors>
+HWY_INLINE void MixColumnsFrom(int64_t i, const StridedMatrix& matrix, const float* weights,
+                               float* out) {
+  for (; i + Vectors * kLanes <= matrix.columns; i += Vectors * kLanes)
+    MixColumns<Vectors>(matrix, weights, {i}, out);
+  if constexpr (Vectors > 1) {
+    MixColumnsFrom<Vectors / 2>(i, matrix, weights, out);
+  } else if (i < matrix.columns) {
+    MixColumns<1>(matrix, weights, Place::Last(matrix.columns), out);
+  }
+}
+
 void MixRows(const StridedMatrix& matrix, const float* weights, float* out) {
-  constexpr int kVectors = 8;
-  int64_t i = 0;
-  for (; i + kVectors * kLanes <= matrix.columns; i += kVectors * kLanes)
-    MixColumns<kVectors>(matrix, weights, {i}, out);
-  for (; i + kLanes <= matrix.columns; i += kLanes) MixColumns<1>(matrix, weights, {i}, out);
-  if (i < matrix.columns) MixColumns<1>(matrix, weights, Place::Last(matrix.columns), out);
+  MixColumnsFrom<8>(0, matrix, weights, out);
 }
 
 void Choose(const uint8_t* mask, int64_t step, const MaskChoice& choice, float* scores,

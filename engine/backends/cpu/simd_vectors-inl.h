@@ -46,7 +46,16 @@ HWY_INLINE Floats Smaller(Floats a, Floats b) {
   return hn::IfThenElse(hn::IsNaN(b), b, AtMost(a, b));
 }
 
-// For fewer than kLanes floats.
+// These three are for fewer than kLanes floats. Only AVX-512 has quick masks for memory.
+#if HWY_TARGET == HWY_AVX3
+HWY_INLINE Floats LoadShort(const float* in, int64_t size) { return hn::LoadN(kTag, in, size); }
+HWY_INLINE void StoreShort(Floats values, float* out, int64_t size) {
+  hn::StoreN(values, kTag, out, size);
+}
+HWY_INLINE void CopyShort(const float* in, float* out, int64_t size) {
+  StoreShort(LoadShort(in, size), out, size);
+}
+#else
 HWY_INLINE void CopyShort(const float* in, float* out, int64_t size) {
   SP_UNROLL
   for (int64_t piece = kLanes / 2; piece > 0; piece /= 2) {
@@ -57,12 +66,19 @@ HWY_INLINE void CopyShort(const float* in, float* out, int64_t size) {
   }
 }
 
-HWY_INLINE Floats LoadShort(const float* in, int64_t size, float filler) {
+HWY_INLINE Floats LoadShort(const float* in, int64_t size) {
   float lanes[kLanes];
-  StoreFloats(Splat(filler), lanes);
+  StoreFloats(Splat(0), lanes);
   CopyShort(in, lanes, size);
   return LoadFloats(lanes);
 }
+
+HWY_INLINE void StoreShort(Floats values, float* out, int64_t size) {
+  float lanes[kLanes];
+  StoreFloats(values, lanes);
+  CopyShort(lanes, out, size);
+}
+#endif
 
 // One vector's place in rows of one size. Nothing outside a row is touched.
 struct Place {
@@ -75,14 +91,11 @@ struct Place {
   }
 
   HWY_INLINE Floats Load(const float* row) const {
-    return size == kLanes ? LoadFloats(row + start) : LoadShort(row + start, size, 0);
+    return size == kLanes ? LoadFloats(row + start) : LoadShort(row + start, size);
   }
 
   HWY_INLINE void Store(Floats values, float* row) const {
-    if (size == kLanes) return StoreFloats(values, row + start);
-    float lanes[kLanes];
-    StoreFloats(values, lanes);
-    CopyShort(lanes, row + start, size);
+    size == kLanes ? StoreFloats(values, row + start) : StoreShort(values, row + start, size);
   }
 };
 

@@ -111,19 +111,19 @@ void FloatDots(const RowDots<float, float, float>& dots) { AllTiles(dots); }
 
 template <int Bits>
 void DequantizeBlocks(const CodeBlocks& in, float* out) {
-  const hn::CappedTag<float, 16> d;
+  // Each lane shifts its own code out of a word that all lanes hold.
+  constexpr int64_t kCodesInWord = 32 / Bits;
+  constexpr bool kShifts = Bits < 8;
+  const hn::CappedTag<float, kCodesInWord> d;
   const hn::RebindToUnsigned<decltype(d)> words;
   const hn::RebindToSigned<decltype(d)> integers;
   const int64_t lanes = hn::Lanes(d);
-  // Each lane shifts its own code out of a word that all lanes hold.
-  constexpr int64_t kCodesInWord = 32 / Bits;
-  const bool shifts = Bits < 8 && lanes <= kCodesInWord;
   const auto places = hn::Mul(hn::Iota(words, 0), hn::Set(words, Bits));
   const auto mask = hn::Set(words, (1U << Bits) - 1);
   for (int64_t block = 0; block < in.blocks; ++block) {
     const int64_t begin = block * in.block_size, end = begin + in.block_size;
     const float zero = in.zeros[block], scale = in.scales[block];
-    for (int64_t i = begin; shifts && i < end; i += lanes) {
+    for (int64_t i = begin; kShifts && i < end; i += lanes) {
       uint32_t word = 0;
       hwy::CopyBytes<sizeof(word)>(in.codes + i / kCodesInWord * sizeof(word), &word);
       const auto all = hn::Set(words, word >> (i % kCodesInWord * Bits));
@@ -131,7 +131,7 @@ void DequantizeBlocks(const CodeBlocks& in, float* out) {
       hn::StoreU(hn::Mul(hn::Sub(hn::ConvertTo(d, codes), hn::Set(d, zero)), hn::Set(d, scale)), d,
                  out + i);
     }
-    for (int64_t byte = begin * Bits / 8; !shifts && byte < end * Bits / 8; ++byte) {
+    for (int64_t byte = begin * Bits / 8; !kShifts && byte < end * Bits / 8; ++byte) {
       const int codes = in.codes[byte];
       SP_UNROLL for (int j = 0; j < 8 / Bits; ++j) {
         const int code = (codes >> (j * Bits)) & ((1 << Bits) - 1);
