@@ -24,6 +24,8 @@ SimdNBits NBitsForTarget() {
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512vnni"))
     kernels.multiply_quantized = MultiplyQuantized<WideDots<Vnni>>;
+#elif SP_MAY_HAVE_ARM_DOTS
+  if (HasArmDots()) kernels.multiply_quantized = MultiplyQuantized<WideDots<ArmDots>>;
 #endif
   return kernels;
 }

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <limits>
 
+#include "engine/backends/cpu/simd_arm_dots-inl.h"
 #include "engine/backends/cpu/simd_nbits_panels-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -131,6 +132,14 @@ struct Vnni {
   static HWY_INLINE Ints Add(Ints sums, Words codes, Ints activations) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(codes.raw), "v"(activations.raw));
     return sums;
+  }
+};
+#endif
+
+#if SP_MAY_HAVE_ARM_DOTS
+struct ArmDots : SignedQuads {
+  static HWY_INLINE Ints Add(Ints sums, Words codes, Ints activations) {
+    return AddArmDots(sums, codes, activations);
   }
 };
 #endif

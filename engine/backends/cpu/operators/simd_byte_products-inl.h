@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "engine/backends/cpu/operators/simd_byte_vectors-inl.h"
+#include "engine/backends/cpu/simd_arm_dots-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace shapeproof::HWY_NAMESPACE::bytes {
@@ -70,6 +71,18 @@ struct ByDots {
     return hn::SumOfMulQuadAccumulate(kI32, a, b, sums);
   }
 };
+
+#if SP_MAY_HAVE_ARM_DOTS
+// The rows become signed by losing 128, and so does their zero point.
+struct ByArmDots {
+  static HWY_INLINE Sums Start(Weights header, int32_t zero) {
+    return ByDots::Start(header, zero - 128);
+  }
+  static HWY_INLINE Sums Add(Sums sums, Quads a, Weights b) {
+    return AddArmDots(sums, hn::Xor(a, hn::Set(kU8, 128)), b);
+  }
+};
+#endif
 
 template <int Rows, typename Way>
 struct SumTile {

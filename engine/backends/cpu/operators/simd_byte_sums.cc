@@ -56,6 +56,8 @@ const SimdByteSums* ByteSumsForTarget() {
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512vnni"))
     return &kKernels<false, DotTile<kRows, ByVnni>, DotTile<1, ByVnni> >;
+#elif SP_MAY_HAVE_ARM_DOTS
+  if (HasArmDots()) return &kKernels<false, DotTile<kRows, ByArmDots>, DotTile<1, ByArmDots> >;
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   return &kKernels<true, PairTile<kRows>, PairTile<1> >;
