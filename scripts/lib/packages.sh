@@ -102,3 +102,25 @@ need_toolchain() {
       "$(apt_advice)"
   fi
 }
+
+# private_apt FOLDER ARCHITECTURE ARGUMENT...: apt-get with lists and downloads of its own in FOLDER,
+# for a system on which nothing is installed. It needs no root.
+private_apt() {
+  mkdir -p "$1"/{lists,archives}/partial
+  touch "$1/status"
+  apt-get -qq -o "Dir::State=$1" -o "Dir::State::status=$1/status" -o "Dir::Cache=$1" \
+    -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o APT::Sandbox::User=root "${@:3}"
+}
+
+# unpack_packages FOLDER ARCHITECTURE PACKAGE...: with all that they depend on.
+unpack_packages() {
+  [[ -e $1/ready && $(<"$1/ready") == "${*:3}" ]] && return
+  say "unpacking into $1: ${*:3}"
+  rm -rf "$1"
+  private_apt "$1/apt" "$2" update || true
+  private_apt "$1/apt" "$2" install -y --download-only --no-install-recommends "${@:3}" ||
+    fail "could not download ${*:3}"
+  find "$1/apt" -name '*.deb' -exec dpkg-deb --extract {} "$1" \;
+  rm -rf "$1/apt"
+  echo "${*:3}" >"$1/ready"
+}
