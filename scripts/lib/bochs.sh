@@ -1,6 +1,6 @@
 # Runs x86-64 programs on a CPU that Bochs emulates, under a Linux kernel with no network. All of it
-# lies in the folder $guest. A job and its files cross on a raw disk, after a block that says whether
-# one waits, and what the job prints comes back on the serial port.
+# lies in the folder $guest. A job and its files cross on a raw disk, after a block that says
+# whether one waits, and what the job prints comes back on the serial port.
 
 # Debian's own Bochs has a debugger built in, and takes several times as long.
 need_bochs() {
@@ -85,19 +85,22 @@ RC
 
 stop_guest() { kill -KILL "$(<"$guest/pid")"; }
 
-# in_guest PROGRAM ARGUMENT...: each argument that is the whole path of a file is copied in, and each
-# other whole path is copied back, if the program writes it.
+# in_guest PROGRAM ARGUMENT...: each argument that is the whole path of a file is copied in, and
+# each whole path at which nothing lies is copied back, if the program writes it.
 in_guest() {
   local word line= sent=() wanted=()
   for word in "${@:2}"; do
-    if [[ $word == /* && -f $word ]]; then sent+=("$word"); elif [[ $word == /* ]]; then wanted+=("$word"); fi
+    if [[ $word == /* && -f $word ]]; then sent+=("$word"); fi
+    if [[ $word == /* && ! -e $word ]]; then wanted+=("$word"); fi
   done
   echo "set -- ${wanted[*]@Q}; rm -f \"\$@\"; ${*@Q}" >"$guest/job"
   tar -c --dereference --hard-dereference -C / "${sent[@]#/}" -C "$guest" job >"$guest/tar"
   dd if="$guest/tar" of="$guest/disk" bs=10K seek=1 conv=notrunc status=none
   echo "job $(($(stat -c %s "$guest/tar") / 10240))" 1<>"$guest/disk"
   kill -CONT "$(<"$guest/pid")" &&
-    while IFS= read -r line && [[ $line != *"end of job: "* ]]; do echo "$line"; done <"$guest/serial"
+    while IFS= read -r line && [[ $line != *"end of job: "* ]]; do
+      echo "$line"
+    done <"$guest/serial"
   [[ $line == *"end of job: "* ]] || { echo "Bochs has stopped; see $guest/log" >&2 && return 2; }
   # It would keep a core busy.
   kill -STOP "$(<"$guest/pid")"

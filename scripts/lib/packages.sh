@@ -103,8 +103,8 @@ need_toolchain() {
   fi
 }
 
-# private_apt FOLDER ARCHITECTURE ARGUMENT...: apt-get with lists and downloads of its own in FOLDER,
-# for a system on which nothing is installed. It needs no root.
+# private_apt FOLDER ARCHITECTURE ARGUMENT...: apt-get with lists and downloads of its own in
+# FOLDER, for a system on which nothing is installed. It needs no root.
 private_apt() {
   mkdir -p "$1"/{lists,archives}/partial
   touch "$1/status"
