@@ -58,6 +58,9 @@ const SimdByteSums* ByteSumsForTarget() {
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512vnni"))
     return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByVnni> >;
+#elif SP_MAY_HAVE_ARM_DOTS
+  if (HasArmDots())
+    return &kKernels<false, SumColumns, PackRowsForDots, MultiplyByDots<ByArmDots> >;
 #endif
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   return &kKernels<true, SurveyPanelForPairs, PackRowsForPairs, MultiplyByPairs, &kWinogradKernels>;
