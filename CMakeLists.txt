@@ -8,7 +8,7 @@ if(NOT CMAKE_CXX_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE)
     message(FATAL_ERROR "No C++ compiler was found. On Debian or Ubuntu:\n  sudo apt-get install g++")
   endif()
 endif()
-project(shapeproof VERSION 0.1.0 LANGUAGES CXX)
+project(shapeproof VERSION 0.2.0 LANGUAGES CXX)
 
 option(SHAPEPROOF_TESTS "Build the tests" ON)
 option(SHAPEPROOF_CUDA "Build the CUDA back end when the CUDA Toolkit is found" ON)

@@ -9,6 +9,9 @@ MODEL below, and its model.domain:
     pickle.dumps(shapeproof.Contract.load("contract.json"), 4), as contract.pickle
 
 names.txt lists the functions of the guard library, and the names of the Python package.
+
+The files in 0.2/ come from the same model.onnx in the same way, with their own model.domain. Its
+names.txt has the names that were new.
 """
 
 import ctypes
@@ -28,6 +31,7 @@ import shapeproof
 from tests.support.built import PROGRAM
 
 FOLDER = Path(__file__).with_name("0.1")
+SECOND = FOLDER.with_name("0.2")
 GUARD_LIBRARY = PROGRAM.parents[1] / "lib" / "libshapeproof_guard.so.1"
 MODEL = """<ir_version: 10, opset_import: ["" : 18]>
 g (int64[batch, seq] ids, int64[n] steps) => (float[?, ?] y, float[?] picked)
@@ -46,6 +50,8 @@ BAD_ID = GOOD | {"ids": np.array([[3, 4]])}
 TOO_LONG = GOOD | {"ids": np.zeros((1, 4), np.int64)}
 TOO_MANY = GOOD | {"ids": np.zeros((9, 1), np.int64)}
 BAD_STEP = GOOD | {"steps": np.array([3])}
+# These run, but are outside the domain of 0.2.
+OUTSIDE = [TOO_MANY, GOOD | {"steps": np.array([-1])}, GOOD | {"steps": np.zeros(65, np.int64)}]
 
 
 def command(*words):
@@ -75,11 +81,34 @@ def test_a_contract_keeps_its_meaning(name):
     assert "'pick'" in unchecked
 
 
-def test_an_embedded_contract_is_found_and_matches():
+@pytest.mark.parametrize("name", ["contract.json", "contract.pickle"])
+def test_a_contract_keeps_its_chains_and_its_ranges_over_dims(name):
+    content = (SECOND / name).read_bytes()
+    contract = pickle.loads(content) if "pickle" in name else shapeproof.Contract(content)
+    contract.match_model(FOLDER / "model.onnx")
+    contract.check(GOOD)
+    for feed in BAD_ID, TOO_LONG, *OUTSIDE:
+        with pytest.raises(shapeproof.CheckFailure):
+            contract.check(feed)
+
+
+@pytest.mark.parametrize("name", ["annotated.onnx", "with_contract.onnx"])
+def test_a_domain_file_keeps_its_shapes(name):
+    options = {"domain_file": SECOND / "model.domain"}
+    assert shapeproof.check(SECOND / name, **options).contract.requires == ["tokens <= 3"]
+    session = shapeproof.InferenceSession(SECOND / name, **options)
+    assert [y.tolist() for y in session.run(None, GOOD)] == OUTPUTS
+    for feed in OUTSIDE:
+        with pytest.raises(shapeproof.CheckFailure):
+            session.run(None, feed)
+
+
+@pytest.mark.parametrize("folder", [FOLDER, SECOND])
+def test_an_embedded_contract_is_found_and_matches(folder):
     library = ctypes.CDLL(GUARD_LIBRARY)
     library.shapeproof_contract_load_from_model.restype = ctypes.c_void_p
     library.shapeproof_input_name.restype = ctypes.c_char_p
-    path = bytes(FOLDER / "with_contract.onnx")
+    path = bytes(folder / "with_contract.onnx")
     contract = ctypes.c_void_p(library.shapeproof_contract_load_from_model(path, None))
     assert library.shapeproof_input_name(contract, ctypes.c_size_t(1)) == b"steps"
     library.shapeproof_contract_free(contract)
@@ -98,18 +127,17 @@ def test_a_model_checks_and_runs_with_its_domain_file(name):
     assert caught.value.constraint == "domain"
 
 
-def test_a_guarded_model_guards_and_its_guards_can_be_replaced(tmp_path):
-    session = onnxruntime.InferenceSession(FOLDER / "guarded.onnx")
+@pytest.mark.parametrize("folder", [FOLDER, SECOND])
+def test_a_guarded_model_guards_and_its_guards_can_be_replaced(tmp_path, folder):
+    session = onnxruntime.InferenceSession(folder / "guarded.onnx")
     assert [y.tolist() for y in session.run(None, GOOD)] == [*OUTPUTS, True]
     for feed in BAD_ID, TOO_LONG, TOO_MANY, BAD_STEP:
         with pytest.raises(Exception, match=r"Name:'shapeproof/[^_]"):
             session.run(None, feed)
-    ours = shapeproof.InferenceSession(FOLDER / "guarded.onnx")
+    ours = shapeproof.InferenceSession(folder / "guarded.onnx")
     assert [y.tolist() for y in ours.run(None, GOOD)] == [*OUTPUTS, True]
-    for name in "guarded.onnx", "model.onnx":
-        result = command(
-            "instrument", FOLDER / name, "--no-domain-file", "--output", tmp_path / name
-        )
+    for path in folder / "guarded.onnx", FOLDER / "model.onnx":
+        result = command("instrument", path, "--no-domain-file", "--output", tmp_path / path.name)
         assert result.returncode == 0, result.stderr
     assert onnx.load(tmp_path / "guarded.onnx") == onnx.load(tmp_path / "model.onnx")
 
@@ -143,7 +171,9 @@ def test_what_is_newer_is_refused_by_name(tmp_path):
 
 def test_no_public_name_is_gone():
     library = ctypes.CDLL(GUARD_LIBRARY)
-    names = (FOLDER / "names.txt").read_text().split()
+    names = [
+        name for folder in (FOLDER, SECOND) for name in (folder / "names.txt").read_text().split()
+    ]
     assert len(names) > 50
     for name in names:
         if name.startswith("shapeproof_"):
