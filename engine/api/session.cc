@@ -12,6 +12,7 @@
 #include "engine/prove/verify/sample_inputs.h"
 #include "engine/rewrite/ragged/packing.h"
 #include "engine/runtime/run_stop.h"
+#include "ops/shapes/exact_float.h"
 #include "solver/stop.h"
 
 namespace shapeproof {
@@ -86,8 +87,8 @@ api::Container PublishContainer(Container container) {
 Tensor UnwrapCache(const std::string& name, const api::Cache& cache) {
   Tensor tensor = Access::Unwrap(cache.memory);
   const bool on_host = cache.memory.device().device_type == kDLCPU;
-  const bool is_half = tensor.dtype == DType::kF16 || tensor.dtype == DType::kBF16;
-  if (!(tensor.dtype == DType::kF32 || is_half || (on_host && tensor.dtype == DType::kF64)) ||
+  if (!(tensor.dtype == DType::kF32 || IsHalf(tensor.dtype) ||
+        (on_host && tensor.dtype == DType::kF64)) ||
       tensor.shape.size() < 2) {
     Throw("input '", name, "' is a cache, so it must be matrices of ",
           on_host ? "f64, f32, f16 or bf16" : "f32, f16 or bf16 on a GPU");

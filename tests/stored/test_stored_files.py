@@ -58,14 +58,18 @@ def command(*words):
     return subprocess.run([PROGRAM, *words], capture_output=True, text=True, timeout=120)
 
 
+def stored_contract(path):
+    content = path.read_bytes()
+    return pickle.loads(content) if path.suffix == ".pickle" else shapeproof.Contract(content)
+
+
 def test_the_model_is_the_one_above():
     assert onnx.load(FOLDER / "model.onnx").graph.node == onnx.parser.parse_model(MODEL).graph.node
 
 
 @pytest.mark.parametrize("name", ["contract.json", "contract.pickle"])
 def test_a_contract_keeps_its_meaning(name):
-    content = (FOLDER / name).read_bytes()
-    contract = pickle.loads(content) if "pickle" in name else shapeproof.Contract(content)
+    contract = stored_contract(FOLDER / name)
     contract.match_model(FOLDER / "model.onnx")
     contract.check(GOOD)
     for feed, node, constraint, values in [
@@ -83,8 +87,7 @@ def test_a_contract_keeps_its_meaning(name):
 
 @pytest.mark.parametrize("name", ["contract.json", "contract.pickle"])
 def test_a_contract_keeps_its_chains_and_its_ranges_over_dims(name):
-    content = (SECOND / name).read_bytes()
-    contract = pickle.loads(content) if "pickle" in name else shapeproof.Contract(content)
+    contract = stored_contract(SECOND / name)
     contract.match_model(FOLDER / "model.onnx")
     contract.check(GOOD)
     for feed in BAD_ID, TOO_LONG, *OUTSIDE:

@@ -32,7 +32,7 @@ class GrowingCache {
   TokenRows Carrying(int64_t matrix) const;
 
  private:
-  int64_t BytesOfRows(int64_t rows) const { return rows * size_ * BitWidth(dtype_) / 8; }
+  int64_t BytesOfRows(int64_t rows) const { return rows * size_ * ElementBytes(dtype_); }
 
   DType dtype_ = DType::kF32;
   const char *past_ = nullptr, *fresh_ = nullptr;

@@ -35,8 +35,8 @@ class TokenReader {
  public:
   explicit TokenReader(const TokenRows& tokens)
       : tokens_(tokens),
-        size_(tokens.size * tokens.element_bytes()),
-        stride_(tokens.stride * tokens.element_bytes()),
+        size_(tokens.size * ElementBytes(tokens.dtype)),
+        stride_(tokens.stride * ElementBytes(tokens.dtype)),
         streams_(tokens.streams && size_ % kLineBytes == 0 && stride_ % kLineBytes == 0 &&
                  reinterpret_cast<uintptr_t>(tokens.rows) % kLineBytes == 0) {}
 

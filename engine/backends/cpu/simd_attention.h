@@ -3,22 +3,21 @@
 #include <cstdint>
 
 #include "engine/backends/cpu/simd_matrices.h"
-#include "ops/types/tensor.h"
+#include "engine/backends/portable/element.h"
 
 namespace shapeproof {
 
 // The keys or the values of one head. The first `carried` are still only in `past`, where they are
 // dense. A kernel copies each to its row as it reads it, so that a cache is fetched only once.
 struct TokenRows {
-  int64_t element_bytes() const { return dtype == DType::kF32 ? 4 : 2; }
   // So many tokens, from `first` on.
   TokenRows Part(int64_t first, int64_t tokens) const {
     TokenRows part = *this;
-    part.rows = static_cast<char*>(rows) + first * stride * element_bytes();
+    part.rows = static_cast<char*>(rows) + first * stride * ElementBytes(dtype);
     part.count = tokens;
     part.carried -= first;
     if (part.carried > 0)
-      part.past = static_cast<const char*>(past) + first * size * element_bytes();
+      part.past = static_cast<const char*>(past) + first * size * ElementBytes(dtype);
     return part;
   }
 

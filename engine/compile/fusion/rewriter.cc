@@ -16,7 +16,10 @@ bool IsRewritable(const Step& step) {
 }  // namespace
 
 Rewriter::Rewriter(Program& program)
-    : program_(program), makers_(program.values.size()), reads_(program.CountReads()) {}
+    : program_(program),
+      makers_(program.values.size()),
+      reads_(program.CountReads()),
+      is_formula_(program.values.size()) {}
 
 void Rewriter::Sweep(Program& program, absl::FunctionRef<void(Rewriter&, Step&)> visit) {
   Rewriter rewriter(program);
@@ -85,7 +88,7 @@ std::optional<Expr> Rewriter::Integer(ValueId id) const {
   const DType dtype = DTypeOf(id);
   if ((dtype != DType::kI32 && dtype != DType::kI64) || !Product(ShapeOf(id)).Is(1))
     return std::nullopt;
-  if (formulas_.contains(id)) return program_.values[id].type.contents.elements->front();
+  if (is_formula_[id]) return program_.values[id].type.contents.elements->front();
   const std::optional<Tensor> tensor = Load(id, dtype);
   return tensor ? std::optional<Expr>(IntegerAt(dtype, tensor->data.get(), 0)) : std::nullopt;
 }
@@ -104,7 +107,7 @@ void Rewriter::Emit(Step step) {
   for (const ValueId id : kept.inputs) {
     if (id != kNoValue) ++reads_[id];
   }
-  if (kept.kind == StepKind::kFormula) formulas_.insert(kept.outputs[0]);
+  if (kept.kind == StepKind::kFormula) is_formula_[kept.outputs[0]] = true;
   if (!IsRewritable(kept)) return;
   for (const ValueId id : kept.outputs) makers_[id] = &kept;
 }
@@ -134,6 +137,7 @@ ValueId Rewriter::AddValue(ValueId named_after, TensorInfo type) {
   program_.values.push_back({program_.values[named_after].name, std::move(type)});
   makers_.push_back(nullptr);
   reads_.push_back(0);
+  is_formula_.push_back(false);
   return static_cast<ValueId>(program_.values.size()) - 1;
 }
 

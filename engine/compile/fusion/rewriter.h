@@ -3,7 +3,6 @@
 #include <cmath>
 #include <deque>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -64,7 +63,7 @@ class Rewriter {
   std::deque<Step> done_;
   std::vector<const Step*> makers_;  // By ValueId.
   std::vector<int> reads_;
-  std::set<ValueId> formulas_;
+  std::vector<bool> is_formula_;
 };
 
 // Whether it launches this standard operator or fused step.

@@ -28,10 +28,11 @@ void DropOppositeTransposes(const Rewriter& rewriter, Step& step) {
   const Step* before = rewriter.Maker(step.inputs[0]);
   if (before == nullptr || !IsOp(*before, "Transpose")) return;
   const std::optional<Shape> perm = Numbers(step.params.at("perm"));
-  for (size_t i = 0; perm && i < perm->size(); ++i) {
+  if (!perm) return;
+  for (size_t i = 0; i < perm->size(); ++i) {
     if (!before->params.at("perm")[(*perm)[i]].Is(i)) return;
   }
-  if (perm) BecomeView(step, before->inputs[0]);
+  BecomeView(step, before->inputs[0]);
 }
 
 void SpellOutBatchNorm(Rewriter& rewriter, Step& step) {

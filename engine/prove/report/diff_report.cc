@@ -74,7 +74,6 @@ std::string DiffJson(const GraphComparison& comparison) {
     if (json["counterexample"].is_null())
       json["counterexample"] = LostInputsJson(one.counterexample);
   }
-  // All in ASCII, so that no name can reach a terminal as a control code.
   return IndentedJson(json);
 }
 

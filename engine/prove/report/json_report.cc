@@ -126,9 +126,6 @@ Json ObligationsJson(const Analysis& analysis) {
   return json;
 }
 
-// All in ASCII, so that no name can reach a terminal as a control code.
-std::string TextOf(const Json& json) { return IndentedJson(json); }
-
 }  // namespace
 
 std::string JsonReport(const Report& report) {
@@ -178,7 +175,7 @@ std::string JsonReport(const Report& report) {
   for (size_t id = 0; report.all_values && id < graph.values.size(); ++id) {
     json["tensors"].push_back(ValueJson(graph.values[id], analysis.values[id]));
   }
-  return TextOf(json);
+  return IndentedJson(json);
 }
 
 std::string CombinedJson(const std::vector<ModelReport>& models) {
@@ -191,7 +188,7 @@ std::string CombinedJson(const std::vector<ModelReport>& models) {
       entry["error"] = std::string(model.report.status().message());
     }
   }
-  return TextOf(json);
+  return IndentedJson(json);
 }
 
 }  // namespace shapeproof

@@ -112,7 +112,7 @@ struct ByteDepthwise {
     const uint8_t *weights = filters.data + first * taps, flip = filters.flip;
     if (channels < width) std::fill_n(out, taps * width, 0.0F);
     for (int64_t i = 0; i < channels; ++i) {
-      const int zero = (terms.zeros.data != nullptr ? *terms.zeros.From(first + i).data : 0) ^ flip;
+      const int zero = terms.zeros.OrZero(first + i) ^ flip;
       for (int64_t tap = 0; tap < taps; ++tap)
         out[tap * width + i] = static_cast<float>((*weights++ ^ flip) - zero);
     }

@@ -19,7 +19,7 @@ int64_t RoundedUpTo(int64_t count, int64_t unit) { return CeilDiv(count, unit) *
 // Whether the weights as they are packed have a zero point other than 0.
 bool KeepsZeroPoints(const PackedBytes& weights, ByColumn<uint8_t> zeros) {
   const int centre = weights.centre ^ weights.flip;
-  if (zeros.step == 0) return (zeros.data != nullptr ? *zeros.data : 0) != centre;
+  if (zeros.step == 0) return zeros.OrZero(0) != centre;
   const ByteSummary summary = weights.simd->summarize(zeros.data, weights.columns);
   return summary.least != centre || summary.greatest != centre;
 }

@@ -24,7 +24,7 @@ Point SquareGrid(const Window& window) {
 
 // Of the weights as they are packed.
 int PackedZero(const PackedBytes& filters, ByColumn<uint8_t> zeros, int64_t column) {
-  return ((zeros.data != nullptr ? *zeros.From(column).data : 0) ^ filters.flip) - filters.centre;
+  return (zeros.OrZero(column) ^ filters.flip) - filters.centre;
 }
 
 // One task's work on a block of squares.

@@ -18,6 +18,7 @@ struct ByteScale {
 // One number for each column, or with a step of 0 one for all. Null if it is left out.
 template <typename T>
 struct ByColumn {
+  T OrZero(int64_t column) const { return data != nullptr ? *From(column).data : T(); }
   ByColumn From(int64_t column) const { return {data + column * step, step}; }
 
   const T* data = nullptr;
